@@ -1,0 +1,32 @@
+//! Internal to `kernel-runtime`, with no stable interface: what a kernel means, in the form that
+//! both the compiler and the runtime read.
+
+#![forbid(unsafe_code)]
+
+mod aff;
+mod bound;
+mod cond;
+mod expr;
+mod layout;
+mod limit;
+mod op;
+mod program;
+mod rewrite;
+mod span;
+mod types;
+
+pub use aff::{Aff, Atom, Substitution, Var, Vars};
+pub use bound::Bound;
+pub use cond::Cond;
+pub use expr::{
+    Access, DataRead, Domain, Expr, ExprKind, Literal, Loop, Reduction, RuleUse, Subscript, Tag,
+};
+pub use layout::LayoutStep;
+pub use limit::Limit;
+pub use op::{Math, Op, ReduceOp};
+pub use program::{
+    Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Preamble, Program, ScalarArgument,
+    Statement, Work,
+};
+pub use span::Span;
+pub use types::{Scalar, Type};

@@ -1,0 +1,119 @@
+//! Operations on values. Operands are already of one type unless a variant says otherwise, and
+//! vectors work lane by lane.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Op {
+    /// Integers wrap, here and below.
+    Neg,
+    Add,
+    Sub,
+    Mul,
+    /// Truncates. An integer divisor of zero is a fault and gives 0, as for the next three.
+    Div,
+    Rem,
+    DivFloor,
+    ModFloor,
+    /// Logical on `bool`, bitwise on integers, like the next three. These read both operands.
+    Not,
+    And,
+    Or,
+    Xor,
+    /// The count is taken modulo the width, as in `wrapping_shl`.
+    Shl,
+    Shr,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    /// On floats, a NaN loses to a number.
+    Min,
+    Max,
+    /// Of a complex number, its real modulus.
+    Abs,
+    /// To the expression's type, as Rust's `as` does. Non-zero becomes `true`, a real becomes a
+    /// complex number, and a scalar fills every lane of a vector.
+    Cast,
+    Math(Math),
+    IsNan,
+    IsInfinite,
+    /// `(re, im)`.
+    Complex,
+    Re,
+    Im,
+    Conj,
+    /// One scalar operand for each lane.
+    Vector,
+    Lane(u8),
+    /// `(mask, a, b)`, lane by lane; reads both arms.
+    Blend,
+    /// `(value, position: i64)` to a [`Type::Ranked`](crate::Type::Ranked).
+    Rank,
+    RankedValue,
+    RankedPosition,
+    /// `(order: i32, x)`.
+    BesselJ,
+    BesselY,
+    /// Ten rounds: `(counter: u32x4, key: u32x2)` to `u32x4`.
+    Philox,
+    /// Twenty rounds: `(counter: u32x4, key: u32x4)` to `u32x4`.
+    Threefry,
+    /// A position in [`Program::foreign`](crate::Program::foreign); taken to be pure.
+    Foreign(u32),
+}
+
+/// Functions of `f32` and `f64`; those up to `Pow` also take complex numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Math {
+    Sqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Tan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Pow,
+    Rsqrt,
+    Cbrt,
+    Exp2,
+    Expm1,
+    Log2,
+    Log10,
+    Log1p,
+    Asin,
+    Acos,
+    Atan,
+    Atan2,
+    Asinh,
+    Acosh,
+    Atanh,
+    Hypot,
+    Erf,
+    Erfc,
+    Tgamma,
+    Lgamma,
+    Floor,
+    Ceil,
+    Round,
+    Trunc,
+    Copysign,
+    Fma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ReduceOp {
+    Sum,
+    Product,
+    /// The identity is the type's greatest value, infinity for floats.
+    Min,
+    Max,
+    Any,
+    All,
+    /// On ranked values: the least value, then the least position. NaN values are passed over.
+    /// The identity is `Min`'s at position -1, and loses every tie.
+    ArgMin,
+    ArgMax,
+}

@@ -1,0 +1,166 @@
+//! The fixed meaning of a kernel, which no transformation changes.
+
+use crate::{Access, Aff, Bound, Cond, Domain, Expr, LayoutStep, Op, Span, Type, Var, Vars};
+use serde::{Deserialize, Serialize};
+
+/// One instance of a kernel, with names resolved, rules expanded and types settled.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    pub name: String,
+    pub span: Span,
+    pub vars: Vars,
+    /// Every size, passed or read off a shape.
+    pub sizes: Vec<Var>,
+    /// The named integer constants, for directives.
+    pub constants: Vec<(String, i64)>,
+    /// What the launcher takes, in order. The outputs are the arrays of that kind, in order.
+    pub arguments: Vec<Argument>,
+    pub arrays: Vec<Array>,
+    pub scalars: Vec<ScalarArgument>,
+    /// Each `assume`, with its text.
+    pub assumptions: Vec<(Cond, String)>,
+    pub statements: Vec<Statement>,
+    pub foreign: Vec<Foreign>,
+    pub preambles: Vec<Preamble>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Argument {
+    Array(ArrayId),
+    Scalar(usize),
+    Size(Var),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ArrayId(pub usize);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Array {
+    pub name: String,
+    pub span: Span,
+    pub ty: Type,
+    pub kind: ArrayKind,
+    /// In terms of sizes. An argument's extents are all `Exactly`, and a launch checks that none
+    /// is negative. A temporary's are what its checked subscripts are checked against.
+    pub shape: Vec<Bound>,
+    pub layout: Vec<LayoutStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArrayKind {
+    Input,
+    /// An input in the device's constant memory.
+    Constant,
+    InPlace,
+    /// Starts as zero.
+    Output,
+    /// Has an element for every point: the first `implicit` axes are the indices that the user
+    /// did not write as subscripts. Its first writer is its `let`, which writes every element
+    /// that any statement touches. Proved subscripts may be negative.
+    Temporary {
+        implicit: usize,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScalarArgument {
+    pub name: String,
+    pub span: Span,
+    pub ty: Type,
+}
+
+/// Statements run in text order, each over its whole domain, except that those in one block
+/// take turns within each iteration of that block's loop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statement {
+    /// The blocks round it, outermost first: `blocks[n]` identifies the `for` (or the index of an
+    /// `if`) that is `domain.loops[n]`.
+    pub blocks: Vec<u32>,
+    /// A declared index is the same variable in every statement. Affine `if`s are folded in.
+    pub domain: Domain,
+    /// With no assignments, the statement is a `gbarrier`.
+    pub work: Work,
+    pub span: Span,
+}
+
+/// What one instance of a statement does.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Work {
+    /// Conditions on data, tested in order; the first false one ends the instance.
+    pub guards: Vec<Expr>,
+    /// Every value and subscript is computed, then the stores happen in order.
+    pub assignments: Vec<Assignment>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub target: Access,
+    /// Of the target's type. A plain `a += b` is `a = a + b`.
+    pub value: Expr,
+    /// `target = target op value` in one step, in any order with others of the same operation:
+    /// `Add`, `Mul`, `Min`, `Max`, `And`, `Or` or `Xor`.
+    pub atomic: Option<Op>,
+}
+
+/// A function that the user's own device code defines.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Foreign {
+    pub name: String,
+    pub span: Span,
+    pub params: Vec<Type>,
+    pub result: Type,
+}
+
+/// The user's own device code, with its includes expanded and `#line` marks in place.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Preamble {
+    pub text: String,
+    /// Where it applies; all must hold. Each is a target (`opencl`, `cuda`, `c`, `ispc`) or a
+    /// kind of device (`gpu`, `cpu`).
+    pub only: Vec<String>,
+    /// Text that the name of the device or of its platform must contain.
+    pub device: Option<String>,
+}
+
+impl Program {
+    pub fn array(&self, id: ArrayId) -> &Array {
+        &self.arrays[id.0]
+    }
+
+    pub fn array_ids(&self) -> impl Iterator<Item = ArrayId> + use<> {
+        (0..self.arrays.len()).map(ArrayId)
+    }
+
+    /// What every launch checks about the sizes.
+    pub fn facts(&self) -> Cond {
+        let mut facts: Vec<Cond> = self.sizes.iter().map(|n| Cond::at_most(0, *n)).collect();
+        facts.extend(self.assumptions.iter().map(|(cond, _)| cond.clone()));
+        for array in self.arrays.iter().filter(|array| !array.is_temporary()) {
+            facts.extend(array.shape.iter().map(|extent| extent.above(&Aff::from(-1))));
+        }
+        facts.sort();
+        facts.dedup();
+        Cond::all(facts)
+    }
+}
+
+impl Array {
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.kind, ArrayKind::Temporary { .. })
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.kind, ArrayKind::Input | ArrayKind::Constant)
+    }
+}
+
+impl Statement {
+    pub fn is_gbarrier(&self) -> bool {
+        self.work.assignments.is_empty()
+    }
+
+    /// How many of their outermost loops two statements share.
+    pub fn shared_depth(&self, other: &Statement) -> usize {
+        self.blocks.iter().zip(&other.blocks).take_while(|(a, b)| a == b).count()
+    }
+}

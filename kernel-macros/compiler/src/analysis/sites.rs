@@ -1,0 +1,101 @@
+//! The accesses of a statement, each with the conditions under which it happens.
+
+use kernel_ir::{Access, Cond, Expr, ExprKind, Loop, Op, Work};
+
+#[derive(Clone, Debug)]
+pub struct Site<'a> {
+    pub access: &'a Access,
+    pub writes: bool,
+    pub atomic: Option<Op>,
+    /// The loops of the reductions round it, outermost first.
+    pub loops: Vec<&'a Loop>,
+    /// The sets of those reductions, and the affine conditions of the `if`s round it.
+    pub cond: Cond,
+    /// Whether data also decides if it happens.
+    pub conditional: bool,
+}
+
+#[derive(Clone)]
+struct Surroundings<'a> {
+    loops: Vec<&'a Loop>,
+    cond: Cond,
+    conditional: bool,
+}
+
+/// The loads of an expression whose rules are inlined.
+pub fn sites(expr: &Expr) -> Vec<Site<'_>> {
+    let mut found = Vec::new();
+    Surroundings::top(false).collect(expr, &mut found);
+    found
+}
+
+/// The loads, then the stores, of a statement whose rules are inlined.
+pub fn work_sites(work: &Work) -> Vec<Site<'_>> {
+    let mut found = Vec::new();
+    for (position, expr) in work.exprs().into_iter().enumerate() {
+        Surroundings::top(position.min(work.guards.len()) > 0).collect(expr, &mut found);
+    }
+    let top = Surroundings::top(!work.guards.is_empty());
+    for assignment in &work.assignments {
+        found.push(Site {
+            writes: true,
+            atomic: assignment.atomic,
+            ..top.site(&assignment.target)
+        });
+    }
+    found
+}
+
+impl<'a> Surroundings<'a> {
+    fn top(conditional: bool) -> Self {
+        Surroundings { loops: Vec::new(), cond: Cond::TRUE, conditional }
+    }
+
+    fn site(&self, access: &'a Access) -> Site<'a> {
+        let Surroundings { loops, cond, conditional } = self.clone();
+        Site { access, writes: false, atomic: None, loops, cond, conditional }
+    }
+
+    fn collect(&self, expr: &'a Expr, found: &mut Vec<Site<'a>>) {
+        match &expr.kind {
+            ExprKind::If(parts) => {
+                self.collect(&parts[0], found);
+                for (arm, taken) in [(&parts[1], true), (&parts[2], false)] {
+                    let mut inner = self.clone();
+                    inner.cond = inner.cond & implied(&parts[0], taken);
+                    inner.conditional |= !matches!(parts[0].kind, ExprKind::Holds(_));
+                    inner.collect(arm, found);
+                }
+            }
+            ExprKind::Reduce(reduction) => {
+                reduction.domain.reads.iter().for_each(|read| self.collect(&read.value, found));
+                let mut inner = self.clone();
+                inner.loops.extend(&reduction.domain.loops);
+                inner.cond = inner.cond & reduction.domain.set();
+                inner.collect(&reduction.body, found);
+            }
+            ExprKind::Rule(_) => unreachable!("rules are inlined before their sites are listed"),
+            kind => {
+                expr.children().into_iter().for_each(|child| self.collect(child, found));
+                if let ExprKind::Load(access) = kind {
+                    found.push(self.site(access));
+                }
+            }
+        }
+    }
+}
+
+/// What the indices must satisfy for a test to come out as `outcome`.
+pub fn implied(test: &Expr, outcome: bool) -> Cond {
+    match &test.kind {
+        ExprKind::Holds(cond) if outcome => cond.clone(),
+        ExprKind::Holds(cond) => !cond.clone(),
+        ExprKind::Literal(kernel_ir::Literal::Bool(value)) => Cond::constant(*value == outcome),
+        ExprKind::Op(Op::Not, operands) => implied(&operands[0], !outcome),
+        ExprKind::If(parts) => {
+            (implied(&parts[0], true) & implied(&parts[1], outcome))
+                | (implied(&parts[0], false) & implied(&parts[2], outcome))
+        }
+        _ => Cond::TRUE,
+    }
+}

@@ -1,0 +1,60 @@
+//! Errors and warnings, in the user's own names.
+
+use kernel_ir::Span;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub span: Span,
+    pub message: String,
+    /// What to write instead.
+    pub help: Option<String>,
+    /// Other places that take part.
+    pub notes: Vec<(Span, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Warning,
+    /// The kernel or its schedule is wrong, or asks for what the compiler cannot do.
+    Error,
+    /// The compiler caught its own mistake.
+    Bug,
+}
+
+pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+impl Diagnostic {
+    pub fn error(span: Span, message: impl Into<String>) -> Diagnostic {
+        let message = message.into();
+        Diagnostic { severity: Severity::Error, span, message, help: None, notes: Vec::new() }
+    }
+
+    pub fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { severity: Severity::Warning, ..Diagnostic::error(span, message) }
+    }
+
+    pub fn bug(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { severity: Severity::Bug, ..Diagnostic::error(span, message) }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Diagnostic {
+        Diagnostic { help: Some(help.into()), ..self }
+    }
+
+    pub fn note(mut self, span: Span, note: impl Into<String>) -> Diagnostic {
+        self.notes.push((span, note.into()));
+        self
+    }
+
+    /// Offers the known name nearest to a misspelt one, if any is near.
+    pub fn nearest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+        let distance = |other: &str| strsim::damerau_levenshtein(name, other);
+        match known.into_iter().min_by_key(|other| distance(other)) {
+            Some(other) if distance(other) <= name.len().div_ceil(3) => {
+                self.help(format!("did you mean `{other}`?"))
+            }
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Internal to `kernel-runtime`, with no stable interface: the compiler behind `kernel!`.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+
+pub mod diagnostics;
+
+pub mod script;
+
+pub mod solver;
+
+pub mod tree;

@@ -1,0 +1,203 @@
+//! The loop tree: exactly what will run, with each leaf's claim about what it computes.
+//!
+//! The scheduler builds it, the verifier trusts none of it, and lowering adds no decisions that
+//! could change a result. Its expressions hold no rules.
+
+use kernel_ir::{Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Loop, Span, Var, Vars, Work};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug)]
+pub struct Tree {
+    /// The program's variables, then the schedule's.
+    pub vars: Vars,
+    /// The program's arrays with their final layouts, then the buffers as temporaries.
+    pub arrays: Vec<Array>,
+    /// What each array past the program's holds.
+    pub buffers: BTreeMap<ArrayId, Buffer>,
+    /// Where each temporary and buffer that is accessed lives.
+    pub storage: BTreeMap<ArrayId, Storage>,
+    /// Read-only inputs of constant shape that travel in the kernel's parameters.
+    pub by_value: Vec<ArrayId>,
+    /// Outputs whose stores bypass the cache where the target can.
+    pub streamed: Vec<ArrayId>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub holds: Holds,
+    /// The directive that made it.
+    pub blame: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Holds {
+    /// An access with subscripts `p` names `value` with `p` for `params`, as the program's
+    /// statement that finally uses it would compute it. A load of an earlier buffer in `value`
+    /// stands only for the value that it names. Subscripts are all `Proved`.
+    Value { params: Vec<Var>, value: Expr },
+    /// A working copy of part of an argument, with that argument's subscripts.
+    Copy(ArrayId),
+}
+
+/// An access to a temporary or a buffer touches `Access::cell` of one instance of its storage.
+///
+/// A cell's subscripts are `Proved`, but for an axis that the access subscripts by data: there
+/// the cell repeats that `Checked` subscript, and the axis has the temporary's whole extent.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    pub space: Space,
+    /// Row-major, padding included. Constant unless global, and then in terms of sizes.
+    pub shape: Vec<Bound>,
+    /// Each iteration of this many outermost loops (`Repeat`s, then `Loop`s) starts a new instance
+    /// in the same memory. Those loops are round every access, and none is a vector loop.
+    pub depth: usize,
+    /// Local or global storage with the same space and slot has one type and the same memory.
+    pub slot: usize,
+    /// The directive that chose the space.
+    pub blame: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Space {
+    /// An instance for each work item of each launch.
+    Private,
+    /// An instance for each group of each launch.
+    Local,
+    Global,
+}
+
+/// What the host does. Each launch finishes before the next starts.
+#[derive(Clone, Debug)]
+pub enum Step {
+    Launch(Launch),
+    Repeat(Loop, Vec<Step>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// Up to three axes, fastest first, each a loop from 0 with its `blame`. They run at once.
+    pub groups: Vec<Loop>,
+    /// Work items in a group, numbered from 0, in terms of sizes. Below 1, nothing runs.
+    pub items: Bound,
+    /// Every work item runs this.
+    pub body: Vec<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    /// A vector loop holds one leaf, perhaps under guards; its lanes all load before any stores.
+    Loop(Loop, Vec<Node>),
+    /// Binds variables to the work item's number. Every leaf is in exactly one of these and no
+    /// barrier is in any, so everything outside them is the same for a whole group.
+    Items(ItemMap, Vec<Node>),
+    Guard(Cond, Vec<Node>),
+    /// Binds a domain's variable, the same `Var` as in that domain.
+    Read(DataRead, Vec<Node>),
+    /// Just runs its body, which has no barrier. Lowering makes a second copy for when the
+    /// condition holds, without the guards and limits that then fall away.
+    Version(Cond, Vec<Node>),
+    Barrier(Barrier),
+    Leaf(Leaf),
+}
+
+#[derive(Clone, Debug)]
+pub struct Barrier {
+    /// Whether it orders global memory as well as local.
+    pub global: bool,
+    /// For people: "`u_fetch` is written above and read below by other work items".
+    pub reason: String,
+}
+
+/// The work item numbered `Σ stride × position` runs the body, and any with no such positions
+/// skips it. With no fields, that leaves work item 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ItemMap {
+    /// By rising stride; each stride is a multiple of the one before, and at least that times
+    /// its size.
+    pub fields: Vec<Field>,
+}
+
+/// `position + offset` is the number whose digits are these variables, and
+/// `0 <= position < size`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub stride: i64,
+    /// Constant except in the last field.
+    pub size: Bound,
+    /// In terms of outer loops; lets a loop outside deal out more points than there are items.
+    pub offset: Aff,
+    /// Slowest first, each with its radix. The first is limited by `size` alone.
+    pub digits: Vec<(Var, i64)>,
+    pub blame: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Leaf {
+    pub role: Role,
+    pub work: Work,
+    pub span: Span,
+}
+
+/// Only a `Statement` has guards or atomics.
+#[derive(Clone, Debug)]
+pub enum Role {
+    /// The program's statement `id` at these indices. Each statement has one leaf, or none if its
+    /// domain is empty.
+    Statement { id: usize, indices: Vec<Aff> },
+    /// Stores in each target the value that it names. A buffer has one `Fill`, or one `Start`
+    /// and one `Accumulate`.
+    Fill,
+    /// Each target names a reduction, and is set to its identity. The values are not used.
+    Start,
+    /// Combines one term of each target's reduction into it: the term where that reduction's
+    /// loops have these values. All the reductions of one leaf have the same number of loops.
+    Accumulate { term: Vec<Aff> },
+    /// `copy[p] = argument[p]`.
+    CopyIn,
+    /// `argument[p] = copy[p]`.
+    CopyOut,
+}
+
+impl Field {
+    pub fn position(&self) -> Aff {
+        self.digits.iter().fold(Aff::ZERO, |number, (var, radix)| number * *radix + *var)
+            - &self.offset
+    }
+}
+
+impl ItemMap {
+    /// The number of the work item that runs a point.
+    pub fn item(&self) -> Aff {
+        self.fields.iter().fold(Aff::ZERO, |sum, f| sum.add_scaled(&f.position(), f.stride))
+    }
+
+    /// The values that the variables take, were the group large enough.
+    pub fn set(&self) -> Cond {
+        let mut parts = Vec::new();
+        for field in &self.fields {
+            let position = field.position();
+            parts.extend([field.size.above(&position), Cond::non_negative(position)]);
+            parts
+                .extend(field.digits.iter().skip(1).map(|(var, radix)| Cond::within(*var, *radix)));
+        }
+        Cond::all(parts)
+    }
+
+    pub fn vars(&self) -> impl Iterator<Item = Var> {
+        self.fields.iter().flat_map(|field| field.digits.iter().map(|digit| digit.0))
+    }
+}
+
+impl Node {
+    pub fn children(&self) -> &[Node] {
+        match self {
+            Node::Loop(_, body)
+            | Node::Items(_, body)
+            | Node::Guard(_, body)
+            | Node::Read(_, body)
+            | Node::Version(_, body) => body,
+            Node::Barrier(_) | Node::Leaf(_) => &[],
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Operators shared by the examples, the tests and the benchmark.
