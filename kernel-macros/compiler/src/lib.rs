@@ -11,3 +11,5 @@ pub mod script;
 pub mod solver;
 
 pub mod tree;
+
+pub mod verify;
