@@ -4,6 +4,8 @@
 
 pub mod analysis;
 
+pub mod code;
+
 pub mod diagnostics;
 
 pub mod script;

@@ -1,0 +1,141 @@
+//! Low-level code: one small C-like tree, which `lower` makes and every printer spells.
+//!
+//! Each work item of each group runs an entry point's body. Expressions have no effects.
+
+mod expr;
+mod walk;
+
+pub use expr::{Expr, ExprKind, Place, Ty};
+
+use kernel_ir::{Foreign, Op, Preamble, Type};
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// Every variable and array of every entry point.
+    pub symbols: Vec<Symbol>,
+    pub entries: Vec<Entry>,
+    pub foreign: Vec<Foreign>,
+    pub preambles: Vec<Preamble>,
+}
+
+/// A position in [`Module::symbols`]. It may be declared again once it is out of scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// Any text, and not necessarily unique: printers make a safe name from it.
+    pub name: String,
+    /// Of an array, its elements' type.
+    pub ty: Ty,
+    pub kind: SymbolKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    /// A scalar parameter, a loop's variable, or what a `Let` binds.
+    Value,
+    /// Declared by `Declare`, and changed by `Assign`.
+    Variable,
+    /// An array of this many elements for each work item, declared by `Declare`.
+    Private(usize),
+    /// An array of this many elements for each group, listed in [`Entry::locals`].
+    Local(usize),
+    /// A parameter that points to device memory. No written one overlaps another.
+    Global { written: bool },
+    /// A read-only parameter that points to constant memory.
+    Constant,
+    /// A read-only parameter that holds this many elements itself.
+    ByValue(usize),
+    /// The parameter in which `Fault` records.
+    Faults,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    /// Printed as it is, since the runtime looks it up.
+    pub name: String,
+    /// In the order of the launch description.
+    pub params: Vec<Id>,
+    pub locals: Vec<Id>,
+    /// Work items in a group, if that is a constant.
+    pub items: Option<usize>,
+    pub body: Vec<Stmt>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Stmt {
+    Comment(String),
+    Let(Id, Expr),
+    /// Of a variable, perhaps with its first value, or of a private array, with none.
+    Declare(Id, Option<Expr>),
+    Assign(Id, Expr),
+    /// A vector stored in an array of scalars covers as many elements as it has lanes.
+    Store {
+        place: Place,
+        value: Expr,
+        /// Bypasses the cache where the target can.
+        streaming: bool,
+    },
+    /// `place = place op value` in one step, on a scalar in global or local memory.
+    Atomic {
+        place: Place,
+        op: Op,
+        value: Expr,
+    },
+    For(For),
+    If(Expr, Vec<Stmt>, Vec<Stmt>),
+    /// A scope.
+    Block(Vec<Stmt>),
+    /// Every loop limit and condition round a barrier is the same for the whole group: it depends
+    /// on no `Item`, variable or written array.
+    Barrier {
+        /// Whether it orders global memory as well as local.
+        global: bool,
+    },
+    /// Records the fault with this number, and goes on.
+    Fault(u32),
+}
+
+/// The index `var` takes the values `start`, `start + step`, … that are below `end`.
+#[derive(Clone, Debug)]
+pub struct For {
+    pub var: Id,
+    pub start: Expr,
+    pub end: Expr,
+    /// Positive.
+    pub step: i64,
+    /// Takes `end - 1`, `end - 1 - step`, … down to `start` instead.
+    pub descending: bool,
+    /// Asks the target's compiler to unroll it fully. The limits are then constants.
+    pub unroll: bool,
+    pub body: Vec<Stmt>,
+}
+
+impl Module {
+    pub fn add(&mut self, name: impl Into<String>, ty: impl Into<Ty>, kind: SymbolKind) -> Id {
+        self.symbols.push(Symbol { name: name.into(), ty: ty.into(), kind });
+        Id(self.symbols.len() - 1)
+    }
+
+    pub fn symbol(&self, id: Id) -> &Symbol {
+        &self.symbols[id.0]
+    }
+
+    /// The value of a symbol that is not an array.
+    pub fn read(&self, id: Id) -> Expr {
+        Expr { kind: ExprKind::Read(id), ty: self.symbol(id).ty }
+    }
+
+    /// The type of an array's elements.
+    pub fn element(&self, id: Id) -> Type {
+        self.symbol(id).ty.value()
+    }
+}
+
+impl For {
+    /// An upward loop in steps of one.
+    pub fn new(var: Id, start: Expr, end: Expr, body: Vec<Stmt>) -> For {
+        For { var, start, end, step: 1, descending: false, unroll: false, body }
+    }
+}
