@@ -9,6 +9,9 @@ pub use expr::{Expr, ExprKind, Place, Ty};
 
 use kernel_ir::{Foreign, Op, Preamble, Type};
 
+/// The most bytes to which an aligned [`Place`] takes its array to be aligned.
+pub const ALIGNMENT: usize = 16;
+
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     /// Every variable and array of every entry point.
@@ -33,7 +36,8 @@ pub struct Symbol {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {
-    /// A scalar parameter, a loop's variable, or what a `Let` binds.
+    /// A scalar parameter, a loop's variable, or what a `Let` binds. A parameter that is an index
+    /// is a size or a stride.
     Value,
     /// Declared by `Declare`, and changed by `Assign`.
     Variable,
@@ -41,25 +45,32 @@ pub enum SymbolKind {
     Private(usize),
     /// An array of this many elements for each group, listed in [`Entry::locals`].
     Local(usize),
-    /// A parameter that points to device memory. No written one overlaps another.
+    /// An argument or an output in device memory. No written one overlaps another.
     Global { written: bool },
+    /// A parameter that points to device memory for temporaries.
+    Scratch,
     /// A read-only parameter that points to constant memory.
     Constant,
     /// A read-only parameter that holds this many elements itself.
     ByValue(usize),
     /// The parameter in which `Fault` records.
     Faults,
+    /// The parameter that `Fault` adds to its number.
+    FaultBase,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     /// Printed as it is, since the runtime looks it up.
     pub name: String,
     /// In the order of the launch description.
     pub params: Vec<Id>,
+    /// Each takes its bytes rounded up to a multiple of [`ALIGNMENT`].
     pub locals: Vec<Id>,
-    /// Work items in a group, if that is a constant.
-    pub items: Option<usize>,
+    /// Up to three counts, fastest first: indices in terms of the parameters.
+    pub groups: Vec<Expr>,
+    /// Work items in a group, in the same terms; a literal if that is a constant.
+    pub items: Expr,
     pub body: Vec<Stmt>,
 }
 
