@@ -47,8 +47,11 @@ pub enum Holds {
 #[derive(Clone, Debug)]
 pub struct Storage {
     pub space: Space,
-    /// Row-major, padding included. Constant unless global, and then in terms of sizes.
+    /// Row-major. Constant unless global, and then in terms of sizes.
     pub shape: Vec<Bound>,
+    /// Unused elements added to each axis's stride, against bank conflicts; empty for none. Only
+    /// local storage has any: `stride[n] = stride[n + 1] * shape[n + 1] + padding[n]`.
+    pub padding: Vec<u32>,
     /// Each iteration of this many outermost loops (`Repeat`s, then `Loop`s) starts a new instance
     /// in the same memory. Those loops are round every access, and none is a vector loop.
     pub depth: usize,
@@ -157,6 +160,19 @@ pub enum Role {
     CopyIn,
     /// `argument[p] = copy[p]`.
     CopyOut,
+}
+
+impl Storage {
+    /// The strides and the size in elements, if the shape is constant.
+    pub fn constant_strides(&self) -> Option<(Vec<i64>, i64)> {
+        let mut strides = vec![0; self.shape.len()];
+        let mut size = 1i64;
+        for (axis, extent) in self.shape.iter().enumerate().rev() {
+            strides[axis] = size + self.padding.get(axis).map_or(0, |pad| i64::from(*pad));
+            size = strides[axis].checked_mul(extent.as_constant()?.max(0))?;
+        }
+        Some((strides, size))
+    }
 }
 
 impl Field {
