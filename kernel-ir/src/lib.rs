@@ -11,6 +11,7 @@ mod layout;
 mod limit;
 mod op;
 mod program;
+pub mod reference;
 mod rewrite;
 mod span;
 mod types;

@@ -1,0 +1,305 @@
+//! Runs prepared statements one instance at a time.
+
+use super::prepare::{Coordinate, Gate, Index, Instruction, Nest, Place, Rule, Term};
+use super::table::Table;
+use super::{Fault, Value, apply, combine, identity};
+use crate::{ArrayId, Cond, Loop, ReduceOp, Scalar, Type};
+use std::ops::Range;
+
+/// Past this many values, a rule's remembered values are dropped, to keep memory bounded.
+const MEMO_LIMIT: usize = 1 << 22;
+
+pub struct Memory<'a> {
+    pub ty: Type,
+    pub shape: Box<[i64]>,
+    pub contents: Contents<'a>,
+    pub stores: u64,
+}
+
+pub enum Contents<'a> {
+    Argument(&'a mut [u8]),
+    Temporary(Table),
+}
+
+#[derive(Default)]
+pub struct Memo {
+    values: Table,
+    count: usize,
+    /// The stores so far to the arrays that the rule reads, when the values were computed.
+    stores: u64,
+}
+
+pub struct Machine<'a> {
+    pub rules: &'a [Rule<'a>],
+    pub memos: Vec<Memo>,
+    pub arrays: Vec<Memory<'a>>,
+    pub vars: &'a mut [i64],
+    /// Subscripts and rule arguments being gathered.
+    pub stack: Vec<i64>,
+    pub fault: Option<Fault>,
+}
+
+impl Machine<'_> {
+    /// Runs statements whose first `depth` loops are entered.
+    pub fn block(&mut self, statements: &[&Instruction], depth: usize) {
+        let together = |a: &&Instruction, b: &&Instruction| {
+            a.blocks.get(depth).is_some_and(|block| b.blocks.get(depth) == Some(block))
+        };
+        for group in statements.chunk_by(together) {
+            if let [alone] = group {
+                self.visit(&alone.nest, depth, &mut |machine| machine.instance(alone));
+                continue;
+            }
+            let mut members = Vec::new();
+            for statement in group {
+                if self.pass(&statement.nest.gates[depth]) {
+                    members.push((*statement, self.range(&statement.nest.loops[depth])));
+                }
+            }
+            members.retain(|(_, range)| !range.is_empty());
+            let start = members.iter().map(|(_, range)| range.start).min().unwrap_or(0);
+            let end = members.iter().map(|(_, range)| range.end).max().unwrap_or(0);
+            let shared = &group[0].nest.loops[depth];
+            self.each(shared, start..end, &mut |machine| {
+                let value = machine.vars[shared.var.0 as usize];
+                let active = members.iter().filter(|(_, range)| range.contains(&value));
+                machine.block(&active.map(|member| member.0).collect::<Vec<_>>(), depth + 1);
+            });
+        }
+    }
+
+    fn visit(&mut self, nest: &Nest, depth: usize, body: &mut dyn FnMut(&mut Self)) {
+        if !self.pass(&nest.gates[depth]) {
+            return;
+        }
+        let Some(next) = nest.loops.get(depth) else { return body(self) };
+        let range = self.range(next);
+        if depth + 1 == nest.loops.len() && nest.gates[depth + 1].is_empty() {
+            self.each(next, range, body);
+        } else {
+            self.each(next, range, &mut |machine| machine.visit(nest, depth + 1, body));
+        }
+    }
+
+    fn each(&mut self, each: &Loop, range: Range<i64>, body: &mut dyn FnMut(&mut Self)) {
+        let var = each.var.0 as usize;
+        // A rule's reduction may use the same variable as its caller.
+        let outside = self.vars[var];
+        let mut at = range.start;
+        while at < range.end {
+            self.vars[var] = if each.descending { range.end - 1 - (at - range.start) } else { at };
+            body(self);
+            at += 1;
+        }
+        self.vars[var] = outside;
+    }
+
+    fn range(&mut self, each: &Loop) -> Range<i64> {
+        let value = |var: crate::Var| self.vars[var.0 as usize];
+        let limits = each.start.eval(&value).zip(each.end.eval(&value));
+        let (start, end) = self.exact(limits);
+        start..end
+    }
+
+    fn pass(&mut self, gates: &[Gate]) -> bool {
+        gates.iter().all(|gate| match gate {
+            Gate::Test(cond) => self.holds(cond),
+            Gate::Read(var, term) => {
+                let before = self.fault;
+                self.vars[var.0 as usize] = self.value(term).to_i128() as i64;
+                // The read is proved only where the domain has points, which is not known yet.
+                if let Some(Fault::Unproved(_)) = self.fault {
+                    self.fault = before;
+                }
+                true
+            }
+        })
+    }
+
+    fn instance(&mut self, statement: &Instruction) {
+        if !statement.guards.iter().all(|guard| self.value(guard).is_true()) {
+            return;
+        }
+        let base = self.stack.len();
+        let mut results = Vec::with_capacity(statement.stores.len());
+        for (place, _, term) in &statement.stores {
+            let value = self.value(term);
+            let start = self.stack.len();
+            results.push((value, self.locate(place), start..self.stack.len()));
+        }
+        for ((place, atomic, _), (mut value, found, point)) in statement.stores.iter().zip(results)
+        {
+            let Some(offset) = found else { continue };
+            let (memory, point) = (&mut self.arrays[place.array.0], &self.stack[point]);
+            if let Some(op) = atomic {
+                value = apply(*op, &[memory.load(offset, point), value], memory.ty, &mut false);
+            }
+            memory.store(offset, point, value);
+        }
+        self.stack.truncate(base);
+    }
+
+    fn value(&mut self, term: &Term) -> Value {
+        match term {
+            Term::Constant(value) => value.clone(),
+            Term::Index(index) => Value::Signed(self.index(index)),
+            Term::Holds(cond) => Value::Bool(self.holds(cond)),
+            Term::Load(place) => {
+                let base = self.stack.len();
+                let found = self.locate(place);
+                let memory = &mut self.arrays[place.array.0];
+                let value = match found {
+                    Some(offset) => memory.load(offset, &self.stack[base..]),
+                    None => Value::zero(memory.ty),
+                };
+                self.stack.truncate(base);
+                value
+            }
+            Term::Op(op, operands, ty) => {
+                let mut faulted = false;
+                let value = match &**operands {
+                    [a] => apply(*op, &[self.value(a)], *ty, &mut faulted),
+                    [a, b] => apply(*op, &[self.value(a), self.value(b)], *ty, &mut faulted),
+                    many => {
+                        let values: Vec<Value> = many.iter().map(|each| self.value(each)).collect();
+                        apply(*op, &values, *ty, &mut faulted)
+                    }
+                };
+                if faulted {
+                    self.fault.get_or_insert(Fault::Division);
+                }
+                value
+            }
+            Term::If(parts) => {
+                let arm = if self.value(&parts[0]).is_true() { 1 } else { 2 };
+                self.value(&parts[arm])
+            }
+            Term::Reduce(op, nest, body, ty) => self.reduce(*op, nest, body, *ty),
+            Term::Rule(rule, args) => self.rule(*rule, args),
+        }
+    }
+
+    fn reduce(&mut self, op: ReduceOp, nest: &Nest, body: &Term, ty: Type) -> Value {
+        // One running `f32` total would make the oracle less accurate than what it judges.
+        let wide = match (op, ty) {
+            (ReduceOp::Sum, Type::Scalar(Scalar::F32)) => Type::Scalar(Scalar::F64),
+            (ReduceOp::Sum, Type::Scalar(Scalar::C32)) => Type::Scalar(Scalar::C64),
+            (ReduceOp::Sum, Type::Vector(Scalar::F32, lanes)) => Type::Vector(Scalar::F64, lanes),
+            _ => ty,
+        };
+        let mut total = identity(op, wide);
+        self.visit(nest, 0, &mut |machine| match (op, &mut total, machine.value(body)) {
+            (ReduceOp::Sum, Value::Float(total), Value::Float(term)) => *total += term,
+            (_, total, term) => *total = combine(op, total.clone(), term, wide),
+        });
+        total.cast(ty)
+    }
+
+    fn rule(&mut self, id: usize, args: &[Index]) -> Value {
+        let (rule, base) = (&self.rules[id], self.stack.len());
+        for arg in args {
+            let value = self.index(arg);
+            self.stack.push(value);
+        }
+        let value = match rule.costly.then(|| self.remembered(id, base).clone()).flatten() {
+            Some(value) => value,
+            None => {
+                self.exchange(rule, base);
+                let value = self.value(&rule.body);
+                self.exchange(rule, base);
+                if rule.costly {
+                    *self.remembered(id, base) = Some(value.clone());
+                    self.memos[id].count += 1;
+                }
+                value
+            }
+        };
+        self.stack.truncate(base);
+        value
+    }
+
+    /// Swaps a rule's parameters with the arguments on the stack.
+    fn exchange(&mut self, rule: &Rule, base: usize) {
+        for (param, arg) in rule.params.iter().zip(&mut self.stack[base..]) {
+            std::mem::swap(&mut self.vars[param.0 as usize], arg);
+        }
+    }
+
+    fn remembered(&mut self, id: usize, base: usize) -> &mut Option<Value> {
+        let mut stores = 0;
+        for array in &self.rules[id].depends_on {
+            stores += self.arrays[array.0].stores;
+        }
+        let memo = &mut self.memos[id];
+        if memo.stores != stores || memo.count > MEMO_LIMIT {
+            *memo = Memo { stores, ..Memo::default() };
+        }
+        memo.values.entry(&self.stack[base..])
+    }
+
+    /// An argument's row-major offset, or `None` after a fault. A temporary's point is pushed.
+    fn locate(&mut self, place: &Place) -> Option<usize> {
+        let array = place.array;
+        let temporary = matches!(self.arrays[array.0].contents, Contents::Temporary(_));
+        let (mut offset, mut inside, mut axis) = (0, true, 0);
+        while axis < place.coordinates.len() {
+            let (at, checked) = match &place.coordinates[axis] {
+                Coordinate::Proved(index) => (self.index(index), false),
+                Coordinate::Checked(term) => (self.value(term).to_i128() as i64, true),
+            };
+            let extent = self.arrays[array.0].shape[axis];
+            if (at < 0 || at >= extent) && (checked || !temporary) {
+                let fault: fn(ArrayId) -> Fault =
+                    if checked { Fault::Subscript } else { Fault::Unproved };
+                self.fault.get_or_insert(fault(array));
+                inside = false;
+            } else if temporary {
+                self.stack.push(at);
+            } else {
+                offset = offset * extent as usize + at as usize;
+            }
+            axis += 1;
+        }
+        if inside { Some(offset) } else { None }
+    }
+
+    fn index(&mut self, index: &Index) -> i64 {
+        match index {
+            Index::Constant(value) => *value,
+            Index::Shifted(var, by) => self.vars[*var].wrapping_add(*by),
+            Index::General(aff) => self.exact(aff.eval(&|var| self.vars[var.0 as usize])),
+        }
+    }
+
+    fn holds(&mut self, cond: &Cond) -> bool {
+        self.exact(cond.eval(&|var| self.vars[var.0 as usize]))
+    }
+
+    fn exact<T: Default>(&mut self, result: Option<T>) -> T {
+        if result.is_none() {
+            self.fault.get_or_insert(Fault::Overflow);
+        }
+        result.unwrap_or_default()
+    }
+}
+
+impl Memory<'_> {
+    fn load(&mut self, offset: usize, point: &[i64]) -> Value {
+        match &mut self.contents {
+            Contents::Argument(bytes) => Value::read(&bytes[offset * self.ty.bytes()..], self.ty),
+            Contents::Temporary(table) => {
+                table.entry(point).clone().unwrap_or_else(|| Value::zero(self.ty))
+            }
+        }
+    }
+
+    fn store(&mut self, offset: usize, point: &[i64], value: Value) {
+        self.stores += 1;
+        match &mut self.contents {
+            Contents::Argument(bytes) => {
+                value.write(&mut bytes[offset * self.ty.bytes()..], self.ty)
+            }
+            Contents::Temporary(table) => *table.entry(point) = Some(value),
+        }
+    }
+}

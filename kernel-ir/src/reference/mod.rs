@@ -1,0 +1,81 @@
+//! The oracle: evaluates an untransformed [`Program`] on host data.
+//!
+//! It shares nothing with scheduling or lowering, so that agreeing with it means something.
+
+mod arithmetic;
+mod machine;
+mod prepare;
+mod random;
+mod table;
+mod value;
+
+pub use arithmetic::{apply, combine, identity};
+pub use value::{Value, integer_range};
+
+use crate::{ArrayId, Program};
+use machine::{Contents, Machine, Memory};
+use prepare::Preparer;
+
+/// The first thing that went wrong. As on a device, the rest of the kernel still ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A checked subscript was outside this array.
+    Subscript(ArrayId),
+    /// An integer divisor was zero.
+    Division,
+    /// Index arithmetic did not fit in 64 bits.
+    Overflow,
+    /// A subscript that the compiler took as proved was outside this array.
+    Unproved(ArrayId),
+    /// The kernel calls this foreign function, which only a device has. Nothing ran.
+    Foreign(usize),
+}
+
+/// Runs the program. `sizes` and `scalars` follow the program's lists of them, and the sizes must
+/// satisfy its facts.
+///
+/// `arrays` has an entry for each of the program's arrays. An argument's holds its elements in
+/// row-major order, whatever its layout on a device. An output's is resized and zeroed first, and
+/// a temporary's is left alone.
+pub fn evaluate(
+    program: &Program,
+    sizes: &[i64],
+    scalars: &[Value],
+    arrays: &mut [Vec<u8>],
+) -> Result<(), Fault> {
+    let mut preparer = Preparer::new(program, scalars);
+    let statements = program.statements.iter().filter(|statement| !statement.is_gbarrier());
+    let statements: Vec<_> = statements.map(|statement| preparer.instruction(statement)).collect();
+    if let Some(function) = preparer.foreign {
+        return Err(Fault::Foreign(function));
+    }
+
+    let mut vars = vec![0; program.vars.count() as usize];
+    for (var, size) in program.sizes.iter().zip(sizes) {
+        vars[var.0 as usize] = *size;
+    }
+    let mut memories = Vec::new();
+    for (array, bytes) in program.arrays.iter().zip(arrays) {
+        let shape = array.shape.iter().map(|extent| extent.eval(&|var| vars[var.0 as usize]));
+        let shape: Box<[i64]> = shape.collect::<Option<_>>().ok_or(Fault::Overflow)?;
+        if array.kind == crate::ArrayKind::Output {
+            *bytes = vec![0; shape.iter().product::<i64>() as usize * array.ty.bytes()];
+        }
+        let contents = match array.is_temporary() {
+            true => Contents::Temporary(Default::default()),
+            false => Contents::Argument(bytes),
+        };
+        memories.push(Memory { ty: array.ty, shape, contents, stores: 0 });
+    }
+
+    let mut machine = Machine {
+        rules: &preparer.rules,
+        memos: preparer.rules.iter().map(|_| Default::default()).collect(),
+        arrays: memories,
+        vars: &mut vars,
+        stack: Vec::new(),
+        fault: None,
+    };
+    machine.block(&statements.iter().collect::<Vec<_>>(), 0);
+    machine.fault.map_or(Ok(()), Err)
+}
