@@ -8,9 +8,15 @@ pub mod code;
 
 pub mod diagnostics;
 
+pub mod limits;
+
 pub mod script;
 
+pub mod sema;
+
 pub mod solver;
+
+pub mod syntax;
 
 pub mod tree;
 

@@ -1,0 +1,277 @@
+//! A kernel as written. It holds no tokens, so it can cross threads.
+
+pub use crate::script::Name;
+use crate::script::Script;
+use kernel_ir::{Preamble, Span};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// Doc comments, and attributes that are Rust's rather than ours.
+    pub attributes: Vec<Attribute>,
+    /// The tokens of `pub` or `pub(…)`.
+    pub visibility: Option<Span>,
+    /// Without any `r#`; the token at its span has it.
+    pub name: Name,
+    pub generics: Vec<Generic>,
+    pub inputs: Vec<Parameter>,
+    pub outputs: Vec<Parameter>,
+    /// Where `#[ispc]` asks that the kernel be expressible in ISPC.
+    pub ispc: Option<Span>,
+    /// The tokens of the path in `#[crate_path(…)]`.
+    pub crate_path: Option<Span>,
+    /// Those shared within the macro call, then the kernel's own. A later one hides an earlier.
+    pub declarations: Vec<Arc<Declaration>>,
+    pub domains: Vec<Domain>,
+    /// Each with its text.
+    pub assumptions: Vec<(Expr, String)>,
+    pub rules: Vec<Rule>,
+    pub statements: Vec<Statement>,
+    /// At most one serves each kind of device.
+    pub scripts: Vec<Script>,
+    pub damage: Damage,
+}
+
+/// What syntax errors left out of a kernel. The parser has reported them.
+#[derive(Clone, Debug, Default)]
+pub struct Damage {
+    pub signature: bool,
+    pub body: bool,
+    /// The names in what was left out, any of which it may have declared.
+    pub names: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    /// The first word: `doc`, `cfg`, `allow`.
+    pub name: String,
+    /// From the `#` to the `]`.
+    pub span: Span,
+}
+
+/// `T in [f32, f64]` or `N in [4, 8]`.
+#[derive(Clone, Debug)]
+pub struct Generic {
+    pub name: Name,
+    pub choices: Vec<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: Name,
+    /// The element type, or `usize`.
+    pub ty: Name,
+    /// `None` for a value. An output always has a shape, which is empty for `s: f32`.
+    pub shape: Option<Vec<Expr>>,
+    pub mode: Mode,
+    pub layout: Option<(Layout, Span)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Plain,
+    Mut,
+    Constant,
+}
+
+#[derive(Clone, Debug)]
+pub enum Layout {
+    RowMajor,
+    ColumnMajor,
+    Strides(Vec<Expr>),
+    Any,
+}
+
+#[derive(Clone, Debug)]
+pub enum Declaration {
+    Const(Name, Expr),
+    Function(Function),
+    Preamble(Preamble),
+}
+
+/// `fn name(x: f32) -> f32 { … }`, or with no body an `extern fn`.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: Name,
+    pub params: Vec<(Name, Option<Name>)>,
+    pub result: Option<Name>,
+    pub body: Option<Expr>,
+}
+
+/// `domain [sizes] -> { [indices]: constraint };`
+#[derive(Clone, Debug)]
+pub struct Domain {
+    pub sizes: Vec<Name>,
+    pub indices: Vec<Name>,
+    pub constraint: Option<Expr>,
+}
+
+/// `name(params) := body;`
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: Name,
+    pub params: Vec<Name>,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub kind: StatementKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum StatementKind {
+    /// `targets op= value`; several targets take a tuple.
+    Assign {
+        targets: Vec<Expr>,
+        op: Option<BinaryOp>,
+        value: Expr,
+        atomic: bool,
+    },
+    Let(Let),
+    For {
+        index: Name,
+        descending: bool,
+        body: Vec<Statement>,
+    },
+    If {
+        test: Expr,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    GlobalBarrier,
+}
+
+/// Several bindings take a tuple.
+#[derive(Clone, Debug)]
+pub struct Let {
+    pub bindings: Vec<Binding>,
+    pub value: Expr,
+}
+
+/// `t`, `t: f32` or `t[i, j]: f32`. The name `_` discards.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub name: Name,
+    pub subscripts: Vec<Expr>,
+    pub ty: Option<Name>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    /// With its suffix, which may be empty.
+    Int(u64, String),
+    Float(Decimal, String),
+    Bool(bool),
+    Text(String),
+    Name(String),
+    /// `f32::NAN`
+    Path(Name, Name),
+    /// `array$label[subscripts]`
+    Element {
+        array: Name,
+        label: Option<String>,
+        subscripts: Vec<Expr>,
+    },
+    /// A method's receiver is its first argument.
+    Call(Name, Vec<Expr>),
+    /// `v.s0`, `z.re`, `pair.0`
+    Field(Box<Expr>, Name),
+    Negate(Box<Expr>),
+    Not(Box<Expr>),
+    Binary(BinaryOp, Box<[Expr; 2]>),
+    /// `0 <= i, j < n`: each of one group is compared with each of the next.
+    Compare(Vec<Vec<Expr>>, Vec<Comparison>),
+    Cast(Box<Expr>, Name),
+    If(Box<[Expr; 3]>),
+    /// `{ let a = …; value }`
+    Block(Vec<Let>, Box<Expr>),
+    Tuple(Vec<Expr>),
+    List(Vec<Expr>),
+    Exists(Vec<Name>, Box<Expr>),
+}
+
+/// A decimal rounded once to each precision.
+#[derive(Clone, Copy, Debug)]
+pub struct Decimal {
+    pub single: f32,
+    pub double: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Shl,
+    Shr,
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+impl Kernel {
+    /// Whether the kernel brings device code that the compiler cannot check, which makes its
+    /// launcher an `unsafe fn`.
+    pub fn has_unchecked_code(&self) -> bool {
+        self.declarations.iter().any(|declaration| match &**declaration {
+            Declaration::Const(..) => false,
+            Declaration::Function(function) => function.body.is_none(),
+            Declaration::Preamble(_) => true,
+        })
+    }
+}
+
+impl Declaration {
+    pub fn name(&self) -> Option<&Name> {
+        match self {
+            Declaration::Const(name, _) | Declaration::Function(Function { name, .. }) => {
+                Some(name)
+            }
+            Declaration::Preamble(_) => None,
+        }
+    }
+}
+
+impl Expr {
+    pub fn as_name(&self) -> Option<Name> {
+        match &self.kind {
+            ExprKind::Name(text) => Some(Name { text: text.clone(), span: self.span }),
+            _ => None,
+        }
+    }
+}
+
+impl BinaryOp {
+    pub fn symbol(self) -> &'static str {
+        ["+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "&&", "||"][self as usize]
+    }
+}
+
+impl Comparison {
+    pub fn symbol(self) -> &'static str {
+        ["==", "!=", "<", "<=", ">", ">="][self as usize]
+    }
+}

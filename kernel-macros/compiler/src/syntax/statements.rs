@@ -1,0 +1,157 @@
+//! Statements.
+
+use super::ast::{Binding, Expr, ExprKind, Let, Statement, StatementKind};
+use super::parser::Parser;
+use crate::diagnostics::{Diagnostic, Result};
+
+impl Parser {
+    pub fn statement(&mut self) -> Result<Statement> {
+        let start = self.at;
+        if self.eat_word("for") {
+            return self.for_rest(start);
+        }
+        if self.sees_word("if") {
+            return self.if_statement();
+        }
+        for word in ["while", "loop", "return", "break", "continue", "match"] {
+            if self.sees_word(word) && !self.symbol_at(self.after(self.at + 1), "=") {
+                return Err(Diagnostic::error(self.here(), format!("a kernel has no `{word}`"))
+                    .help("use `for` over an index of the domain, and `if`"));
+            }
+        }
+        let kind = if self.eat_word("let") {
+            StatementKind::Let(self.let_rest()?)
+        } else if self.eat_word("gbarrier") {
+            StatementKind::GlobalBarrier
+        } else {
+            self.assignment()?
+        };
+        let span = self.since(start);
+        self.semicolon()?;
+        Ok(Statement { kind, span })
+    }
+
+    fn block(&mut self) -> Result<Vec<Statement>> {
+        self.inside('{', |parser| {
+            let mut body = Vec::new();
+            while !parser.done() {
+                if !parser.eat(";") {
+                    body.extend(parser.recovering(Self::statement));
+                }
+            }
+            Ok(body)
+        })
+    }
+
+    /// What follows `for`: `t { … }`, `t.rev() { … }` or `i, j { … }`.
+    fn for_rest(&mut self, start: usize) -> Result<Statement> {
+        let index = self.name("an index")?;
+        let descending = self.eat(".");
+        if descending {
+            if !self.eat_word("rev") {
+                return Err(self.expected("`rev()`"));
+            }
+            self.inside('(', |_| Ok(()))?;
+        }
+        if self.sees_word("in") {
+            let i = &index.text;
+            return Err(Diagnostic::error(self.here(), "`for` takes its range from the domain")
+                .help(format!("write `domain {{ [{i}]: 0 <= {i} < n }};` and `for {i} {{ … }}`")));
+        }
+        let span = self.since(start);
+        let body = match self.eat(",") {
+            true => vec![self.nested(|parser| parser.for_rest(start))?],
+            false => self.block()?,
+        };
+        Ok(Statement { kind: StatementKind::For { index, descending, body }, span })
+    }
+
+    fn if_statement(&mut self) -> Result<Statement> {
+        let start = self.at;
+        self.at += 1;
+        let test = self.test()?;
+        let span = self.since(start);
+        let then = self.block()?;
+        let otherwise = match self.eat_word("else") {
+            true if self.sees_word("if") => vec![self.nested(Self::if_statement)?],
+            true => self.block()?,
+            false => Vec::new(),
+        };
+        Ok(Statement { kind: StatementKind::If { test, then, otherwise }, span })
+    }
+
+    /// What follows `let`, up to the `;`.
+    pub fn let_rest(&mut self) -> Result<Let> {
+        let mut bindings = match self.sees_open('(') {
+            true => self.list('(', Self::binding)?,
+            false => vec![self.binding()?],
+        };
+        if bindings.is_empty() {
+            return Err(Diagnostic::error(self.since(self.at - 2), "this `let` names nothing"));
+        }
+        while self.eat(",") {
+            bindings.push(self.binding()?);
+        }
+        if !self.eat("=") {
+            return Err(self.expected("`=`").help("a `let` gives its first value: `let t = 0.0;`"));
+        }
+        Ok(Let { bindings, value: self.values()? })
+    }
+
+    fn binding(&mut self) -> Result<Binding> {
+        self.eat_word("mut");
+        let name = self.name("a name")?;
+        let subscripts = if self.sees_open('[') { self.subscripts()? } else { Vec::new() };
+        let ty = if self.eat(":") { Some(self.name("an element type")?) } else { None };
+        Ok(Binding { name, subscripts, ty })
+    }
+
+    /// One expression, or a tuple that may lack its parentheses.
+    fn values(&mut self) -> Result<Expr> {
+        let start = self.at;
+        let mut values = vec![self.expr()?];
+        while self.eat(",") {
+            values.push(self.expr()?);
+        }
+        Ok(match values.len() {
+            1 => values.remove(0),
+            _ => Expr { kind: ExprKind::Tuple(values), span: self.since(start) },
+        })
+    }
+
+    fn assignment(&mut self) -> Result<StatementKind> {
+        let atomic = self.sees_word("atomic") && self.name_at(self.at + 1);
+        self.at += usize::from(atomic);
+        if !self.name_at(self.at) && !self.sees_open('(') {
+            return Err(self.expected("a statement"));
+        }
+        let left = self.values()?;
+        let op = self.operator().map(|(op, length)| {
+            self.at += length;
+            op
+        });
+        if self.sees(":=") {
+            return Err(Diagnostic::error(left.span, "this is not the head of a rule").help(
+                "a rule is `name(a, b) := value;`, outside any `for` or `if`; an assignment has `=`",
+            ));
+        }
+        if !self.eat("=") {
+            let error = self.expected("`=`");
+            return Err(match left.kind {
+                ExprKind::Name(word) => error.nearest(
+                    &word,
+                    ["domain", "assume", "transforms", "gbarrier", "atomic", "kernel"],
+                ),
+                ExprKind::Call(..) if self.sees(";") => {
+                    error.help("a transformation belongs in `transforms { … }`")
+                }
+                _ => error,
+            });
+        }
+        let targets = match left.kind {
+            ExprKind::Tuple(targets) if !targets.is_empty() => targets,
+            _ => vec![left],
+        };
+        Ok(StatementKind::Assign { targets, op, value: self.values()?, atomic })
+    }
+}
