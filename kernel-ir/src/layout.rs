@@ -1,4 +1,4 @@
-use crate::Aff;
+use crate::{Aff, Quantity};
 use serde::{Deserialize, Serialize};
 
 /// One change to an array's storage, which starts dense and row-major.
@@ -16,4 +16,101 @@ pub enum LayoutStep {
     Strides(Vec<Aff>),
     /// Whatever strides the array has at launch. Stands alone.
     AnyStrides,
+}
+
+/// What a split keeps of an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    Quotient(i64),
+    Remainder(i64),
+}
+
+/// An axis of an array as it is stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredAxis<Q> {
+    /// The logical axis whose index, after each of `cuts` in turn, is the position along this one.
+    pub logical: usize,
+    pub cuts: Vec<Cut>,
+    pub extent: Q,
+    /// In elements.
+    pub stride: Q,
+}
+
+/// Where an array's elements are: each at `Σ stride × position`.
+///
+/// `Q` is [`Count`](crate::Count) for formulas and `Option<i64>` for numbers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placement<Q> {
+    /// Numbered as a further [`LayoutStep`] would number them.
+    pub axes: Vec<StoredAxis<Q>>,
+    /// The elements of storage, padding included.
+    pub len: Q,
+}
+
+impl<Q: Quantity> Placement<Q> {
+    /// Lays out an array, or gives `None` if a step names an axis that is not there or has a count
+    /// below 1.
+    ///
+    /// `Strides` and `AnyStrides` count as row-major here: their strides replace the result's.
+    pub fn new(shape: &[Q], element_bytes: usize, steps: &[LayoutStep]) -> Option<Placement<Q>> {
+        let whole = |(logical, extent): (usize, &Q)| StoredAxis {
+            logical,
+            cuts: Vec::new(),
+            extent: extent.clone(),
+            stride: Q::constant(1),
+        };
+        let mut axes: Vec<StoredAxis<Q>> = shape.iter().enumerate().map(whole).collect();
+        let mut order: Vec<usize> = (0..axes.len()).collect();
+        let mut multiples = vec![1; axes.len()];
+        for step in steps {
+            match *step {
+                LayoutStep::Split { axis, count } => {
+                    let outer = axes.get_mut(axis).filter(|_| count > 0)?;
+                    let mut inner = StoredAxis { extent: Q::constant(count), ..outer.clone() };
+                    inner.cuts.push(Cut::Remainder(count));
+                    outer.cuts.push(Cut::Quotient(count));
+                    outer.extent = outer.extent.div_ceil(count);
+                    axes.insert(axis + 1, inner);
+                    multiples.insert(axis, 1);
+                    order.iter_mut().filter(|other| **other > axis).for_each(|other| *other += 1);
+                    order.insert(order.iter().position(|other| *other == axis)? + 1, axis + 1);
+                }
+                LayoutStep::Pad { axis, bytes } => {
+                    let multiple = multiples.get_mut(axis).filter(|_| bytes > 0)?;
+                    let elements = bytes / num_integer::gcd(bytes, element_bytes as i64);
+                    *multiple = (*multiple / num_integer::gcd(*multiple, elements))
+                        .checked_mul(elements)?;
+                }
+                LayoutStep::Order(ref nesting) => {
+                    let complete = (0..axes.len()).all(|axis| nesting.contains(&axis));
+                    order = (complete && nesting.len() == axes.len()).then(|| nesting.clone())?;
+                }
+                LayoutStep::Strides(_) | LayoutStep::AnyStrides => {}
+            }
+        }
+        let mut len = Q::constant(1);
+        for &axis in order.iter().rev() {
+            axes[axis].stride = len.div_ceil(multiples[axis]).times(&Q::constant(multiples[axis]));
+            len = axes[axis].stride.times(&axes[axis].extent);
+        }
+        Some(Placement { axes, len })
+    }
+}
+
+impl<Q> StoredAxis<Q> {
+    /// The position along this axis, from the index along its logical axis.
+    pub fn position(&self, index: &Aff) -> Aff {
+        self.cuts.iter().fold(index.clone(), |index, cut| match *cut {
+            Cut::Quotient(count) => index.div_floor(count),
+            Cut::Remainder(count) => index.mod_floor(count),
+        })
+    }
+
+    /// As [`position`](Self::position), for a number.
+    pub fn position_of(&self, index: usize) -> usize {
+        self.cuts.iter().fold(index, |index, cut| match *cut {
+            Cut::Quotient(count) => index / count as usize,
+            Cut::Remainder(count) => index % count as usize,
+        })
+    }
 }

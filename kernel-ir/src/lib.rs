@@ -6,6 +6,7 @@
 mod aff;
 mod bound;
 mod cond;
+mod count;
 mod expr;
 mod layout;
 mod limit;
@@ -14,15 +15,17 @@ mod program;
 pub mod reference;
 mod rewrite;
 mod span;
+pub mod spec;
 mod types;
 
 pub use aff::{Aff, Atom, Substitution, Var, Vars};
 pub use bound::Bound;
 pub use cond::Cond;
+pub use count::{Count, Quantity};
 pub use expr::{
     Access, DataRead, Domain, Expr, ExprKind, Literal, Loop, Reduction, RuleUse, Subscript, Tag,
 };
-pub use layout::LayoutStep;
+pub use layout::{Cut, LayoutStep, Placement, StoredAxis};
 pub use limit::Limit;
 pub use op::{Math, Op, ReduceOp};
 pub use program::{
