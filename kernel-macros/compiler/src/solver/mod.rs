@@ -1,6 +1,29 @@
-//! Questions about sets of integer points, answered exactly by isl.
+//! Questions about sets of integer points, answered exactly.
+//!
+//! Nearly all are settled here, by intervals, substitution and elimination, in less time than it
+//! takes to build an isl set. isl decides the conjunctions that those leave open.
 
-use kernel_ir::{Aff, Bound, Cond, Var};
+#![allow(
+    clippy::redundant_pattern_matching,
+    reason = "unoptimised, a pattern is cheaper than the call that clippy prefers"
+)]
+
+mod eliminate;
+mod facts;
+mod formula;
+mod project;
+mod row;
+mod search;
+mod simplify;
+mod system;
+#[cfg(test)]
+mod tests;
+
+use facts::Facts;
+use formula::Columns;
+use kernel_ir::{Aff, Atom, Cond, Var};
+use row::{Row, narrow};
+use search::Search;
 use std::collections::BTreeMap;
 
 /// A value for each variable of a question.
@@ -10,53 +33,88 @@ pub type Point = BTreeMap<Var, i64>;
 ///
 /// Variables need not be in any table: a caller may make copies by adding an offset.
 pub struct Solver {
-    _facts: Cond,
+    facts: Facts,
+    /// Whether no sizes meet the facts, so that every set is empty.
+    contradictory: bool,
 }
 
 impl Solver {
     pub fn new(facts: Cond) -> Solver {
-        Solver { _facts: facts }
+        let facts = Facts::new(&facts);
+        let contradictory = (0..facts.groups.len()).any(|group| {
+            let mut columns = Columns::new(&facts);
+            columns.include(group);
+            Search::under(&columns, None).is_empty()
+        });
+        Solver { facts, contradictory }
     }
 
-    pub fn is_empty(&self, _set: &Cond) -> bool {
-        todo!()
+    pub fn is_empty(&self, set: &Cond) -> bool {
+        self.implies(set, &Cond::FALSE)
     }
 
-    /// A point of the set, with values as near zero as is cheap to find.
-    pub fn sample(&self, _set: &Cond) -> Option<Point> {
-        todo!()
+    /// A point of the set, with values as near zero as is cheap to find. It has a value for each
+    /// variable of the facts too.
+    pub fn sample(&self, set: &Cond) -> Option<Point> {
+        if self.is_empty(set) {
+            return None;
+        }
+        let mut columns = Columns::new(&self.facts);
+        let set = columns.formula(set);
+        (0..self.facts.groups.len()).for_each(|group| columns.include(group));
+        let values = Search::under(&columns, None).with(&set, true).point()?;
+        let vars = columns.atoms.iter().zip(values).filter_map(|(atom, value)| match atom {
+            Some(Atom::Var(var)) => Some((*var, narrow(value))),
+            _ => None,
+        });
+        Some(vars.collect())
     }
 
-    pub fn implies(&self, _context: &Cond, _claim: &Cond) -> bool {
-        todo!()
-    }
-
-    /// The points for which some values of the `hidden` variables satisfy `set`.
-    pub fn project(&self, _set: &Cond, _hidden: &dyn Fn(Var) -> bool) -> Cond {
-        todo!()
+    pub fn implies(&self, context: &Cond, claim: &Cond) -> bool {
+        if self.contradictory || context.is_false() || claim.is_true() {
+            return true;
+        }
+        let mut columns = Columns::new(&self.facts);
+        let (context, negated) = (columns.formula(context), columns.formula(claim));
+        let mut search = Search::under(&columns, None);
+        search.assume(&context, true);
+        if !claim.is_false() {
+            search.assume(&negated, false);
+        }
+        search.is_empty()
     }
 
     /// A condition that agrees with `set` wherever `context` holds, and is simpler if it can be.
-    pub fn simplify(&self, _set: &Cond, _context: &Cond) -> Cond {
-        todo!()
+    pub fn simplify(&self, set: &Cond, context: &Cond) -> Cond {
+        if set.is_true() || set.is_false() {
+            return set.clone();
+        }
+        let mut columns = Columns::new(&self.facts);
+        let (context, set) = (columns.formula(context), columns.formula(set));
+        let mut search = Search::under(&columns, None);
+        search.assume(&context, true);
+        search.settle();
+        if self.contradictory || search.clone().is_empty() {
+            return Cond::FALSE;
+        }
+        columns.cond(&simplify::simplify(&set, &search))
     }
 
     /// The least and greatest value over the set and all sizes; `None` on a side with no limit,
     /// and `(Some(0), Some(-1))` for an empty set.
-    pub fn range(&self, _set: &Cond, _value: &Aff) -> (Option<i64>, Option<i64>) {
-        todo!()
-    }
-
-    /// Limits `start..end` that hold `var` wherever `set` and `context` hold, free of `hidden`
-    /// variables and without parts that `context` makes redundant. They are tight for a convex
-    /// set and `0..0` for an empty one. `None` if `var` is unbounded.
-    pub fn limits(
-        &self,
-        _set: &Cond,
-        _var: Var,
-        _hidden: &dyn Fn(Var) -> bool,
-        _context: &Cond,
-    ) -> Option<(Bound, Bound)> {
-        todo!()
+    pub fn range(&self, set: &Cond, value: &Aff) -> (Option<i64>, Option<i64>) {
+        let mut columns = Columns::new(&self.facts);
+        let (set, value) = (columns.formula(set), columns.row(value));
+        let column = columns.add(None);
+        let mut search = Search::under(&columns, Some(&|other| other == column));
+        search.assume(&set, true);
+        search.system.require_zero(&value.combine(1, &Row::single(column, 1, 0), -1));
+        search.settle();
+        match (search.clone().maximum(column, -1), search.maximum(column, 1)) {
+            (Some(least), Some(greatest)) if !self.contradictory => {
+                (least.map(|least| narrow(-least)), greatest.map(narrow))
+            }
+            _ => (Some(0), Some(-1)),
+        }
     }
 }
