@@ -1,6 +1,7 @@
 //! Operations on values. Operands are already of one type unless a variant says otherwise, and
 //! vectors work lane by lane.
 
+use crate::Type;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,6 +64,27 @@ pub enum Op {
     Foreign(u32),
 }
 
+impl Op {
+    /// The real floating-point operations that it counts as, given its result's type. A function
+    /// counts as one.
+    pub fn flops(self, result: Type) -> u64 {
+        let (real, complex) = match self {
+            Op::Add | Op::Sub => (1, 2),
+            Op::Mul => (1, 6),
+            Op::Div => (1, 11),
+            Op::Math(Math::Fma) => (2, 8),
+            Op::Rem | Op::DivFloor | Op::ModFloor | Op::Min | Op::Max => (1, 1),
+            Op::Math(_) | Op::BesselJ | Op::BesselY => (1, 1),
+            _ => return 0,
+        };
+        match result.scalar() {
+            scalar if scalar.is_float() => real * result.lanes() as u64,
+            scalar if scalar.is_complex() => complex,
+            _ => 0,
+        }
+    }
+}
+
 /// Functions of `f32` and `f64`; those up to `Pow` also take complex numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Math {
@@ -116,4 +138,11 @@ pub enum ReduceOp {
     /// The identity is `Min`'s at position -1, and loses every tie.
     ArgMin,
     ArgMax,
+}
+
+impl ReduceOp {
+    /// The real floating-point operations that combining one term counts as.
+    pub fn flops(self, result: Type) -> u64 {
+        if self == ReduceOp::Product { Op::Mul } else { Op::Add }.flops(result)
+    }
 }

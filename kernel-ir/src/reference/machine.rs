@@ -37,6 +37,7 @@ pub struct Machine<'a> {
     /// Subscripts and rule arguments being gathered.
     pub stack: Vec<i64>,
     pub fault: Option<Fault>,
+    pub flops: u64,
 }
 
 impl Machine<'_> {
@@ -132,6 +133,7 @@ impl Machine<'_> {
             let Some(offset) = found else { continue };
             let (memory, point) = (&mut self.arrays[place.array.0], &self.stack[point]);
             if let Some(op) = atomic {
+                self.flops += op.flops(memory.ty);
                 value = apply(*op, &[memory.load(offset, point), value], memory.ty, &mut false);
             }
             memory.store(offset, point, value);
@@ -155,7 +157,8 @@ impl Machine<'_> {
                 self.stack.truncate(base);
                 value
             }
-            Term::Op(op, operands, ty) => {
+            Term::Op(op, operands, ty, flops) => {
+                self.flops += flops;
                 let mut faulted = false;
                 let value = match &**operands {
                     [a] => apply(*op, &[self.value(a)], *ty, &mut faulted),
@@ -188,9 +191,13 @@ impl Machine<'_> {
             _ => ty,
         };
         let mut total = identity(op, wide);
-        self.visit(nest, 0, &mut |machine| match (op, &mut total, machine.value(body)) {
-            (ReduceOp::Sum, Value::Float(total), Value::Float(term)) => *total += term,
-            (_, total, term) => *total = combine(op, total.clone(), term, wide),
+        let flops = op.flops(ty);
+        self.visit(nest, 0, &mut |machine| {
+            machine.flops += flops;
+            match (op, &mut total, machine.value(body)) {
+                (ReduceOp::Sum, Value::Float(total), Value::Float(term)) => *total += term,
+                (_, total, term) => *total = combine(op, total.clone(), term, wide),
+            }
         });
         total.cast(ty)
     }

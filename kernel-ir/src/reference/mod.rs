@@ -37,12 +37,15 @@ pub enum Fault {
 /// `arrays` has an entry for each of the program's arrays. An argument's holds its elements in
 /// row-major order, whatever its layout on a device. An output's is resized and zeroed first, and
 /// a temporary's is left alone.
+///
+/// Returns the floating-point operations done. A rule that holds a reduction counts once for each
+/// list of arguments, as in a sum-factorised schedule.
 pub fn evaluate(
     program: &Program,
     sizes: &[i64],
     scalars: &[Value],
     arrays: &mut [Vec<u8>],
-) -> Result<(), Fault> {
+) -> Result<u64, Fault> {
     let mut preparer = Preparer::new(program, scalars);
     let statements = program.statements.iter().filter(|statement| !statement.is_gbarrier());
     let statements: Vec<_> = statements.map(|statement| preparer.instruction(statement)).collect();
@@ -75,7 +78,8 @@ pub fn evaluate(
         vars: &mut vars,
         stack: Vec::new(),
         fault: None,
+        flops: 0,
     };
     machine.block(&statements.iter().collect::<Vec<_>>(), 0);
-    machine.fault.map_or(Ok(()), Err)
+    machine.fault.map_or(Ok(machine.flops), Err)
 }

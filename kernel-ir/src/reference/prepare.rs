@@ -13,7 +13,8 @@ pub enum Term<'p> {
     Index(Index<'p>),
     Holds(&'p Cond),
     Load(Place<'p>),
-    Op(Op, Box<[Term<'p>]>, Type),
+    /// With its result's type, and the floating-point operations that it counts as.
+    Op(Op, Box<[Term<'p>]>, Type, u64),
     If(Box<[Term<'p>; 3]>),
     Reduce(ReduceOp, Nest<'p>, Box<Term<'p>>, Type),
     /// A position in [`Preparer::rules`], and the arguments.
@@ -101,7 +102,12 @@ impl<'p> Preparer<'p> {
                 if let Op::Foreign(function) = op {
                     self.foreign = Some(*function as usize);
                 }
-                Term::Op(*op, operands.iter().map(|each| self.term(each)).collect(), expr.ty)
+                Term::Op(
+                    *op,
+                    operands.iter().map(|each| self.term(each)).collect(),
+                    expr.ty,
+                    op.flops(expr.ty),
+                )
             }
             ExprKind::If(parts) => Term::If(Box::new(parts.each_ref().map(|part| self.term(part)))),
             ExprKind::Reduce(reduction) => {

@@ -10,6 +10,8 @@ pub mod diagnostics;
 
 pub mod limits;
 
+pub mod report;
+
 pub mod script;
 
 pub mod sema;
