@@ -3,14 +3,14 @@
 use crate::{Aff, ArrayId, Bound, Cond, Op, ReduceOp, Span, Type, Var};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Expr {
     pub kind: ExprKind,
     pub ty: Type,
     pub span: Span,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ExprKind {
     /// Of a real or `bool` type; complex numbers and vectors are built by operations.
     Literal(Literal),
@@ -37,8 +37,20 @@ pub enum Literal {
     Float(f64),
 }
 
+/// By bits, so that a NaN equals itself and the two zeros differ.
+impl PartialEq for Literal {
+    fn eq(&self, other: &Literal) -> bool {
+        match (self, other) {
+            (Literal::Bool(a), Literal::Bool(b)) => a == b,
+            (Literal::Int(a), Literal::Int(b)) => a == b,
+            (Literal::Float(a), Literal::Float(b)) => a.to_bits() == b.to_bits(),
+            _ => false,
+        }
+    }
+}
+
 /// One element of an array.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     pub array: ArrayId,
     pub subscripts: Vec<Subscript>,
@@ -50,7 +62,7 @@ pub struct Access {
 }
 
 /// A checked subscript outside its axis is a fault: a load gives zero and a store is skipped.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Subscript {
     /// Proved to be in bounds.
     Proved(Aff),
@@ -62,7 +74,7 @@ pub enum Subscript {
 ///
 /// The points are those within every loop's limits where `cond` holds. In a `Program`, `cond`
 /// alone implies the limits.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Domain {
     /// Outermost first.
     pub loops: Vec<Loop>,
@@ -73,7 +85,7 @@ pub struct Domain {
 }
 
 /// A variable of a domain that stands for an element of a read-only input: `rows[i]`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataRead {
     pub var: Var,
     /// An `i64`.
@@ -81,7 +93,7 @@ pub struct DataRead {
 }
 
 /// `var` runs over `start..end`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loop {
     pub var: Var,
     pub start: Bound,
@@ -106,7 +118,7 @@ pub enum Tag {
     LocalAuto,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reduction {
     pub op: ReduceOp,
     /// Its variables are bound nowhere further out.
@@ -118,7 +130,7 @@ pub struct Reduction {
 }
 
 /// An expanded rule, kept recognisable for `precompute`: `body` with `args` for `params`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RuleUse {
     pub name: String,
     /// The declared parameters, then the indices that the rule captures. The body has no other

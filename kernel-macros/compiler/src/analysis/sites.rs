@@ -1,6 +1,6 @@
 //! The accesses of a statement, each with the conditions under which it happens.
 
-use kernel_ir::{Access, Cond, Expr, ExprKind, Loop, Op, Work};
+use kernel_ir::{Access, Cond, DataRead, Expr, ExprKind, Loop, Op, Work};
 
 #[derive(Clone, Debug)]
 pub struct Site<'a> {
@@ -9,7 +9,9 @@ pub struct Site<'a> {
     pub atomic: Option<Op>,
     /// The loops of the reductions round it, outermost first.
     pub loops: Vec<&'a Loop>,
-    /// The sets of those reductions, and the affine conditions of the `if`s round it.
+    /// The bounds that those reductions read from arrays.
+    pub reads: Vec<&'a DataRead>,
+    /// The sets of those reductions, and the affine conditions of the `if`s and guards round it.
     pub cond: Cond,
     /// Whether data also decides if it happens.
     pub conditional: bool,
@@ -18,6 +20,7 @@ pub struct Site<'a> {
 #[derive(Clone)]
 struct Surroundings<'a> {
     loops: Vec<&'a Loop>,
+    reads: Vec<&'a DataRead>,
     cond: Cond,
     conditional: bool,
 }
@@ -25,17 +28,21 @@ struct Surroundings<'a> {
 /// The loads of an expression whose rules are inlined.
 pub fn sites(expr: &Expr) -> Vec<Site<'_>> {
     let mut found = Vec::new();
-    Surroundings::top(false).collect(expr, &mut found);
+    Surroundings::TOP.collect(expr, &mut found);
     found
 }
 
 /// The loads, then the stores, of a statement whose rules are inlined.
 pub fn work_sites(work: &Work) -> Vec<Site<'_>> {
     let mut found = Vec::new();
+    let mut top = Surroundings::TOP;
     for (position, expr) in work.exprs().into_iter().enumerate() {
-        Surroundings::top(position.min(work.guards.len()) > 0).collect(expr, &mut found);
+        top.collect(expr, &mut found);
+        if position < work.guards.len() {
+            top.cond = top.cond & implied(expr, true);
+            top.conditional = true;
+        }
     }
-    let top = Surroundings::top(!work.guards.is_empty());
     for assignment in &work.assignments {
         found.push(Site {
             writes: true,
@@ -47,13 +54,12 @@ pub fn work_sites(work: &Work) -> Vec<Site<'_>> {
 }
 
 impl<'a> Surroundings<'a> {
-    fn top(conditional: bool) -> Self {
-        Surroundings { loops: Vec::new(), cond: Cond::TRUE, conditional }
-    }
+    const TOP: Self =
+        Surroundings { loops: Vec::new(), reads: Vec::new(), cond: Cond::TRUE, conditional: false };
 
     fn site(&self, access: &'a Access) -> Site<'a> {
-        let Surroundings { loops, cond, conditional } = self.clone();
-        Site { access, writes: false, atomic: None, loops, cond, conditional }
+        let Surroundings { loops, reads, cond, conditional } = self.clone();
+        Site { access, writes: false, atomic: None, loops, reads, cond, conditional }
     }
 
     fn collect(&self, expr: &'a Expr, found: &mut Vec<Site<'a>>) {
@@ -71,6 +77,7 @@ impl<'a> Surroundings<'a> {
                 reduction.domain.reads.iter().for_each(|read| self.collect(&read.value, found));
                 let mut inner = self.clone();
                 inner.loops.extend(&reduction.domain.loops);
+                inner.reads.extend(&reduction.domain.reads);
                 inner.cond = inner.cond & reduction.domain.set();
                 inner.collect(&reduction.body, found);
             }

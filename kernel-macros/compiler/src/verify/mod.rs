@@ -1,9 +1,30 @@
-//! Checks a loop tree against its program, for all sizes.
+//! Checks a loop tree against its program, for all sizes, trusting nothing in the tree.
+//!
+//! [`refusals`] lists the checks in order. Each may rely on those before it.
 
-use crate::diagnostics::Diagnostic;
+mod bounds;
+mod copies;
+mod dependences;
+mod equality;
+mod explain;
+mod form;
+mod order;
+mod places;
+mod sets;
+mod statements;
+mod storage;
+mod touches;
+mod values;
+
+pub use explain::{Conflict, Iteration, Refusal};
+
+use crate::diagnostics::{Diagnostic, Severity};
 use crate::solver::Solver;
-use crate::tree::Tree;
-use kernel_ir::Program;
+use crate::tree::{Holds, Space, Tree};
+use kernel_ir::{ArrayId, Program};
+use places::Place;
+use sets::Sets;
+use touches::Touch;
 
 /// A tree that computes what its program means. Only [`verify`] makes one.
 #[derive(Clone, Debug)]
@@ -15,6 +36,86 @@ impl Verified {
     }
 }
 
-pub fn verify(_: &Program, tree: Tree, _: &Solver) -> Result<Verified, Vec<Diagnostic>> {
-    Ok(Verified(tree))
+pub fn verify(program: &Program, tree: Tree, solver: &Solver) -> Result<Verified, Vec<Diagnostic>> {
+    match refusals(program, &tree, solver) {
+        refusals if refusals.is_empty() => Ok(Verified(tree)),
+        refusals => Err(refusals.into_iter().map(|refusal| refusal.diagnostic).collect()),
+    }
+}
+
+/// Why the tree cannot be trusted, with at most one reason for each directive.
+pub fn refusals(program: &Program, tree: &Tree, solver: &Solver) -> Vec<Refusal> {
+    let places = match form::check(program, tree).and_then(|()| places::list(program, tree)) {
+        Ok(places) => places,
+        Err(refusal) => return vec![*refusal],
+    };
+    let sets = Sets::new(program, tree, solver);
+    let touches = match touches::list(tree, &places, &sets) {
+        Ok(touches) => touches,
+        Err(refusal) => return vec![*refusal],
+    };
+    let checker = Checker { program, tree, sets: &sets, places: &places, touches: &touches };
+
+    let mut outcomes = checker.statements();
+    outcomes.extend(checker.bounds());
+    outcomes.extend(checker.arrays().map(|array| checker.storage(array)));
+    if outcomes.iter().all(Result::is_ok) {
+        outcomes.extend(checker.arrays().map(|array| checker.contents(array)));
+    }
+    if outcomes.iter().all(Result::is_ok) {
+        outcomes.extend(checker.arrays().map(|array| checker.reuse(array)));
+        outcomes.extend(checker.shared_slots());
+    }
+    distinct(outcomes.into_iter().filter_map(Result::err).map(|refusal| *refusal).collect())
+}
+
+/// A script that is wrong can lead the scheduler astray, so its errors hide the compiler's own.
+fn distinct(all: Vec<Refusal>) -> Vec<Refusal> {
+    let by_user = |refusal: &Refusal| refusal.diagnostic.severity == Severity::Error;
+    let any_by_user = all.iter().any(by_user);
+    let mut kept: Vec<Refusal> = Vec::new();
+    for refusal in all.into_iter().filter(|refusal| by_user(refusal) == any_by_user) {
+        if kept.iter().all(|other| other.diagnostic.span != refusal.diagnostic.span) {
+            kept.push(refusal);
+        }
+    }
+    kept
+}
+
+type Outcome<T = ()> = Result<T, Box<Refusal>>;
+
+struct Checker<'a> {
+    program: &'a Program,
+    tree: &'a Tree,
+    sets: &'a Sets<'a>,
+    places: &'a [Place<'a>],
+    /// Every access in the tree, by array.
+    touches: &'a [Vec<Touch<'a>>],
+}
+
+impl<'a> Checker<'a> {
+    fn arrays(&self) -> impl Iterator<Item = ArrayId> + use<> {
+        (0..self.tree.arrays.len()).map(ArrayId)
+    }
+
+    fn touches(&self, array: ArrayId) -> &'a [Touch<'a>] {
+        &self.touches[array.0]
+    }
+
+    fn holds(&self, array: ArrayId) -> Option<&'a Holds> {
+        self.tree.buffers.get(&array).map(|buffer| &buffer.holds)
+    }
+
+    fn space(&self, array: ArrayId) -> Space {
+        self.tree.storage.get(&array).map_or(Space::Global, |storage| storage.space)
+    }
+
+    /// Every load of the array gives the value that the program means.
+    fn contents(&self, array: ArrayId) -> Outcome {
+        match self.holds(array) {
+            Some(Holds::Value { params, value }) => self.value_buffer(array, params, value),
+            Some(Holds::Copy(_)) => self.working_copy(array),
+            None => self.dependences(array),
+        }
+    }
 }

@@ -1,0 +1,111 @@
+//! A working copy is loaded before it is read, and gives back all that was written and no more.
+
+use super::order::{ahead, not_before};
+use super::storage::ways_to_fail;
+use super::touches::{At, Touch};
+use super::{Checker, Outcome};
+use crate::tree::{Holds, Space};
+use kernel_ir::{ArrayId, Cond};
+
+/// The accesses to a working copy, by what they do.
+pub struct Traffic<'a> {
+    pub copied_in: Vec<&'a Touch<'a>>,
+    pub copied_out: Vec<&'a Touch<'a>>,
+    /// The program's own accesses, which the copy takes in place of its argument.
+    pub redirected: Vec<&'a Touch<'a>>,
+}
+
+impl<'a> Checker<'a> {
+    /// The argument that a working copy stands for; any other array itself.
+    pub(super) fn original(&self, array: ArrayId) -> ArrayId {
+        match self.holds(array) {
+            Some(Holds::Copy(of)) => *of,
+            _ => array,
+        }
+    }
+
+    pub(super) fn traffic(&self, copy: ArrayId) -> Traffic<'a> {
+        let (transfers, redirected): (Vec<_>, _) =
+            self.touches(copy).iter().partition(|touch| touch.is_transfer());
+        let (copied_in, copied_out) = transfers.into_iter().partition(|touch| touch.site.writes);
+        Traffic { copied_in, copied_out, redirected }
+    }
+
+    pub(super) fn working_copy(&self, copy: ArrayId) -> Outcome {
+        let Traffic { copied_in, copied_out, redirected } = self.traffic(copy);
+        let stores: Vec<_> = redirected.iter().copied().filter(|t| t.site.writes).collect();
+        let certain: Vec<_> = stores.iter().copied().filter(|t| t.is_certain()).collect();
+
+        let writers = [&copied_in[..], &stores[..]].concat();
+        for (position, first) in writers.iter().enumerate() {
+            for second in &writers[position..] {
+                self.one_element_a_cell(first, second)?;
+                let (a, b) = (first.at(0), second.at(1));
+                let given = a.same_instance(b) & a.same_element(b);
+                let split = self.pair(a, b, given, ways_to_fail(a.same_cell(b))).is_some();
+                super::form::require(!split, first.site.access.span, "an element is in two cells")?;
+            }
+        }
+        self.no_stray_races(copy)?;
+        for touch in redirected.iter().chain(&copied_out) {
+            copied_in.iter().try_for_each(|load| self.precedes(load, touch))?;
+            if touch.site.writes {
+                copied_out.iter().try_for_each(|store| self.precedes(touch, store))?;
+                let saved = self.served(touch, &copied_out, At::same_content);
+                if let Some(point) = self.sets.counterexample(&touch.at(0).set(), &saved) {
+                    return Err(self.unsaved(touch, &point));
+                }
+            }
+            if (!touch.site.writes || touch.site.atomic.is_some()) && !self.is_copied_in(touch) {
+                let set = self.served(touch, &copied_in, At::same_content)
+                    | self.served(touch, &certain, |w, r| w.same_content(r) & ahead(w, r));
+                if let Some(point) = self.sets.counterexample(&touch.at(0).set(), &set) {
+                    return Err(self.uninitialised(touch, &point));
+                }
+            }
+        }
+        for store in &copied_out {
+            let modified = self.served(store, &certain, At::same_content);
+            if !self.sets.implies(&store.at(0).set(), &modified) {
+                copied_in.iter().try_for_each(|load| self.restores(load, store, &modified))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_copied_in(&self, touch: &'a Touch<'a>) -> bool {
+        let loaded = self.served(touch, &self.traffic(touch.array()).copied_in, At::same_content);
+        self.sets.implies(&touch.at(0).set(), &loaded)
+    }
+
+    /// Nothing writes an element between its being copied in and being copied out unmodified.
+    fn restores(&self, load: &'a Touch<'a>, store: &'a Touch<'a>, modified: &Cond) -> Outcome {
+        let (held, load) = (store.at(0), load.at(2));
+        let argument = self.touches(self.original(store.array()));
+        let (store, fetch) = (self.outside(store).at(0), self.outside(load.touch).at(2));
+        for other in argument.iter().filter(|touch| touch.site.writes).map(|touch| touch.at(1)) {
+            let too_late = not_before(other, fetch, Space::Global).into_iter().map(|c| c.cond);
+            let found = self.hazard_among(
+                store,
+                other,
+                store.same_element(other) & held.same_content(load),
+                not_before(store, other, Space::Global),
+                &too_late.collect::<Vec<_>>(),
+                &|| load.set() & !modified.clone(),
+            );
+            if let Some(found) = found {
+                return Err(self.clobbered(held, other, &found.point));
+            }
+        }
+        Ok(())
+    }
+
+    /// The other end of a transfer: its access to the argument.
+    pub(super) fn outside(&self, transfer: &'a Touch<'a>) -> &'a Touch<'a> {
+        let argument = self.touches(self.original(transfer.array()));
+        let other_end = |touch: &&Touch| {
+            touch.place.id == transfer.place.id && touch.element == transfer.element
+        };
+        argument.iter().find(other_end).expect("a transfer's form was checked")
+    }
+}

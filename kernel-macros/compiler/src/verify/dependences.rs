@@ -1,0 +1,204 @@
+//! Accesses that conflict keep the program's order.
+
+use super::order::{earlier, not_before, races};
+use super::storage::conflicting;
+use super::touches::{At, Touch};
+use super::{Checker, Outcome};
+use crate::tree::Space;
+use kernel_ir::{ArrayId, Cond};
+
+/// An access of the program, as the tree carries it out.
+#[derive(Clone)]
+pub struct Use<'a> {
+    /// The access that reaches the array or its working copy.
+    pub touch: &'a Touch<'a>,
+    /// If a producer makes it: each store to a buffer and the load that takes the value on.
+    pub hops: Vec<(&'a Touch<'a>, &'a Touch<'a>)>,
+    /// The transfer through which an access to a working copy takes effect on the argument.
+    pub transfer: Option<&'a Touch<'a>>,
+}
+
+/// A use as the first or second of a pair. The first has the even copies of the variables.
+#[derive(Clone, Copy)]
+pub struct Side<'u, 'a> {
+    pub of: &'u Use<'a>,
+    side: u32,
+}
+
+impl<'a> Side<'_, 'a> {
+    fn copy(self, position: usize) -> u32 {
+        self.side + 2 * position as u32
+    }
+
+    pub fn access(self) -> At<'a> {
+        self.of.touch.at(self.side)
+    }
+
+    /// The access of the statement that the value is for.
+    pub fn consumer(self) -> At<'a> {
+        let hops = &self.of.hops;
+        hops.last().map_or(self.access(), |(_, load)| load.at(self.copy(hops.len())))
+    }
+
+    fn transfer(self) -> Option<At<'a>> {
+        self.of.transfer.map(|transfer| transfer.at(self.copy(self.of.hops.len() + 1)))
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn dependences(&self, array: ArrayId) -> Outcome {
+        if self.tree.arrays[array.0].is_read_only() {
+            return Ok(());
+        }
+        let mut outside = self.uses(array);
+        for copy in self.tree.buffers.keys().filter(|copy| self.original(**copy) == array) {
+            let inside = self.uses(*copy);
+            self.keep_order(&inside, self.space(*copy), false)?;
+            outside.extend(inside.into_iter().flat_map(|each| self.effects(each)));
+        }
+        self.keep_order(&outside, self.space(array), true)?;
+        self.no_stray_races(array)
+    }
+
+    fn uses(&self, array: ArrayId) -> Vec<Use<'a>> {
+        let touches = self.touches(array).iter().filter(|touch| !touch.is_transfer());
+        let mut open: Vec<Use> =
+            touches.rev().map(|touch| Use { touch, hops: Vec::new(), transfer: None }).collect();
+        let mut found = Vec::new();
+        while let Some(each) = open.pop() {
+            let last = each.hops.last().map_or(each.touch, |(_, load)| load);
+            if last.place.statement().is_some() {
+                found.push(each);
+                continue;
+            }
+            for store in self.products(last) {
+                // A value that comes round to a buffer again is refused with that buffer.
+                if each.hops.iter().any(|(earlier, _)| earlier.array() == store.array()) {
+                    continue;
+                }
+                for load in self.touches(store.array()).iter().filter(|t| !t.site.writes) {
+                    let mut longer = each.clone();
+                    longer.hops.push((store, load));
+                    open.push(longer);
+                }
+            }
+        }
+        found
+    }
+
+    /// When an access to a working copy counts for everything outside that copy.
+    fn effects(&self, each: Use<'a>) -> Vec<Use<'a>> {
+        let (site, traffic) = (&each.touch.site, self.traffic(each.touch.array()));
+        let mut transfers = Vec::new();
+        if site.writes {
+            transfers.extend(traffic.copied_out.into_iter().map(Some));
+        }
+        if !site.writes || site.atomic.is_some() {
+            transfers.extend(traffic.copied_in.into_iter().map(Some));
+            if !self.is_copied_in(each.touch) {
+                transfers.push(None);
+            }
+        }
+        transfers.into_iter().map(|transfer| Use { transfer, ..each.clone() }).collect()
+    }
+
+    /// With `on_original`, the uses are taken as they affect the program's own array; without, as
+    /// they meet within one instance of a working copy.
+    fn keep_order(&self, uses: &[Use<'a>], space: Space, on_original: bool) -> Outcome {
+        let writers: Vec<&Use> = uses.iter().filter(|each| each.touch.site.writes).collect();
+        let all: Vec<&Use> = uses.iter().collect();
+        for first in uses {
+            for second in if first.touch.site.writes { &all } else { &writers } {
+                let (first, second) = (Side { of: first, side: 0 }, Side { of: second, side: 1 });
+                self.keeps_order(first, second, space, on_original)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keeps_order(
+        &self,
+        first: Side<'_, 'a>,
+        second: Side<'_, 'a>,
+        space: Space,
+        on_original: bool,
+    ) -> Outcome {
+        let (a, b) = (first.access(), second.access());
+        let redirected = |at: At| on_original && self.holds(at.touch.array()).is_some();
+        let atomic = a.touch.site.atomic;
+        if atomic.is_some() && atomic == b.touch.site.atomic && !redirected(a) && !redirected(b) {
+            return Ok(());
+        }
+        let ways = self.program_order(first.consumer(), second.consumer());
+        if ways.is_empty() {
+            return Ok(());
+        }
+        let (early, late) = (self.moment(first), self.moment(second));
+        let cases = not_before(early, late, space);
+        if cases.is_empty() {
+            return Ok(());
+        }
+        let mut given = a.same_element(b);
+        if a.touch.array() == b.touch.array() {
+            given = given & if redirected(a) { !a.same_instance(b) } else { a.same_instance(b) };
+        }
+        let links = || self.links(first) & self.links(second);
+        match self.hazard_among(early, late, given, cases, &ways, &links) {
+            Some(found) => Err(self.broken_dependence([first, second], [early, late], &found)),
+            None => Ok(()),
+        }
+    }
+
+    /// The access at which a use takes effect.
+    fn moment(&self, side: Side<'_, 'a>) -> At<'a> {
+        side.transfer().map_or(side.access(), |at| self.outside(at.touch).at(at.copy))
+    }
+
+    /// Ties together the instances that take part in a use.
+    fn links(&self, side: Side<'_, 'a>) -> Cond {
+        let mut parts = Vec::new();
+        for (position, (store, load)) in side.of.hops.iter().enumerate() {
+            let (store, load) = (store.at(side.copy(position)), load.at(side.copy(position + 1)));
+            parts.extend([store.same_content(load), load.set(), self.reads_agree(store, load)]);
+        }
+        if let Some(transfer) = side.transfer() {
+            parts.extend([side.access().set(), transfer.same_content(side.access())]);
+        }
+        Cond::all(parts)
+    }
+
+    /// The ways in which one statement's access comes before another's in the program.
+    fn program_order(&self, a: At<'a>, b: At<'a>) -> Vec<Cond> {
+        let (Some((first, left)), Some((second, right))) =
+            (a.touch.place.statement(), b.touch.place.statement())
+        else {
+            return Vec::new();
+        };
+        let statement = &self.program.statements[first];
+        let shared = match first == second {
+            true => left.len(),
+            false => statement.shared_depth(&self.program.statements[second]),
+        };
+        let mut ways = Vec::new();
+        let mut same = Cond::TRUE;
+        let indices = a.affs(&left[..shared]).into_iter().zip(b.affs(&right[..shared]));
+        for (each, (left, right)) in statement.domain.loops.iter().zip(indices) {
+            ways.push(same.clone() & earlier(each, left.clone(), right.clone()));
+            same = same & Cond::equal(left, right);
+        }
+        if (first, a.touch.turn) < (second, b.touch.turn) {
+            ways.push(same);
+        }
+        ways
+    }
+
+    /// Producers and transfers may touch more than the program does, and must not race there.
+    pub(super) fn no_stray_races(&self, array: ArrayId) -> Outcome {
+        for (a, b) in conflicting(self.touches(array)) {
+            if a.touch.place.statement().is_none() || b.touch.place.statement().is_none() {
+                self.no_race(a, b, races(a, b, self.space(array)), || a.same_location(b))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,327 @@
+//! Reads each leaf's instances off its path, and checks that the tree is well formed.
+
+use super::Outcome;
+use super::explain::bug;
+use super::form::{Scope, require};
+use crate::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Step, Tree};
+use kernel_ir::{Aff, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
+
+/// A leaf with everything round it.
+pub struct Place<'a> {
+    /// Its position in text order.
+    pub id: usize,
+    pub leaf: &'a Leaf,
+    pub launch: &'a Launch,
+    pub map: &'a ItemMap,
+    pub path: Path<'a>,
+    /// The number of the work item that runs an instance.
+    pub item: Aff,
+    /// Its instances.
+    pub set: Cond,
+}
+
+#[derive(Clone, Default)]
+pub struct Path<'a> {
+    /// The host's loops, then the launch's.
+    pub loops: Vec<&'a Loop>,
+    pub repeats: usize,
+    /// Each `Read` node, after the number of `conds` that hold where it runs.
+    pub reads: Vec<(usize, &'a DataRead)>,
+    pub conds: Vec<Cond>,
+    pub levels: Vec<Level>,
+}
+
+/// One of the bodies that a path passes through, with counts of the barriers that certainly run
+/// when the body does.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub body: usize,
+    /// How many loops are round the body.
+    pub loops: usize,
+    /// Those before the path's node.
+    pub before: Barriers,
+    /// Those before the node after it.
+    pub through: Barriers,
+    pub total: Barriers,
+}
+
+/// All barriers, and those that order global memory.
+pub type Barriers = [u32; 2];
+
+impl<'a> Place<'a> {
+    /// The variables that tell its instances apart.
+    pub fn vars(&self) -> impl Iterator<Item = Var> {
+        let loops = self.path.loops.iter().copied().chain(&self.launch.groups);
+        loops.map(|each| each.var).chain(self.map.vars())
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = &'a DataRead> {
+        self.path.reads.iter().map(|(_, read)| *read)
+    }
+
+    pub fn shares_launch(&self, other: &Place) -> bool {
+        std::ptr::eq(self.launch, other.launch)
+    }
+
+    /// The position of the innermost body that holds both.
+    pub fn shared_level(&self, other: &Place) -> usize {
+        let pairs = self.path.levels.iter().zip(&other.path.levels);
+        pairs.take_while(|(a, b)| a.body == b.body).count() - 1
+    }
+
+    pub fn shared_loops(&self, other: &Place) -> usize {
+        self.path.levels[self.shared_level(other)].loops
+    }
+
+    pub fn statement(&self) -> Option<(usize, &'a [Aff])> {
+        match &self.leaf.role {
+            Role::Statement { id, indices } => Some((*id, indices)),
+            _ => None,
+        }
+    }
+}
+
+pub fn list<'a>(program: &'a Program, tree: &'a Tree) -> Outcome<Vec<Place<'a>>> {
+    let scope = Scope::new(program, tree);
+    let path = Path::default();
+    let mut walk = Walk { program, tree, scope, path, bodies: 0, places: Vec::new() };
+    walk.steps(&tree.steps)?;
+    Ok(walk.places)
+}
+
+struct Walk<'a> {
+    program: &'a Program,
+    tree: &'a Tree,
+    scope: Scope<'a>,
+    path: Path<'a>,
+    bodies: usize,
+    places: Vec<Place<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Within<'a> {
+    launch: &'a Launch,
+    map: Option<&'a ItemMap>,
+    barriers_allowed: bool,
+}
+
+impl<'a> Walk<'a> {
+    /// Visits each member of a body, undoing what it adds to the path.
+    fn body<T>(
+        &mut self,
+        members: &'a [T],
+        barriers: fn(&T) -> Barriers,
+        mut visit: impl FnMut(&mut Self, &'a T) -> Outcome,
+    ) -> Outcome {
+        self.bodies += 1;
+        let (body, loops, mark) = (self.bodies, self.path.loops.len(), self.scope.mark());
+        let (repeats, reads, conds) =
+            (self.path.repeats, self.path.reads.len(), self.path.conds.len());
+        let total = members.iter().map(barriers).fold([0, 0], add);
+        let mut before = [0, 0];
+        for member in members {
+            let through = add(before, barriers(member));
+            self.path.levels.push(Level { body, loops, before, through, total });
+            visit(self, member)?;
+            self.path.levels.pop();
+            self.path.loops.truncate(loops);
+            self.path.reads.truncate(reads);
+            self.path.conds.truncate(conds);
+            self.path.repeats = repeats;
+            self.scope.release(mark);
+            before = through;
+        }
+        Ok(())
+    }
+
+    fn steps(&mut self, steps: &'a [Step]) -> Outcome {
+        self.body(steps, |_| [0, 0], Self::step)
+    }
+
+    fn step(&mut self, step: &'a Step) -> Outcome {
+        match step {
+            Step::Repeat(each, steps) => {
+                require(each.tag != Tag::Vector, self.program.span, "the host has a vector loop")?;
+                self.enter(each)?;
+                self.path.repeats += 1;
+                self.steps(steps)
+            }
+            Step::Launch(launch) => self.launch(launch),
+        }
+    }
+
+    fn enter(&mut self, each: &'a Loop) -> Outcome {
+        self.scope.enter(each, self.program.span)?;
+        self.path.loops.push(each);
+        self.path.conds.push(each.set());
+        Ok(())
+    }
+
+    fn launch(&mut self, launch: &'a Launch) -> Outcome {
+        let span = self.program.span;
+        require(launch.groups.len() <= 3, span, "a launch has over three axes")?;
+        self.scope.bound(&launch.items, span)?;
+        for group in &launch.groups {
+            require(group.start == Bound::from(0), span, "groups are not numbered from 0")?;
+            self.scope.bound(&group.end, span)?;
+        }
+        for group in &launch.groups {
+            self.scope.bind(group.var, span)?;
+            self.path.conds.push(group.set());
+        }
+        self.nodes(&launch.body, Within { launch, map: None, barriers_allowed: true })
+    }
+
+    fn nodes(&mut self, nodes: &'a [Node], within: Within<'a>) -> Outcome {
+        self.body(nodes, certain_barriers, |walk, node| walk.node(node, within))
+    }
+
+    fn node(&mut self, node: &'a Node, mut within: Within<'a>) -> Outcome {
+        let span = self.program.span;
+        match node {
+            Node::Loop(each, _) => {
+                if each.tag == Tag::Vector {
+                    require(leaves(node) <= 1, span, "a vector loop holds several leaves")?;
+                    within.barriers_allowed = false;
+                }
+                self.enter(each)?;
+            }
+            Node::Items(map, _) => {
+                require(within.map.is_none(), span, "one item map is inside another")?;
+                self.items(map, within.launch)?;
+                within = Within { map: Some(map), barriers_allowed: false, ..within };
+            }
+            Node::Guard(cond, _) => {
+                self.scope.cond(cond, span)?;
+                self.path.conds.push(cond.clone());
+            }
+            Node::Read(read, _) => self.read(read)?,
+            Node::Version(cond, _) => {
+                self.scope.cond(cond, span)?;
+                within.barriers_allowed = false;
+            }
+            Node::Barrier(_) => {
+                return require(within.barriers_allowed, span, "a work item may miss a barrier");
+            }
+            Node::Leaf(leaf) => return self.leaf(leaf, within),
+        }
+        self.nodes(node.children(), within)
+    }
+
+    fn items(&mut self, map: &ItemMap, launch: &Launch) -> Outcome {
+        let span = map.fields.iter().find_map(|field| field.blame).unwrap_or(self.program.span);
+        for field in &map.fields {
+            self.scope.aff(&field.offset, span)?;
+            self.scope.bound(&field.size, span)?;
+            let positive = field.stride >= 1 && field.digits.iter().skip(1).all(|d| d.1 >= 1);
+            require(positive, span, "an item map has a stride or radix below 1")?;
+        }
+        for pair in map.fields.windows(2) {
+            let reach = pair[0].size.as_constant().and_then(|n| n.checked_mul(pair[0].stride));
+            let apart = reach.is_some_and(|reach| reach <= pair[1].stride)
+                && pair[1].stride % pair[0].stride == 0;
+            require(apart, span, "the fields of an item map overlap")?;
+        }
+        map.vars().try_for_each(|var| self.scope.bind(var, span))?;
+        self.path.conds.push(map.set() & launch.items.above(&map.item()));
+        Ok(())
+    }
+
+    fn read(&mut self, read: &'a DataRead) -> Outcome {
+        let span = read.value.span;
+        self.scope.expr(&read.value)?;
+        let mut fixed = true;
+        read.value.walk(&mut |expr| {
+            if let ExprKind::Load(access) = &expr.kind {
+                fixed &= self.tree.arrays[access.array.0].is_read_only();
+            }
+        });
+        require(fixed, span, "a loop's limit reads an array that is not read-only")?;
+        self.path.reads.push((self.path.conds.len(), read));
+        self.scope.bind(read.var, span)
+    }
+
+    fn leaf(&mut self, leaf: &'a Leaf, within: Within<'a>) -> Outcome {
+        let Some(map) = within.map else {
+            return Err(bug(leaf.span, "a leaf is under no item map"));
+        };
+        leaf.work.guards.iter().try_for_each(|guard| self.scope.expr(guard))?;
+        for assignment in &leaf.work.assignments {
+            self.scope.access(&assignment.target)?;
+            if !matches!(leaf.role, Role::Start) {
+                self.scope.expr(&assignment.value)?;
+            }
+        }
+        if let Role::Statement { indices: affs, .. } | Role::Accumulate { term: affs } = &leaf.role
+        {
+            affs.iter().try_for_each(|aff| self.scope.aff(aff, leaf.span))?;
+        }
+        self.role(leaf, leaf.span)?;
+        self.places.push(Place {
+            id: self.places.len(),
+            leaf,
+            launch: within.launch,
+            map,
+            path: self.path.clone(),
+            item: map.item(),
+            set: Cond::all(self.path.conds.iter().cloned()),
+        });
+        Ok(())
+    }
+
+    /// A leaf writes only what its role allows.
+    fn role(&self, leaf: &Leaf, span: Span) -> Outcome {
+        let holds = |array| self.tree.buffers.get(&array).map(|buffer| &buffer.holds);
+        let fits = leaf.work.assignments.iter().all(|assignment| {
+            let target = &assignment.target;
+            let moves = |from, to| {
+                matches!(&assignment.value.kind, ExprKind::Load(source)
+                    if (source.array, target.array) == (from, to)
+                        && !source.is_checked()
+                        && source.subscripts == target.subscripts)
+            };
+            let fits = match (&leaf.role, holds(target.array), &assignment.value.kind) {
+                (Role::Statement { .. }, held, _) => {
+                    return !matches!(held, Some(Holds::Value { .. }));
+                }
+                (Role::Fill | Role::Start | Role::Accumulate { .. }, held, _) => {
+                    matches!(held, Some(Holds::Value { .. }))
+                }
+                (Role::CopyIn, Some(Holds::Copy(of)), _) => moves(*of, target.array),
+                (Role::CopyOut, None, ExprKind::Load(source)) => {
+                    matches!(holds(source.array), Some(Holds::Copy(of)) if moves(source.array, *of))
+                        && !self.tree.arrays[target.array.0].is_read_only()
+                }
+                _ => false,
+            };
+            fits && assignment.atomic.is_none() && leaf.work.guards.is_empty()
+        });
+        require(fits, span, "a leaf does what its role does not allow")?;
+        if let Role::Statement { id, indices } = &leaf.role {
+            let rank = self.program.statements.get(*id).map(|each| each.domain.loops.len());
+            require(rank == Some(indices.len()), span, "a leaf names no statement's indices")?;
+        }
+        Ok(())
+    }
+}
+
+fn add(left: Barriers, right: Barriers) -> Barriers {
+    [left[0] + right[0], left[1] + right[1]]
+}
+
+fn certain_barriers(node: &Node) -> Barriers {
+    match node {
+        Node::Barrier(barrier) => [1, barrier.global.into()],
+        Node::Loop(each, body) => match (each.start.as_constant(), each.end.as_constant()) {
+            (Some(start), Some(end)) if start < end => {
+                body.iter().map(certain_barriers).fold([0, 0], add)
+            }
+            _ => [0, 0],
+        },
+        _ => [0, 0],
+    }
+}
+
+fn leaves(node: &Node) -> usize {
+    usize::from(matches!(node, Node::Leaf(_))) + node.children().iter().map(leaves).sum::<usize>()
+}

@@ -1,0 +1,203 @@
+//! Each load of a staged buffer sees the value that it names.
+
+use super::equality::{Bindings, Comparison};
+use super::explain::bug;
+use super::form::require;
+use super::order::{ahead, not_before, races};
+use super::touches::{At, Touch};
+use super::{Checker, Outcome};
+use crate::tree::{Holds, Role};
+use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Reduction, Var};
+
+impl<'a> Checker<'a> {
+    pub(super) fn value_buffer(&self, array: ArrayId, params: &[Var], value: &'a Expr) -> Outcome {
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            self.touches(array).iter().partition(|touch| touch.site.writes);
+        let roles: Vec<&Role> = writes.iter().map(|touch| touch.role()).collect();
+        match (&roles[..], &value.kind) {
+            ([], _) if reads.iter().all(|read| self.sets.is_empty(&read.at(0).set())) => Ok(()),
+            ([Role::Fill], _) => self.filled(writes[0], params, value, &reads),
+            ([Role::Start, Role::Accumulate { term }], ExprKind::Reduce(reduction)) => {
+                let (start, step) = (writes[0], writes[1]);
+                self.started(start, step)?;
+                self.accumulated(start, step, term, params, reduction)?;
+                for read in reads {
+                    self.written_first(start, read)?;
+                    self.precedes(step, read)?;
+                }
+                self.faults_are_real(step)
+            }
+            _ => Err(bug(value.span, format!("`{}` has the wrong producers", self.name(array)))),
+        }
+    }
+
+    fn filled(
+        &self,
+        fill: &'a Touch<'a>,
+        params: &[Var],
+        value: &'a Expr,
+        reads: &[&'a Touch<'a>],
+    ) -> Outcome {
+        let bindings = Bindings::of(params, fill.element.clone());
+        let same = Comparison::at(self, fill.place).exprs(stored(fill), value, &bindings);
+        require(same, fill.place.leaf.span, "a buffer is filled with something else")?;
+
+        let (a, b) = (fill.at(0), fill.at(1));
+        if !self.runs_twice(a, b, a.same_location(b)) {
+            reads.iter().try_for_each(|read| self.written_first(fill, read))?;
+            return self.faults_are_real(fill);
+        }
+        // Writing a cell again does no harm if it is in turn, and with the same value.
+        let space = self.space(fill.array());
+        self.no_race(a, b, races(a, b, space), || a.same_location(b))?;
+        self.one_element_a_cell(fill, fill)?;
+        for read in reads {
+            let b = read.at(1);
+            self.no_race(a, b, races(a, b, space), || a.same_location(b))?;
+            self.is_written(fill, read, |fill, read| fill.same_content(read) & ahead(fill, read))?;
+        }
+        self.faults_are_real(fill)
+    }
+
+    fn is_written(
+        &self,
+        write: &'a Touch<'a>,
+        read: &'a Touch<'a>,
+        related: impl Fn(At<'a>, At<'a>) -> Cond,
+    ) -> Outcome {
+        match self.sets.counterexample(&read.at(0).set(), &self.served(read, &[write], related)) {
+            Some(point) => Err(self.unwritten(write, read, &point)),
+            None => Ok(()),
+        }
+    }
+
+    fn written_first(&self, write: &'a Touch<'a>, read: &'a Touch<'a>) -> Outcome {
+        self.is_written(write, read, At::same_content)?;
+        self.precedes(write, read)
+    }
+
+    /// Wherever two accesses meet in a cell, the first happens before the second.
+    pub(super) fn precedes(&self, first: &'a Touch<'a>, second: &'a Touch<'a>) -> Outcome {
+        let (a, b) = (first.at(0), second.at(1));
+        self.no_race(a, b, not_before(a, b, self.space(first.array())), || a.same_location(b))
+    }
+
+    /// Each accumulator is set once, and then updated one step at a time.
+    fn started(&self, start: &'a Touch<'a>, step: &'a Touch<'a>) -> Outcome {
+        let space = self.space(start.array());
+        for touch in [step, start] {
+            let (a, b) = (touch.at(0), touch.at(1));
+            self.no_race(a, b, races(a, b, space), || a.same_location(b))?;
+        }
+        let (a, b) = (start.at(0), start.at(1));
+        let twice = self.runs_twice(a, b, a.same_location(b));
+        require(!twice, start.place.leaf.span, "an accumulator is started twice")?;
+        self.written_first(start, step)
+    }
+
+    /// Each accumulator that is started takes every term of its reduction exactly once.
+    fn accumulated(
+        &self,
+        start: &'a Touch<'a>,
+        step: &'a Touch<'a>,
+        term: &[Aff],
+        params: &[Var],
+        reduction: &'a Reduction,
+    ) -> Outcome {
+        let (domain, span) = (&reduction.domain, step.place.leaf.span);
+        let (vars, set) = (domain.vars(), domain.set());
+        require(vars.len() == term.len(), span, "a term has the wrong number of indices")?;
+        let mut comparison = Comparison::at(self, step.place);
+        let bindings = comparison
+            .bind_reads(&domain.reads, Bindings::of(params, step.element.clone()))
+            .with(vars.iter().copied().zip(term.to_vec()));
+        let same = comparison.exprs(stored(step), &reduction.body, &bindings);
+        require(same, span, "an accumulator takes something other than its terms")?;
+        let inside = self.sets.implies(&step.place.set, &bindings.cond(&set));
+        require(inside, span, "a reduction takes terms outside its range")?;
+
+        let (a, b) = (step.at(0), step.at(1));
+        let twice = self.runs_twice(a, b, a.same_content(b) & Cond::all_equal(term, &b.affs(term)));
+        require(!twice, span, "a reduction takes a term twice")?;
+
+        let wanted: Vec<Aff> = vars.iter().map(|_| self.sets.fresh().into()).collect();
+        let unknowns: Vec<Var> = domain.reads.iter().map(|_| self.sets.fresh()).collect();
+        let bindings = Bindings::of(params, start.element.clone())
+            .with(vars.into_iter().zip(wanted.clone()))
+            .with(domain.reads.iter().zip(&unknowns).map(|(read, var)| (read.var, (*var).into())));
+        let mut reads = domain.reads.clone();
+        reads.iter_mut().for_each(|read| read.value.substitute(&|var| bindings.get(var)));
+        let mut knows = super::touches::as_declared(start.reads());
+        knows.extend(reads.iter().zip(unknowns).map(|(read, var)| (read.var, var, &read.value)));
+        let offer = b.same_content(start.at(0)) & Cond::all_equal(&b.affs(term), &wanted) & b.set();
+        let taken = self.offered(offer, &step.reads(), &knows);
+        match self.sets.counterexample(&(start.at(0).set() & bindings.cond(&set)), &taken) {
+            Some(point) => Err(self.unwritten(step, start, &point)),
+            None => Ok(()),
+        }
+    }
+
+    /// A producer that can record a fault computes only what the program would.
+    fn faults_are_real(&self, producer: &'a Touch<'a>) -> Outcome {
+        if stored(producer).may_fault() { self.is_all_used(producer, producer) } else { Ok(()) }
+    }
+
+    fn is_all_used(&self, producer: &'a Touch<'a>, faulty: &'a Touch<'a>) -> Outcome {
+        let touches = self.touches(producer.array()).iter();
+        let readers: Vec<_> = touches.filter(|t| !t.site.writes && t.is_certain()).collect();
+        let used = match self.is_fixed(producer.array()) {
+            true => self.served(producer, &readers, At::same_element),
+            false => self.served(producer, &readers, At::same_content),
+        };
+        if let Some(point) = self.sets.counterexample(&producer.at(0).set(), &used) {
+            return Err(self.speculative(producer, faulty, &point));
+        }
+        let mut onward = readers.iter().flat_map(|reader| self.products(reader));
+        onward.try_for_each(|product| self.is_all_used(product, faulty))
+    }
+
+    /// Whether an array's elements are the same whenever they are read.
+    fn is_fixed(&self, array: ArrayId) -> bool {
+        let Some(Holds::Value { value, .. }) = self.holds(array) else {
+            return self.tree.arrays[array.0].is_read_only();
+        };
+        let mut fixed = true;
+        value.walk(&mut |expr| {
+            if let ExprKind::Load(access) = &expr.kind {
+                fixed = fixed && self.is_fixed(access.array);
+            }
+        });
+        fixed
+    }
+
+    /// The stores to buffers that a producer's load feeds; none for any other leaf's.
+    pub(super) fn products(&self, load: &'a Touch<'a>) -> Vec<&'a Touch<'a>> {
+        if !matches!(load.role(), Role::Fill | Role::Accumulate { .. }) {
+            return Vec::new();
+        }
+        let feeds = |value: &Expr| {
+            let mut found = false;
+            value.walk(&mut |expr| {
+                found |= matches!(&expr.kind, ExprKind::Load(other) if other.array == load.array());
+            });
+            found
+        };
+        let fed = load.place.leaf.work.assignments.iter().filter(|each| feeds(&each.value));
+        fed.flat_map(|each| self.stores_of(load.place, each.target.array)).collect()
+    }
+
+    pub(super) fn stores_of(
+        &self,
+        place: &super::Place,
+        array: ArrayId,
+    ) -> impl Iterator<Item = &'a Touch<'a>> + use<'a> {
+        let (touches, id) = (self.touches(array), place.id);
+        let from = touches.partition_point(|touch| touch.place.id < id);
+        touches[from..].iter().take_while(move |t| t.place.id == id).filter(|t| t.site.writes)
+    }
+}
+
+/// The expression that a store is given.
+pub fn stored<'a>(store: &Touch<'a>) -> &'a Expr {
+    &store.place.leaf.work.assignments[store.turn - 1].value
+}
