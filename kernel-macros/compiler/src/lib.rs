@@ -20,6 +20,8 @@ pub mod solver;
 
 pub mod syntax;
 
+pub mod target;
+
 pub mod tree;
 
 pub mod verify;

@@ -3,9 +3,11 @@
 //! Each work item of each group runs an entry point's body. Expressions have no effects.
 
 mod expr;
+mod fission;
 mod walk;
 
 pub use expr::{Expr, ExprKind, Place, Ty};
+pub use fission::{SerialGroup, fission};
 
 use kernel_ir::{Foreign, Op, Preamble, Type};
 
@@ -45,6 +47,8 @@ pub enum SymbolKind {
     Private(usize),
     /// An array of this many elements for each group, listed in [`Entry::locals`].
     Local(usize),
+    /// A local array of this many elements for each work item. Only [`fission`] makes these.
+    PerItem(usize),
     /// An argument or an output in device memory. No written one overlaps another.
     Global { written: bool },
     /// A parameter that points to device memory for temporaries.

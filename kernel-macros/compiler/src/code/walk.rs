@@ -87,4 +87,13 @@ impl Stmt {
             }
         }
     }
+
+    /// Visits every expression in this statement and in those nested in it.
+    pub fn walk_exprs<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        self.walk(&mut |stmt| {
+            for expr in stmt.exprs().into_iter().flatten() {
+                expr.walk(visit);
+            }
+        });
+    }
 }

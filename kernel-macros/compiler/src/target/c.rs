@@ -1,0 +1,62 @@
+//! C99 with the vector and atomic extensions that GCC and Clang share.
+
+use super::dialect::{Dialect, VectorForm, Words};
+use super::library::Library;
+use super::serial::Serial;
+use super::{Printer, Target};
+use crate::code::{Entry, SymbolKind};
+use kernel_ir::Scalar;
+use std::sync::LazyLock;
+
+pub struct C;
+
+const SERIAL: Serial = Serial {
+    export: "",
+    uniform: "",
+    restrict: "restrict ",
+    alignment: " __attribute__((aligned(64)))",
+    passes_references: false,
+    items_are_lanes: false,
+};
+
+/// The greatest count that GCC's pragma takes.
+const MOST_UNROLLED: i128 = 65534;
+
+impl Dialect for C {
+    fn words(&self) -> &'static Words {
+        &Words {
+            target: Target::C,
+            title: "C",
+            integers: [
+                "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t",
+                "uint64_t",
+            ],
+            long_suffix: "LL",
+            double_suffix: "",
+            function: "static inline",
+            overloads_operators: false,
+        }
+    }
+
+    fn library(&self) -> &'static Library {
+        static LIBRARY: LazyLock<Library> =
+            LazyLock::new(|| Library::parse(&[include_str!("library/c.txt")]));
+        &LIBRARY
+    }
+
+    fn entry(&self, printer: &mut Printer, entry: &Entry) {
+        SERIAL.entry(printer, entry);
+    }
+
+    fn vector_form(&self, _: Scalar, lanes: u8) -> VectorForm {
+        if lanes.is_power_of_two() { VectorForm::Native } else { VectorForm::Struct }
+    }
+
+    fn moves_vectors(&self, _: SymbolKind, _: bool) -> bool {
+        true
+    }
+
+    fn unroll(&self, count: i128) -> String {
+        format!("#pragma GCC unroll {}", count.clamp(1, MOST_UNROLLED))
+    }
+}

@@ -1,0 +1,214 @@
+//! Loads, stores and atomic operations.
+
+use super::Printer;
+use super::expression::{Signature, op_name};
+use super::text::Text;
+use crate::code::{Expr, Id, Place, SymbolKind, Ty};
+use kernel_ir::{Op, Scalar, Type};
+
+/// What tells apart the library's functions for arrays of different kinds.
+fn space_name(kind: SymbolKind) -> &'static str {
+    match kind {
+        SymbolKind::Private(_) => "private",
+        SymbolKind::Local(_) | SymbolKind::PerItem(_) => "local",
+        SymbolKind::Constant => "constant",
+        _ => "global",
+    }
+}
+
+impl Printer<'_> {
+    /// The type of a pointer to an array's elements, which here are of type `element`.
+    pub fn pointer_type(&mut self, kind: SymbolKind, element: Ty, is_const: bool) -> String {
+        let (space, pointer) = (self.dialect.address_space(kind), self.dialect.pointer());
+        let qualifier = if is_const { "const " } else { "" };
+        format!("{space}{qualifier}{} {pointer}", self.stored_type_name(element))
+    }
+
+    pub fn load(&mut self, place: &Place, ty: Ty) -> Text {
+        let (array, offset) = (place.array, self.expr(&place.offset));
+        if self.is_stored_as_scalars(self.symbol(array).ty) {
+            return self.call_piece("load_packed", ty, vec![offset, self.array(array)]);
+        }
+        if !self.spans_elements(array, ty) {
+            return self.element(array, offset);
+        }
+        if self.moves_whole(place, ty) {
+            let name = if place.aligned { "load_aligned" } else { "load" };
+            return self.access(name, array, ty, vec![offset]);
+        }
+        let lanes = 0..ty.value().lanes();
+        let lanes = lanes.map(|lane| self.element(array, advanced(&offset, lane))).collect();
+        self.vector(ty.value(), lanes)
+    }
+
+    pub fn store(&mut self, place: &Place, value: &Expr, streaming: bool) {
+        let (array, ty) = (place.array, value.ty);
+        let (offset, value) = (self.expr(&place.offset), self.expr(value));
+        let spans = self.spans_elements(array, ty);
+        let streams = streaming
+            && space_name(self.symbol(array).kind) == "global"
+            && (!spans || place.aligned && self.moves_whole(place, ty))
+            && ty.value().lanes() != 3
+            && self.find_piece("stream", ty).is_some();
+        let call = if self.is_stored_as_scalars(self.symbol(array).ty) {
+            self.call_piece("store_packed", ty, vec![value, offset, self.array(array)])
+        } else if streams {
+            self.access(
+                if spans { "stream" } else { "stream_element" },
+                array,
+                ty,
+                vec![offset, value],
+            )
+        } else if !spans {
+            return self.store_element(place, offset, value);
+        } else if self.moves_whole(place, ty) {
+            let name = if place.aligned { "store_aligned" } else { "store" };
+            self.access(name, array, ty, vec![offset, value])
+        } else {
+            self.open("");
+            self.hold("kr_lanes", ty, value);
+            let offset = self.held_offset(place, offset);
+            for lane in 0..ty.value().lanes() {
+                let value = self.lane(Text::atom("kr_lanes"), ty.value(), lane);
+                self.store_element(place, advanced(&offset, lane), value);
+            }
+            return self.close();
+        };
+        self.line(&format!("{};", call.text));
+    }
+
+    pub fn atomic(&mut self, place: &Place, op: Op, value: &Expr) {
+        let (array, ty) = (place.array, value.ty);
+        let (offset, value) = (self.expr(&place.offset), self.expr(value));
+        let kind = self.symbol(array).kind;
+        // Each lane, and each part of a complex sum, is atomic by itself.
+        let part = if op == Op::Add { ty.scalar().real() } else { ty.scalar() };
+        let function = self.atomic_function(op, part, kind);
+        if ty == part.into() {
+            let value = self.stored(value, ty);
+            return self.line(&format!(
+                "{function}({}, {}, {});",
+                self.names.of(array),
+                offset.text,
+                value.text
+            ));
+        }
+        let pointer = self.pointer_type(kind, part.into(), false);
+        let parts = self.array(array).cast(&pointer).text;
+        let count = self.symbol(array).ty.value().bytes() / part.bytes();
+        self.open("");
+        self.hold("kr_parts", ty, value);
+        let first =
+            offset.cast(&self.type_name(Scalar::I64)).infix("*", Text::atom(count.to_string()));
+        self.hold("kr_at", Scalar::I64.into(), first);
+        let members = if part == ty.scalar() { &[""][..] } else { &[".x", ".y"] };
+        for lane in 0..ty.value().lanes() {
+            let whole = match ty.value() {
+                Type::Vector(..) => self.lane(Text::atom("kr_parts"), ty.value(), lane).text,
+                _ => "kr_parts".into(),
+            };
+            for (position, member) in members.iter().enumerate() {
+                let at = advanced(&Text::atom("kr_at"), lane * members.len() + position).text;
+                self.line(&format!("{function}({parts}, {at}, {whole}{member});"));
+            }
+        }
+        self.close();
+    }
+
+    fn atomic_function(&mut self, op: Op, scalar: Scalar, kind: SymbolKind) -> String {
+        // On bytes that are 0 or 1, the logical operations are the bitwise ones.
+        let ty = Ty::from(if scalar == Scalar::Bool { Scalar::U8 } else { scalar });
+        let (name, space) = (op_name(op), space_name(kind));
+        let variant = format!("atomic_{name}_{space}");
+        let pieces = [variant.clone(), format!("atomic_{space}"), format!("atomic_{name}")];
+        let piece = pieces.iter().find(|piece| self.find_piece(piece, ty).is_some());
+        let signature = Signature { op, operands: &[ty, ty], result: ty };
+        let combined = self.operation(signature, vec![Text::atom("old"), Text::atom("value")]).text;
+        let pointer = self.pointer_type(kind, ty, false);
+        let bindings = [
+            ("P", pointer.as_str()),
+            ("space", self.dialect.address_space(kind)),
+            ("op", &name),
+            ("combined", &combined),
+        ];
+        self.piece_with(piece.map_or("atomic", String::as_str), &variant, ty, &bindings)
+    }
+
+    fn array(&self, array: Id) -> Text {
+        Text::atom(self.names.of(array))
+    }
+
+    /// Whether this is a vector in an array of scalars.
+    fn spans_elements(&self, array: Id, ty: Ty) -> bool {
+        ty.value().lanes() > self.symbol(array).ty.value().lanes()
+    }
+
+    fn moves_whole(&self, place: &Place, ty: Ty) -> bool {
+        ty.value().lanes().is_power_of_two()
+            && ty.scalar() != Scalar::Bool
+            && !ty.scalar().is_complex()
+            && self.dialect.moves_vectors(self.symbol(place.array).kind, place.aligned)
+    }
+
+    /// Calls a library function whose first parameter is the array.
+    fn access(&mut self, name: &str, array: Id, ty: Ty, mut arguments: Vec<Text>) -> Text {
+        let (kind, element) = (self.symbol(array).kind, self.symbol(array).ty);
+        let space = self.dialect.address_space(kind);
+        let variant = match space {
+            "" => name.into(),
+            _ => format!("{name}_{}", space_name(kind)),
+        };
+        let pointer = self.pointer_type(kind, element, name.starts_with("load"));
+        let piece = name.trim_end_matches("_element");
+        let function = self.piece_with(piece, &variant, ty, &[("P", &pointer), ("space", space)]);
+        arguments.insert(0, self.array(array));
+        Text::call(&function, arguments)
+    }
+
+    fn element(&mut self, array: Id, offset: Text) -> Text {
+        let element = Text::atom(format!("{}[{}]", self.names.of(array), offset.text));
+        if self.symbol(array).ty == Ty::BOOL {
+            element.infix("!=", Text::atom("0"))
+        } else {
+            element
+        }
+    }
+
+    fn store_element(&mut self, place: &Place, offset: Text, value: Text) {
+        let value = self.stored(value, self.symbol(place.array).ty);
+        let offset = match self.dialect.store_offset_cast(self, &place.offset) {
+            "" => offset,
+            _ if matches!(self.symbol(place.array).kind, SymbolKind::Private(_)) => offset,
+            cast => offset.prefix(cast),
+        };
+        self.line(&format!("{}[{}] = {};", self.names.of(place.array), offset.text, value.text));
+    }
+
+    fn stored(&mut self, value: Text, ty: Ty) -> Text {
+        if ty == Ty::BOOL { value.select(Text::atom("1"), Text::atom("0")) } else { value }
+    }
+
+    fn hold(&mut self, name: &str, ty: Ty, value: Text) {
+        let ty = self.type_name(ty);
+        self.line(&format!("const {ty} {name} = {};", value.text));
+    }
+
+    /// An offset that several stores use, which the first of them must not change.
+    fn held_offset(&mut self, place: &Place, offset: Text) -> Text {
+        let mut loads = false;
+        place.offset.walk(&mut |expr| loads |= matches!(expr.kind, crate::code::ExprKind::Load(_)));
+        if !loads {
+            return offset;
+        }
+        self.hold("kr_at", Ty::Index, offset);
+        Text::atom("kr_at")
+    }
+}
+
+fn advanced(offset: &Text, by: usize) -> Text {
+    match offset.integer {
+        _ if by == 0 => offset.clone(),
+        Some(start) => Text::number((start + by as i128).to_string()),
+        None => offset.clone().infix("+", Text::atom(by.to_string())),
+    }
+}

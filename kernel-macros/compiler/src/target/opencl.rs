@@ -1,0 +1,100 @@
+//! OpenCL C 1.2.
+
+use super::dialect::{Dialect, VectorForm, Words};
+use super::grid::Grid;
+use super::library::Library;
+use super::{Printer, Target};
+use crate::code::{ALIGNMENT, Entry, SymbolKind, Ty};
+use kernel_ir::Scalar;
+use std::sync::LazyLock;
+
+pub struct OpenCl;
+
+const GRID: Grid = Grid {
+    restrict: "restrict",
+    by_value: "const",
+    groups: ["get_group_id(0)", "get_group_id(1)", "get_group_id(2)"],
+    item: "get_local_id(0)",
+    has_offsets: true,
+};
+
+impl Dialect for OpenCl {
+    fn words(&self) -> &'static Words {
+        &Words {
+            target: Target::OpenCl,
+            title: "OpenCL",
+            integers: ["char", "short", "int", "long", "uchar", "ushort", "uint", "ulong"],
+            long_suffix: "L",
+            double_suffix: "",
+            function: "static inline",
+            overloads_operators: false,
+        }
+    }
+
+    fn library(&self) -> &'static Library {
+        static LIBRARY: LazyLock<Library> =
+            LazyLock::new(|| Library::parse(&[include_str!("library/opencl.txt")]));
+        &LIBRARY
+    }
+
+    fn entry(&self, printer: &mut Printer, entry: &Entry) {
+        printer.piece("group", Ty::Index);
+        let kinds = entry.params.iter().map(|id| printer.module.symbol(*id).kind);
+        if kinds
+            .into_iter()
+            .any(|kind| matches!(kind, SymbolKind::Constant | SymbolKind::ByValue(_)))
+        {
+            printer.piece("constant", Ty::Index);
+        }
+        if let Some(items) = entry.items.as_integer().filter(|items| *items > 0) {
+            printer.line(&format!("__attribute__((reqd_work_group_size({items}, 1, 1)))"));
+        }
+        GRID.open(printer, "__kernel void", entry);
+        for &id in &entry.locals {
+            let (SymbolKind::Local(len), ty) = (printer.symbol(id).kind, printer.symbol(id).ty)
+            else {
+                continue;
+            };
+            let (element, extent) = (printer.stored_type_name(ty), printer.extent(ty, len));
+            let (name, bytes) = (printer.declare(id), 1 << ty.value().bytes().trailing_zeros());
+            let alignment = format!("__attribute__((aligned({})))", ALIGNMENT.max(bytes));
+            printer.line(&format!("__local {element} {name}{extent} {alignment};"));
+        }
+        printer.line("");
+        printer.statements(&entry.body);
+        printer.close();
+    }
+
+    fn vector_form(&self, _: Scalar, _: u8) -> VectorForm {
+        VectorForm::Native
+    }
+
+    fn native_lane(&self, lane: usize) -> String {
+        format!(".s{lane:x}")
+    }
+
+    fn pads_three_lanes(&self) -> bool {
+        true
+    }
+
+    /// The address space of an array passed by value is not known until the launch.
+    fn moves_vectors(&self, array: SymbolKind, _: bool) -> bool {
+        !matches!(array, SymbolKind::ByValue(_))
+    }
+
+    fn address_space(&self, array: SymbolKind) -> &'static str {
+        match array {
+            SymbolKind::Private(_) => "",
+            SymbolKind::Local(_) => "__local ",
+            SymbolKind::Constant => "KR_CONSTANT ",
+            _ => "__global ",
+        }
+    }
+
+    fn barrier(&self, global: bool) -> &'static str {
+        match global {
+            true => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
+            false => "barrier(CLK_LOCAL_MEM_FENCE);",
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The state of one source as it is written, and the order of its parts.
+
+use super::Target;
+use super::dialect::{Dialect, Words};
+use super::names::Names;
+use crate::code::{Id, Module, Symbol, Ty};
+use kernel_ir::Preamble;
+use kernel_ir::spec::preamble_flag;
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+
+pub struct Printer<'a> {
+    pub module: &'a Module,
+    pub dialect: &'a dyn Dialect,
+    pub words: &'static Words,
+    /// The module's symbols, then any that a pass has added for this target.
+    pub symbols: Cow<'a, [Symbol]>,
+    pub names: Names,
+    /// The spelling of each piece of the library that has been asked for, by its full name.
+    pub defined: HashMap<String, String>,
+    /// The values that all lanes share, for a target that tells them apart.
+    pub uniform: BTreeSet<Id>,
+    /// The variable of the loops over work items, where a group is one thread.
+    pub item: Option<Id>,
+    /// The parameters in which the current entry point records faults: the word, and the base.
+    pub faults: [String; 2],
+    definitions: String,
+    code: String,
+    depth: usize,
+    refusal: Option<String>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(module: &'a Module, dialect: &'a dyn Dialect) -> Printer<'a> {
+        Printer {
+            module,
+            dialect,
+            words: dialect.words(),
+            symbols: Cow::Borrowed(&module.symbols),
+            names: Names::new(module),
+            defined: HashMap::new(),
+            uniform: BTreeSet::new(),
+            item: None,
+            faults: Default::default(),
+            definitions: String::new(),
+            code: String::new(),
+            depth: 0,
+            refusal: None,
+        }
+    }
+
+    pub fn source(mut self) -> Result<String, String> {
+        self.piece("prelude", Ty::Index);
+        self.piece("index", Ty::Index);
+        // A preamble's functions may name these types.
+        for foreign in &self.module.foreign {
+            for ty in foreign.params.iter().chain([&foreign.result]) {
+                self.type_name(*ty);
+            }
+        }
+        for entry in &self.module.entries {
+            self.names.open_scope();
+            self.dialect.entry(&mut self, entry);
+            self.names.close_scope();
+            self.code.push('\n');
+        }
+        if let Some(refusal) = self.refusal {
+            return Err(refusal);
+        }
+        // The library comes first, out of the reach of the user's macros.
+        let mut source = std::mem::take(&mut self.definitions);
+        self.preambles(&mut source);
+        source.push_str(&self.code);
+        source.truncate(source.trim_end().len());
+        Ok(source + "\n")
+    }
+
+    fn preambles(&self, source: &mut String) {
+        let start = source.len();
+        for (position, preamble) in self.module.preambles.iter().enumerate() {
+            let (text, flag) = (preamble.text.trim_end(), preamble_flag(position));
+            // The empty line ends a last line that a backslash continues.
+            match self.applies(preamble) {
+                Some(true) => source.push_str(&format!("{text}\n\n")),
+                Some(false) => {}
+                None => source.push_str(&format!("#ifdef {flag}\n{text}\n\n#endif\n")),
+            }
+        }
+        if source.len() > start {
+            source.push_str(&format!("#line {} \"generated\"\n", source.lines().count() + 2));
+        }
+    }
+
+    /// `None` if that depends on the device.
+    pub fn applies(&self, preamble: &Preamble) -> Option<bool> {
+        let target = self.words.target;
+        let mut is_certain = preamble.device.is_none();
+        for condition in &preamble.only {
+            match condition.as_str() {
+                "gpu" | "cpu" if target == Target::OpenCl => is_certain = false,
+                "gpu" if target == Target::Cuda => {}
+                "cpu" if target != Target::Cuda => {}
+                name if name == target.name() => {}
+                _ => return Some(false),
+            }
+        }
+        is_certain.then_some(true)
+    }
+
+    /// Printing goes on, and the first refusal is its result.
+    pub fn cannot_express(&mut self, what: &str) {
+        self.refusal.get_or_insert_with(|| format!("{} cannot express {what}", self.words.title));
+    }
+
+    /// Adds a definition ahead of the entry points.
+    pub fn define(&mut self, text: &str) {
+        self.definitions.push_str(text.trim_end());
+        self.definitions.push_str("\n\n");
+    }
+
+    pub fn symbol(&self, id: Id) -> &Symbol {
+        &self.symbols[id.0]
+    }
+
+    pub fn declare(&mut self, id: Id) -> String {
+        self.names.declare(id, &self.symbols[id.0].name)
+    }
+
+    pub fn line(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.code.push_str(&"  ".repeat(self.depth));
+        }
+        self.code.push_str(text);
+        self.code.push('\n');
+    }
+
+    /// A line for the preprocessor, which is not indented.
+    pub fn directive(&mut self, text: &str) {
+        self.code.push_str(text);
+        self.code.push('\n');
+    }
+
+    pub fn open(&mut self, head: &str) {
+        self.line(&if head.is_empty() { "{".into() } else { format!("{head} {{") });
+        self.depth += 1;
+        self.names.open_scope();
+    }
+
+    pub fn close(&mut self) {
+        self.leave();
+        self.line("}");
+    }
+
+    /// Ends a block whose closing brace starts the next line.
+    pub fn leave(&mut self) {
+        self.names.close_scope();
+        self.depth -= 1;
+    }
+}

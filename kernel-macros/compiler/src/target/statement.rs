@@ -1,0 +1,112 @@
+//! Statements.
+
+use super::Printer;
+use super::text::{Binding, Text};
+use crate::code::{Expr, For, Id, Stmt, SymbolKind, Ty};
+
+impl Printer<'_> {
+    pub fn statements(&mut self, body: &[Stmt]) {
+        for stmt in body {
+            self.statement(stmt);
+        }
+    }
+
+    fn statement(&mut self, stmt: &Stmt) {
+        match stmt {
+            Stmt::Comment(text) => self.comment(text),
+            Stmt::Let(id, value) => {
+                let text = self.expr(value).text;
+                let qualifier = self.dialect.qualifier(self, *id, &[value]);
+                let (ty, name) = (self.type_name(self.symbol(*id).ty), self.declare(*id));
+                self.line(&format!("const {qualifier}{ty} {name} = {text};"));
+            }
+            Stmt::Declare(id, value) => self.declaration(*id, value.as_ref()),
+            Stmt::Assign(id, value) => {
+                let value = self.expr(value).text;
+                self.line(&format!("{} = {value};", self.names.of(*id)));
+            }
+            Stmt::Store { place, value, streaming } => self.store(place, value, *streaming),
+            Stmt::Atomic { place, op, value } => self.atomic(place, *op, value),
+            Stmt::For(each) => self.for_loop(each),
+            Stmt::If(condition, then, otherwise) => self.branch("if", condition, then, otherwise),
+            Stmt::Block(body) => {
+                self.open("");
+                self.statements(body);
+                self.close();
+            }
+            Stmt::Barrier { global } => self.line(self.dialect.barrier(*global)),
+            Stmt::Fault(number) => {
+                let record = self.piece("fault", Ty::Index);
+                let [word, base] = &self.faults;
+                self.line(&format!("{record}({word}, {base} + {number});"));
+            }
+        }
+    }
+
+    /// Nothing in the text can end the comment or carry it on to the next line.
+    fn comment(&mut self, text: &str) {
+        let text = text.replace(|c: char| c.is_control() || c == '\\', " ").replace("??/", "?");
+        self.line(&format!("// {}", text.trim_end()));
+    }
+
+    fn declaration(&mut self, id: Id, value: Option<&Expr>) {
+        let ty = self.symbol(id).ty;
+        let (ty, rest) = match (self.symbol(id).kind, value) {
+            (SymbolKind::Private(len), _) => (self.stored_type_name(ty), self.extent(ty, len)),
+            (_, Some(value)) => (self.type_name(ty), format!(" = {}", self.expr(value).text)),
+            (_, None) => (self.type_name(ty), String::new()),
+        };
+        let name = self.declare(id);
+        self.line(&format!("{ty} {name}{rest};"));
+    }
+
+    fn for_loop(&mut self, each: &For) {
+        let (start, end) = (self.expr(&each.start), self.expr(&each.end));
+        if let (true, Some(start), Some(end)) = (each.unroll, start.integer, end.integer) {
+            let count = (end - start + i128::from(each.step) - 1) / i128::from(each.step);
+            self.line(&self.dialect.unroll(count));
+        }
+        self.names.open_scope();
+        let var = self.declare(each.var);
+        if self.item == Some(each.var) {
+            self.dialect.open_items(self, &var, &end.at_least(Binding::Shift));
+        } else {
+            let (first, test, limit, sign) = match (each.descending, end.integer) {
+                (false, _) => (start, "<", end, '+'),
+                (true, Some(end)) => (Text::number((end - 1).to_string()), ">=", start, '-'),
+                (true, None) => (end.infix("-", Text::atom("1")), ">=", start, '-'),
+            };
+            let step = match each.step {
+                1 => format!("{sign}{sign}{var}"),
+                step => format!("{var} {sign}= {step}"),
+            };
+            let qualifier = self.dialect.qualifier(self, each.var, &[&each.start, &each.end]);
+            let (first, limit) = (first.text, limit.at_least(Binding::Shift));
+            self.open(&format!(
+                "for ({qualifier}kr_index {var} = {first}; {var} {test} {limit}; {step})"
+            ));
+        }
+        self.statements(&each.body);
+        self.close();
+        self.names.close_scope();
+    }
+
+    fn branch(&mut self, head: &str, condition: &Expr, then: &[Stmt], otherwise: &[Stmt]) {
+        let condition = self.expr(condition).text;
+        self.open(&format!("{head} ({condition})"));
+        self.statements(then);
+        match otherwise {
+            [] => self.close(),
+            [Stmt::If(condition, then, otherwise)] => {
+                self.leave();
+                self.branch("} else if", condition, then, otherwise);
+            }
+            _ => {
+                self.leave();
+                self.open("} else");
+                self.statements(otherwise);
+                self.close();
+            }
+        }
+    }
+}
