@@ -1,1 +1,52 @@
 //! Operators shared by the examples, the tests and the benchmark.
+//!
+//! Each module holds one operator: its mathematics, then any `transforms` blocks. With the
+//! `automatic` feature, its `automatic` module holds the same mathematics with no blocks.
+
+#![forbid(unsafe_code)]
+
+/// An operator as the text between the braces of `kernel!`.
+#[derive(Clone, Copy, Debug)]
+pub struct Text {
+    pub mathematics: &'static str,
+    /// Empty if the operator has no hand-written schedule.
+    pub transforms: &'static str,
+}
+
+/// Defines `TEXT`, the launcher with the blocks if there are any, and the launcher without them.
+macro_rules! operator {
+    (mathematics { $($mathematics:tt)* } $(transforms $device:ident $block:tt)*) => {
+        pub const TEXT: $crate::Text = $crate::Text {
+            mathematics: stringify!($($mathematics)*),
+            transforms: stringify!($(transforms $device $block)*),
+        };
+
+        operator!(@scheduled { $($mathematics)* } $(transforms $device $block)*);
+
+        #[cfg(feature = "automatic")]
+        pub mod automatic {
+            kernel_runtime::kernel! { $($mathematics)* }
+        }
+    };
+    (@scheduled $mathematics:tt) => {};
+    (@scheduled { $($mathematics:tt)* } $($blocks:tt)+) => {
+        kernel_runtime::kernel! { $($mathematics)* $($blocks)+ }
+    };
+}
+
+pub mod advect;
+pub mod advect_dealias;
+pub mod column_sum;
+pub mod dg_volume;
+pub mod dot;
+pub mod gather;
+pub mod gemm;
+pub mod interp_diff;
+pub mod laplacian;
+pub mod matvec;
+pub mod row_sum;
+pub mod semlap2d;
+pub mod semlap3d;
+pub mod stencil;
+pub mod transpose;
+pub mod triad;

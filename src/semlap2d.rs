@@ -1,0 +1,19 @@
+//! The 2D spectral-element Laplacian.
+
+operator! {
+    mathematics {
+        /// `G` holds the three distinct entries of each node's symmetric metric.
+        pub kernel SemLap2d(u: [f32; K, 8, 8], G: [f32; 3, K, 8, 8], D: [f32; 8, 8])
+            -> (lap: [f32; K, 8, 8]);
+
+        domain { [e, i, j, m, o]: 0 <= e < K and 0 <= i, j, m, o < 8 };
+
+        ur(a, b) := sum(o, D[a, o] * u[e, o, b]);
+        us(a, b) := sum(o, D[b, o] * u[e, a, o]);
+        Gr(a, b) := G[0, e, a, b] * ur(a, b) + G[1, e, a, b] * us(a, b);
+        Gs(a, b) := G[1, e, a, b] * ur(a, b) + G[2, e, a, b] * us(a, b);
+        lapr(a, b) := sum(m, D[m, a] * Gr(m, b));
+        laps(a, b) := sum(m, D[m, b] * Gs(a, m));
+        lap[e, i, j] = lapr(i, j) + laps(i, j);
+    }
+}
