@@ -25,3 +25,5 @@ pub mod target;
 pub mod tree;
 
 pub mod verify;
+
+pub mod lower;

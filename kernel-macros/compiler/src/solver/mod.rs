@@ -44,7 +44,7 @@ impl Solver {
         let contradictory = (0..facts.groups.len()).any(|group| {
             let mut columns = Columns::new(&facts);
             columns.include(group);
-            Search::under(&columns, None).is_empty()
+            Search::under(&columns, None).refuted()
         });
         Solver { facts, contradictory }
     }
@@ -81,7 +81,7 @@ impl Solver {
         if !claim.is_false() {
             search.assume(&negated, false);
         }
-        search.is_empty()
+        search.refuted()
     }
 
     /// A condition that agrees with `set` wherever `context` holds, and is simpler if it can be.
@@ -94,7 +94,7 @@ impl Solver {
         let mut search = Search::under(&columns, None);
         search.assume(&context, true);
         search.settle();
-        if self.contradictory || search.clone().is_empty() {
+        if self.contradictory || search.clone().refuted() {
             return Cond::FALSE;
         }
         columns.cond(&simplify::simplify(&set, &search))

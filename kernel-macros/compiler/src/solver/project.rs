@@ -55,7 +55,7 @@ impl Solver {
         let mut whole = Search::under(&columns, Some(&|at| at == column || !inner[at]));
         whole.assume_all(&context, true);
         whole.assume(&set, true);
-        if self.contradictory || whole.clone().is_empty() {
+        if self.contradictory || whole.clone().refuted() {
             return Some((0.into(), 0.into()));
         }
         let mut relaxed = whole.clone();

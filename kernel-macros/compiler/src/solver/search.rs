@@ -209,7 +209,7 @@ impl<'f> Search<'f> {
         None
     }
 
-    pub fn is_empty(self) -> bool {
+    pub fn refuted(self) -> bool {
         self.system.empty || self.point().is_none()
     }
 

@@ -13,7 +13,7 @@ fn constant(holds: bool) -> Formula {
 /// Whether the formula has this value throughout the context.
 pub fn always(context: &Search, formula: &Formula, value: bool) -> bool {
     matches!(context.truth(formula), Some(truth) if truth == value)
-        || context.with(formula, !value).is_empty()
+        || context.with(formula, !value).refuted()
 }
 
 pub fn simplify(formula: &Formula, context: &Search) -> Formula {

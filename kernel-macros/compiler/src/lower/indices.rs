@@ -1,0 +1,438 @@
+//! Index arithmetic: what each variable stands for, how sums are spelt, and how large they get.
+
+use super::Lowering;
+use crate::code::{Expr, Id, Ty};
+use crate::tree::Tree;
+use kernel_ir::spec::Param;
+use kernel_ir::{Aff, Atom, Bound, Cond, Count, Op, Program, Var};
+use std::collections::BTreeMap;
+
+/// What is known of an index's value.
+#[derive(Clone, Default)]
+pub struct Range {
+    pub least: Option<i64>,
+    pub greatest: Option<i64>,
+    /// At least its absolute value. No term of it is ever negative.
+    pub magnitude: Aff,
+}
+
+#[derive(Clone)]
+enum Binding {
+    Unbound,
+    /// A size, or a variable of a loop on the host.
+    Parameter(Range),
+    Item(Range),
+    Symbol(Id, Range),
+    /// In terms of variables that are not aliases.
+    Alias(Aff),
+}
+
+/// A term of a sum as it is computed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Piece<'x> {
+    Atom(&'x Atom),
+    Remainder(&'x Aff, i64),
+}
+
+/// A quotient or remainder that has a name of the user's.
+pub struct Digit {
+    pub value: Aff,
+    pub id: Id,
+    pub used: bool,
+}
+
+pub struct Indices {
+    bindings: Vec<Binding>,
+    item: Var,
+    pub digits: Vec<Digit>,
+    /// The greatest magnitude of any index computed, for each set of atoms.
+    magnitudes: BTreeMap<Vec<Atom>, Aff>,
+    largest: i64,
+}
+
+/// At least each of two magnitudes.
+fn wider(left: &Aff, right: &Aff) -> Aff {
+    let excess = right.add_scaled(left, -1);
+    let mut wider = left.clone() + excess.constant.max(0);
+    for (atom, coefficient) in excess.terms().iter().filter(|term| term.1 > 0) {
+        wider = wider + Aff::term(atom.clone(), *coefficient);
+    }
+    wider
+}
+
+/// The terms of a sum, with each `x - d*floor(x/d)` in it gathered into a remainder, and its
+/// constant.
+pub fn pieces(aff: &Aff) -> (Vec<(Piece<'_>, i64)>, i64) {
+    let mut pieces: Vec<_> =
+        aff.terms().iter().map(|(atom, by)| (Piece::Atom(atom), *by)).collect();
+    let mut constant = aff.constant;
+    for at in 0..pieces.len() {
+        let (Piece::Atom(Atom::Floor(inner, divisor)), quotients) = pieces[at] else { continue };
+        let place = |atom| pieces.iter().position(|piece| piece.0 == Piece::Atom(atom));
+        let gathered = (|| {
+            let places: Vec<usize> =
+                inner.terms().iter().map(|t| place(&t.0)).collect::<Option<_>>()?;
+            let times = pieces[places[0]].1.checked_div(inner.terms()[0].1)?;
+            let mut terms = places.iter().zip(inner.terms());
+            let whole = terms.all(|(at, term)| term.1.checked_mul(times) == Some(pieces[*at].1));
+            let left = quotients.checked_add(times.checked_mul(*divisor)?)?;
+            let constant = constant.checked_sub(times.checked_mul(inner.constant)?)?;
+            (whole && times.signum() * quotients.signum() < 0)
+                .then_some((places, times, left, constant))
+        })();
+        if let Some((places, times, left, rest)) = gathered {
+            places.into_iter().for_each(|at| pieces[at].1 = 0);
+            (pieces[at].1, constant) = (left, rest);
+            pieces.push((Piece::Remainder(inner, *divisor), times));
+        }
+    }
+    pieces.retain(|piece| piece.1 != 0);
+    (pieces, constant)
+}
+
+impl Range {
+    pub fn between(least: i64, greatest: i64) -> Range {
+        Range { least: Some(least), greatest: Some(greatest), magnitude: Aff::ZERO }.tightened()
+    }
+
+    fn tightened(mut self) -> Range {
+        if let (Some(least), Some(greatest)) = (self.least, self.greatest) {
+            self.magnitude = least.saturating_abs().max(greatest.saturating_abs()).into();
+        }
+        self
+    }
+}
+
+impl Indices {
+    pub fn new(program: &Program, tree: &Tree) -> Indices {
+        let mut bindings = vec![Binding::Unbound; tree.vars.count() as usize + 1];
+        for size in &program.sizes {
+            let range = Range { least: Some(0), greatest: None, magnitude: (*size).into() };
+            bindings[size.0 as usize] = Binding::Parameter(range);
+        }
+        let item = Var(tree.vars.count());
+        Indices { bindings, item, digits: Vec::new(), magnitudes: BTreeMap::new(), largest: 0 }
+    }
+
+    pub fn into_magnitudes(self) -> Vec<Count> {
+        self.magnitudes.into_values().map(Count::from).chain([self.largest.into()]).collect()
+    }
+
+    /// The variable for the work item's number.
+    pub fn item(&self) -> Var {
+        self.item
+    }
+
+    pub fn fresh(&mut self) -> Var {
+        self.bindings.push(Binding::Unbound);
+        Var(self.bindings.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, var: Var, id: Id, range: Range) {
+        self.record(&range.magnitude);
+        self.bindings[var.0 as usize] = Binding::Symbol(id, range);
+    }
+
+    pub fn bind_loop(&mut self, var: Var, id: Id, start: &Bound, end: &Bound) {
+        self.bind(var, id, self.loop_range(start, end));
+    }
+
+    pub fn bind_parameter(&mut self, var: Var, start: &Bound, end: &Bound) {
+        let range = self.loop_range(start, end);
+        self.record(&range.magnitude);
+        self.bindings[var.0 as usize] = Binding::Parameter(range);
+    }
+
+    pub fn bind_item(&mut self, items: &Bound) -> Var {
+        self.bindings[self.item.0 as usize] = Binding::Item(self.loop_range(&0.into(), items));
+        self.item
+    }
+
+    /// Makes `var` stand for a resolved expression.
+    pub fn alias(&mut self, var: Var, value: Aff) {
+        self.bindings[var.0 as usize] = Binding::Alias(value);
+    }
+
+    /// Whether the host knows the variable's value whenever it launches anything.
+    pub fn is_size(&self, var: Var, program: &Program) -> bool {
+        matches!(self.bindings[var.0 as usize], Binding::Parameter(_))
+            && program.sizes.contains(&var)
+    }
+
+    /// Replaces aliases, and quotients that can have only one value.
+    pub fn resolve(&self, aff: &Aff) -> Aff {
+        let mut kept = aff.filter(|atom| {
+            matches!(atom, Atom::Var(var) if !matches!(self.bindings[var.0 as usize], Binding::Alias(_)))
+        });
+        kept.constant = aff.constant;
+        if kept.terms().len() == aff.terms().len() {
+            return kept;
+        }
+        aff.terms().iter().fold(kept, |sum, (atom, coefficient)| match atom {
+            Atom::Var(var) => match &self.bindings[var.0 as usize] {
+                Binding::Alias(value) => sum.add_scaled(value, *coefficient),
+                _ => sum,
+            },
+            Atom::Floor(inner, divisor) => {
+                sum.add_scaled(&self.quotient(&self.resolve(inner), *divisor), *coefficient)
+            }
+            Atom::Product { small, count, by } => {
+                let product = Aff::product(self.resolve(small), *count, self.resolve(by));
+                sum.add_scaled(&product, *coefficient)
+            }
+        })
+    }
+
+    /// `floor(value / divisor)`, for a resolved value.
+    pub fn quotient(&self, value: &Aff, divisor: i64) -> Aff {
+        let quotient = value.div_floor(divisor);
+        quotient.terms().iter().fold(quotient.clone(), |sum, (atom, coefficient)| {
+            match (atom, self.limits(Piece::Atom(atom))) {
+                (Atom::Floor(..), (Some(least), Some(greatest))) if least == greatest => {
+                    sum.add_scaled(&(Aff::from(least) - Aff::term(atom.clone(), 1)), *coefficient)
+                }
+                _ => sum,
+            }
+        })
+    }
+
+    pub fn resolve_bound(&self, bound: &Bound) -> Bound {
+        bound.map(&|aff| self.resolve(aff))
+    }
+
+    /// Replaces aliases, and drops the parts that the variables' ranges decide.
+    pub fn resolve_cond(&self, cond: &Cond) -> Cond {
+        match cond {
+            Cond::NonNegative(aff) | Cond::Zero(aff) => {
+                let aff = self.resolve(aff);
+                match (cond, self.interval(&aff)) {
+                    (_, (_, Some(..0))) | (Cond::Zero(_), (Some(1..), _)) => Cond::FALSE,
+                    (Cond::Zero(_), (Some(0), Some(0))) => Cond::TRUE,
+                    (Cond::Zero(_), _) => Cond::zero(aff),
+                    (_, (Some(0..), _)) => Cond::TRUE,
+                    _ => Cond::non_negative(aff),
+                }
+            }
+            Cond::And(parts) => Cond::all(parts.iter().map(|part| self.resolve_cond(part))),
+            Cond::Or(parts) => Cond::any(parts.iter().map(|part| self.resolve_cond(part))),
+        }
+    }
+
+    fn range(&self, var: Var) -> &Range {
+        match &self.bindings[var.0 as usize] {
+            Binding::Parameter(range) | Binding::Item(range) | Binding::Symbol(_, range) => range,
+            _ => unreachable!("a verified tree binds each variable, and aliases are resolved"),
+        }
+    }
+
+    fn limits(&self, piece: Piece) -> (Option<i64>, Option<i64>) {
+        match piece {
+            Piece::Remainder(_, divisor) => (Some(0), Some(divisor - 1)),
+            Piece::Atom(Atom::Var(var)) => (self.range(*var).least, self.range(*var).greatest),
+            Piece::Atom(Atom::Floor(inner, divisor)) => {
+                let (least, greatest) = self.interval(inner);
+                (least.map(|v| v.div_euclid(*divisor)), greatest.map(|v| v.div_euclid(*divisor)))
+            }
+            Piece::Atom(Atom::Product { count, by, .. }) => {
+                let (least, greatest) = self.interval(by);
+                let scaled = |end: i64| end.checked_mul(count - 1);
+                (least.and_then(|v| scaled(v.min(0))), greatest.and_then(|v| scaled(v.max(0))))
+            }
+        }
+    }
+
+    /// Constant limits on a resolved expression.
+    pub fn interval(&self, aff: &Aff) -> (Option<i64>, Option<i64>) {
+        let (pieces, constant) = pieces(aff);
+        let (mut least, mut greatest) = (Some(constant), Some(constant));
+        for (piece, by) in pieces {
+            let (low, high) = self.limits(piece);
+            let (low, high) = if by > 0 { (low, high) } else { (high, low) };
+            let add = |sum: Option<i64>, end: Option<i64>| sum?.checked_add(end?.checked_mul(by)?);
+            (least, greatest) = (add(least, low), add(greatest, high));
+        }
+        (least, greatest)
+    }
+
+    /// At least the absolute value of any part of a sum.
+    fn magnitude(&self, pieces: &[(Piece, i64)], constant: i64) -> Aff {
+        let of = |aff: &Aff| {
+            let (pieces, constant) = self::pieces(aff);
+            self.magnitude(&pieces, constant)
+        };
+        pieces.iter().fold(Aff::from(constant.saturating_abs()), |sum, (piece, by)| {
+            let by = by.saturating_abs();
+            match piece {
+                Piece::Remainder(_, divisor) => sum.add_scaled(&(*divisor).into(), by),
+                Piece::Atom(Atom::Var(var)) => sum.add_scaled(&self.range(*var).magnitude, by),
+                Piece::Atom(Atom::Floor(inner, divisor)) => {
+                    sum.add_scaled(&of(inner).div_ceil(*divisor), by)
+                }
+                Piece::Atom(Atom::Product { count, by: other, .. }) => {
+                    sum.add_scaled(&(of(other) * (count - 1)), by)
+                }
+            }
+        })
+    }
+
+    fn bound_range(&self, bound: &Bound) -> Range {
+        let (parts, is_min) = match bound {
+            Bound::Exactly(aff) => {
+                let ((least, greatest), (pieces, constant)) = (self.interval(aff), pieces(aff));
+                return Range { least, greatest, magnitude: self.magnitude(&pieces, constant) };
+            }
+            Bound::Min(parts) => (parts, true),
+            Bound::Max(parts) => (parts, false),
+        };
+        let pick = |a: i64, b: i64| if is_min { a.min(b) } else { a.max(b) };
+        let both = |a: Option<i64>, b: Option<i64>| Some(pick(a?, b?));
+        let either = |a: Option<i64>, b: Option<i64>| both(a, b).or(a).or(b);
+        let join = |a: Range, b: Range| Range {
+            least: if is_min { both(a.least, b.least) } else { either(a.least, b.least) },
+            greatest: if is_min {
+                either(a.greatest, b.greatest)
+            } else {
+                both(a.greatest, b.greatest)
+            },
+            magnitude: wider(&a.magnitude, &b.magnitude),
+        };
+        let ranges = parts.iter().map(|part| self.bound_range(part));
+        ranges.reduce(join).expect("a verified loop has limits")
+    }
+
+    /// The range of a variable that runs over `start..end`, which are resolved.
+    pub fn loop_range(&self, start: &Bound, end: &Bound) -> Range {
+        if let (Some(start), Some(end)) = (start.as_constant(), end.as_constant()) {
+            return Range::between(start, end.saturating_sub(1));
+        }
+        let (start, end) = (self.bound_range(start), self.bound_range(end));
+        let greatest = end.greatest.map(|end| end.saturating_sub(1));
+        let magnitude = wider(&start.magnitude, &end.magnitude);
+        Range { least: start.least, greatest, magnitude }.tightened()
+    }
+
+    fn record(&mut self, magnitude: &Aff) {
+        if magnitude.terms().is_empty() {
+            return self.record_constant(magnitude.constant);
+        }
+        let atoms = magnitude.terms().iter().map(|term| term.0.clone()).collect();
+        let widest = self.magnitudes.entry(atoms).or_default();
+        if widest != magnitude {
+            *widest = wider(widest, magnitude);
+        }
+    }
+
+    fn record_constant(&mut self, value: i64) {
+        self.largest = self.largest.max(value.saturating_abs());
+    }
+}
+
+impl Lowering<'_> {
+    /// The code for a resolved expression.
+    pub(super) fn index(&mut self, aff: &Aff) -> Expr {
+        let (pieces, constant) = pieces(aff);
+        self.sum(pieces, constant)
+    }
+
+    fn sum(&mut self, mut pieces: Vec<(Piece, i64)>, mut constant: i64) -> Expr {
+        let magnitude = self.indices.magnitude(&pieces, constant);
+        self.indices.record(&magnitude);
+        pieces.sort_by_key(|(_, by)| (*by < 0, std::cmp::Reverse(by.unsigned_abs())));
+        let (mut added, mut subtracted) = (Vec::new(), Vec::new());
+        for (piece, by) in pieces {
+            self.indices.record_constant(by);
+            let term = match by.saturating_abs() {
+                1 => self.piece(piece),
+                size => Expr::index(size).binary(Op::Mul, self.piece(piece)),
+            };
+            if by > 0 { added.push(term) } else { subtracted.push(term) }
+        }
+        if constant > 0 || (added.is_empty() && (subtracted.is_empty() || constant != 0)) {
+            added.push(Expr::index(std::mem::take(&mut constant)));
+        }
+        if constant < 0 {
+            subtracted.push(Expr::index(constant.saturating_neg()));
+        }
+        let first = match added.len() {
+            0 => Expr::op(Op::Neg, [subtracted.remove(0)], Ty::Index),
+            1 => added.remove(0),
+            _ => Expr::op(Op::Add, added, Ty::Index),
+        };
+        subtracted.into_iter().fold(first, |sum, term| sum.binary(Op::Sub, term))
+    }
+
+    fn piece(&mut self, piece: Piece) -> Expr {
+        let is_piece = |digit: &&mut Digit| pieces(&digit.value) == (vec![(piece, 1)], 0);
+        if let Some(digit) = self.indices.digits.iter_mut().find(is_piece) {
+            digit.used = true;
+            return self.module.read(digit.id);
+        }
+        let (dividend, divisor, cheap, general) = match piece {
+            Piece::Remainder(inner, divisor) => (inner, divisor, Op::Rem, Op::ModFloor),
+            Piece::Atom(Atom::Floor(inner, divisor)) => (&**inner, *divisor, Op::Div, Op::DivFloor),
+            Piece::Atom(Atom::Var(var)) => {
+                let id = match self.indices.bindings[var.0 as usize] {
+                    Binding::Item(_) => return Expr::ITEM,
+                    Binding::Symbol(id, _) => id,
+                    _ => self.param(Param::Size(*var)),
+                };
+                return self.module.read(id);
+            }
+            Piece::Atom(Atom::Product { small, count, by }) => {
+                let (least, greatest) = self.indices.interval(small);
+                let mut small = self.index(small);
+                if least.is_none_or(|least| least < 0) {
+                    small = small.binary(Op::Max, Expr::index(0));
+                }
+                if greatest.is_none_or(|greatest| greatest >= *count) {
+                    small = small.binary(Op::Min, Expr::index(count - 1));
+                }
+                return small.binary(Op::Mul, self.index(by));
+            }
+        };
+        // A target rounds down by moving the dividend by up to the divisor.
+        let (pieces, constant) = pieces(dividend);
+        let moved = self.indices.magnitude(&pieces, constant) + divisor;
+        self.indices.record(&moved);
+        let op =
+            if matches!(self.indices.interval(dividend).0, Some(0..)) { cheap } else { general };
+        self.sum(pieces, constant).binary(op, Expr::index(divisor))
+    }
+
+    /// The code for a resolved bound.
+    pub(super) fn bound(&mut self, bound: &Bound) -> Expr {
+        let (op, parts) = match bound {
+            Bound::Exactly(aff) => return self.index(aff),
+            Bound::Min(parts) => (Op::Min, parts),
+            Bound::Max(parts) => (Op::Max, parts),
+        };
+        let parts = parts.iter().map(|part| self.bound(part));
+        parts.reduce(|all, part| all.binary(op, part)).expect("a verified bound has a part")
+    }
+
+    /// The code for a resolved condition.
+    pub(super) fn test(&mut self, cond: &Cond) -> Expr {
+        let (parts, join): (_, fn(Expr, Expr) -> Expr) = match cond {
+            Cond::NonNegative(aff) => return self.comparison(aff, Op::Le),
+            Cond::Zero(aff) => return self.comparison(aff, Op::Eq),
+            Cond::And(parts) => (parts, Expr::and),
+            Cond::Or(parts) => (parts, Expr::or),
+        };
+        let joined = parts.iter().map(|part| self.test(part)).reduce(join);
+        joined.unwrap_or_else(|| Expr::bool(cond.is_true()))
+    }
+
+    /// `0 op aff`, with the negative terms moved to the left.
+    fn comparison(&mut self, aff: &Aff, mut op: Op) -> Expr {
+        let (pieces, mut constant) = pieces(aff);
+        let (right, mut left): (Vec<_>, Vec<_>) = pieces.into_iter().partition(|piece| piece.1 > 0);
+        left.iter_mut().for_each(|piece| piece.1 = piece.1.saturating_neg());
+        if op == Op::Le && (constant < 0 || right.is_empty()) && constant < i64::MAX {
+            (op, constant) = (Op::Lt, constant + 1);
+        }
+        let swapped = op == Op::Eq && left.is_empty();
+        let left = self.sum(left, constant.min(0).saturating_neg());
+        let right = self.sum(right, constant.max(0));
+        if swapped { right.compare(op, left) } else { left.compare(op, right) }
+    }
+}

@@ -1,0 +1,84 @@
+//! From a work item's number to the indices that it runs.
+
+use super::Lowering;
+use super::indices::{Digit, Piece, pieces};
+use crate::code::{Expr, Stmt, SymbolKind, Ty};
+use crate::tree::{ItemMap, Node};
+use kernel_ir::{Aff, Atom, Bound, Cond};
+
+impl<'a> Lowering<'a> {
+    pub(super) fn items(&mut self, map: &ItemMap, body: &'a [Node], items: &Bound) {
+        let (mut statements, ()) = self.scope(|this| {
+            let takes_part = this.bind_digits(map, items);
+            let digits = std::mem::take(&mut this.indices.digits);
+            this.guarded(takes_part, |this| {
+                this.indices.digits = digits;
+                this.frame.flags = Some(Vec::new());
+                let (mut body, ()) = this.scope(|this| this.nodes(body, items));
+                this.declare_digits();
+                for (number, flag) in this.frame.flags.take().unwrap_or_default() {
+                    this.out.push(Stmt::Declare(flag, Some(Expr::bool(false))));
+                    body.push(Stmt::If(this.module.read(flag), vec![Stmt::Fault(number)], vec![]));
+                }
+                this.out.append(&mut body);
+            });
+        });
+        match statements.iter().any(|each| matches!(each, Stmt::Let(..) | Stmt::Declare(..))) {
+            true => self.out.push(Stmt::Block(statements)),
+            false => self.out.append(&mut statements),
+        }
+    }
+
+    /// Makes each variable an alias, so that an address which joins digits again has no division
+    /// left. Gives the condition for a work item to take part.
+    fn bind_digits(&mut self, map: &ItemMap, items: &Bound) -> Cond {
+        let item = Aff::from(self.indices.item());
+        let Some(first) = map.fields.first() else { return Cond::zero(item) };
+        let mut rest = self.indices.quotient(&item, first.stride);
+        let mut conditions = vec![Cond::zero(item.add_scaled(&rest, -first.stride))];
+        for (at, field) in map.fields.iter().enumerate() {
+            let position = match map.fields.get(at + 1) {
+                Some(next) => self.take_digit(&mut rest, next.stride / field.stride),
+                None => rest.clone(),
+            };
+            let size = self.indices.resolve_bound(&field.size);
+            if at + 1 < map.fields.len() || size.map(&|aff| aff.clone() * field.stride) != *items {
+                conditions.push(size.above(&position));
+            }
+            let mut number = position + self.indices.resolve(&field.offset);
+            if field.digits.is_empty() {
+                conditions.push(Cond::zero(number.clone()));
+            }
+            let first_digit = self.indices.digits.len();
+            for (place, (var, radix)) in field.digits.iter().enumerate().rev() {
+                let value = match place {
+                    0 => number.clone(),
+                    _ => self.take_digit(&mut number, *radix),
+                };
+                if let ([(piece, 1)], 0) = (&pieces(&value).0[..], pieces(&value).1)
+                    && !matches!(piece, Piece::Atom(Atom::Var(v)) if *v != self.indices.item())
+                {
+                    let id =
+                        self.module.add(self.tree.vars.name(*var), Ty::Index, SymbolKind::Value);
+                    let digit = Digit { value: value.clone(), id, used: false };
+                    self.indices.digits.insert(first_digit, digit);
+                }
+                self.indices.alias(*var, value);
+            }
+        }
+        Cond::all(conditions)
+    }
+
+    /// Divides `number` by the radix and gives the remainder.
+    fn take_digit(&self, number: &mut Aff, radix: i64) -> Aff {
+        let quotient = self.indices.quotient(number, radix);
+        std::mem::replace(number, quotient).add_scaled(number, -radix)
+    }
+
+    fn declare_digits(&mut self) {
+        for digit in std::mem::take(&mut self.indices.digits).iter().filter(|digit| digit.used) {
+            let value = self.index(&digit.value);
+            self.out.push(Stmt::Let(digit.id, value));
+        }
+    }
+}

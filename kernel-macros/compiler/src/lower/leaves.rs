@@ -1,0 +1,151 @@
+//! One instance of a statement: its guards, its values and its stores.
+
+use super::Lowering;
+use super::address::Address;
+use super::reductions::{combiner, identity};
+use super::terms::{Mode, Term, Terms};
+use crate::code::{Expr, Stmt, SymbolKind};
+use crate::tree::{Holds, Leaf, Role};
+use kernel_ir::{ArrayId, Assignment, ExprKind, Op, ReduceOp, Type, Var};
+
+/// A leaf's terms.
+pub struct Instance<'a> {
+    pub leaf: &'a Leaf,
+    pub guards: Vec<Term<'a>>,
+    pub stores: Vec<Store<'a>>,
+}
+
+pub struct Store<'a> {
+    pub assignment: &'a Assignment,
+    pub value: Term<'a>,
+    pub subscripts: Vec<Term<'a>>,
+}
+
+impl<'a> Instance<'a> {
+    pub fn new(leaf: &'a Leaf) -> Instance<'a> {
+        let mut terms = Terms::default();
+        let guards = leaf.work.guards.iter().map(|guard| terms.term(guard)).collect();
+        let store = |assignment: &'a Assignment| Store {
+            assignment,
+            value: terms.term(&assignment.value),
+            subscripts: terms.subscripts(&assignment.target),
+        };
+        Instance { leaf, guards, stores: leaf.work.assignments.iter().map(store).collect() }
+    }
+
+    pub fn mark(&self, var: Var) {
+        let stored =
+            self.stores.iter().flat_map(|store| store.subscripts.iter().chain([&store.value]));
+        for term in self.guards.iter().chain(stored) {
+            term.mark(var);
+        }
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn leaf(&mut self, leaf: &Leaf) {
+        self.instance(&Instance::new(leaf));
+    }
+
+    pub(super) fn instance(&mut self, instance: &Instance) {
+        let (mut statements, ()) = self.scope(|this| {
+            this.data_guarded(&instance.guards, &mut |this| {
+                let mut stores = this.prepare(instance, instance.stores.len() > 1);
+                this.out.append(&mut stores);
+            });
+        });
+        self.out.append(&mut statements);
+    }
+
+    pub(super) fn data_guarded(&mut self, guards: &[Term], write: &mut dyn FnMut(&mut Self)) {
+        let Some((first, rest)) = guards.split_first() else { return write(self) };
+        let test = self.value(first);
+        self.emit_if(test, |this| this.data_guarded(rest, write));
+    }
+
+    /// Emits what comes before an instance's stores, and gives the stores. If `early`, those read
+    /// no memory and no variable.
+    pub(super) fn prepare(&mut self, instance: &Instance, early: bool) -> Vec<Stmt> {
+        self.count_copies(instance.leaf.span);
+        let mut stores = Vec::new();
+        for store in &instance.stores {
+            let target = &store.assignment.target;
+            let array = &self.tree.arrays[target.array.0];
+            let ty = match self.mode {
+                Mode::Vector { lanes, .. } => Type::Vector(array.ty.scalar(), lanes),
+                _ => array.ty,
+            };
+            self.need(ty);
+            let mut value = match instance.leaf.role {
+                Role::Start => identity(self.reduction_of(target.array), ty),
+                _ => self.value(&store.value).cast(ty),
+            };
+            let addresses = self.addresses(target, &store.subscripts);
+            if let Role::Accumulate { .. } = instance.leaf.role {
+                let so_far = self.gather(&addresses, ty);
+                value = so_far.binary(combiner(self.reduction_of(target.array)), value);
+            }
+            if early || addresses.len() > 1 {
+                value = self.named(&format!("{}_next", array.name), value);
+            }
+            let streaming = self.tree.streamed.contains(&target.array);
+            match (&addresses[..], self.mode.clone()) {
+                ([address], Mode::Vector { lanes, .. }) => {
+                    stores.push(Stmt::Store {
+                        place: self.place(address, lanes),
+                        value,
+                        streaming,
+                    });
+                }
+                ([address], _) => {
+                    stores.push(self.store(address, value, store.assignment.atomic, streaming));
+                }
+                _ => stores.extend((0..).zip(&addresses).map(|(lane, address)| {
+                    let lane = Expr::op(Op::Lane(lane), [value.clone()], array.ty);
+                    self.store(address, lane, None, streaming)
+                })),
+            }
+        }
+        stores
+    }
+
+    fn store(
+        &mut self,
+        address: &Address,
+        value: Expr,
+        atomic: Option<Op>,
+        streaming: bool,
+    ) -> Stmt {
+        let ty = value.ty.value();
+        let kind = self.module.symbol(address.array).kind;
+        let value = match (atomic, kind) {
+            (Some(op), SymbolKind::Variable | SymbolKind::Private(_)) => {
+                self.load(address, ty).binary(op, value)
+            }
+            _ => value,
+        };
+        let store = match (atomic, kind) {
+            (_, SymbolKind::Variable) => Stmt::Assign(address.array, value),
+            (None, _) | (_, SymbolKind::Private(_)) => {
+                Stmt::Store { place: self.place(address, 1), value, streaming }
+            }
+            (Some(op), _) => {
+                self.launches.needs.atomics64 |= ty.bytes() == 8;
+                Stmt::Atomic { place: self.place(address, 1), op, value }
+            }
+        };
+        match &address.valid {
+            Some(valid) => Stmt::If(valid.clone(), vec![store], Vec::new()),
+            None => store,
+        }
+    }
+
+    fn reduction_of(&self, buffer: ArrayId) -> ReduceOp {
+        match &self.tree.buffers[&buffer].holds {
+            Holds::Value { value, .. } if let ExprKind::Reduce(reduction) = &value.kind => {
+                reduction.op
+            }
+            _ => unreachable!("only a buffer that names a reduction is accumulated"),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Loops, guards and the other inner nodes of the tree.
+
+use super::Lowering;
+use super::indices::Range;
+use super::terms::{Term, Terms};
+use crate::code::{self, Expr, For, Stmt, SymbolKind, Ty};
+use crate::tree::Node;
+use kernel_ir::{Aff, Bound, Cond, ExprKind, Literal, Loop, Op, Scalar, Tag, Var};
+
+/// A bound read from 64-bit data is a fault past this, so that sums of bounds cannot overflow.
+const DATA_BOUND_BITS: u32 = 40;
+
+impl<'a> Lowering<'a> {
+    pub(super) fn nodes(&mut self, nodes: &'a [Node], items: &Bound) {
+        for node in nodes {
+            self.declare_privates(node);
+            match node {
+                Node::Loop(each, body)
+                    if each.tag == Tag::Vector && self.vector_loop(each, body) => {}
+                Node::Loop(each, body) => self.each(each, &mut |this| this.nodes(body, items)),
+                Node::Items(map, body) => self.items(map, body, items),
+                Node::Guard(cond, body) => self.guarded(cond.clone(), |t| t.nodes(body, items)),
+                Node::Read(read, body) => {
+                    let (mut body, ()) = self.scope(|this| {
+                        let term = Terms::default().term(&read.value);
+                        this.bind_read(read.var, &term);
+                        // Classes are numbered afresh in each leaf.
+                        this.known.clear();
+                        this.nodes(body, items);
+                    });
+                    self.out.append(&mut body);
+                }
+                Node::Version(cond, body) => self.version(cond, body, items),
+                Node::Barrier(barrier) => {
+                    self.out.push(Stmt::Comment(barrier.reason.clone()));
+                    self.out.push(Stmt::Barrier { global: barrier.global });
+                }
+                Node::Leaf(leaf) => self.leaf(leaf),
+            }
+        }
+    }
+
+    /// The resolved condition, without what is cheap to see or, in a second copy, what can be
+    /// proved.
+    pub(super) fn remaining(&self, cond: &Cond) -> Cond {
+        let cond = self.indices.resolve_cond(cond);
+        match self.pruning && !cond.is_true() {
+            true => self.solver.simplify(&cond, &self.context()),
+            false => cond,
+        }
+    }
+
+    pub(super) fn guarded(&mut self, cond: Cond, write: impl FnOnce(&mut Self)) {
+        match self.remaining(&cond) {
+            cond if cond.is_true() => write(self),
+            cond if cond.is_false() => {}
+            cond => {
+                let test = self.test(&cond);
+                self.emit_if(test, |this| {
+                    this.context.push(cond);
+                    write(this);
+                });
+            }
+        }
+    }
+
+    fn version(&mut self, cond: &Cond, body: &'a [Node], items: &Bound) {
+        let cond = self.solver.simplify(&self.indices.resolve_cond(cond), &self.context());
+        if cond.is_false() {
+            return self.nodes(body, items);
+        }
+        let pruning = std::mem::replace(&mut self.pruning, true);
+        let (mut pruned, ()) = self.scope(|this| {
+            this.context.push(cond.clone());
+            this.nodes(body, items);
+        });
+        self.pruning = pruning;
+        if cond.is_true() {
+            return self.out.append(&mut pruned);
+        }
+        let (general, ()) = self.scope(|this| this.nodes(body, items));
+        let test = self.test(&cond);
+        self.out.push(Stmt::If(test, pruned, general));
+    }
+
+    /// The bound without the parts that never decide it here.
+    fn pruned(&self, bound: &Bound) -> Bound {
+        let (Bound::Min(parts) | Bound::Max(parts)) = bound else { return bound.clone() };
+        let is_min = matches!(bound, Bound::Min(_));
+        let join = |parts: Vec<Bound>| if is_min { Bound::min(parts) } else { Bound::max(parts) };
+        let (mut parts, context) =
+            (parts.iter().map(|p| self.pruned(p)).collect::<Vec<_>>(), self.context());
+        parts.sort_by_key(|part| part.as_constant().is_none());
+        for at in (0..parts.len()).rev() {
+            let Some(part) = parts[at].as_aff() else { continue };
+            let others = join([&parts[..at], &parts[at + 1..]].concat());
+            let beaten =
+                if is_min { others.at_most(part) } else { others.above(&(part.clone() - 1)) };
+            if parts.len() > 1 && self.solver.implies(&context, &beaten) {
+                parts.remove(at);
+            }
+        }
+        join(parts)
+    }
+
+    /// A loop that runs its iterations one after another.
+    pub(super) fn each(&mut self, each: &Loop, write: &mut dyn FnMut(&mut Self)) {
+        let [start, end] = [&each.start, &each.end].map(|bound| {
+            let bound = self.indices.resolve_bound(bound);
+            if self.pruning { self.pruned(&bound) } else { bound }
+        });
+        let name = self.tree.vars.name(each.var);
+        self.emit_loop(name, Loop { start, end, ..each.clone() }, write);
+    }
+
+    /// As [`each`](Self::each), for resolved limits.
+    pub(super) fn emit_loop(&mut self, name: &str, each: Loop, write: &mut dyn FnMut(&mut Self)) {
+        let length = each.start.as_aff().zip(each.end.as_aff());
+        let length = length.and_then(|(start, end)| end.add_scaled(start, -1).as_constant());
+        match (length, each.start.as_aff()) {
+            (Some(..=0), _) => return,
+            (Some(1), Some(only)) => {
+                self.indices.alias(each.var, only.clone());
+                let (mut body, ()) = self.scope(write);
+                return self.out.append(&mut body);
+            }
+            _ => {}
+        }
+        let unroll =
+            each.tag == Tag::Unroll && each.start.as_constant().is_some() && length.is_some();
+        let unrolled = self.frame.unrolled;
+        if let (true, Some(length)) = (unroll, length) {
+            let copies = unrolled.map_or(1, |(copies, _)| copies).saturating_mul(length);
+            self.frame.unrolled = Some((copies, each.blame));
+        }
+        let var = self.module.add(name, Ty::Index, SymbolKind::Value);
+        self.indices.bind_loop(each.var, var, &each.start, &each.end);
+        let (body, ()) = self.scope(|this| {
+            this.context.push(each.set());
+            write(this);
+        });
+        self.frame.unrolled = unrolled;
+        if !body.is_empty() {
+            let (start, end, descending) =
+                (self.bound(&each.start), self.bound(&each.end), each.descending);
+            self.out.push(Stmt::For(For { descending, unroll, ..For::new(var, start, end, body) }));
+        }
+    }
+
+    /// Binds a variable to data, which can be anything that its type holds.
+    pub(super) fn bind_read(&mut self, var: Var, term: &Term) {
+        let mut source = term.expr;
+        if let ExprKind::Op(Op::Cast, operands) = &source.kind {
+            source = &operands[0];
+        }
+        let (name, scalar) = (self.tree.vars.name(var), source.ty.scalar());
+        let mut value = self.value(term);
+        let range = match scalar.bytes() as u32 * 8 {
+            bits @ ..=32 if scalar.is_signed() => Range::between(-1 << (bits - 1), 1 << (bits - 1)),
+            bits @ ..=32 if scalar.is_unsigned() => Range::between(0, 1 << bits),
+            _ => {
+                let limit = 1i64 << DATA_BOUND_BITS;
+                let literal = |value: i64| Expr::literal(Literal::Int(value.into()), Scalar::I64);
+                let read = self.named("bound", value);
+                let clamped = read.clone().binary(Op::Max, literal(-limit));
+                value = self.named("clamped", clamped.binary(Op::Min, literal(limit)));
+                let clause = format!("the bound `{name}` was beyond 2^{DATA_BOUND_BITS}");
+                self.fault_unless(value.clone().compare(Op::Eq, read), clause);
+                Range::between(-limit, limit)
+            }
+        };
+        let id = self.emit_let(name, to_index(value));
+        self.indices.bind(var, id, range);
+    }
+
+    /// A counter over `0..count`, unrolled if `unroll`.
+    pub(super) fn counted(
+        &mut self,
+        name: &str,
+        count: i64,
+        unroll: bool,
+        write: &mut dyn FnMut(&mut Self, Aff),
+    ) {
+        let var = self.indices.fresh();
+        let tag = if unroll { Tag::Unroll } else { Tag::For };
+        let each = Loop { start: 0.into(), end: count.into(), tag, ..Loop::unbounded(var) };
+        self.emit_loop(name, each, &mut |this| {
+            let counter = this.indices.resolve(&var.into());
+            write(this, counter);
+        });
+    }
+}
+
+/// An `i64` as an index, without a detour through 64 bits where it was widened.
+pub fn to_index(value: Expr) -> Expr {
+    match value.kind {
+        code::ExprKind::Op(Op::Cast, mut operands) if operands[0].ty.scalar().is_integer() => {
+            operands.remove(0).cast(Ty::Index)
+        }
+        _ => value.cast(Ty::Index),
+    }
+}

@@ -1,0 +1,137 @@
+//! Reductions inside an expression, as loops round an accumulator.
+
+use super::Lowering;
+use super::terms::{Mode, Term, domain_mentions};
+use super::values::constant;
+use super::vectors::has_lanes;
+use crate::code::{Expr, Id, Stmt};
+use kernel_ir::{Cond, Domain, Loop, Op, ReduceOp, Reduction, Tag, Type};
+
+pub fn combiner(op: ReduceOp) -> Op {
+    match op {
+        ReduceOp::Sum => Op::Add,
+        ReduceOp::Product => Op::Mul,
+        ReduceOp::Min | ReduceOp::ArgMin => Op::Min,
+        ReduceOp::Max | ReduceOp::ArgMax => Op::Max,
+        ReduceOp::Any => Op::Or,
+        ReduceOp::All => Op::And,
+    }
+}
+
+pub fn identity(op: ReduceOp, ty: Type) -> Expr {
+    if let Type::Ranked(scalar) = ty {
+        let nowhere = constant(Type::INDEX, -1, -1.0);
+        return Expr::op(Op::Rank, [identity(op, Type::Scalar(scalar)), nowhere], ty);
+    }
+    let bits = ty.scalar().bytes() * 8;
+    let (least, greatest) = match ty.scalar() {
+        scalar if scalar.is_signed() => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
+        scalar if scalar.is_unsigned() => (0, (1 << bits) - 1),
+        _ => (0, 1),
+    };
+    match op {
+        ReduceOp::Sum | ReduceOp::Any => constant(ty, 0, 0.0),
+        ReduceOp::Product | ReduceOp::All => constant(ty, 1, 1.0),
+        ReduceOp::Min | ReduceOp::ArgMin => constant(ty, greatest, f64::INFINITY),
+        ReduceOp::Max | ReduceOp::ArgMax => constant(ty, least, f64::NEG_INFINITY),
+    }
+}
+
+fn accumulator_name(op: ReduceOp) -> &'static str {
+    match op {
+        ReduceOp::Sum => "sum",
+        ReduceOp::Product => "product",
+        ReduceOp::Min | ReduceOp::ArgMin => "least",
+        ReduceOp::Max | ReduceOp::ArgMax => "greatest",
+        ReduceOp::Any => "found",
+        ReduceOp::All => "every",
+    }
+}
+
+impl Lowering<'_> {
+    /// `ty` is a vector where the reduction is computed for several lanes at once.
+    pub(super) fn reduce(&mut self, reduction: &Reduction, term: &Term, ty: Type) -> Expr {
+        let Reduction { op, domain, .. } = reduction;
+        let total = self.emit_variable(accumulator_name(*op), ty.into(), Some(identity(*op, ty)));
+        let (body, reads) = term.children.split_last().expect("a reduction has a body");
+        let (mut statements, ()) = self.scope(|this| {
+            for (read, term) in domain.reads.iter().zip(reads) {
+                this.bind_read(read.var, term);
+            }
+            match domain.loops.split_last() {
+                Some((last, outer))
+                    if this.mode == Mode::Scalar && runs_in_lanes(domain, last, ty) =>
+                {
+                    this.reduce_in_lanes(reduction, outer, last, body, total);
+                }
+                _ => this.domain(&domain.loops, domain.cond.conjuncts(), &mut |this| {
+                    this.accumulate(*op, total, body);
+                }),
+            }
+        });
+        self.out.append(&mut statements);
+        self.module.read(total)
+    }
+
+    fn accumulate(&mut self, op: ReduceOp, total: Id, body: &Term) {
+        self.count_copies(body.expr.span);
+        let so_far = self.module.read(total);
+        let term = self.value(body).cast(so_far.ty);
+        self.out.push(Stmt::Assign(total, so_far.binary(combiner(op), term)));
+    }
+
+    /// Nests the loops, testing each condition as far out as its variables allow.
+    fn domain(&mut self, loops: &[Loop], conds: &[Cond], write: &mut dyn FnMut(&mut Self)) {
+        let is_inner = |cond: &Cond| cond.any_var(|var| loops.iter().any(|each| each.var == var));
+        let (inner, here): (Vec<Cond>, Vec<Cond>) = conds.iter().cloned().partition(is_inner);
+        let mut here = self.indices.resolve_cond(&Cond::all(here));
+        if !here.is_true() && !self.pruning {
+            here = self.solver.simplify(&here, &self.context());
+        }
+        self.guarded(here, |this| match loops.split_first() {
+            Some((each, rest)) => this.each(each, &mut |this| this.domain(rest, &inner, write)),
+            None => write(this),
+        });
+    }
+
+    /// Keeps a partial result in each lane of the innermost loop, and combines them at the end.
+    fn reduce_in_lanes(
+        &mut self,
+        reduction: &Reduction,
+        outer: &[Loop],
+        last: &Loop,
+        body: &Term,
+        total: Id,
+    ) {
+        let (op, scalar) = (reduction.op, body.expr.ty.scalar());
+        body.mark(last.var);
+        let strips = self.strips(last, self.widest(body, scalar.bytes()));
+        let mut partials: Vec<(u8, Id)> = Vec::new();
+        for strip in strips.iter().filter(|strip| strip.lanes > 1) {
+            let ty = Type::Vector(scalar, strip.lanes);
+            partials.push((
+                strip.lanes,
+                self.emit_variable("partial", ty.into(), Some(identity(op, ty))),
+            ));
+        }
+        self.domain(outer, reduction.domain.cond.conjuncts(), &mut |this| {
+            this.each_strip(last, &strips, &mut |this, first, lanes| {
+                let partial = partials.iter().find(|partial| partial.0 == lanes);
+                this.in_lanes(last.var, first, lanes, |this| {
+                    this.accumulate(op, partial.map_or(total, |partial| partial.1), body);
+                });
+            });
+        });
+        for (lanes, partial) in partials {
+            let lane = |lane| Expr::op(Op::Lane(lane), [self.module.read(partial)], scalar);
+            let parts: Vec<Expr> =
+                [self.module.read(total)].into_iter().chain((0..lanes).map(lane)).collect();
+            self.out.push(Stmt::Assign(total, Expr::op(combiner(op), parts, scalar)));
+        }
+    }
+}
+
+fn runs_in_lanes(domain: &Domain, last: &Loop, ty: Type) -> bool {
+    let constant = last.start.as_constant().is_some() && last.end.as_constant().is_some();
+    last.tag == Tag::Vector && constant && has_lanes(ty) && !domain_mentions(domain, last.var)
+}

@@ -1,0 +1,424 @@
+//! Vector loops: strips of short vectors, with single lanes wherever a vector would not do.
+
+use super::Lowering;
+use super::address::Address;
+use super::leaves::Instance;
+use super::terms::{Mode, Term, domain_mentions};
+use super::values::{operation, zero};
+use crate::analysis::{implied, work_sites};
+use crate::code::{self, Expr, Id, Stmt, SymbolKind, Ty};
+use crate::tree::{Leaf, Node, Space};
+use kernel_ir::{
+    Access, Aff, ArrayId, Assignment, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var,
+};
+
+const GPU_VECTOR_BYTES: usize = 16;
+const CPU_VECTOR_BYTES: usize = 64;
+const MOST_LANES: usize = 16;
+
+/// A run of more strips than this stays a loop.
+const UNROLLED_STRIPS: i64 = 64;
+
+/// `count` vectors of `lanes` iterations each, from `start`.
+pub struct Strips {
+    start: i64,
+    count: i64,
+    pub lanes: u8,
+}
+
+/// Whether there are vectors of this type.
+pub fn has_lanes(ty: Type) -> bool {
+    matches!(ty, Type::Scalar(s) if s.is_integer() || matches!(s, Scalar::F32 | Scalar::F64))
+}
+
+fn works_on_vectors(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Neg | Add
+            | Sub
+            | Mul
+            | Div
+            | Rem
+            | DivFloor
+            | ModFloor
+            | Not
+            | And
+            | Or
+            | Xor
+            | Shl
+            | Shr
+            | Min
+            | Max
+            | Abs
+            | Cast
+            | Math(_)
+    )
+}
+
+/// Whether an arm can run in the lanes that do not take it.
+fn is_harmless(arm: &Term) -> bool {
+    let mut harmless = !arm.expr.may_fault();
+    arm.expr.walk(&mut |expr| match &expr.kind {
+        ExprKind::Op(Op::Foreign(_), _) => harmless = false,
+        ExprKind::Reduce(reduction) => harmless &= reduction.domain.reads.is_empty(),
+        _ => {}
+    });
+    harmless
+}
+
+/// Whether an `If` with a varying condition can be a blend.
+fn blends(term: &Term) -> bool {
+    let [test, then, otherwise] = &term.children[..] else { return false };
+    let compares = matches!(test.expr.kind, ExprKind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le, _));
+    compares
+        && has_lanes(test.children[0].expr.ty)
+        && [true, false].into_iter().all(|outcome| implied(test.expr, outcome).is_true())
+        && is_harmless(then)
+        && is_harmless(otherwise)
+}
+
+/// The guards of a vector loop's leaf, and the leaf.
+fn only_leaf(mut body: &[Node]) -> Option<(Cond, &Leaf)> {
+    let mut guards = Cond::TRUE;
+    loop {
+        match body {
+            [Node::Guard(cond, inner)] => (guards, body) = (guards & cond.clone(), inner),
+            [Node::Leaf(leaf)] => return Some((guards, leaf)),
+            _ => return None,
+        }
+    }
+}
+
+impl Lowering<'_> {
+    /// Says whether the loop has the form that a vector loop should.
+    pub(super) fn vector_loop(&mut self, each: &Loop, body: &[Node]) -> bool {
+        let (Some((guards, leaf)), Some(_), Some(_)) =
+            (only_leaf(body), each.start.as_constant(), each.end.as_constant())
+        else {
+            return false;
+        };
+        let instance = Instance::new(leaf);
+        instance.mark(each.var);
+        let is_inner = |cond: &Cond| cond.any_var(|var| var == each.var);
+        let (inner, outer): (Vec<_>, Vec<_>) =
+            guards.conjuncts().iter().cloned().partition(is_inner);
+        let inner = Cond::all(inner);
+        let lanes = self.lanes_for(&instance);
+        self.guarded(Cond::all(outer), |this| {
+            if this.lanes_interfere(leaf) {
+                let whole = inner.is_true() && instance.guards.is_empty();
+                return this.load_then_store(
+                    each,
+                    &inner,
+                    &instance,
+                    if whole { lanes } else { 1 },
+                );
+            }
+            let strips = this.strips(each, lanes);
+            this.each_strip(each, &strips, &mut |this, first, lanes| {
+                this.guarded_strip(each.var, first, lanes, &inner, &instance);
+            });
+        });
+        true
+    }
+
+    /// The most lanes of an instance to compute at once.
+    fn lanes_for(&self, instance: &Instance) -> usize {
+        let mut lanes = if instance.guards.iter().any(|g| g.varies.get()) { 1 } else { MOST_LANES };
+        for store in &instance.stores {
+            let ty = self.tree.arrays[store.assignment.target.array.0].ty;
+            let plain =
+                has_lanes(ty) && store.assignment.atomic.is_none() && store.subscripts.is_empty();
+            lanes = lanes.min(if plain { self.widest(&store.value, ty.bytes()) } else { 1 });
+        }
+        lanes
+    }
+
+    /// The lanes that fit when the result's elements have this many bytes.
+    pub(super) fn widest(&self, term: &Term, bytes: usize) -> usize {
+        let own = match term.expr.kind {
+            ExprKind::Load(_) if term.varies.get() && has_lanes(term.expr.ty) => {
+                term.expr.ty.bytes()
+            }
+            _ => 1,
+        };
+        let room = if self.for_cpu { CPU_VECTOR_BYTES } else { GPU_VECTOR_BYTES };
+        let lanes = (room / own.max(bytes)).min(MOST_LANES);
+        term.children.iter().fold(lanes, |lanes, child| lanes.min(self.widest(child, bytes)))
+    }
+
+    /// Covers a loop with constant limits by vectors of falling widths.
+    pub(super) fn strips(&self, each: &Loop, mut lanes: usize) -> Vec<Strips> {
+        let (mut start, end) =
+            each.start.as_constant().zip(each.end.as_constant()).unwrap_or((0, 0));
+        if end.checked_sub(start) == Some(3) && lanes >= 2 {
+            lanes = 3;
+        }
+        let mut strips = Vec::new();
+        while start < end {
+            let count = end.saturating_sub(start) / lanes as i64;
+            if count > 0 {
+                strips.push(Strips { start, count, lanes: lanes as u8 });
+            }
+            (start, lanes) = (start + count * lanes as i64, (lanes / 2).max(1));
+        }
+        strips
+    }
+
+    /// Runs `write` for each strip's first iteration and lanes.
+    pub(super) fn each_strip(
+        &mut self,
+        each: &Loop,
+        strips: &[Strips],
+        write: &mut dyn FnMut(&mut Self, Aff, u8),
+    ) {
+        let name = self.tree.vars.name(each.var);
+        for &Strips { start, count, lanes } in strips {
+            let name = if lanes > 1 { format!("{name}_strip") } else { name.into() };
+            self.counted(&name, count, count <= UNROLLED_STRIPS, &mut |this, strip| {
+                write(this, strip * lanes.into() + start, lanes);
+            });
+        }
+    }
+
+    /// Computes `lanes` iterations at once, or just one as a scalar.
+    pub(super) fn in_lanes<T>(
+        &mut self,
+        var: Var,
+        first: Aff,
+        lanes: u8,
+        write: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        self.indices.alias(var, first.clone());
+        self.mode = if lanes > 1 { Mode::Vector { var, first, lanes } } else { Mode::Lane(0) };
+        let known = self.known.len();
+        let result = write(self);
+        self.known.truncate(known);
+        self.mode = Mode::Scalar;
+        result
+    }
+
+    /// A whole vector if every lane passes the guard, and otherwise the lanes that do, in turn.
+    fn guarded_strip(
+        &mut self,
+        var: Var,
+        first: Aff,
+        lanes: u8,
+        guard: &Cond,
+        instance: &Instance,
+    ) {
+        let single = |this: &mut Self, at: Aff| {
+            this.in_lanes(var, at, 1, |this| {
+                this.guarded(guard.clone(), |this| this.instance(instance))
+            });
+        };
+        if lanes == 1 {
+            return single(self, first);
+        }
+        let passes = |lane: u8| {
+            self.indices.alias(var, first.clone() + i64::from(lane));
+            self.indices.resolve_cond(guard)
+        };
+        let passes: Vec<Cond> = (0..lanes).map(passes).collect();
+        let mut all = Cond::all(passes.iter().cloned());
+        let mut ragged = false;
+        if !all.is_true() {
+            let context = self.context();
+            ragged = !self.solver.implies(&(context.clone() & Cond::any(passes)), &all);
+            all = self.solver.simplify(&all, &context);
+        }
+        let (mut whole, ()) = self.scope(|this| {
+            if !all.is_false() {
+                this.context.push(all.clone());
+                this.in_lanes(var, first.clone(), lanes, |this| this.instance(instance));
+            }
+        });
+        let (mut singles, ()) = self.scope(|this| {
+            if ragged {
+                this.counted("lane", lanes.into(), true, &mut |this, lane| {
+                    single(this, lane + &first)
+                });
+            }
+        });
+        if all.is_true() || all.is_false() {
+            self.out.append(&mut whole);
+            self.out.append(&mut singles);
+        } else {
+            let test = self.test(&all);
+            self.out.push(Stmt::If(test, whole, singles));
+        }
+    }
+
+    /// Whether one lane might store where another loads.
+    fn lanes_interfere(&self, leaf: &Leaf) -> bool {
+        let memory = |array: ArrayId| match self.tree.storage.get(&array) {
+            Some(storage) if storage.space != Space::Private => Err((storage.space, storage.slot)),
+            _ => Ok(array),
+        };
+        fn element(access: &Access) -> Option<Vec<&Aff>> {
+            access.subscripts.iter().chain(&access.cell).map(Subscript::known).collect()
+        }
+        let sites = work_sites(&leaf.work);
+        leaf.work.assignments.iter().any(|Assignment { target, .. }| {
+            sites.iter().filter(|site| !site.writes).any(|site| {
+                // No two lanes store in one place, so a lane may load from where it stores.
+                let own = site.access.array == target.array
+                    && element(target).is_some_and(|own| element(site.access) == Some(own));
+                memory(site.access.array) == memory(target.array) && !own
+            })
+        })
+    }
+
+    /// Writes every strip out, with all the stores last.
+    fn load_then_store(&mut self, each: &Loop, guard: &Cond, instance: &Instance, lanes: usize) {
+        let (mut stores, unrolled) = (Vec::new(), self.frame.unrolled);
+        self.frame.unrolled = Some((unrolled.map_or(1, |(copies, _)| copies), each.blame));
+        for Strips { start, count, lanes } in self.strips(each, lanes) {
+            for first in (0..count).map(|strip| start + strip * i64::from(lanes)) {
+                if self.error.is_some() {
+                    break;
+                }
+                stores.extend(self.in_lanes(each.var, first.into(), lanes, |this| {
+                    match guard.is_true() && instance.guards.is_empty() {
+                        true => this.prepare(instance, true),
+                        false => this.prepare_guarded(guard, instance),
+                    }
+                }));
+            }
+        }
+        self.frame.unrolled = unrolled;
+        self.out.append(&mut stores);
+    }
+
+    /// As `prepare`, for a lane that may not run. What its stores need leaves the guards'
+    /// scope in variables.
+    fn prepare_guarded(&mut self, guard: &Cond, instance: &Instance) -> Vec<Stmt> {
+        self.count_copies(instance.leaf.span);
+        let ran = self.emit_variable("ran", Ty::BOOL, Some(Expr::bool(false)));
+        let (mut stores, mut carried) = (Vec::new(), Vec::new());
+        let (mut loads, ()) = self.scope(|this| {
+            this.guarded(guard.clone(), |this| {
+                this.data_guarded(&instance.guards, &mut |this| {
+                    stores = this.prepare(instance, true);
+                    stores.iter_mut().for_each(|store| this.carry_out(store, ran, &mut carried));
+                    this.out.push(Stmt::Assign(ran, Expr::bool(true)));
+                });
+            });
+        });
+        for id in carried {
+            let ty = self.module.symbol(id).ty;
+            let unset = if ty == Ty::Index { Expr::index(0) } else { zero(ty.value()) };
+            self.out.push(Stmt::Declare(id, Some(unset)));
+        }
+        self.out.append(&mut loads);
+        vec![Stmt::If(self.module.read(ran), stores, Vec::new())]
+    }
+
+    /// Makes a store read copies of the values that were bound after `since` was declared.
+    fn carry_out(&mut self, store: &mut Stmt, since: Id, carried: &mut Vec<Id>) {
+        let mut pending: Vec<&mut Expr> = store.exprs_mut().into_iter().flatten().collect();
+        while let Some(expr) = pending.pop() {
+            match expr.kind {
+                code::ExprKind::Read(id) if id > since => {
+                    let code::Symbol { name, ty, .. } = self.module.symbol(id).clone();
+                    let copy = self.module.add(name, ty, SymbolKind::Variable);
+                    self.out
+                        .push(Stmt::Assign(copy, std::mem::replace(expr, self.module.read(copy))));
+                    carried.push(copy);
+                }
+                _ => pending.extend(expr.children_mut()),
+            }
+        }
+        store
+            .bodies_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|inner| self.carry_out(inner, since, carried));
+    }
+
+    /// Runs `write` for each lane of the current vector.
+    fn each_lane<T>(&mut self, mut write: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        let Mode::Vector { var, first, lanes } = self.mode.clone() else {
+            return vec![write(self)];
+        };
+        let one = |lane: u8| {
+            self.indices.alias(var, first.clone() + i64::from(lane));
+            self.mode = Mode::Lane(lane);
+            write(self)
+        };
+        let results = (0..lanes).map(one).collect();
+        self.indices.alias(var, first.clone());
+        self.mode = Mode::Vector { var, first, lanes };
+        results
+    }
+
+    /// The address of each lane, or only the first's if one access can cover them all.
+    pub(super) fn addresses(&mut self, access: &Access, terms: &[Term]) -> Vec<Address> {
+        let mut addresses = self.each_lane(|this| this.address(access, terms));
+        // Indexed element by element, these stay in a GPU's registers and parameter space.
+        let whole = match self.module.symbol(addresses[0].array).kind {
+            SymbolKind::Private(_) | SymbolKind::ByValue(_) => self.for_cpu,
+            kind => kind != SymbolKind::Variable,
+        };
+        if whole && (0..).zip(&addresses).all(|(lane, at)| at.follows(&addresses[0], lane)) {
+            addresses.truncate(1);
+        }
+        addresses
+    }
+
+    /// Loads a value of type `ty` from what `addresses` gave.
+    pub(super) fn gather(&mut self, addresses: &[Address], ty: Type) -> Expr {
+        let element = Type::Scalar(ty.scalar());
+        match (addresses, &self.mode) {
+            ([first], &Mode::Vector { lanes, .. }) => Expr::load(self.place(first, lanes), ty),
+            ([only], _) => self.load(only, ty),
+            _ => {
+                let lanes: Vec<Expr> = addresses.iter().map(|at| self.load(at, element)).collect();
+                Expr::op(Op::Vector, lanes, ty)
+            }
+        }
+    }
+
+    /// The lanes of a varying term whose type has vectors.
+    pub(super) fn vector_value(&mut self, term: &Term, lanes: u8) -> Expr {
+        let ty = Type::Vector(term.expr.ty.scalar(), lanes);
+        let spread = |this: &mut Self, term: &Term| {
+            this.value(term).cast(Type::Vector(term.expr.ty.scalar(), lanes))
+        };
+        let operands = |this: &mut Self, terms: &[Term]| -> Vec<Expr> {
+            terms.iter().map(|operand| spread(this, operand)).collect()
+        };
+        let Mode::Vector { var, .. } = self.mode else { unreachable!("lanes are being computed") };
+        match (&term.expr.kind, &term.children[..]) {
+            (ExprKind::Load(access), []) => {
+                let addresses = self.addresses(access, &[]);
+                self.gather(&addresses, ty)
+            }
+            (ExprKind::Op(op, _), children)
+                if works_on_vectors(*op)
+                    && !term.expr.is_checked_division()
+                    && children.iter().all(|operand| has_lanes(operand.expr.ty)) =>
+            {
+                operation(*op, operands(self, children), ty)
+            }
+            (ExprKind::If(_), [test, ..]) if !test.varies.get() => self.choice(term, &spread),
+            (ExprKind::If(_), [test, arms @ ..])
+                if blends(term)
+                    && let ExprKind::Op(op, _) = test.expr.kind =>
+            {
+                let compared = operands(self, &test.children);
+                let mut parts = vec![Expr::op(op, compared, Type::Vector(Scalar::Bool, lanes))];
+                parts.extend(operands(self, arms));
+                Expr::op(Op::Blend, parts, ty)
+            }
+            (ExprKind::Reduce(reduction), [reads @ .., _])
+                if !domain_mentions(&reduction.domain, var)
+                    && !reads.iter().any(|read| read.varies.get()) =>
+            {
+                self.reduce(reduction, term, ty)
+            }
+            _ => Expr::op(Op::Vector, self.each_lane(|this| this.value(term)), ty),
+        }
+    }
+}
