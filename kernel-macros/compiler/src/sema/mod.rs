@@ -1,9 +1,39 @@
 //! A syntax tree to its meaning: one [`Program`] for each instance of a kernel.
+//!
+//! Each statement takes two walks. The first (`exprs` and what it calls) resolves names, expands
+//! rules and settles types, which shows the statement's free indices. The second (`finish`) can
+//! then give each reduction its range and prove the subscripts.
+
+mod assignments;
+mod blocks;
+mod bounds;
+mod builtins;
+mod calls;
+mod constants;
+mod constraints;
+mod context;
+mod einsum;
+mod exprs;
+mod finish;
+mod forwarding;
+mod index_math;
+mod operators;
+mod random;
+mod ranges;
+mod reductions;
+mod signature;
+mod temporaries;
+mod values;
 
 use crate::diagnostics::{Diagnostic, Severity};
+use crate::limits;
 use crate::script::Script;
 use crate::syntax::{self, ast};
-use kernel_ir::{Program, Type};
+use context::Context;
+use kernel_ir::{Limit, Program, Type};
+
+/// How often the body is read again as the types of literal-initialised `let`s become known.
+const TYPING_ROUNDS: usize = 8;
 
 /// A choice for each of a kernel's generics, in their order.
 pub type Instance = Vec<Choice>;
@@ -27,31 +57,50 @@ pub struct Analysis {
 /// Every combination of the kernel's instance lists, the last varying fastest. A kernel with no
 /// generics has one, which is empty. One generic's choices are all types or all sizes.
 pub fn instances(kernel: &ast::Kernel) -> Result<Vec<Instance>, Vec<Diagnostic>> {
-    let _ = kernel;
-    Ok(vec![Vec::new()])
+    let mut context = Context::new(kernel);
+    context.guarded(Context::instances).map_err(|_| context.diagnostics)
 }
 
-/// Needs up to [`STACK_BYTES`](crate::limits::STACK_BYTES) of stack. Limits come back as errors.
+/// Needs up to [`STACK_BYTES`](limits::STACK_BYTES) of stack. Limits come back as errors.
 pub fn analyse(kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
-    let _ = instance;
-    let diagnostics = vec![Diagnostic::bug(kernel.name.span, "analysis is not ready")];
-    Analysis { program: None, complete: false, diagnostics }
+    let mut inferred = Default::default();
+    let mut round = 1;
+    loop {
+        let mut context = Context::new(kernel);
+        context.inferred = inferred;
+        if context.guarded(|context| context.signature(instance)).is_err() {
+            return Analysis { program: None, complete: false, diagnostics: context.diagnostics };
+        }
+        let signature = context.program.clone();
+        let finished = context.guarded(Context::body).is_ok();
+        if finished && context.inferred_more && round < TYPING_ROUNDS {
+            (inferred, round) = (context.inferred, round + 1);
+            continue;
+        }
+        let complete = finished && !context.failed && !kernel.damage.body;
+        let program = Some(if complete { context.program } else { signature });
+        return Analysis { program, complete, diagnostics: context.diagnostics };
+    }
 }
 
 /// Every instance of every kernel in the text with its kernel's scripts, or else the errors.
 pub fn programs(text: &str) -> Result<Vec<(Program, Vec<Script>)>, Vec<Diagnostic>> {
     let syntax::Parsed { kernels, mut errors, .. } = syntax::parse_text(text);
     let mut programs = Vec::new();
-    for kernel in &kernels {
-        for instance in instances(kernel).unwrap_or_else(|more| {
-            errors.extend(more);
-            Vec::new()
-        }) {
-            let Analysis { program, diagnostics, .. } = analyse(kernel, &instance);
-            errors.extend(diagnostics.into_iter().filter(|d| d.severity != Severity::Warning));
-            programs.extend(program.map(|program| (program, kernel.scripts.clone())));
+    let analyse_all = || {
+        for kernel in &kernels {
+            let instances = instances(kernel).map_err(|more| errors.extend(more));
+            for instance in instances.unwrap_or_default() {
+                let Analysis { program, diagnostics, .. } = analyse(kernel, &instance);
+                errors.extend(diagnostics.into_iter().filter(|d| d.severity != Severity::Warning));
+                programs.extend(program.map(|program| (program, kernel.scripts.clone())));
+            }
         }
-    }
+    };
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(limits::STACK_BYTES);
+        builder.spawn_scoped(scope, analyse_all).expect("a thread can be started");
+    });
     if errors.is_empty() { Ok(programs) } else { Err(errors) }
 }
 
@@ -61,4 +110,20 @@ pub fn programs(text: &str) -> Result<Vec<(Program, Vec<Script>)>, Vec<Diagnosti
 /// If the text has errors.
 pub fn program(text: &str) -> (Program, Vec<Script>) {
     programs(text).unwrap_or_else(|errors| panic!("{errors:#?}")).remove(0)
+}
+
+impl Context<'_> {
+    /// Runs a stage, reporting a limit that it meets at what it was reading.
+    fn guarded<T>(&mut self, stage: impl FnOnce(&mut Self) -> context::Res<T>) -> context::Res<T> {
+        Limit::catch(|| stage(self))
+            .unwrap_or_else(|Limit(message)| self.fail(self.reading, message))
+    }
+
+    fn body(&mut self) -> context::Res<()> {
+        self.declare_body();
+        self.statements(&self.kernel.statements, &blocks::Frame::default());
+        self.check_unused_rules();
+        self.drop_forwarded();
+        Ok(())
+    }
 }

@@ -1,0 +1,233 @@
+//! The list of statements, and `for` and `if` round them.
+
+use super::context::{Context, Res};
+use super::operators::negation;
+use super::ranges::Place;
+use super::values::as_cond;
+use crate::analysis::implied;
+use crate::syntax::ast::{self, StatementKind};
+use kernel_ir::{
+    Assignment, Cond, Domain, Expr, ExprKind, Literal, Span, Statement, Type, Var, Work,
+};
+use std::collections::BTreeSet;
+
+/// What the blocks round a statement give it.
+#[derive(Clone)]
+pub struct Frame {
+    pub place: Place,
+    pub domain: Domain,
+    pub blocks: Vec<u32>,
+    pub guards: Vec<Expr>,
+}
+
+impl Default for Frame {
+    fn default() -> Frame {
+        let domain = Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() };
+        Frame { place: Place::default(), domain, blocks: Vec::new(), guards: Vec::new() }
+    }
+}
+
+impl Frame {
+    pub fn statement(&self, assignments: Vec<Assignment>, span: Span) -> Statement {
+        let work = Work { guards: self.guards.clone(), assignments };
+        Statement { blocks: self.blocks.clone(), domain: self.domain.clone(), work, span }
+    }
+
+    /// The frame for the arm of an `if` where `test` comes out as `outcome`.
+    fn arm(&self, test: &Expr, outcome: bool) -> Frame {
+        let mut frame = Frame { place: self.place.given(test, outcome), ..self.clone() };
+        frame.domain.cond = frame.domain.cond & implied(test, outcome);
+        if as_cond(test).is_none() {
+            frame.guards.push(if outcome {
+                data_part(test).clone()
+            } else {
+                negation(test.clone())
+            });
+        }
+        frame
+    }
+}
+
+/// `i > 0 && x` is just `x` once the domain has the first part.
+fn data_part(test: &Expr) -> &Expr {
+    match &test.kind {
+        ExprKind::If(parts)
+            if as_cond(&parts[0]).is_some()
+                && matches!(parts[2].kind, ExprKind::Literal(Literal::Bool(false))) =>
+        {
+            &parts[1]
+        }
+        _ => test,
+    }
+}
+
+impl<'k> Context<'k> {
+    pub fn note_assigned(&mut self, statements: &'k [ast::Statement]) {
+        for statement in statements {
+            match &statement.kind {
+                StatementKind::Assign { targets, .. } => self
+                    .assigned
+                    .extend(targets.iter().filter_map(super::assignments::assigned_name)),
+                StatementKind::For { body, .. } => self.note_assigned(body),
+                StatementKind::If { then, otherwise, .. } => {
+                    self.note_assigned(then);
+                    self.note_assigned(otherwise);
+                }
+                StatementKind::Let(_) | StatementKind::GlobalBarrier => {}
+            }
+        }
+    }
+
+    pub fn statements(&mut self, statements: &[ast::Statement], frame: &Frame) {
+        for statement in statements {
+            self.begin(statement.span);
+            let guards: usize = frame.guards.iter().map(super::context::size).sum();
+            self.spend(guards + frame.place.known.len());
+            self.failed |= self.statement(statement, frame).is_err();
+        }
+        for statement in statements {
+            if let StatementKind::Let(each) = &statement.kind {
+                for binding in &each.bindings {
+                    self.locals.entry(binding.name.text.clone()).or_default().pop();
+                }
+            }
+        }
+    }
+
+    fn statement(&mut self, statement: &ast::Statement, frame: &Frame) -> Res<()> {
+        let span = statement.span;
+        match &statement.kind {
+            StatementKind::Assign { targets, op, value, atomic } => {
+                self.assign(targets, *op, value, *atomic, frame)
+            }
+            StatementKind::Let(each) => self.let_statement(each, frame),
+            StatementKind::For { index, descending, body } => {
+                let inner = self.for_frame(index, *descending, frame);
+                self.statements(body, inner.as_ref().unwrap_or(&broken(frame)));
+                inner.map(drop)
+            }
+            StatementKind::If { test, then, otherwise } => {
+                self.if_statement(test, [then, otherwise], frame)
+            }
+            StatementKind::GlobalBarrier if !frame.guards.is_empty() => {
+                let message = "`gbarrier` cannot be under a condition on data: every work item has to reach it";
+                self.fail_with(span, message, "end the `if` before it, and start another after it")
+            }
+            StatementKind::GlobalBarrier => {
+                self.program.statements.push(frame.statement(Vec::new(), span));
+                Ok(())
+            }
+        }
+    }
+
+    /// The indices that the statement used and no block binds, in the order of their declarations.
+    pub fn own_indices(&self, frame: &Frame) -> Vec<Var> {
+        self.free.iter().copied().filter(|index| !frame.place.indices.contains(index)).collect()
+    }
+
+    /// The frame with loops over `indices`, and those loops alone.
+    pub fn extended(&mut self, frame: &Frame, indices: &[Var]) -> Res<(Frame, Domain)> {
+        let mut frame = frame.clone();
+        let own = self.enter_indices(&mut frame.place, indices, self.reading)?;
+        frame.domain.loops.extend(own.loops.iter().cloned());
+        frame.domain.reads.extend(own.reads.iter().cloned());
+        frame.domain.cond = frame.domain.cond & own.cond.clone();
+        Ok((frame, own))
+    }
+
+    fn block_frame(&mut self, frame: &Frame, indices: &[Var]) -> Res<Frame> {
+        let (mut frame, _) = self.extended(frame, indices)?;
+        frame.blocks.extend(self.block_count..self.block_count + indices.len() as u32);
+        self.block_count += indices.len() as u32;
+        Ok(frame)
+    }
+
+    fn for_frame(&mut self, name: &ast::Name, descending: bool, frame: &Frame) -> Res<Frame> {
+        let index = self.index_named(name)?;
+        if frame.place.indices.contains(&index) {
+            return self.fail(
+                name.span,
+                format!("a `for` or an `if` round this already runs over `{}`", name.text),
+            );
+        }
+        let mut frame = self.block_frame(frame, &[index])?;
+        frame.domain.loops.last_mut().into_iter().for_each(|each| each.descending = descending);
+        Ok(frame)
+    }
+
+    fn if_head(&mut self, test: &ast::Expr, frame: &Frame) -> Res<(Expr, Frame)> {
+        let value = self.value(test)?;
+        let mut expr = self.test(value)?;
+        if expr.ty != Type::BOOL {
+            let help = "use `any(…)` or `all(…)`, or choose lane by lane with `x = if … { a } else { b };`";
+            return self.fail_with(
+                test.span,
+                "an `if` statement cannot branch on each lane of a vector",
+                help,
+            );
+        }
+        let frame = self.block_frame(frame, &self.own_indices(frame))?;
+        self.finish_root(&mut expr, &frame.place)?;
+        Ok((expr, frame))
+    }
+
+    fn if_statement(
+        &mut self,
+        test: &ast::Expr,
+        arms: [&[ast::Statement]; 2],
+        outer: &Frame,
+    ) -> Res<()> {
+        let (test, frame) = self.if_head(test, outer).inspect_err(|_| {
+            arms.iter().for_each(|arm| self.statements(arm, &broken(outer)));
+        })?;
+        let start = self.program.statements.len();
+        self.statements(arms[0], &frame.arm(&test, true));
+        let middle = self.program.statements.len();
+        self.statements(arms[1], &frame.arm(&test, false));
+        if as_cond(&test).is_some() || !self.needs_storing(&test, &frame, start) {
+            return Ok(());
+        }
+        let target = self.hidden_temporary("condition", Type::BOOL, &frame, test.span);
+        let stored = Expr::load(target.clone(), Type::BOOL);
+        for (at, statement) in self.program.statements.iter_mut().enumerate().skip(start) {
+            statement.work.guards[frame.guards.len()] =
+                if at < middle { stored.clone() } else { negation(stored.clone()) };
+        }
+        let span = test.span;
+        self.program.statements.insert(
+            start,
+            frame.statement(vec![Assignment { target, value: test, atomic: None }], span),
+        );
+        Ok(())
+    }
+
+    /// Whether the statements from `start` on could not each just test the condition again.
+    fn needs_storing(&self, test: &Expr, frame: &Frame, start: usize) -> bool {
+        let body = &self.program.statements[start..];
+        match body {
+            [] => return false,
+            [only] if only.domain.loops.len() == frame.domain.loops.len() => return false,
+            _ => {}
+        }
+        let written: BTreeSet<_> = body
+            .iter()
+            .flat_map(|statement| &statement.work.assignments)
+            .map(|each| each.target.array)
+            .collect();
+        let mut needed = false;
+        test.walk(&mut |expr| {
+            needed |= match &expr.kind {
+                ExprKind::Load(access) => written.contains(&access.array),
+                kind => matches!(kind, ExprKind::Reduce(_)),
+            }
+        });
+        needed
+    }
+}
+
+/// For the body of a block whose head has an error, which may still have errors of its own.
+fn broken(frame: &Frame) -> Frame {
+    let mut frame = frame.clone();
+    frame.place.broken = true;
+    frame
+}

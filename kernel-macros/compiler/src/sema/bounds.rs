@@ -1,0 +1,246 @@
+//! Proving that subscripts stay inside their arrays.
+
+use super::context::{Context, Reported, Res};
+use super::ranges::{Place, lookup};
+use crate::diagnostics::Diagnostic;
+use crate::solver::Point;
+use kernel_ir::{Access, Aff, Atom, Bound, Cond, Span, Subscript, Var};
+use std::collections::BTreeSet;
+
+impl Context<'_> {
+    /// Tries each loop's extreme value, which settles most subscripts without the solver.
+    fn is_evidently_non_negative(&self, place: &Place, aff: &Aff) -> bool {
+        let mut least = aff.clone();
+        for each in place.loops.iter().rev() {
+            let coefficient = least.coefficient(each.var);
+            let extreme = match coefficient {
+                0 => continue,
+                1.. => each.start.as_aff().cloned(),
+                _ => each.end.as_aff().map(|end| end.clone() - 1),
+            };
+            let Some(extreme) = extreme else { return false };
+            least = (least.filter(|atom| *atom != Atom::Var(each.var)) + least.constant)
+                .add_scaled(&extreme, coefficient);
+        }
+        self.is_plainly_non_negative(&least)
+    }
+
+    fn proves(&self, place: &Place, claim: &Cond) -> bool {
+        let evident = |part: &Cond| {
+            matches!(part, Cond::NonNegative(aff) if self.is_evidently_non_negative(place, aff))
+                || place.known.contains(part)
+        };
+        claim.conjuncts().iter().all(evident) || self.solver().implies(&place.cond(), claim)
+    }
+
+    pub fn proves_non_negative(&self, place: &Place, aff: &Aff) -> bool {
+        self.proves(place, &Cond::non_negative(aff.clone()))
+    }
+
+    /// Turns the subscripts that can be proved into `Proved`.
+    pub fn finish_access(&mut self, access: &mut Access, writes: bool, place: &Place) -> Res<()> {
+        self.each(access.checked_mut(), |context, subscript| context.finish(subscript, place))?;
+        let mut proved = vec![true; access.subscripts.len()];
+        if !place.broken && !self.facts_lost {
+            proved = match self.program.array(access.array).is_temporary() {
+                true => self.prove_written(access, writes, place)?,
+                false => self.each(0..proved.len(), |context, axis| {
+                    context.prove_inside(access, axis, place)
+                })?,
+            };
+        }
+        for (subscript, proved) in access.subscripts.iter_mut().zip(proved) {
+            if let Some(aff) = subscript.known().filter(|_| proved) {
+                *subscript = Subscript::Proved(aff.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether one subscript of an argument is proved; if not, the device checks it.
+    fn prove_inside(&mut self, access: &Access, axis: usize, place: &Place) -> Res<bool> {
+        let subscript = &access.subscripts[axis];
+        let (Some(value), Subscript::Checked(written)) = (subscript.known(), subscript) else {
+            return Ok(false);
+        };
+        let (array, value) = (self.program.array(access.array), place.resolve(value));
+        let inside = within(&value, &array.shape[axis]);
+        if self.proves(place, &inside) {
+            return Ok(true);
+        }
+        if place.data_decides && !self.solver().is_empty(&(place.cond() & inside.clone())) {
+            return Ok(false);
+        }
+        let point = self.witness(place.cond() & !inside.clone(), &array.shape);
+        let vars = &self.program.vars;
+        let at = |var: Var| point.get(&var).copied().unwrap_or(0);
+        let (found, extent) = (value.eval(&at).unwrap_or(i64::MAX), &array.shape[axis]);
+        let which = if array.shape.len() == 1 {
+            format!("`{}`", array.name)
+        } else {
+            format!("axis {axis} of `{}`", array.name)
+        };
+        let side = if found < 0 { "before the start" } else { "past the end" };
+        let length = extent.eval(&at).unwrap_or(0);
+        let message = format!(
+            "this subscript goes {side} of {which}: {}it is {found}, and the extent is {length}",
+            self.describe_point(
+                &point,
+                &(inside.clone() & Cond::non_negative(value.clone())),
+                place
+            ),
+        );
+        let on_sizes = !inside.any_var(|var| !self.sizes.contains(&var));
+        let needed = self
+            .solver()
+            .project(&(place.cond() & !inside.clone()), &|var| !self.sizes.contains(&var));
+        let needed = self.solver().simplify(&!needed, &Cond::TRUE);
+        // An assumption is only worth offering if the access can still happen under it.
+        let help = match !needed.is_false()
+            && (on_sizes || !self.solver().is_empty(&(place.cond() & needed.clone())))
+        {
+            true if !self.solver().is_empty(&needed) => {
+                format!(
+                    "narrow the domain, guard it with `if`, or write `assume {};`",
+                    needed.show(vars)
+                )
+            }
+            _ => "narrow the domain, or guard it with `if`".to_owned(),
+        };
+        Err(self.report_at_use(Diagnostic::error(written.span, message).help(help)))
+    }
+
+    /// Which subscripts of a temporary are proved. The element must be one that its `let` wrote.
+    fn prove_written(&mut self, access: &Access, writes: bool, place: &Place) -> Res<Vec<bool>> {
+        let mut proved: Vec<bool> =
+            access.subscripts.iter().map(|subscript| subscript.known().is_some()).collect();
+        let Some((set, point)) = self.unwritten(access, &proved, place) else { return Ok(proved) };
+        let array = self.program.array(access.array);
+        if place.data_decides {
+            for axis in self.temporaries[&access.array].implicit()..proved.len() {
+                let value = access.subscripts[axis].known().map(|value| place.resolve(value));
+                proved[axis] = value
+                    .is_some_and(|value| self.proves(place, &within(&value, &array.shape[axis])));
+            }
+            if self.unwritten(access, &proved, place).is_none() {
+                return Ok(proved);
+            }
+        }
+        let array = self.program.array(access.array);
+        let (name, witness) = (&array.name, self.witness(set, &array.shape));
+        let at = |var: Var| witness.get(&var).copied().unwrap_or(0);
+        let explicit = &point[self.temporaries[&access.array].implicit()..];
+        let values: Vec<String> =
+            explicit.iter().map(|aff| aff.eval(&at).unwrap_or(0).to_string()).collect();
+        let element =
+            if values.is_empty() { name.clone() } else { format!("{name}[{}]", values.join(", ")) };
+        let involved = Cond::And(
+            point
+                .iter()
+                .cloned()
+                .map(Cond::NonNegative)
+                .chain([self.temporaries[&access.array].written.clone()])
+                .collect(),
+        );
+        let message = format!(
+            "{}this {} `{element}`, which the `let` of `{name}` does not write",
+            self.describe_point(&witness, &involved, place),
+            if writes { "assigns" } else { "reads" },
+        );
+        let error = Diagnostic::error(access.span, message).help(
+            "a temporary has only the elements that its `let` writes: give that a wider range",
+        );
+        Err(self.report_at_use(error.note(array.span, format!("`{name}` is declared here"))))
+    }
+
+    /// The points at which the access misses the written elements, if any, and its subscripts.
+    /// An axis that is not `proved` may be anything that the device's check lets through.
+    fn unwritten(
+        &mut self,
+        access: &Access,
+        proved: &[bool],
+        place: &Place,
+    ) -> Option<(Cond, Vec<Aff>)> {
+        let mut place = place.clone();
+        let mut point = Vec::new();
+        for (axis, subscript) in access.subscripts.iter().enumerate() {
+            point.push(match subscript.known().filter(|_| proved[axis]) {
+                Some(value) => place.resolve(value),
+                None => {
+                    let any = Aff::from(self.program.vars.fresh("subscript"));
+                    place.known.push(within(&any, &self.program.array(access.array).shape[axis]));
+                    any
+                }
+            });
+        }
+        let temporary = &self.temporaries[&access.array];
+        let axes = temporary.axes.iter().copied();
+        let mut values: Vec<(Var, Aff)> =
+            axes.zip(point[temporary.fixed.len()..].iter().cloned()).collect();
+        let mut same_reads = Vec::new();
+        for read in &temporary.reads {
+            let at: Vec<Aff> =
+                read.point.iter().map(|aff| aff.substitute(&|var| lookup(&values, var))).collect();
+            let same =
+                place.reads.iter().find(|other| other.read == read.read && other.point == at);
+            same_reads.push((
+                read.var,
+                same.map_or_else(|| self.program.vars.fresh("bound"), |other| other.var).into(),
+            ));
+        }
+        values.extend(same_reads);
+        let written = temporary.written.substitute(&|var| lookup(&values, var));
+        (!self.proves(&place, &written)).then(|| (place.cond() & !written, point))
+    }
+
+    /// A point of `set`, in an array that is not empty if there is one.
+    fn witness(&self, set: Cond, shape: &[Bound]) -> Point {
+        let roomy = Cond::all(shape.iter().map(|extent| extent.above(&Aff::ZERO)));
+        self.solver()
+            .sample(&(set.clone() & roomy))
+            .or_else(|| self.solver().sample(&set))
+            .unwrap_or_default()
+    }
+
+    /// "at i = 7, n = 8 ", for the indices and sizes that `about` mentions.
+    fn describe_point(&self, point: &Point, about: &Cond, place: &Place) -> String {
+        let mut vars = BTreeSet::new();
+        about.each_var(&mut |var| {
+            vars.insert(var);
+        });
+        for each in place.loops.iter().rev() {
+            if vars.contains(&each.var) {
+                each.set().each_var(&mut |var| {
+                    vars.insert(var);
+                });
+            }
+        }
+        let shown = place
+            .loops
+            .iter()
+            .map(|each| &each.var)
+            .chain(&self.program.sizes)
+            .filter(|var| vars.contains(var));
+        let values: Vec<String> = shown
+            .map(|var| format!("{} = {}", self.name_of(*var), point.get(var).unwrap_or(&0)))
+            .collect();
+        if values.is_empty() { String::new() } else { format!("at {} ", values.join(", ")) }
+    }
+
+    /// Reports an error, and the statement too if the error is in a rule that it uses.
+    fn report_at_use(&mut self, error: Diagnostic) -> Reported {
+        let Span { first, last } = self.reading;
+        let in_rule =
+            self.kernel.rules.iter().any(|rule| {
+                (rule.body.span.first..=rule.body.span.last).contains(&error.span.first)
+            });
+        self.report(match in_rule && !(first..=last).contains(&error.span.first) {
+            true => error.note(self.reading, "the rule is used here"),
+            false => error,
+        })
+    }
+}
+
+fn within(value: &Aff, extent: &Bound) -> Cond {
+    Cond::non_negative(value.clone()) & extent.above(value)
+}

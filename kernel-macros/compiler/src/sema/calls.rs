@@ -1,0 +1,205 @@
+//! Expanding rules and functions.
+
+use super::context::{Context, Global, Lexical, Reported, Reporting, Res, count};
+use super::index_math::within_limit;
+use super::values::{Item, Value, op};
+use crate::diagnostics::Diagnostic;
+use crate::syntax::ast::{self, Name};
+use kernel_ir::{Aff, Expr, ExprKind, Op, RuleUse, Span, Type, Var};
+
+impl<'k> Context<'k> {
+    /// The user's own rules and functions hide the language's.
+    pub fn call(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Res<Item> {
+        if let Some(Global::Rule(rule)) = self.global(&name.text) {
+            self.used_rules.insert(&rule.name.text);
+            self.check_open(name)?;
+            let args = self.arguments(name, args, &rule.params.iter().collect::<Vec<_>>(), span)?;
+            return self.rule(rule, name, args, span);
+        }
+        if let Some(function) = self.functions.get(name.text.as_str()).copied() {
+            let params: Vec<&Name> = function.params.iter().map(|param| &param.0).collect();
+            let args = self.arguments(name, args, &params, span)?;
+            return self.function(function, name, args, span);
+        }
+        match self.reduction(name, args, span) {
+            Some(value) => value.map(Item::One),
+            None => self.builtin(name, args, span),
+        }
+    }
+
+    fn arguments(
+        &mut self,
+        name: &Name,
+        args: &[ast::Expr],
+        params: &[&Name],
+        span: Span,
+    ) -> Res<Vec<Value>> {
+        let values = self.values(args);
+        let names: Vec<&str> = params.iter().map(|param| param.text.as_str()).collect();
+        self.spend(names.len() * names.len());
+        if let Some(at) =
+            (0..names.len()).find(|at| names[*at] != "_" && names[..*at].contains(&names[*at]))
+        {
+            return self.fail(
+                params[at].span,
+                format!("`{}` has two parameters named `{}`", name.text, names[at]),
+            );
+        }
+        if args.len() != params.len() {
+            let message = format!(
+                "`{}` takes {}, but has {} here",
+                name.text,
+                count(params.len(), "argument"),
+                args.len()
+            );
+            return self.fail_with(
+                span,
+                message,
+                format!("it is declared as `{}({})`", name.text, names.join(", ")),
+            );
+        }
+        values
+    }
+
+    /// Reads `body`, the definition of `name`, with only `lexical` in scope.
+    pub fn expand(&mut self, name: &Name, body: &ast::Expr, lexical: Lexical) -> Res<Item> {
+        if let Some(start) = self.expanding.iter().position(|entry| entry.0 == body.span) {
+            let cycle: Vec<&str> =
+                self.expanding[start + 1..].iter().map(|entry| entry.1.as_str()).collect();
+            let through = if cycle.is_empty() {
+                String::new()
+            } else {
+                format!(", through `{}`", cycle.join("`, `"))
+            };
+            let error = Diagnostic::error(
+                name.span,
+                format!("`{}` is defined in terms of itself{through}", name.text),
+            )
+            .help(
+                "a definition is expanded where it is used; for a recurrence, assign to an array",
+            );
+            return Err(self.report_name(error));
+        }
+        self.expanding.push((body.span, name.text.clone()));
+        let outer = std::mem::replace(&mut self.lexical, lexical);
+        let item = self.item(body);
+        self.lexical = outer;
+        self.expanding.pop();
+        item
+    }
+
+    fn rule(&mut self, rule: &ast::Rule, name: &Name, args: Vec<Value>, span: Span) -> Res<Item> {
+        let lexical = |args: Vec<Value>| Lexical {
+            values: rule
+                .params
+                .iter()
+                .map(|param| param.text.clone())
+                .zip(args.into_iter().map(Item::One))
+                .collect(),
+            closed: None,
+        };
+        let as_index = |arg: &Value| {
+            arg.as_aff()
+                .filter(|aff| arg.expr.ty == Type::INDEX && super::index_math::is_modest(aff))
+        };
+        let Some(point) = args.iter().map(as_index).collect::<Option<Vec<Aff>>>() else {
+            return self.expand(name, &rule.body, lexical(args));
+        };
+        let params: Vec<Var> =
+            rule.params.iter().map(|param| self.program.vars.fresh(&param.text)).collect();
+        let mut inherits_constant = false;
+        for (param, arg) in params.iter().zip(&point) {
+            let constant = self.with_constant_params(arg);
+            if constant.as_constant().is_some() {
+                inherits_constant |= constant != *arg;
+                self.constant_params.insert(*param, constant);
+            }
+        }
+        let stand_ins = params
+            .iter()
+            .zip(&args)
+            .map(|(param, arg)| Value { weak: arg.weak, ..Value::index(*param, arg.expr.span) });
+        let outer = std::mem::take(&mut self.specialised);
+        let item = self.expand(name, &rule.body, lexical(stand_ins.collect()));
+        let specialised = self.specialised;
+        self.specialised = outer || specialised && inherits_constant;
+        // Index arithmetic stays visible, so that it can be a subscript.
+        let inline = |mut value: Value| {
+            value.expr.bind(&params, &point);
+            if let ExprKind::Index(aff) = &mut value.expr.kind {
+                *aff = within_limit(std::mem::take(aff));
+            }
+            value.expr.span = span;
+            value
+        };
+        Ok(match item? {
+            Item::Tuple(values) => Item::Tuple(values.into_iter().map(inline).collect()),
+            Item::One(value) if specialised || is_index_or_literal(&value.expr) => {
+                Item::One(inline(value))
+            }
+            Item::One(Value { expr: body, weak }) => {
+                let (ty, declared) = (body.ty, params.len());
+                let used = RuleUse { name: name.text.clone(), params, declared, args: point, body };
+                Item::One(Value {
+                    expr: Expr { kind: ExprKind::Rule(used.into()), ty, span },
+                    weak,
+                })
+            }
+        })
+    }
+
+    fn function(
+        &mut self,
+        function: &ast::Function,
+        name: &Name,
+        args: Vec<Value>,
+        span: Span,
+    ) -> Res<Item> {
+        let Some(body) = &function.body else {
+            let position =
+                self.program.foreign.iter().position(|foreign| foreign.name == name.text);
+            let Some(position) = position else {
+                return self.fail(span, format!("`{}` cannot be called here", name.text));
+            };
+            let foreign = self.program.foreign[position].clone();
+            let operands =
+                self.each(args.into_iter().zip(foreign.params), |c, (arg, ty)| c.convert(arg, ty))?;
+            return Ok(Item::One(Value::strong(op(
+                Op::Foreign(position as u32),
+                operands,
+                foreign.result,
+                span,
+            ))));
+        };
+        let values =
+            self.each(function.params.iter().zip(args), |context, ((param, ty), arg)| {
+                Ok((param.text.clone(), context.annotated(Item::One(arg), ty.as_ref(), span)?))
+            })?;
+        let item = self.expand(name, body, Lexical { values, closed: Some("a function") })?;
+        Ok(match self.annotated(item, function.result.as_ref(), body.span)? {
+            Item::One(value) => Item::One(Value { expr: Expr { span, ..value.expr }, ..value }),
+            tuple => tuple,
+        })
+    }
+
+    /// A rule that nothing uses is still checked for unknown names and for recursion.
+    pub fn check_unused_rules(&mut self) {
+        self.reporting = Reporting::Names;
+        for rule in &self.kernel.rules {
+            if !self.used_rules.contains(rule.name.text.as_str()) {
+                self.begin(rule.name.span);
+                let args = rule
+                    .params
+                    .iter()
+                    .map(|param| Value::index(self.program.vars.fresh(&param.text), param.span));
+                let args = args.collect();
+                let _: Result<_, Reported> = self.rule(rule, &rule.name, args, rule.name.span);
+            }
+        }
+        self.reporting = Reporting::All;
+    }
+}
+
+pub fn is_index_or_literal(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Index(_) | ExprKind::Holds(_) | ExprKind::Literal(_))
+}

@@ -1,0 +1,412 @@
+//! The first walk over an expression: names, elements and the shape of the tree.
+
+use super::context::{Context, Global, Local, Reported, Res, count};
+use super::values::{Item, Value, holds, op};
+use crate::diagnostics::Diagnostic;
+use crate::limits;
+use crate::syntax::ast::{self, BinaryOp, Comparison, ExprKind as Ast, Name};
+use crate::syntax::too_deep;
+use kernel_ir::{Access, Aff, ArrayId, Cond, Expr, ExprKind, Op, Span, Subscript, Type, Var};
+
+impl<'k> Context<'k> {
+    pub fn value(&mut self, expr: &ast::Expr) -> Res<Value> {
+        let item = self.item(expr)?;
+        self.single(item, expr.span)
+    }
+
+    pub fn single(&mut self, item: Item, span: Span) -> Res<Value> {
+        match item {
+            Item::One(value) => Ok(value),
+            Item::Tuple(values) => self.fail_with(
+                span,
+                format!("this gives {} where one is needed", count(values.len(), "value")),
+                "take them apart with `let (a, b) = …;`, or pick one with `.0`",
+            ),
+        }
+    }
+
+    pub fn values(&mut self, exprs: &[ast::Expr]) -> Res<Vec<Value>> {
+        self.each(exprs, Self::value)
+    }
+
+    pub fn item(&mut self, expr: &ast::Expr) -> Res<Item> {
+        self.spend(1);
+        if self.depth > limits::EXPRESSION_DEPTH {
+            return Err(self.report(too_deep(self.reading)));
+        }
+        self.depth += 1;
+        let item = match &expr.kind {
+            Ast::Name(text) => self.named(&Name { text: text.clone(), span: expr.span }),
+            Ast::Call(name, args) => self.call(name, args, expr.span),
+            Ast::If(parts) => self.conditional(parts, expr.span),
+            Ast::Block(lets, value) => self.value_block(lets, value),
+            Ast::Tuple(parts) => self.values(parts).map(Item::Tuple),
+            _ => self.operation(expr).map(Item::One),
+        };
+        self.depth -= 1;
+        item
+    }
+
+    fn operation(&mut self, expr: &ast::Expr) -> Res<Value> {
+        let span = expr.span;
+        match &expr.kind {
+            Ast::Int(value, suffix) => self.suffixed(Value::integer((*value).into(), span), suffix),
+            Ast::Float(decimal, suffix) => {
+                let value = self.decimal(*decimal, span);
+                self.suffixed(value, suffix)
+            }
+            Ast::Bool(value) => Ok(Value::strong(holds(Cond::constant(*value), span))),
+            Ast::Path(ty, name) => self.type_constant(ty, name, span),
+            Ast::Element { array, label, subscripts } => {
+                let access = self.element(array, label.clone(), subscripts, span)?;
+                Ok(self.load(access))
+            }
+            Ast::Field(inner, name) => {
+                let item = self.item(inner)?;
+                self.field(item, name, span)
+            }
+            Ast::Negate(inner) => match &inner.kind {
+                // The sign is part of the literal, or `-128i8` would not fit.
+                Ast::Int(value, suffix) => {
+                    self.suffixed(Value::integer(-i128::from(*value), span), suffix)
+                }
+                _ => self.value(inner).and_then(|value| self.negate(value, span)),
+            },
+            Ast::Not(inner) => self.value(inner).and_then(|value| self.not(value, span)),
+            Ast::Binary(operator, parts) => {
+                let (left, right) = (self.value(&parts[0]), self.value(&parts[1]));
+                self.binary(*operator, left?, right?, span)
+            }
+            Ast::Compare(groups, comparisons) => self.comparisons(groups, comparisons, span),
+            Ast::Cast(inner, ty) => {
+                let (value, ty) = (self.value(inner), self.element_type(ty));
+                let mut value = value?;
+                value.expr.span = span;
+                self.convert(value, ty?).map(Value::strong)
+            }
+            Ast::List(lanes) => self.values(lanes).and_then(|lanes| self.vector(lanes, None, span)),
+            Ast::Text(_) => self.fail(span, "a kernel has no strings"),
+            _ => self.fail(span, "this belongs in a constraint of `domain` or `assume`"),
+        }
+    }
+
+    fn comparisons(
+        &mut self,
+        groups: &[Vec<ast::Expr>],
+        comparisons: &[Comparison],
+        span: Span,
+    ) -> Res<Value> {
+        let groups = self.each(groups, |context, group| context.values(group))?;
+        let mut all: Option<Value> = None;
+        for (pair, comparison) in groups.windows(2).zip(comparisons) {
+            for (left, right) in
+                pair[0].iter().flat_map(|left| pair[1].iter().map(move |right| (left, right)))
+            {
+                let (left, right) = (self.copy(left), self.copy(right));
+                let test = self.compare(*comparison, left, right, span)?;
+                all = Some(match all {
+                    Some(earlier) => {
+                        self.spend(super::context::size(&earlier.expr));
+                        self.binary(BinaryOp::And, earlier, test, span)?
+                    }
+                    None => test,
+                });
+            }
+        }
+        all.ok_or(Reported)
+    }
+
+    fn conditional(&mut self, parts: &[ast::Expr; 3], span: Span) -> Res<Item> {
+        let test = self.value(&parts[0]).and_then(|value| self.test(value));
+        let (then, otherwise) = (self.item(&parts[1]), self.item(&parts[2]));
+        match (test?, then?, otherwise?) {
+            (test, Item::One(then), Item::One(otherwise)) => {
+                self.choose(test, then, otherwise, span).map(Item::One)
+            }
+            (test, Item::Tuple(then), Item::Tuple(otherwise)) if then.len() == otherwise.len() => {
+                let test = Value::strong(test);
+                let chosen =
+                    self.each(then.into_iter().zip(otherwise), |context, (then, otherwise)| {
+                        let test = context.copy(&test).expr;
+                        context.choose(test, then, otherwise, span)
+                    });
+                chosen.map(Item::Tuple)
+            }
+            _ => self.fail(span, "the arms of this `if` give different numbers of values"),
+        }
+    }
+
+    /// Its `let`s have no storage: each use of one is a copy of its value.
+    fn value_block(&mut self, lets: &[ast::Let], value: &ast::Expr) -> Res<Item> {
+        let outer = self.lexical.values.len();
+        let item =
+            lets.iter().try_for_each(|each| self.value_let(each)).and_then(|()| self.item(value));
+        self.lexical.values.truncate(outer);
+        item
+    }
+
+    fn value_let(&mut self, each: &ast::Let) -> Res<()> {
+        let items = match (self.item(&each.value)?, &each.bindings[..]) {
+            (item, [binding]) if binding.ty.is_none() => vec![item],
+            (item, bindings) => self
+                .unpack(item, bindings.len(), each.value.span)?
+                .into_iter()
+                .map(Item::One)
+                .collect(),
+        };
+        for (binding, item) in each.bindings.iter().zip(items) {
+            if !binding.subscripts.is_empty() {
+                return self.fail(
+                    binding.name.span,
+                    "an array temporary needs a `let` statement of its own",
+                );
+            }
+            let item = self.annotated(item, binding.ty.as_ref(), each.value.span)?;
+            self.lexical.values.push((binding.name.text.clone(), item));
+        }
+        Ok(())
+    }
+
+    /// Converts to the type that the user wrote, if any.
+    pub fn annotated(&mut self, item: Item, ty: Option<&Name>, span: Span) -> Res<Item> {
+        let Some(ty) = ty else { return Ok(item) };
+        let (ty, value) = (self.element_type(ty)?, self.single(item, span)?);
+        Ok(Item::One(Value::strong(self.convert(value, ty)?)))
+    }
+
+    /// The values for this many targets.
+    pub fn unpack(&mut self, item: Item, targets: usize, span: Span) -> Res<Vec<Value>> {
+        let values = match item {
+            item if targets == 1 => vec![self.single(item, span)?],
+            Item::Tuple(values) => values,
+            Item::One(value) => self.value_and_position(&value).map_or(vec![value], Vec::from),
+        };
+        if values.len() != targets {
+            return self.fail(
+                span,
+                format!("this gives {} for {targets} targets", count(values.len(), "value")),
+            );
+        }
+        Ok(values)
+    }
+
+    fn lexical_value(&self, name: &str) -> Option<&Item> {
+        self.lexical.values.iter().rev().find(|entry| entry.0 == name).map(|entry| &entry.1)
+    }
+
+    fn named(&mut self, name: &Name) -> Res<Item> {
+        let span = name.span;
+        if let Some(item) = self.lexical_value(&name.text).cloned() {
+            let values = match &item {
+                Item::One(value) => std::slice::from_ref(value),
+                Item::Tuple(values) => values,
+            };
+            self.spend(values.iter().map(|value| super::context::size(&value.expr)).sum());
+            return Ok(match item {
+                Item::One(value) => Item::One(Value { expr: Expr { span, ..value.expr }, ..value }),
+                tuple => tuple,
+            });
+        }
+        self.check_open(name)?;
+        let value = match (self.local(&name.text).cloned(), self.global(&name.text)) {
+            (Some(Local::Alias(value, indices)), _) if self.lexical.closed.is_none() => {
+                let mut value = self.copy(&value);
+                let now: Vec<Aff> = indices.iter().map(|index| self.index(*index).into()).collect();
+                value.expr.bind(&indices, &now);
+                value.expr.span = span;
+                value
+            }
+            (Some(_), _) | (_, Some(Global::Array(_))) => {
+                let access = self.element(name, None, &[], span)?;
+                self.load(access)
+            }
+            (_, Some(Global::Integer(value))) => Value::integer(value.into(), span),
+            (_, Some(Global::Const(definition))) => self.constant(name, definition)?,
+            (_, Some(Global::Size(size))) => Value::index(size, span),
+            (_, Some(Global::Index(index))) => Value::index(self.index(index), span),
+            (_, Some(Global::Scalar(position))) => {
+                let ty = self.program.scalars[position].ty;
+                Value::strong(Expr { kind: ExprKind::Scalar(position), ty, span })
+            }
+            (_, Some(Global::Rule(_))) => return self.call(name, &[], span),
+            (_, Some(Global::Type(_))) => {
+                return self.fail(span, format!("`{}` is a type, not a value", name.text));
+            }
+            (None, None) => match self.bare_constant(name) {
+                Some(value) => value,
+                None => {
+                    let help = "an index is listed in a `domain`, a size or a value in the signature, and a \
+                                constant with `const` inside the macro";
+                    return Err(self.unknown(
+                        name,
+                        "index or value",
+                        |global| !matches!(global, Global::Type(_)),
+                        help,
+                    ));
+                }
+            },
+        };
+        Ok(Item::One(value))
+    }
+
+    /// Functions and constants can be shared between kernels, so they see no kernel's names.
+    pub fn check_open(&mut self, name: &Name) -> Res<()> {
+        let Some(closed) = self.lexical.closed else { return Ok(()) };
+        let noun = match self.global(&name.text) {
+            Some(Global::Type(_) | Global::Integer(_) | Global::Const(_)) => return Ok(()),
+            Some(global) => global.noun(),
+            None if self.local(&name.text).is_some() => "a temporary",
+            None => return Ok(()),
+        };
+        let message = format!("{closed} cannot use `{}`, which is {noun} of the kernel", name.text);
+        self.fail_with(name.span, message, "a rule can: `f(a) := …;`")
+    }
+
+    /// The variable that a declared index stands for here.
+    pub fn index(&mut self, declared: Var) -> Var {
+        match self.bound.iter().rev().find(|pair| pair.0 == declared) {
+            Some(pair) => pair.1,
+            None => {
+                self.free.insert(declared);
+                declared
+            }
+        }
+    }
+
+    pub fn array_named(&mut self, name: &Name) -> Res<ArrayId> {
+        let text = &name.text;
+        let error =
+            |noun: &str| Diagnostic::error(name.span, format!("`{text}` is {noun}, not an array"));
+        if self.lexical_value(text).is_some() {
+            return Err(self.report(error("a single value here")));
+        }
+        self.check_open(name)?;
+        let error = match (self.local(text), self.global(text)) {
+            (Some(Local::Stored(id)), _) => return Ok(*id),
+            (Some(Local::Broken), _) => return Err(Reported),
+            (Some(Local::Alias(..)), _) => error("a single value"),
+            (_, Some(Global::Array(id))) => return Ok(id),
+            (_, Some(Global::Rule(_))) => error("a rule").help(format!("write `{text}(…)`")),
+            (_, Some(other)) => error(other.noun()),
+            (None, None) => {
+                let help = "an array is declared in the signature, or with `let`";
+                return Err(self.unknown(
+                    name,
+                    "array",
+                    |global| matches!(global, Global::Array(_)),
+                    help,
+                ));
+            }
+        };
+        Err(self.report(error))
+    }
+
+    /// Every subscript is `Checked` until the second walk proves it.
+    pub fn element(
+        &mut self,
+        name: &Name,
+        label: Option<String>,
+        subscripts: &[ast::Expr],
+        span: Span,
+    ) -> Res<Access> {
+        let (array, written) = (self.array_named(name), self.each(subscripts, Self::subscript));
+        let (array, written) = (array?, written?);
+        let mut all: Vec<Expr> = self
+            .implicit_point(array)
+            .into_iter()
+            .map(|var| Expr::index(var.into(), span))
+            .collect();
+        let declared = self.program.array(array);
+        let rank = declared.shape.len() - all.len();
+        if written.len() != rank {
+            let text = &name.text;
+            let message = format!(
+                "`{text}` takes {}, but has {} here",
+                count(rank, "subscript"),
+                written.len()
+            );
+            let error = Diagnostic::error(span, message);
+            let shape: Vec<String> =
+                declared.shape.iter().map(|extent| extent.show(&self.program.vars)).collect();
+            return Err(self.report(match rank {
+                _ if declared.is_temporary() => {
+                    error.help(format!("`{text}` takes the subscripts that its `let` has"))
+                }
+                0 => error.help(format!("it holds one value: write `{text}`")),
+                _ => error.help(format!("its shape is [{}]", shape.join(", "))),
+            }));
+        }
+        all.extend(written);
+        let subscripts = all.into_iter().map(Subscript::Checked).collect();
+        Ok(Access { array, subscripts, cell: Vec::new(), label, span })
+    }
+
+    pub fn subscript(&mut self, subscript: &ast::Expr) -> Res<Expr> {
+        let value = self.value(subscript)?;
+        if !matches!(value.expr.ty, Type::Scalar(scalar) if scalar.is_integer()) {
+            let message = format!("a subscript is an integer, and this is {}", value.describe());
+            return self.fail_with(subscript.span, message, "convert it with `as i64`");
+        }
+        match value.as_aff() {
+            Some(aff) => Ok(Expr::index(aff, subscript.span)),
+            None => self.operand(value, Type::INDEX),
+        }
+    }
+
+    pub fn load(&self, access: Access) -> Value {
+        let weak = self.temporaries.get(&access.array).is_some_and(|temporary| temporary.weak);
+        let ty = self.program.array(access.array).ty;
+        Value { expr: Expr::load(access, ty), weak }
+    }
+
+    fn field(&mut self, item: Item, name: &Name, span: Span) -> Res<Value> {
+        let position = name.text.parse::<usize>().ok();
+        let value = match (item, position) {
+            (Item::One(value), None) => value,
+            (item, position) => {
+                let mut values = match item {
+                    Item::Tuple(values) => values,
+                    Item::One(value) => {
+                        self.value_and_position(&value).map(Vec::from).unwrap_or_default()
+                    }
+                };
+                return match position.filter(|position| *position < values.len()) {
+                    Some(position) => Ok(values.swap_remove(position)),
+                    None => self.fail(name.span, format!("this has no part `.{}`", name.text)),
+                };
+            }
+        };
+        let part = self.part(&value, name)?;
+        if value.expr.ty.lanes() > 1 {
+            return Ok(self.lane(&value, part, span));
+        }
+        let ty = Type::Scalar(value.expr.ty.scalar().real());
+        Ok(Value { expr: op([Op::Re, Op::Im][part], vec![value.expr], ty, span), weak: value.weak })
+    }
+
+    /// The number of a vector's lane or of a complex number's part.
+    pub fn part(&mut self, value: &Value, name: &Name) -> Res<usize> {
+        let (ty, text) = (value.expr.ty, name.text.as_str());
+        let lanes = ty.lanes();
+        let (part, help) = if ty.scalar().is_complex() {
+            (
+                ["re", "im"].iter().position(|part| *part == text),
+                "its parts are `.re` and `.im`".to_owned(),
+            )
+        } else if lanes > 1 {
+            let numbered = text.strip_prefix('s').and_then(|digits| {
+                usize::from_str_radix(digits, if digits.len() == 1 { 16 } else { 10 }).ok()
+            });
+            let lane = numbered.or(["x", "y", "z", "w"].iter().position(|lane| *lane == text));
+            (lane.filter(|lane| *lane < lanes), format!("its lanes are `.s0` to `.s{}`", lanes - 1))
+        } else {
+            (None, "only vectors have lanes, and only complex numbers `.re` and `.im`".to_owned())
+        };
+        match part {
+            Some(part) => Ok(part),
+            None => {
+                self.fail_with(name.span, format!("{} has no `.{text}`", value.describe()), help)
+            }
+        }
+    }
+}

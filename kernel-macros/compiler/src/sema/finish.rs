@@ -1,0 +1,170 @@
+//! The second walk over an expression, once its statement's indices are known.
+
+use super::context::{Context, Res};
+use super::index_math::within_limit;
+use super::ranges::{Entering, Place, lookup};
+use super::values::{as_cond, holds};
+use crate::analysis::implied;
+use crate::limits;
+use crate::syntax::too_deep;
+use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Reduction, RuleUse, Subscript, Var};
+use std::collections::BTreeSet;
+
+fn height(expr: &Expr) -> usize {
+    1 + expr.children().into_iter().map(height).max().unwrap_or(0)
+}
+
+impl Place {
+    /// `aff` with rule parameters replaced by their arguments.
+    pub fn resolve(&self, aff: &Aff) -> Aff {
+        if self.params.is_empty() {
+            return aff.clone();
+        }
+        within_limit(aff.substitute(&|var| lookup(&self.params, var)))
+    }
+
+    /// This place, where `test` also came out as `outcome`.
+    pub fn given(&self, test: &Expr, outcome: bool) -> Place {
+        let mut place = self.clone();
+        place.known.push(implied(test, outcome).substitute(&|var| lookup(&self.params, var)));
+        place.data_decides |= as_cond(test).is_none();
+        place
+    }
+}
+
+impl Context<'_> {
+    /// Finishes a whole expression of a statement.
+    pub fn finish_root(&mut self, expr: &mut Expr, place: &Place) -> Res<()> {
+        if height(expr) > limits::EXPRESSION_DEPTH {
+            return Err(self.report(too_deep(self.reading)));
+        }
+        self.finish(expr, place)
+    }
+
+    pub fn finish(&mut self, expr: &mut Expr, place: &Place) -> Res<()> {
+        match &mut expr.kind {
+            ExprKind::Index(aff) => *aff = self.tidy(aff, place),
+            ExprKind::Holds(cond) => *expr = holds(self.tidy_cond(cond, place), expr.span),
+            ExprKind::Load(access) => {
+                self.finish_access(access, false, place)?;
+                self.forward(expr, place);
+            }
+            ExprKind::If(parts) => {
+                let [test, then, otherwise] = &mut **parts;
+                self.finish(test, place)?;
+                let then = self.finish(then, &place.given(test, true));
+                return self.finish(otherwise, &place.given(test, false)).and(then);
+            }
+            ExprKind::Reduce(reduction) => return self.finish_reduction(reduction, place),
+            ExprKind::Rule(rule) => return self.finish_rule(rule, place),
+            _ => {
+                return self
+                    .each(expr.children_mut(), |context, child| context.finish(child, place))
+                    .map(drop);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish_reduction(&mut self, reduction: &mut Reduction, place: &Place) -> Res<()> {
+        let mut place = place.clone();
+        let (mut entering, mut outer) = (Vec::new(), Vec::new());
+        for written in reduction.domain.vars() {
+            let binder = self.binders[&written].clone();
+            let var = if binder.taken { self.fresh_like(written) } else { written };
+            self.binders.entry(written).and_modify(|binder| binder.taken = true);
+            if var != written {
+                place.renamed.push((written, var));
+            }
+            entering.push(Entering { declared: binder.declared, var, span: binder.span });
+            outer = binder.outer;
+        }
+        outer.iter_mut().for_each(|pair| pair.1 = lookup(&place.renamed, pair.1).unwrap_or(pair.1));
+        reduction.domain = self.enter(&mut place, &entering, Some(&outer))?;
+        reduction.origin = entering.iter().map(|index| index.var.into()).collect();
+        self.finish(&mut reduction.body, &place)
+    }
+
+    /// Finishes the body, then makes parameters of the indices that it captures.
+    fn finish_rule(&mut self, rule: &mut RuleUse, place: &Place) -> Res<()> {
+        rule.args.iter_mut().for_each(|arg| *arg = self.tidy(arg, place));
+        let mut inner = place.clone();
+        inner.params = rule
+            .params
+            .iter()
+            .copied()
+            .zip(rule.args.iter().map(|arg| place.resolve(arg)))
+            .collect();
+        self.finish(&mut rule.body, &inner)?;
+        let mut mentioned = BTreeSet::new();
+        mentioned_vars(&rule.body, &mut |var| {
+            mentioned.insert(var);
+        });
+        let mut captured: Vec<Var> =
+            place.loops.iter().map(|each| each.var).filter(|var| mentioned.contains(var)).collect();
+        // By name, so that every use of the rule has them in one order.
+        captured.sort_by_key(|var| self.name_of(*var));
+        let params: Vec<Var> = captured.iter().map(|var| self.fresh_like(*var)).collect();
+        if !captured.is_empty() {
+            self.spend(super::context::size(&rule.body) / 8);
+            rule.body.bind(&captured, &params.iter().copied().map(Aff::from).collect::<Vec<_>>());
+        }
+        rule.params.extend(params);
+        rule.args.extend(captured.into_iter().map(Aff::from));
+        Ok(())
+    }
+
+    /// `aff` in its final variables, without the cases that cannot arise here.
+    fn tidy(&self, aff: &Aff, place: &Place) -> Aff {
+        if place.renamed.is_empty() && aff.terms().iter().all(|term| matches!(term.0, Atom::Var(_)))
+        {
+            return aff.clone();
+        }
+        aff.terms().iter().fold(Aff::from(aff.constant), |sum, (atom, coefficient)| {
+            let value = match atom {
+                Atom::Var(var) => lookup(&place.renamed, *var).unwrap_or(*var).into(),
+                Atom::Floor(inner, divisor) => self.tidy(inner, place).div_floor(*divisor),
+                Atom::Product { small, count, by } => {
+                    let (small, by) = (self.tidy(small, place), self.tidy(by, place));
+                    let factor = place.resolve(&small);
+                    if self.proves_non_negative(place, &-factor.clone()) {
+                        Aff::ZERO
+                    } else if self.proves_non_negative(place, &(factor - (count - 1))) {
+                        by * (count - 1)
+                    } else {
+                        Aff::product(small, *count, by)
+                    }
+                }
+            };
+            sum.add_scaled(&value, *coefficient)
+        })
+    }
+
+    fn tidy_cond(&self, cond: &Cond, place: &Place) -> Cond {
+        match cond {
+            Cond::NonNegative(aff) => Cond::non_negative(self.tidy(aff, place)),
+            Cond::Zero(aff) => Cond::zero(self.tidy(aff, place)),
+            Cond::And(parts) => Cond::all(parts.iter().map(|part| self.tidy_cond(part, place))),
+            Cond::Or(parts) => Cond::any(parts.iter().map(|part| self.tidy_cond(part, place))),
+        }
+    }
+}
+
+/// Visits the variables of a finished expression, but not those inside its rules' bodies.
+fn mentioned_vars(expr: &Expr, visit: &mut dyn FnMut(Var)) {
+    match &expr.kind {
+        ExprKind::Index(aff) => aff.each_var(visit),
+        ExprKind::Holds(cond) => cond.each_var(visit),
+        ExprKind::Rule(rule) => return rule.args.iter().for_each(|arg| arg.each_var(visit)),
+        ExprKind::Reduce(reduction) => reduction.domain.set().each_var(visit),
+        ExprKind::Load(access) => {
+            access
+                .subscripts
+                .iter()
+                .filter_map(Subscript::known)
+                .for_each(|aff| aff.each_var(visit));
+        }
+        _ => {}
+    }
+    expr.children().into_iter().for_each(|child| mentioned_vars(child, visit));
+}

@@ -1,0 +1,106 @@
+//! Computing a simple `let` again in a reader with more indices, so that `let alpha = a * b;` does
+//! not tie a parallel statement to a sequential one.
+
+use super::context::{Context, size};
+use super::ranges::Place;
+use kernel_ir::{Access, ArrayId, Assignment, Expr, ExprKind, Var};
+
+/// A value with more operations is always stored.
+const LARGEST_FORMULA: usize = 256;
+
+impl Context<'_> {
+    /// Records the value of a `let` that is never assigned again, if computing it twice is the same.
+    pub fn note_formula(&mut self, assignment: &Assignment) {
+        if size(&assignment.value) > LARGEST_FORMULA {
+            return;
+        }
+        let (mut formula, mut pure) = (assignment.value.clone(), true);
+        formula.walk_mut(&mut |expr| {
+            if let ExprKind::Load(access) = &expr.kind
+                && let Some(inner) = self.formula_at(access)
+            {
+                *expr = inner;
+            }
+            pure &= match &expr.kind {
+                ExprKind::Load(access) => self.program.array(access.array).is_read_only(),
+                kind => !matches!(kind, ExprKind::Reduce(_)),
+            };
+        });
+        if pure && !formula.may_fault() && size(&formula) <= LARGEST_FORMULA {
+            self.temporaries
+                .entry(assignment.target.array)
+                .and_modify(|temporary| temporary.formula = Some(formula));
+        }
+    }
+
+    fn formula_at(&self, access: &Access) -> Option<Expr> {
+        let temporary = self.temporaries.get(&access.array)?;
+        let mut formula = temporary.formula.clone()?;
+        let indices: Vec<Var> = temporary.fixed.iter().chain(&temporary.own).copied().collect();
+        formula.bind(&indices, &access.point()?);
+        Some(formula)
+    }
+
+    /// Replaces a load by the temporary's formula where the reader has more indices than it.
+    pub fn forward(&mut self, load: &mut Expr, place: &Place) {
+        let ExprKind::Load(access) = &load.kind else { return };
+        // Inside a reduction, a value that changes with the statement's indices is worth keeping.
+        let indices =
+            if access.subscripts.is_empty() { place.loops.len() } else { place.indices.len() };
+        if indices > access.subscripts.len()
+            && let Some(formula) = self.formula_at(access)
+        {
+            self.temporaries.entry(access.array).and_modify(|temporary| temporary.forwarded = true);
+            self.spend(size(&formula));
+            *load = formula;
+        }
+    }
+
+    /// Removes the temporaries that forwarding left without readers.
+    pub fn drop_forwarded(&mut self) {
+        if self.failed || !self.temporaries.values().any(|temporary| temporary.forwarded) {
+            return;
+        }
+        let mut kept = vec![true; self.program.arrays.len()];
+        for (id, temporary) in &self.temporaries {
+            kept[id.0] = temporary.formula.is_none();
+        }
+        let mut statements = std::mem::take(&mut self.program.statements);
+        statements.reverse();
+        statements.retain_mut(|statement| {
+            let barrier = statement.is_gbarrier();
+            statement.work.assignments.retain(|assignment| kept[assignment.target.array.0]);
+            let live = barrier || !statement.work.assignments.is_empty();
+            for expr in statement.work.exprs().into_iter().filter(|_| live) {
+                expr.walk(&mut |expr| {
+                    if let ExprKind::Load(access) = &expr.kind {
+                        kept[access.array.0] = true;
+                    }
+                });
+            }
+            live
+        });
+        statements.reverse();
+
+        let (mut renumbered, mut count) = (Vec::new(), 0);
+        for kept in &kept {
+            renumbered.push(ArrayId(count));
+            count += usize::from(*kept);
+        }
+        for statement in &mut statements {
+            for assignment in &mut statement.work.assignments {
+                assignment.target.array = renumbered[assignment.target.array.0];
+            }
+            for expr in statement.work.exprs_mut() {
+                expr.walk_mut(&mut |expr| {
+                    if let ExprKind::Load(access) = &mut expr.kind {
+                        access.array = renumbered[access.array.0];
+                    }
+                });
+            }
+        }
+        let mut kept = kept.into_iter();
+        self.program.arrays.retain(|_| kept.next().unwrap_or(true));
+        self.program.statements = statements;
+    }
+}

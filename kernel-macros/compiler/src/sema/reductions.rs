@@ -1,0 +1,171 @@
+//! Reductions, up to the point where their ranges can be known.
+
+use super::context::{Context, Global, Res};
+use super::values::{Item, Kind, Value, op};
+use crate::limits;
+use crate::syntax::ast::{self, ExprKind as Ast, Name};
+use kernel_ir::{
+    Aff, Cond, Domain, Expr, ExprKind, Loop, Op, ReduceOp, Reduction, Span, Type, Var,
+};
+
+pub const REDUCTIONS: [(&str, ReduceOp); 8] = [
+    ("sum", ReduceOp::Sum),
+    ("product", ReduceOp::Product),
+    ("reduce_min", ReduceOp::Min),
+    ("reduce_max", ReduceOp::Max),
+    ("argmin", ReduceOp::ArgMin),
+    ("argmax", ReduceOp::ArgMax),
+    ("any", ReduceOp::Any),
+    ("all", ReduceOp::All),
+];
+
+/// What the second walk needs to know of a reduction's variable.
+#[derive(Clone)]
+pub struct Binder {
+    pub declared: Var,
+    pub span: Span,
+    /// The reductions that were round it in the text, as (declared index, variable).
+    pub outer: Vec<(Var, Var)>,
+    /// Whether a loop has this variable already, so that a copy of the reduction needs another.
+    pub taken: bool,
+}
+
+impl Context<'_> {
+    /// `None` if this call is not a reduction.
+    pub fn reduction(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Option<Res<Value>> {
+        let operation = REDUCTIONS.iter().find(|entry| entry.0 == name.text)?.1;
+        Some(match args {
+            [_] if matches!(operation, ReduceOp::Any | ReduceOp::All) => return None,
+            [indices, body] => self.reduce(operation, name, indices, body, span),
+            _ => self.fail_with(
+                span,
+                format!("`{}` takes the index to run over, then a term", name.text),
+                format!("write `{0}(k, a[k])`, or `{0}([j, k], a[j, k])`", name.text),
+            ),
+        })
+    }
+
+    pub fn index_named(&mut self, name: &Name) -> Res<Var> {
+        self.check_open(name)?;
+        match self.global(&name.text) {
+            Some(Global::Index(index)) => Ok(index),
+            Some(other) => {
+                self.fail(name.span, format!("`{}` is {}, not an index", name.text, other.noun()))
+            }
+            None => {
+                let help =
+                    format!("give it a range: `domain {{ [{0}]: 0 <= {0} < n }};`", name.text);
+                Err(self.unknown(name, "index", |global| matches!(global, Global::Index(_)), &help))
+            }
+        }
+    }
+
+    fn reduce(
+        &mut self,
+        operation: ReduceOp,
+        name: &Name,
+        indices: &ast::Expr,
+        body: &ast::Expr,
+        span: Span,
+    ) -> Res<Value> {
+        let listed = match &indices.kind {
+            Ast::List(listed) | Ast::Tuple(listed) => &listed[..],
+            _ => std::slice::from_ref(indices),
+        };
+        let mut indices = self.each(listed, |context, index| match index.as_name() {
+            Some(name) => Ok((context.index_named(&name)?, name)),
+            None => context.fail(index.span, "expected the index to run over"),
+        })?;
+        let ranked = matches!(operation, ReduceOp::ArgMin | ReduceOp::ArgMax);
+        if indices.is_empty() || ranked && indices.len() > 1 {
+            let least = if ranked { "exactly" } else { "at least" };
+            return self.fail(span, format!("`{}` runs over {least} one index", name.text));
+        }
+        if self.bound.len() + indices.len() > limits::INDICES {
+            return self.fail(span, super::ranges::too_many_indices());
+        }
+        if let Some(at) = (1..indices.len())
+            .find(|at| indices[..*at].iter().any(|other| other.0 == indices[*at].0))
+        {
+            return self
+                .fail(indices[at].1.span, format!("`{}` is listed twice", indices[at].1.text));
+        }
+        // A bound is read before its reduction starts, so the index that it depends on goes outside.
+        let nested = indices.iter().any(|(index, _)| self.domains.is_read_at(*index));
+        if nested {
+            indices.sort_by_key(|(index, _)| (self.domains.has_data_bound(*index), *index));
+        }
+        let (outer, names) = (self.bound.len(), self.lexical.values.len());
+        let mut vars = Vec::new();
+        for (declared, name) in indices {
+            let var = self.fresh_like(declared);
+            let outer = self.bound[..if nested { self.bound.len() } else { outer }].to_vec();
+            self.binders.insert(var, Binder { declared, span: name.span, outer, taken: false });
+            self.bound.push((declared, var));
+            self.lexical.values.push((name.text, Item::One(Value::index(var, name.span))));
+            vars.push(var);
+        }
+        let term = self.value(body);
+        self.bound.truncate(outer);
+        self.lexical.values.truncate(names);
+        let Value { mut expr, weak } = self.term(operation, name, term?)?;
+        if ranked {
+            let ty = Type::Ranked(expr.ty.scalar());
+            expr = op(Op::Rank, vec![expr, Expr::index(vars[0].into(), span)], ty, span);
+        }
+        for group in vars.chunks(if nested { 1 } else { vars.len() }).rev() {
+            let loops = group.iter().copied().map(Loop::unbounded).collect();
+            let domain = Domain { loops, cond: Cond::TRUE, reads: Vec::new() };
+            let (ty, origin) = (expr.ty, group.iter().copied().map(Aff::from).collect());
+            let reduction = Reduction { op: operation, domain, origin, body: expr };
+            expr = Expr { kind: ExprKind::Reduce(reduction.into()), ty, span };
+        }
+        if ranked {
+            expr = op(Op::RankedPosition, vec![expr], Type::INDEX, span);
+        }
+        Ok(Value { expr, weak })
+    }
+
+    /// The term in the type that it is combined in.
+    fn term(&mut self, operation: ReduceOp, name: &Name, term: Value) -> Res<Value> {
+        let (Kind { ty, weak }, span) = (term.kind().arithmetic(), term.expr.span);
+        let fits = match operation {
+            ReduceOp::Sum | ReduceOp::Product => true,
+            ReduceOp::Min | ReduceOp::Max => !ty.scalar().is_complex(),
+            ReduceOp::Any | ReduceOp::All => ty.lanes() == 1,
+            ReduceOp::ArgMin | ReduceOp::ArgMax => ty.lanes() == 1 && !ty.scalar().is_complex(),
+        };
+        match operation {
+            _ if !fits => {
+                self.fail(span, format!("`{}` does not apply to {}", name.text, term.describe()))
+            }
+            ReduceOp::Any | ReduceOp::All => self.test(term).map(Value::strong),
+            ReduceOp::Sum | ReduceOp::Product => {
+                Ok(Value { expr: self.promote(term, Kind { ty, weak })?, weak })
+            }
+            _ => self.operand(term, ty).map(Value::strong),
+        }
+    }
+
+    /// Both results of an `argmin` or an `argmax`.
+    pub fn value_and_position(&mut self, position: &Value) -> Option<[Value; 2]> {
+        let mut value = position.clone();
+        let mut inner = &mut value.expr;
+        let mut types = Vec::new();
+        while matches!(inner.kind, ExprKind::Rule(_)) {
+            let Expr { kind: ExprKind::Rule(rule), ty, .. } = inner else { return None };
+            // The value is another function of the rule's parameters than the position is.
+            rule.name += ".0";
+            types.push(ty);
+            inner = &mut rule.body;
+        }
+        let Expr { kind: ExprKind::Op(operation @ Op::RankedPosition, operands), ty, .. } = inner
+        else {
+            return None;
+        };
+        *operation = Op::RankedValue;
+        types.push(ty);
+        types.into_iter().for_each(|ty| *ty = Type::Scalar(operands[0].ty.scalar()));
+        Some([value, self.copy(position)])
+    }
+}

@@ -1,0 +1,281 @@
+//! `let`: temporaries, their axes and their types.
+
+use super::blocks::Frame;
+use super::calls::is_index_or_literal;
+use super::context::{Context, Local, Reported, Res};
+use super::ranges::BoundRead;
+use super::values::{Kind, Value};
+use crate::syntax::ast::{self, Binding};
+use kernel_ir::{
+    Access, Aff, Array, ArrayId, ArrayKind, Assignment, Bound, Cond, Domain, Expr, Scalar, Span,
+    Type, Var,
+};
+use std::collections::BTreeSet;
+
+#[derive(Clone)]
+pub struct Temporary {
+    /// The first implicit axes: the indices of its blocks, which no reduction takes over.
+    pub fixed: Vec<Var>,
+    /// The other implicit axes: the free indices of its initialiser.
+    pub own: Vec<Var>,
+    /// What stands in `written` for each axis after the fixed ones.
+    pub axes: Vec<Var>,
+    /// The elements that its `let` writes in one iteration of its blocks.
+    pub written: Cond,
+    pub reads: Vec<BoundRead>,
+    /// Whether only literals have decided its type so far.
+    pub weak: bool,
+    /// Its type, if later assignments may still widen that.
+    pub open: Option<Kind>,
+    /// Its value, if a reader may compute that instead.
+    pub formula: Option<Expr>,
+    pub forwarded: bool,
+    pub accumulated_over: BTreeSet<Var>,
+}
+
+impl Temporary {
+    pub fn implicit(&self) -> usize {
+        self.fixed.len() + self.own.len()
+    }
+}
+
+impl Context<'_> {
+    /// The subscripts of a temporary that the user does not write.
+    pub fn implicit_point(&mut self, array: ArrayId) -> Vec<Var> {
+        let Some(temporary) = self.temporaries.get(&array) else { return Vec::new() };
+        let (mut point, own) = (temporary.fixed.clone(), temporary.own.clone());
+        point.extend(own.into_iter().map(|index| self.index(index)));
+        point
+    }
+
+    pub fn let_statement(&mut self, each: &ast::Let, frame: &Frame) -> Res<()> {
+        let locals = self.define(each, frame);
+        for (at, binding) in each.bindings.iter().enumerate() {
+            let local = locals.as_ref().map_or(Local::Broken, |locals| locals[at].clone());
+            self.locals.entry(binding.name.text.clone()).or_default().push(local);
+        }
+        locals.map(drop)
+    }
+
+    fn define(&mut self, each: &ast::Let, frame: &Frame) -> Res<Vec<Local>> {
+        if let [binding] = &each.bindings[..]
+            && let Some(expanded) = self
+                .einsum(&each.value, Some(&binding.name).filter(|_| binding.subscripts.is_empty()))
+        {
+            let (subscripts, value) = expanded?;
+            return self.define(
+                &ast::Let { bindings: vec![Binding { subscripts, ..binding.clone() }], value },
+                frame,
+            );
+        }
+        let points = self.each(&each.bindings, |context, binding| {
+            context.check_unclaimed(&binding.name)?;
+            context.each(&binding.subscripts, Self::let_subscript)
+        });
+        let values = self
+            .item(&each.value)
+            .and_then(|item| self.unpack(item, each.bindings.len(), each.value.span))?;
+        let values =
+            self.each(
+                each.bindings.iter().zip(values),
+                |context, (binding, value)| match &binding.ty {
+                    Some(ty) => context
+                        .element_type(ty)
+                        .and_then(|ty| context.convert(value, ty))
+                        .map(Value::strong),
+                    None => Ok(value),
+                },
+            )?;
+        let own = self.own_indices(frame);
+        let (inner, domain) = self.extended(frame, &own)?;
+        let (mut locals, mut assignments) = (Vec::new(), Vec::new());
+        for ((binding, point), value) in each.bindings.iter().zip(points?).zip(values) {
+            let settled = point.is_empty() && !self.assigned.contains(binding.name.text.as_str());
+            if binding.name.text == "_" {
+                locals.push(Local::Broken);
+            } else if settled
+                && (is_index_or_literal(&value.expr) || value.weak && is_constant(&value.expr))
+            {
+                locals.push(Local::Alias(value, own.clone()));
+            } else {
+                let assignment = self.store(binding, point, value, &inner, &domain)?;
+                if settled {
+                    self.note_formula(&assignment);
+                }
+                locals.push(Local::Stored(assignment.target.array));
+                assignments.push(assignment);
+            }
+        }
+        if !assignments.is_empty() {
+            self.program.statements.push(inner.statement(assignments, self.reading));
+        }
+        Ok(locals)
+    }
+
+    fn let_subscript(&mut self, subscript: &ast::Expr) -> Res<Expr> {
+        let expr = self.subscript(subscript)?;
+        if !is_index_or_literal(&expr) {
+            let help =
+                "declare the whole temporary with `let t[i] = 0;`, then assign to elements of it";
+            return self.fail_with(
+                subscript.span,
+                "the subscripts of a `let` are indices, or sums of them",
+                help,
+            );
+        }
+        Ok(expr)
+    }
+
+    /// Declares a temporary, and gives the assignment that first writes it.
+    fn store(
+        &mut self,
+        binding: &Binding,
+        mut subscripts: Vec<Expr>,
+        value: Value,
+        frame: &Frame,
+        own: &Domain,
+    ) -> Res<Assignment> {
+        let (name, span) = (&binding.name.text, binding.name.span);
+        if matches!(value.expr.ty, Type::Vector(Scalar::Bool, _)) {
+            let help = format!(
+                "name it with a rule, `{name} := …;`, or convert it with `as i32x{}`",
+                value.expr.ty.lanes()
+            );
+            return self.fail_with(
+                value.expr.span,
+                "a comparison of vectors cannot be stored",
+                help,
+            );
+        }
+        let open = value.weak.then(|| self.inferred.get(&span).copied().unwrap_or(value.kind()));
+        let mut value = match open {
+            Some(kind) if kind != value.kind() => self.convert(value, kind.ty)?,
+            _ => self.settle(value)?,
+        };
+        self.finish_root(&mut value, &frame.place)?;
+        self.each(&mut subscripts, |context, subscript| context.finish(subscript, &frame.place))?;
+        let explicit = subscripts
+            .into_iter()
+            .map(|subscript| Value::strong(subscript).as_aff().ok_or(Reported));
+        let explicit: Vec<Aff> = explicit.collect::<Res<_>>()?;
+        if frame.domain.loops.len() + explicit.len() > 2 * crate::limits::INDICES {
+            return self.fail(
+                span,
+                format!("`{name}` passes the limit of {} axes", crate::limits::INDICES),
+            );
+        }
+
+        let (own_vars, mut fixed) = (own.vars(), frame.domain.vars());
+        fixed.retain(|var| !own_vars.contains(var) && !explicit.contains(&Aff::from(*var)));
+        let (swept, implicit): (Vec<Var>, Vec<Var>) =
+            own_vars.iter().partition(|var| explicit.iter().any(|aff| aff.mentions(**var)));
+        let (mut axes, mut written) = (implicit.clone(), own.cond.clone());
+        for aff in &explicit {
+            let plain = aff.as_var().filter(|var| swept.contains(var) && !axes.contains(var));
+            let axis = plain.unwrap_or_else(|| self.program.vars.fresh("axis"));
+            written = written & Cond::equal(axis, aff);
+            axes.push(axis);
+        }
+        let hidden = |var: Var| swept.contains(&var) && !axes.contains(&var);
+        if written.any_var(hidden) {
+            if !own.reads.is_empty() {
+                return self.fail(span, format!("under bounds that are read from data, the subscripts of `{name}` are plain indices"));
+            }
+            written = self.solver().project(&written, &hidden);
+        }
+        let point: Vec<Aff> =
+            fixed.iter().chain(&implicit).copied().map(Aff::from).chain(explicit).collect();
+        let reads = frame
+            .place
+            .reads
+            .iter()
+            .filter(|read| own.reads.iter().any(|mine| mine.var == read.var))
+            .cloned()
+            .collect();
+        let target =
+            self.allocate(name, value.ty, point, fixed.len() + implicit.len(), frame, span);
+        let weak = open.is_some_and(|kind| kind.weak && kind.ty == value.ty);
+        let temporary = Temporary {
+            fixed,
+            own: implicit,
+            axes,
+            written,
+            reads,
+            weak,
+            open,
+            formula: None,
+            forwarded: false,
+            accumulated_over: BTreeSet::new(),
+        };
+        self.temporaries.insert(target.array, temporary);
+        Ok(Assignment { target, value, atomic: None })
+    }
+
+    /// A temporary that no name reaches, with a value for each point of the frame.
+    pub fn hidden_temporary(&mut self, name: &str, ty: Type, frame: &Frame, span: Span) -> Access {
+        let point: Vec<Aff> = frame.domain.vars().into_iter().map(Aff::from).collect();
+        self.allocate(name, ty, point, frame.domain.loops.len(), frame, span)
+    }
+
+    fn allocate(
+        &mut self,
+        name: &str,
+        ty: Type,
+        point: Vec<Aff>,
+        implicit: usize,
+        frame: &Frame,
+        span: Span,
+    ) -> Access {
+        let shape = point.iter().map(|value| self.extent(value, &frame.domain)).collect();
+        let kind = ArrayKind::Temporary { implicit };
+        self.program.arrays.push(Array {
+            name: name.to_owned(),
+            span,
+            ty,
+            kind,
+            shape,
+            layout: Vec::new(),
+        });
+        Access::new(ArrayId(self.program.arrays.len() - 1), point, span)
+    }
+
+    /// One more than the greatest `value` over the domain, which data may leave unlimited.
+    fn extent(&mut self, value: &Aff, domain: &Domain) -> Bound {
+        if let Some(each) = domain.loops.iter().find(|each| Some(each.var) == value.as_var()) {
+            let mut in_sizes = true;
+            each.end.each_var(&mut |var| in_sizes &= self.sizes.contains(&var));
+            if in_sizes {
+                return each.end.clone();
+            }
+        }
+        let axis = self.program.vars.fresh("axis");
+        let set = domain.cond.clone() & Cond::equal(axis, value) & Cond::at_most(0, axis);
+        let hidden = |var: Var| var != axis && !self.sizes.contains(&var);
+        self.solver()
+            .limits(&set, axis, &hidden, &Cond::TRUE)
+            .map_or(Bound::Min(Vec::new()), |limits| limits.1)
+    }
+
+    /// Lets a literal-initialised temporary take the type of what is assigned to it.
+    pub fn infer_from(&mut self, array: ArrayId, value: &Value) {
+        let Some(open) = self.temporaries.get(&array).and_then(|temporary| temporary.open) else {
+            return;
+        };
+        let span = self.program.array(array).span;
+        let so_far = self.inferred.get(&span).copied().unwrap_or(open);
+        if let Some(wider) =
+            so_far.join(value.kind()).map(Kind::arithmetic).filter(|wider| *wider != so_far)
+        {
+            self.inferred.insert(span, wider);
+            self.inferred_more = true;
+        }
+    }
+}
+
+/// Whether this is arithmetic on literals alone.
+fn is_constant(expr: &Expr) -> bool {
+    match &expr.kind {
+        kernel_ir::ExprKind::Op(_, operands) => operands.iter().all(is_constant),
+        kind => matches!(kind, kernel_ir::ExprKind::Literal(_)),
+    }
+}
