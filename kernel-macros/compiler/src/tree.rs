@@ -89,7 +89,7 @@ pub struct Launch {
 
 #[derive(Clone, Debug)]
 pub enum Node {
-    /// A vector loop holds one leaf, perhaps under guards; its lanes all load before any stores.
+    /// A vector loop holds one leaf, perhaps under guards. No two of its lanes conflict.
     Loop(Loop, Vec<Node>),
     /// Binds variables to the work item's number. Every leaf is in exactly one of these and no
     /// barrier is in any, so everything outside them is the same for a whole group.

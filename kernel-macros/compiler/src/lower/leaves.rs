@@ -10,7 +10,7 @@ use kernel_ir::{ArrayId, Assignment, ExprKind, Op, ReduceOp, Type, Var};
 
 /// A leaf's terms.
 pub struct Instance<'a> {
-    pub leaf: &'a Leaf,
+    leaf: &'a Leaf,
     pub guards: Vec<Term<'a>>,
     pub stores: Vec<Store<'a>>,
 }
@@ -50,22 +50,20 @@ impl Lowering<'_> {
     pub(super) fn instance(&mut self, instance: &Instance) {
         let (mut statements, ()) = self.scope(|this| {
             this.data_guarded(&instance.guards, &mut |this| {
-                let mut stores = this.prepare(instance, instance.stores.len() > 1);
-                this.out.append(&mut stores);
+                this.assign(instance);
             });
         });
         self.out.append(&mut statements);
     }
 
-    pub(super) fn data_guarded(&mut self, guards: &[Term], write: &mut dyn FnMut(&mut Self)) {
+    fn data_guarded(&mut self, guards: &[Term], write: &mut dyn FnMut(&mut Self)) {
         let Some((first, rest)) = guards.split_first() else { return write(self) };
         let test = self.value(first);
         self.emit_if(test, |this| this.data_guarded(rest, write));
     }
 
-    /// Emits what comes before an instance's stores, and gives the stores. If `early`, those read
-    /// no memory and no variable.
-    pub(super) fn prepare(&mut self, instance: &Instance, early: bool) -> Vec<Stmt> {
+    /// Computes every value and subscript, then stores.
+    fn assign(&mut self, instance: &Instance) {
         self.count_copies(instance.leaf.span);
         let mut stores = Vec::new();
         for store in &instance.stores {
@@ -85,7 +83,7 @@ impl Lowering<'_> {
                 let so_far = self.gather(&addresses, ty);
                 value = so_far.binary(combiner(self.reduction_of(target.array)), value);
             }
-            if early || addresses.len() > 1 {
+            if instance.stores.len() > 1 || addresses.len() > 1 {
                 value = self.named(&format!("{}_next", array.name), value);
             }
             let streaming = self.tree.streamed.contains(&target.array);
@@ -106,7 +104,7 @@ impl Lowering<'_> {
                 })),
             }
         }
-        stores
+        self.out.append(&mut stores);
     }
 
     fn store(

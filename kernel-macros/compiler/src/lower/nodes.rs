@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::indices::Range;
 use super::terms::{Term, Terms};
+use super::vectors::UNROLLED_STRIPS;
 use crate::code::{self, Expr, For, Stmt, SymbolKind, Ty};
 use crate::tree::Node;
 use kernel_ir::{Aff, Bound, Cond, ExprKind, Literal, Loop, Op, Scalar, Tag, Var};
@@ -126,8 +127,10 @@ impl<'a> Lowering<'a> {
             }
             _ => {}
         }
-        let unroll =
-            each.tag == Tag::Unroll && each.start.as_constant().is_some() && length.is_some();
+        let short = each.tag == Tag::Vector && length.is_some_and(|n| n <= UNROLLED_STRIPS);
+        let unroll = (each.tag == Tag::Unroll || short)
+            && each.start.as_constant().is_some()
+            && length.is_some();
         let unrolled = self.frame.unrolled;
         if let (true, Some(length)) = (unroll, length) {
             let copies = unrolled.map_or(1, |(copies, _)| copies).saturating_mul(length);

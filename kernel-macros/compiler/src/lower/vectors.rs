@@ -1,23 +1,23 @@
 //! Vector loops: strips of short vectors, with single lanes wherever a vector would not do.
+//!
+//! The verifier has shown that no two iterations conflict, so they may run in any order.
 
 use super::Lowering;
 use super::address::Address;
 use super::leaves::Instance;
 use super::terms::{Mode, Term, domain_mentions};
-use super::values::{operation, zero};
-use crate::analysis::{implied, work_sites};
-use crate::code::{self, Expr, Id, Stmt, SymbolKind, Ty};
-use crate::tree::{Leaf, Node, Space};
-use kernel_ir::{
-    Access, Aff, ArrayId, Assignment, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var,
-};
+use super::values::operation;
+use crate::analysis::implied;
+use crate::code::{Expr, Stmt, SymbolKind};
+use crate::tree::{Leaf, Node};
+use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, Op, Scalar, Type, Var};
 
 const GPU_VECTOR_BYTES: usize = 16;
 const CPU_VECTOR_BYTES: usize = 64;
 const MOST_LANES: usize = 16;
 
 /// A run of more strips than this stays a loop.
-const UNROLLED_STRIPS: i64 = 64;
+pub const UNROLLED_STRIPS: i64 = 64;
 
 /// `count` vectors of `lanes` iterations each, from `start`.
 pub struct Strips {
@@ -106,15 +106,6 @@ impl Lowering<'_> {
         let inner = Cond::all(inner);
         let lanes = self.lanes_for(&instance);
         self.guarded(Cond::all(outer), |this| {
-            if this.lanes_interfere(leaf) {
-                let whole = inner.is_true() && instance.guards.is_empty();
-                return this.load_then_store(
-                    each,
-                    &inner,
-                    &instance,
-                    if whole { lanes } else { 1 },
-                );
-            }
             let strips = this.strips(each, lanes);
             this.each_strip(each, &strips, &mut |this, first, lanes| {
                 this.guarded_strip(each.var, first, lanes, &inner, &instance);
@@ -248,93 +239,6 @@ impl Lowering<'_> {
             let test = self.test(&all);
             self.out.push(Stmt::If(test, whole, singles));
         }
-    }
-
-    /// Whether one lane might store where another loads.
-    fn lanes_interfere(&self, leaf: &Leaf) -> bool {
-        let memory = |array: ArrayId| match self.tree.storage.get(&array) {
-            Some(storage) if storage.space != Space::Private => Err((storage.space, storage.slot)),
-            _ => Ok(array),
-        };
-        fn element(access: &Access) -> Option<Vec<&Aff>> {
-            access.subscripts.iter().chain(&access.cell).map(Subscript::known).collect()
-        }
-        let sites = work_sites(&leaf.work);
-        leaf.work.assignments.iter().any(|Assignment { target, .. }| {
-            sites.iter().filter(|site| !site.writes).any(|site| {
-                // No two lanes store in one place, so a lane may load from where it stores.
-                let own = site.access.array == target.array
-                    && element(target).is_some_and(|own| element(site.access) == Some(own));
-                memory(site.access.array) == memory(target.array) && !own
-            })
-        })
-    }
-
-    /// Writes every strip out, with all the stores last.
-    fn load_then_store(&mut self, each: &Loop, guard: &Cond, instance: &Instance, lanes: usize) {
-        let (mut stores, unrolled) = (Vec::new(), self.frame.unrolled);
-        self.frame.unrolled = Some((unrolled.map_or(1, |(copies, _)| copies), each.blame));
-        for Strips { start, count, lanes } in self.strips(each, lanes) {
-            for first in (0..count).map(|strip| start + strip * i64::from(lanes)) {
-                if self.error.is_some() {
-                    break;
-                }
-                stores.extend(self.in_lanes(each.var, first.into(), lanes, |this| {
-                    match guard.is_true() && instance.guards.is_empty() {
-                        true => this.prepare(instance, true),
-                        false => this.prepare_guarded(guard, instance),
-                    }
-                }));
-            }
-        }
-        self.frame.unrolled = unrolled;
-        self.out.append(&mut stores);
-    }
-
-    /// As `prepare`, for a lane that may not run. What its stores need leaves the guards'
-    /// scope in variables.
-    fn prepare_guarded(&mut self, guard: &Cond, instance: &Instance) -> Vec<Stmt> {
-        self.count_copies(instance.leaf.span);
-        let ran = self.emit_variable("ran", Ty::BOOL, Some(Expr::bool(false)));
-        let (mut stores, mut carried) = (Vec::new(), Vec::new());
-        let (mut loads, ()) = self.scope(|this| {
-            this.guarded(guard.clone(), |this| {
-                this.data_guarded(&instance.guards, &mut |this| {
-                    stores = this.prepare(instance, true);
-                    stores.iter_mut().for_each(|store| this.carry_out(store, ran, &mut carried));
-                    this.out.push(Stmt::Assign(ran, Expr::bool(true)));
-                });
-            });
-        });
-        for id in carried {
-            let ty = self.module.symbol(id).ty;
-            let unset = if ty == Ty::Index { Expr::index(0) } else { zero(ty.value()) };
-            self.out.push(Stmt::Declare(id, Some(unset)));
-        }
-        self.out.append(&mut loads);
-        vec![Stmt::If(self.module.read(ran), stores, Vec::new())]
-    }
-
-    /// Makes a store read copies of the values that were bound after `since` was declared.
-    fn carry_out(&mut self, store: &mut Stmt, since: Id, carried: &mut Vec<Id>) {
-        let mut pending: Vec<&mut Expr> = store.exprs_mut().into_iter().flatten().collect();
-        while let Some(expr) = pending.pop() {
-            match expr.kind {
-                code::ExprKind::Read(id) if id > since => {
-                    let code::Symbol { name, ty, .. } = self.module.symbol(id).clone();
-                    let copy = self.module.add(name, ty, SymbolKind::Variable);
-                    self.out
-                        .push(Stmt::Assign(copy, std::mem::replace(expr, self.module.read(copy))));
-                    carried.push(copy);
-                }
-                _ => pending.extend(expr.children_mut()),
-            }
-        }
-        store
-            .bodies_mut()
-            .into_iter()
-            .flatten()
-            .for_each(|inner| self.carry_out(inner, since, carried));
     }
 
     /// Runs `write` for each lane of the current vector.
