@@ -1,0 +1,297 @@
+//! One group of work items. They take turns, and meet at each statement that holds a barrier.
+
+use crate::Outcome;
+use crate::memory::{Memory, Touch, Who};
+use kernel_compiler::code::{Expr, ExprKind, For, Id, Module, Place, Stmt, SymbolKind, Ty};
+use kernel_ir::reference::{Value, apply, combine};
+use kernel_ir::{Op, ReduceOp, Type};
+
+/// What a symbol is to one work item.
+#[derive(Clone)]
+pub enum Slot {
+    Undeclared,
+    Unset,
+    Value(Value),
+    Private(Vec<Option<Value>>),
+    /// A position in [`Group::memories`].
+    Shared(usize),
+}
+
+pub struct Group<'a> {
+    pub module: &'a Module,
+    pub memories: &'a mut [Memory],
+    /// For each work item, each symbol.
+    pub slots: &'a mut [Vec<Slot>],
+    pub number: i64,
+    pub position: [i64; 3],
+    /// How many have been passed that order local memory, and global memory.
+    pub barriers: [u64; 2],
+    pub magnitude: i64,
+    pub aligned: bool,
+    pub fault: &'a mut Option<u32>,
+}
+
+fn has_barrier(stmt: &Stmt) -> bool {
+    let mut found = false;
+    stmt.walk(&mut |inner| found |= matches!(inner, Stmt::Barrier { .. }));
+    found
+}
+
+fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Value> {
+    let value = move |up| Value::Signed(if each.descending { start + end - 1 - up } else { up });
+    (start..end).step_by(each.step as usize).map(value)
+}
+
+fn same_type(found: Ty, expected: Ty, what: &dyn std::fmt::Debug) -> Outcome<()> {
+    if found == expected { Ok(()) } else { Err(format!("{what:?} has {found:?} for {expected:?}")) }
+}
+
+fn combined(op: Op, left: Value, right: Value, ty: Type) -> Value {
+    match (op, ty) {
+        (Op::Min, Type::Ranked(_)) => combine(ReduceOp::ArgMin, left, right, ty),
+        (Op::Max, Type::Ranked(_)) => combine(ReduceOp::ArgMax, left, right, ty),
+        _ => apply(op, &[left, right], ty, &mut false),
+    }
+}
+
+impl Group<'_> {
+    fn name(&self, id: Id) -> &str {
+        &self.module.symbol(id).name
+    }
+
+    /// Runs a body for every work item.
+    pub fn together(&mut self, body: &[Stmt]) -> Outcome<()> {
+        for stmt in body {
+            match stmt {
+                _ if !has_barrier(stmt) => {
+                    (0..self.slots.len()).try_for_each(|item| self.stmt(item, stmt))?;
+                }
+                Stmt::Barrier { global } => {
+                    self.barriers[0] += 1;
+                    self.barriers[1] += u64::from(*global);
+                }
+                Stmt::If(test, then, otherwise) => {
+                    let taken = if self.uniform(test)?.is_true() { then } else { otherwise };
+                    self.together(taken)?;
+                }
+                Stmt::For(each) => {
+                    let (start, end) = (self.uniform(&each.start)?, self.uniform(&each.end)?);
+                    for value in iterations(each, start.to_i128() as i64, end.to_i128() as i64) {
+                        self.slots
+                            .iter_mut()
+                            .for_each(|s| s[each.var.0] = Slot::Value(value.clone()));
+                        self.together(&each.body)?;
+                    }
+                    self.slots.iter_mut().for_each(|slots| slots[each.var.0] = Slot::Undeclared);
+                }
+                block => self.together(block.bodies()[0])?,
+            }
+        }
+        (0..self.slots.len()).for_each(|item| self.leave(item, body));
+        Ok(())
+    }
+
+    fn uniform(&mut self, expr: &Expr) -> Outcome<Value> {
+        let first = self.value(0, expr)?;
+        for item in 1..self.slots.len() {
+            if self.value(item, expr)? != first {
+                return Err(format!("work items 0 and {item} part ways round a barrier"));
+            }
+        }
+        Ok(first)
+    }
+
+    fn leave(&mut self, item: usize, body: &[Stmt]) {
+        for stmt in body {
+            if let Stmt::Let(id, _) | Stmt::Declare(id, _) = stmt {
+                self.slots[item][id.0] = Slot::Undeclared;
+            }
+        }
+    }
+
+    fn body(&mut self, item: usize, body: &[Stmt]) -> Outcome<()> {
+        body.iter().try_for_each(|stmt| self.stmt(item, stmt))?;
+        self.leave(item, body);
+        Ok(())
+    }
+
+    fn stmt(&mut self, item: usize, stmt: &Stmt) -> Outcome<()> {
+        match stmt {
+            Stmt::Comment(_) => {}
+            Stmt::Let(id, value) | Stmt::Declare(id, Some(value)) | Stmt::Assign(id, value) => {
+                let declared = !matches!(self.slots[item][id.0], Slot::Undeclared);
+                if declared != matches!(stmt, Stmt::Assign(..)) {
+                    return Err(format!("`{}` is not declared exactly once", self.name(*id)));
+                }
+                same_type(value.ty, self.module.symbol(*id).ty, &self.name(*id))?;
+                self.slots[item][id.0] = Slot::Value(self.value(item, value)?);
+            }
+            Stmt::Declare(id, None) => {
+                self.slots[item][id.0] = match self.module.symbol(*id).kind {
+                    SymbolKind::Private(len) => Slot::Private(vec![None; len]),
+                    _ => Slot::Unset,
+                };
+            }
+            Stmt::Store { place, value, .. } => {
+                let (first, lanes) = self.place(item, place, value.ty)?;
+                let value = self.value(item, value)?;
+                for lane in 0..lanes {
+                    let part = if lanes == 1 { &value } else { value.lane(lane as usize) };
+                    *self.cell(item, place.array, first + lane, Touch::Store)? = Some(part.clone());
+                }
+            }
+            Stmt::Atomic { place, op, value } => {
+                let (ty, (at, _)) = (value.ty.value(), self.place(item, place, value.ty)?);
+                let value = self.value(item, value)?;
+                let old = self.load(item, place.array, at, Touch::Atomic(*op))?;
+                *self.cell(item, place.array, at, Touch::Atomic(*op))? =
+                    Some(combined(*op, old, value, ty));
+            }
+            Stmt::For(each) => {
+                let (start, end) = (self.index(item, &each.start)?, self.index(item, &each.end)?);
+                for value in iterations(each, start, end) {
+                    self.slots[item][each.var.0] = Slot::Value(value);
+                    self.body(item, &each.body)?;
+                }
+                self.slots[item][each.var.0] = Slot::Undeclared;
+            }
+            Stmt::If(test, then, otherwise) => {
+                same_type(test.ty, Ty::BOOL, &"a condition")?;
+                let taken = if self.value(item, test)?.is_true() { then } else { otherwise };
+                self.body(item, taken)?;
+            }
+            Stmt::Block(body) => self.body(item, body)?,
+            Stmt::Barrier { .. } => unreachable!("the group passes a barrier together"),
+            Stmt::Fault(number) => *self.fault = self.fault.or(Some(*number)),
+        }
+        Ok(())
+    }
+
+    fn index(&mut self, item: usize, expr: &Expr) -> Outcome<i64> {
+        same_type(expr.ty, Ty::Index, &"an offset or a limit")?;
+        Ok(self.value(item, expr)?.to_i128() as i64)
+    }
+
+    /// The first element that an access of this type covers, and how many.
+    fn place(&mut self, item: usize, place: &Place, ty: Ty) -> Outcome<(i64, i64)> {
+        let (first, element) = (self.index(item, &place.offset)?, self.module.element(place.array));
+        let (one, lanes) = match (ty.value(), element) {
+            (Type::Vector(scalar, lanes), Type::Scalar(_)) => (scalar.into(), i64::from(lanes)),
+            _ => (ty, 1),
+        };
+        same_type(one, element.into(), &self.name(place.array))?;
+        let kind = self.module.symbol(place.array).kind;
+        let promised =
+            self.aligned || matches!(kind, SymbolKind::Local(_) | SymbolKind::Private(_));
+        if place.aligned && promised && first % lanes != 0 {
+            return Err(format!(
+                "{lanes} lanes at `{}[{first}]` are misaligned",
+                self.name(place.array)
+            ));
+        }
+        Ok((first, lanes))
+    }
+
+    fn cell(
+        &mut self,
+        item: usize,
+        array: Id,
+        at: i64,
+        touch: Touch,
+    ) -> Outcome<&mut Option<Value>> {
+        let symbol = self.module.symbol(array);
+        let outside = || format!("`{}[{at}]` is out of bounds", symbol.name);
+        let cell = match &mut self.slots[item][array.0] {
+            Slot::Private(cells) => return cells.get_mut(at as usize).ok_or_else(outside),
+            Slot::Shared(memory) => self.memories[*memory].cells.get_mut(at as usize),
+            _ => return Err(format!("`{}` is not an array in scope", symbol.name)),
+        };
+        let cell = cell.ok_or_else(outside)?;
+        let barriers = match symbol.kind {
+            SymbolKind::Local(_) => self.barriers[0],
+            SymbolKind::Scratch | SymbolKind::Global { written: true } => self.barriers[1],
+            _ if touch == Touch::Load => return Ok(&mut cell.value),
+            _ => return Err(format!("`{}` is read-only", symbol.name)),
+        };
+        let who = Who { group: self.number, item, barriers };
+        match cell.touch(touch, who) {
+            Ok(()) => Ok(&mut cell.value),
+            Err(other) => Err(format!(
+                "a race on `{}[{at}]`: {:?} after {other:?}",
+                symbol.name,
+                (touch, who)
+            )),
+        }
+    }
+
+    fn load(&mut self, item: usize, array: Id, at: i64, touch: Touch) -> Outcome<Value> {
+        let value = self.cell(item, array, at, touch)?.clone();
+        value.ok_or_else(|| format!("`{}[{at}]` is uninitialised", self.name(array)))
+    }
+
+    fn value(&mut self, item: usize, expr: &Expr) -> Outcome<Value> {
+        let ty = expr.ty.value();
+        Ok(match &expr.kind {
+            ExprKind::Literal(literal) => Value::literal(*literal, ty),
+            ExprKind::Read(id) => match &self.slots[item][id.0] {
+                Slot::Value(value) => value.clone(),
+                Slot::Unset => return Err(format!("`{}` is uninitialised", self.name(*id))),
+                _ => return Err(format!("`{}` is not a value in scope", self.name(*id))),
+            },
+            ExprKind::Group(axis) => Value::Signed(self.position[*axis as usize]),
+            ExprKind::Item => Value::Signed(item as i64),
+            ExprKind::Load(place) => match self.place(item, place, expr.ty)? {
+                (at, 1) => self.load(item, place.array, at, Touch::Load)?,
+                (first, lanes) => {
+                    let load = |lane| self.load(item, place.array, first + lane, Touch::Load);
+                    Value::Vector((0..lanes).map(load).collect::<Outcome<_>>()?)
+                }
+            },
+            ExprKind::If(parts) => {
+                same_type(parts[1].ty, parts[2].ty, &"an arm")?;
+                let taken = if self.value(item, &parts[0])?.is_true() { 1 } else { 2 };
+                self.value(item, &parts[taken])?
+            }
+            ExprKind::Op(op, operands) => self.operation(item, *op, operands, expr.ty)?,
+        })
+    }
+
+    fn operation(&mut self, item: usize, op: Op, operands: &[Expr], ty: Ty) -> Outcome<Value> {
+        let values = operands.iter().map(|operand| self.value(item, operand));
+        let mut values: Vec<Value> = values.collect::<Outcome<_>>()?;
+        match op {
+            Op::Add
+            | Op::Mul
+            | Op::Min
+            | Op::Max
+            | Op::And
+            | Op::Or
+            | Op::Sub
+            | Op::Div
+            | Op::Rem
+            | Op::DivFloor
+            | Op::ModFloor => {}
+            Op::Eq | Op::Ne | Op::Lt | Op::Le => {
+                same_type(operands[0].ty, operands[1].ty, &op)?;
+                return Ok(apply(op, &values, ty.value(), &mut false));
+            }
+            Op::Foreign(_) => return Err("only a device can call a foreign function".into()),
+            _ => return Ok(apply(op, &values, ty.value(), &mut false)),
+        }
+        operands.iter().try_for_each(|operand| same_type(operand.ty, ty, &op))?;
+        let mut result = values.remove(0);
+        if ty == Ty::Index && matches!(op, Op::Div | Op::Rem) && result.to_i128() < 0 {
+            return Err(format!("{op:?} of the negative index {result:?}"));
+        }
+        for value in values {
+            result = combined(op, result, value, ty.value());
+            if ty == Ty::Index && result.to_i128().abs() > self.magnitude.into() {
+                return Err(format!(
+                    "the index {result:?} passes the magnitude {}",
+                    self.magnitude
+                ));
+            }
+        }
+        Ok(result)
+    }
+}
