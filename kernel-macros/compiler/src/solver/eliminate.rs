@@ -8,8 +8,8 @@ use super::system::{INFINITY, System};
 use kernel_ir::Limit;
 use kernel_isl::{Error, Piece, Polyhedron};
 
-/// The pivots and allocations that isl may spend on one question: a few seconds' worth.
-const ISL_OPERATIONS: u32 = 5_000_000;
+/// The pivots and allocations that isl may spend on one question.
+const ISL_OPERATIONS: u32 = 1_000_000;
 
 /// The most rows that eliminating one column may make.
 const NEW_ROWS: u32 = 200;
@@ -21,6 +21,8 @@ pub struct Shadow {
     pub exact: bool,
     steps: Vec<Step>,
 }
+
+pub struct Undecided;
 
 struct Step {
     column: usize,
@@ -200,22 +202,25 @@ impl System {
         system
     }
 
-    /// An integer point, if there is one.
-    pub fn point(&self) -> Option<Vec<Int>> {
+    /// An integer point or that there is none, if elimination alone can tell.
+    pub fn easy_point(&self) -> Result<Option<Vec<Int>>, Undecided> {
         if self.empty {
-            return None;
+            return Ok(None);
         }
         let mut point = self.nearest_zero();
-        if !self.rows.iter().all(|row| row.value(&point) >= 0) {
-            match Shadow::of(self.keeping(None)) {
-                Some(shadow) if shadow.system.empty => return None,
-                Some(shadow) if let Some(point) = shadow.point() => return Some(point),
-                _ => {}
-            }
-            let columns = self.coupled_columns(None);
-            let values = answer(self.polyhedron(&columns).sample(ISL_OPERATIONS))?;
-            columns.iter().zip(values).for_each(|(column, value)| point[*column] = value.into());
+        if self.rows.iter().all(|row| row.value(&point) >= 0) {
+            self.fill_solved(0, self.solved.len(), &mut point).ok_or(Undecided)?;
+            return Ok(Some(point));
         }
+        let shadow = Shadow::of(self.keeping(None)).ok_or(Undecided)?;
+        if shadow.system.empty { Ok(None) } else { shadow.point().map(Some).ok_or(Undecided) }
+    }
+
+    /// An integer point, if there is one, from isl.
+    pub fn hard_point(&self) -> Option<Vec<Int>> {
+        let (mut point, columns) = (self.nearest_zero(), self.coupled_columns(None));
+        let values = answer(self.polyhedron(&columns).sample(ISL_OPERATIONS))?;
+        columns.iter().zip(values).for_each(|(column, value)| point[*column] = value.into());
         self.fill_solved(0, self.solved.len(), &mut point).unwrap_or_else(|| too_large());
         Some(point)
     }
@@ -232,7 +237,7 @@ impl System {
             let attained = || {
                 let mut edge = self.clone();
                 edge.require(&Row::single(column, sign, -greatest));
-                edge.point().is_some()
+                matches!(edge.easy_point(), Ok(Some(_)))
             };
             if shadow.exact || attained() {
                 return Some(greatest);

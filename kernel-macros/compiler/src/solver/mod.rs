@@ -94,7 +94,7 @@ impl Solver {
         let mut search = Search::under(&columns, None);
         search.assume(&context, true);
         search.settle();
-        if self.contradictory || search.clone().refuted() {
+        if self.contradictory || search.clone().easily_refuted() {
             return Cond::FALSE;
         }
         columns.cond(&simplify::simplify(&set, &search))

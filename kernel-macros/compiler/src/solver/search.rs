@@ -8,6 +8,10 @@ use kernel_ir::Limit;
 
 /// The most cases that one question may split into.
 const CASES: u32 = 100_000;
+const CASES_PER_ISL_CALL: u32 = 20;
+
+/// The most cases spent on a question whose answer only makes a result tidier.
+const EASY_CASES: u32 = 64;
 
 /// A formula, and whether it is to hold or to fail.
 type Claim<'f> = (&'f Formula, bool);
@@ -25,13 +29,18 @@ enum Choice<'f> {
     NonNegative(Row),
 }
 
-fn spend(cases: &mut u32) {
-    *cases += 1;
+/// A point of one case, which counts against the limit.
+fn point_of(case: &System, cases: &mut u32) -> Option<Vec<Int>> {
     if *cases > CASES {
         Limit::exceeded(format!(
             "a question about the indices splits into more than the limit of {CASES} cases"
         ));
     }
+    *cases += 1;
+    case.easy_point().unwrap_or_else(|_| {
+        *cases += CASES_PER_ISL_CALL;
+        case.hard_point()
+    })
 }
 
 impl<'f> Search<'f> {
@@ -194,14 +203,34 @@ impl<'f> Search<'f> {
         stack[bottom..].reverse();
     }
 
+    /// The latest is most often the one that the question is about.
+    fn broken_by(&self, point: &[Int]) -> Option<usize> {
+        self.open.iter().rposition(|(formula, holds)| formula.holds(point) != *holds)
+    }
+
+    /// Whether a short search without isl shows that there are no points.
+    pub fn easily_refuted(self) -> bool {
+        let mut stack = vec![self];
+        for _ in 0..EASY_CASES {
+            let Some(mut search) = stack.pop() else { return true };
+            search.settle();
+            match search.system.easy_point() {
+                Ok(None) => {}
+                Ok(Some(point)) if let Some(at) = search.broken_by(&point) => {
+                    search.split(at, &mut stack);
+                }
+                _ => return false,
+            }
+        }
+        false
+    }
+
     pub fn point(self) -> Option<Vec<Int>> {
         let (mut stack, mut cases) = (vec![self], 0);
         while let Some(mut search) = stack.pop() {
-            spend(&mut cases);
             search.settle();
-            let Some(point) = search.system.point() else { continue };
-            // The latest is most often the one that the question is about.
-            match search.open.iter().rposition(|(formula, holds)| formula.holds(&point) != *holds) {
+            let Some(point) = point_of(&search.system, &mut cases) else { continue };
+            match search.broken_by(&point) {
                 Some(broken) => search.split(broken, &mut stack),
                 None => return Some(point),
             }
@@ -217,9 +246,8 @@ impl<'f> Search<'f> {
     pub fn cases(self) -> Vec<System> {
         let (mut stack, mut cases, mut found) = (vec![self], 0, Vec::new());
         while let Some(mut search) = stack.pop() {
-            spend(&mut cases);
             search.settle();
-            match (search.system.point(), search.open.len()) {
+            match (point_of(&search.system, &mut cases), search.open.len()) {
                 (None, _) => {}
                 (_, 0) => found.push(search.system),
                 (_, open) => search.split(open - 1, &mut stack),
@@ -233,12 +261,11 @@ impl<'f> Search<'f> {
     pub fn maximum(self, column: usize, sign: Int) -> Option<Option<Int>> {
         let (mut stack, mut cases, mut best) = (vec![self], 0, None);
         while let Some(mut search) = stack.pop() {
-            spend(&mut cases);
             if let Some(best) = best {
                 search.system.require_owned(Row::single(column, sign, -1 - best).checked());
             }
             search.settle();
-            match (search.system.point(), search.open.len()) {
+            match (point_of(&search.system, &mut cases), search.open.len()) {
                 (None, _) => {}
                 (_, 0) => match search.system.maximum(column, sign) {
                     None => return Some(None),

@@ -16,8 +16,14 @@ pub fn always(context: &Search, formula: &Formula, value: bool) -> bool {
         || context.with(formula, !value).refuted()
 }
 
+/// As [`always`], but it may miss what is hard to prove.
+fn plainly(context: &Search, formula: &Formula, value: bool) -> bool {
+    matches!(context.truth(formula), Some(truth) if truth == value)
+        || context.with(formula, !value).easily_refuted()
+}
+
 pub fn simplify(formula: &Formula, context: &Search) -> Formula {
-    match [true, false].into_iter().find(|value| always(context, formula, *value)) {
+    match [true, false].into_iter().find(|value| plainly(context, formula, *value)) {
         Some(value) => constant(value),
         None => simplify_parts(formula, context),
     }
@@ -41,7 +47,7 @@ fn simplify_parts(formula: &Formula, context: &Search) -> Formula {
             inner.assume_all(&parts[..at], neutral);
             inner.assume_all(&parts[at + 1..], neutral);
         }
-        parts[at] = match always(&inner, &parts[at], neutral) {
+        parts[at] = match plainly(&inner, &parts[at], neutral) {
             true => constant(neutral),
             false => simplify_parts(&parts[at], &inner),
         };
