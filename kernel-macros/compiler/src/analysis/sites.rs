@@ -94,15 +94,31 @@ impl<'a> Surroundings<'a> {
 
 /// What the indices must satisfy for a test to come out as `outcome`.
 pub fn implied(test: &Expr, outcome: bool) -> Cond {
+    let [if_false, if_true] = outcomes(test);
+    if outcome { if_true } else { if_false }
+}
+
+/// Nested tests would double the conditions at each level, so past this size one is forgotten.
+const LARGEST_IMPLIED: usize = 256;
+
+fn outcomes(test: &Expr) -> [Cond; 2] {
     match &test.kind {
-        ExprKind::Holds(cond) if outcome => cond.clone(),
-        ExprKind::Holds(cond) => !cond.clone(),
-        ExprKind::Literal(kernel_ir::Literal::Bool(value)) => Cond::constant(*value == outcome),
-        ExprKind::Op(Op::Not, operands) => implied(&operands[0], !outcome),
-        ExprKind::If(parts) => {
-            (implied(&parts[0], true) & implied(&parts[1], outcome))
-                | (implied(&parts[0], false) & implied(&parts[2], outcome))
+        ExprKind::Holds(cond) => [!cond.clone(), cond.clone()],
+        ExprKind::Literal(kernel_ir::Literal::Bool(value)) => [!*value, *value].map(Cond::constant),
+        ExprKind::Op(Op::Not, operands) => {
+            let [if_false, if_true] = outcomes(&operands[0]);
+            [if_true, if_false]
         }
-        _ => Cond::TRUE,
+        ExprKind::If(parts) => {
+            let [[skipped, taken], then, otherwise] = parts.each_ref().map(outcomes);
+            [0, 1].map(|outcome| {
+                let cond = (taken.clone() & then[outcome].clone())
+                    | (skipped.clone() & otherwise[outcome].clone());
+                let mut size = 0;
+                cond.each_var(&mut |_| size += 1);
+                if size > LARGEST_IMPLIED { Cond::TRUE } else { cond }
+            })
+        }
+        _ => [Cond::TRUE, Cond::TRUE],
     }
 }

@@ -204,12 +204,9 @@ impl Context<'_> {
             operands.remove(at);
         }
         let mut operand = operands.remove(0);
-        use Scalar::{F32, F64, I32, I64, U32, U64};
-        if part.is_some() || !matches!(ty, Type::Scalar(I32 | U32 | I64 | U64 | F32 | F64)) {
-            return self.fail(
-                target.span,
-                format!("`atomic` works on integers and floats of 32 or 64 bits, not on `{ty}`"),
-            );
+        if part.is_some() || ty.lanes() > 1 || matches!(ty.scalar(), Scalar::Bool | Scalar::C64) {
+            let message = format!("`atomic` updates a whole number of at most 64 bits, not `{ty}`");
+            return self.fail(target.span, message);
         }
         let result = self.arithmetic(
             combine,

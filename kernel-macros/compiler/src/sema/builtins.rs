@@ -127,7 +127,7 @@ impl Context<'_> {
 
     fn unknown_function(&mut self, name: &Name) -> Reported {
         let text = name.text.as_str();
-        if self.kernel.damage.names.contains(text) {
+        if self.kernel.damage.may_declare(text) {
             return Reported;
         }
         let error =

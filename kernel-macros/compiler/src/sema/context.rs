@@ -63,7 +63,7 @@ pub struct Context<'k> {
     pub program: Program,
     pub diagnostics: Vec<Diagnostic>,
     pub failed: bool,
-    reported: HashSet<(Span, String)>,
+    reported: HashSet<(Span, bool)>,
     /// What a limit would be blamed on.
     pub reading: Span,
     solver: OnceCell<Solver>,
@@ -189,9 +189,10 @@ impl<'k> Context<'k> {
         if self.reporting == Reporting::Nothing {
             return Reported;
         }
-        self.failed |= diagnostic.severity != Severity::Warning;
+        let is_error = diagnostic.severity != Severity::Warning;
+        self.failed |= is_error;
         // A rule is expanded at each use, but its mistakes are reported once.
-        if self.reported.insert((diagnostic.span, diagnostic.message.clone())) {
+        if self.reported.insert((diagnostic.span, is_error)) {
             self.diagnostics.push(diagnostic);
         }
         Reported
@@ -249,13 +250,13 @@ impl<'k> Context<'k> {
         help: &str,
     ) -> Reported {
         let text = name.text.as_str();
-        if self.kernel.damage.names.contains(text)
+        if self.kernel.damage.may_declare(text)
             || self.reporting != Reporting::All && self.locals.contains_key(text)
         {
             return Reported;
         }
         let error = Diagnostic::error(name.span, format!("there is no {what} named `{text}`"));
-        if self.reported.contains(&(name.span, error.message.clone())) {
+        if self.reported.contains(&(name.span, true)) {
             return Reported;
         }
         if self.locals.contains_key(text) {
@@ -287,7 +288,7 @@ impl<'k> Context<'k> {
         if let Some(ty) = self.type_named(&name.text) {
             return Ok(ty);
         }
-        if self.kernel.damage.names.contains(&name.text) {
+        if self.kernel.damage.may_declare(&name.text) {
             return Err(Reported);
         }
         let message = format!("`{}` is not an element type", name.text);

@@ -23,6 +23,8 @@ mod ranges;
 mod reductions;
 mod signature;
 mod temporaries;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use crate::diagnostics::{Diagnostic, Severity};

@@ -237,7 +237,7 @@ impl<'k> Context<'k> {
             self.program.sizes.iter().copied().filter(|size| !known.contains(size)).collect();
         self.each(unknown, |context, size| {
             let name = context.name_of(size).to_owned();
-            if context.kernel.damage.names.contains(&name) {
+            if context.kernel.damage.may_declare(&name) {
                 return Err(Reported);
             }
             let message = format!("the size `{name}` cannot be read off the shape of any input");

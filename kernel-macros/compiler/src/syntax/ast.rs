@@ -19,8 +19,6 @@ pub struct Kernel {
     pub outputs: Vec<Parameter>,
     /// Where `#[ispc]` asks that the kernel be expressible in ISPC.
     pub ispc: Option<Span>,
-    /// The tokens of the path in `#[crate_path(…)]`.
-    pub crate_path: Option<Span>,
     /// Those shared within the macro call, then the kernel's own. A later one hides an earlier.
     pub declarations: Vec<Arc<Declaration>>,
     pub domains: Vec<Domain>,
@@ -40,6 +38,8 @@ pub struct Damage {
     pub body: bool,
     /// The names in what was left out, any of which it may have declared.
     pub names: BTreeSet<String>,
+    /// Whether tokens never reached the parser, as when an included file is missing.
+    pub unread: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -241,6 +241,12 @@ impl Kernel {
             Declaration::Function(function) => function.body.is_none(),
             Declaration::Preamble(_) => true,
         })
+    }
+}
+
+impl Damage {
+    pub fn may_declare(&self, name: &str) -> bool {
+        self.unread || self.names.contains(name)
     }
 }
 

@@ -73,8 +73,12 @@ impl Files {
         let source = Preamble { files: self.clone(), path: path.clone(), text: text.to_owned() };
         let tree = ocl_include::Parser::new(Box::new(source), Default::default()).parse(&path);
         // After the cause come the files that led to it, by their full paths.
-        let cause =
-            |error: io::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
+        let cause = |error: io::Error| match error.kind() {
+            io::ErrorKind::InvalidData => {
+                "a file includes itself: start it with `#pragma once`".to_owned()
+            }
+            _ => error.to_string().lines().next().unwrap_or_default().to_owned(),
+        };
         let (text, origins) = tree.map_err(cause)?.collect();
         let mut marked = String::new();
         let mut expected = None;

@@ -19,7 +19,8 @@ impl Parser {
         let mut kernels: Vec<Kernel> = Vec::new();
         let (mut shared, mut own, mut pending) = (Vec::new(), Vec::new(), Vec::new());
         let mut lost = false;
-        self.damage.body = !self.errors.is_empty();
+        self.damage.unread = !self.errors.is_empty();
+        self.damage.body = self.damage.unread;
         let mut shared_damage = Default::default();
         while !self.done() {
             let attributes = self.attributes();
@@ -216,9 +217,7 @@ impl Parser {
 
     fn body_item(&mut self, kernel: &mut Kernel) -> Result<()> {
         let next = self.at + 1;
-        // Our keywords are free as names, so one only counts where no assignment could start.
-        let assigned = matches!(self.token(next), Token::Punct(c) if !"<-!".contains(*c))
-            || self.open_at(next, '[') && !self.symbol_at(self.after(next), "->");
+        let assigned = self.sees_assignment();
         let head_end = if self.open_at(next, '(') { self.after(next) } else { next };
         if self.name_at(self.at) && self.symbol_at(head_end, ":=") {
             kernel.rules.push(self.rule()?);

@@ -265,7 +265,10 @@ impl Parser {
             Ok(item) => return Some(item),
             Err(error) => error,
         };
-        self.errors.push(error);
+        // Brackets past the limit on nesting were emptied and reported before parsing began.
+        if !(self.damage.unread && error.message == too_nested(error.span).message) {
+            self.errors.push(error);
+        }
         self.damage.body = true;
         let failed_at = std::mem::replace(&mut self.at, start);
         loop {

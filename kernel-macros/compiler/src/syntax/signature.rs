@@ -51,7 +51,6 @@ impl Parser {
             inputs: Vec::new(),
             outputs: Vec::new(),
             ispc: None,
-            crate_path: None,
             declarations: Vec::new(),
             domains: Vec::new(),
             assumptions: Vec::new(),
@@ -74,15 +73,6 @@ impl Parser {
     fn kernel_attribute(&mut self, attribute: Attribute, kernel: &mut Kernel) -> Result<()> {
         match attribute.name.as_str() {
             "ispc" => kernel.ispc = Some(self.attribute_rest(&attribute, |_| Ok(attribute.span))?),
-            "crate_path" => {
-                let path = |parser: &mut Self| {
-                    let start = parser.at;
-                    parser.eat("::");
-                    while parser.word("the path of `kernel_runtime`").map(|_| parser.eat("::"))? {}
-                    Ok(parser.since(start))
-                };
-                kernel.crate_path = Some(self.attribute_rest(&attribute, |p| p.inside('(', path))?);
-            }
             _ => kernel.attributes.push(attribute),
         }
         Ok(())

@@ -14,14 +14,15 @@ impl Parser {
             return self.if_statement();
         }
         for word in ["while", "loop", "return", "break", "continue", "match"] {
-            if self.sees_word(word) && !self.symbol_at(self.after(self.at + 1), "=") {
+            if self.sees_word(word) && !self.sees_assignment() {
                 return Err(Diagnostic::error(self.here(), format!("a kernel has no `{word}`"))
                     .help("use `for` over an index of the domain, and `if`"));
             }
         }
         let kind = if self.eat_word("let") {
             StatementKind::Let(self.let_rest()?)
-        } else if self.eat_word("gbarrier") {
+        } else if self.sees_word("gbarrier") && !self.sees_assignment() {
+            self.at += 1;
             StatementKind::GlobalBarrier
         } else {
             self.assignment()?
@@ -29,6 +30,17 @@ impl Parser {
         let span = self.since(start);
         self.semicolon()?;
         Ok(Statement { kind, span })
+    }
+
+    /// Whether the next word is being assigned to. Our keywords are free as names there.
+    pub fn sees_assignment(&self) -> bool {
+        let next = self.at + 1;
+        if self.open_at(next, '[') {
+            return !self.symbol_at(self.after(next), "->");
+        }
+        ["=", ".", ",", "$", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="]
+            .iter()
+            .any(|symbol| self.symbol_at(next, symbol))
     }
 
     fn block(&mut self) -> Result<Vec<Statement>> {
