@@ -1,0 +1,163 @@
+//! The plan: a kernel's statements as the directives have left them so far.
+//!
+//! It records wishes. Placement, address spaces and `l.auto` are settled by the scheduler after
+//! the last directive, and nothing here is trusted.
+
+mod ranges;
+mod stage;
+mod uses;
+
+pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
+pub use stage::{LoopChange, Scope, Stage, Tie, is_sequential, reorder, tagged};
+pub use uses::{Source, Use, point_of};
+
+use crate::diagnostics::Diagnostic;
+use crate::solver::Solver;
+use crate::tree::{Buffer, Holds, Role, Space};
+use kernel_ir::{
+    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, Span, Type, Var, Vars,
+};
+use std::collections::BTreeMap;
+
+#[derive(Clone)]
+pub struct Plan<'a> {
+    pub program: &'a Program,
+    pub solver: &'a Solver,
+    pub vars: Vars,
+    pub arrays: Vec<Array>,
+    pub buffers: BTreeMap<ArrayId, Buffer>,
+    /// In text order, each producer before its first consumer.
+    pub stages: Vec<Stage>,
+    pub constants: Vec<(String, i64)>,
+    /// What loops that were split or joined have become, so that their names stay usable.
+    pub retired: Vec<(Var, Aff)>,
+    /// How many first and last iterations of a loop keep their guards.
+    pub slabs: Vec<(Var, [i64; 2])>,
+    pub spaces: BTreeMap<ArrayId, (Space, Span)>,
+    pub group_size: Option<(i64, Span)>,
+    pub by_value: Vec<ArrayId>,
+    pub streamed: Vec<ArrayId>,
+    pub warnings: Vec<Diagnostic>,
+    ties: u32,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(program: &'a Program, solver: &'a Solver) -> Plan<'a> {
+        let mut binders = Binders { vars: program.vars.clone(), shared: BTreeMap::new() };
+        let mut stages = Vec::new();
+        for (id, statement) in program.statements.iter().enumerate() {
+            let mut domain = statement.domain.clone();
+            domain.loops.iter_mut().for_each(forget_limits);
+            let indices = domain.loops.iter().map(|each| each.var.into()).collect();
+            let mut work = statement.work.clone();
+            work.exprs_mut().into_iter().for_each(|expr| binders.share(expr, &mut Vec::new()));
+            let ties = domain.vars().into_iter().zip(&statement.blocks);
+            let ties = ties.map(|(var, block)| (var, Tie::Together(*block))).collect();
+            let role = Role::Statement { id, indices };
+            stages.push(Stage { ties, ..Stage::new(role, domain, work, statement.span) });
+        }
+        let blocks = program.statements.iter().flat_map(|statement| &statement.blocks);
+        Plan {
+            program,
+            solver,
+            vars: binders.vars,
+            arrays: program.arrays.clone(),
+            buffers: BTreeMap::new(),
+            stages,
+            constants: program.constants.clone(),
+            retired: Vec::new(),
+            slabs: Vec::new(),
+            spaces: BTreeMap::new(),
+            group_size: None,
+            by_value: Vec::new(),
+            streamed: Vec::new(),
+            warnings: Vec::new(),
+            ties: blocks.max().map_or(0, |last| last + 1),
+        }
+    }
+
+    pub fn is_size(&self, var: Var) -> bool {
+        self.program.sizes.contains(&var)
+    }
+
+    pub fn name(&self, array: ArrayId) -> &str {
+        &self.arrays[array.0].name
+    }
+
+    pub fn fresh_tie(&mut self) -> u32 {
+        self.ties += 1;
+        self.ties
+    }
+
+    /// Adds a buffer called `name`, or `name_2` and so on if that is taken.
+    pub fn add_buffer(&mut self, name: &str, ty: Type, holds: Holds, blame: Span) -> ArrayId {
+        let mut unique = name.to_owned();
+        let mut count = 1;
+        while self.arrays.iter().any(|array| array.name == unique) {
+            count += 1;
+            unique = format!("{name}_{count}");
+        }
+        let id = ArrayId(self.arrays.len());
+        let kind = ArrayKind::Temporary { implicit: 0 };
+        let (shape, layout) = (Vec::new(), Vec::new());
+        self.arrays.push(Array { name: unique, span: blame, ty, kind, shape, layout });
+        self.buffers.insert(id, Buffer { holds, blame });
+        id
+    }
+
+    /// The arrays behind an expression that some statement could write.
+    pub fn mutable_sources(&self, expr: &Expr) -> Vec<ArrayId> {
+        let mut found = Vec::new();
+        expr.walk(&mut |expr| {
+            let ExprKind::Load(access) = &expr.kind else { return };
+            match self.buffers.get(&access.array).map(|buffer| &buffer.holds) {
+                Some(Holds::Value { value, .. }) => found.extend(self.mutable_sources(value)),
+                _ if self.arrays[access.array.0].is_read_only() => {}
+                _ => found.push(access.array),
+            }
+        });
+        found.sort();
+        found.dedup();
+        found
+    }
+
+    /// The buffers that a scoped stage fills or drains.
+    pub fn served_by(&self, stage: &Stage) -> Vec<ArrayId> {
+        match stage.role {
+            Role::CopyOut => stage.loads(),
+            _ => stage.targets().collect(),
+        }
+    }
+}
+
+fn forget_limits(each: &mut Loop) {
+    *each = Loop { descending: each.descending, ..Loop::unbounded(each.var) };
+}
+
+/// Gives reductions over one name one variable, so that side by side they can share a loop.
+struct Binders {
+    vars: Vars,
+    /// By name and by how many reductions over that name are further out.
+    shared: BTreeMap<(String, usize), Var>,
+}
+
+impl Binders {
+    fn share(&mut self, expr: &mut Expr, outer: &mut Vec<String>) {
+        let depth = outer.len();
+        if let ExprKind::Reduce(reduction) = &mut expr.kind {
+            let old = reduction.domain.vars();
+            let mut new = Vec::new();
+            for each in &mut reduction.domain.loops {
+                let name = self.vars.name(each.var).to_owned();
+                let key = (name.clone(), outer.iter().filter(|other| **other == name).count());
+                each.var = *self.shared.entry(key).or_insert_with(|| self.vars.fresh(&name));
+                forget_limits(each);
+                new.push(each.var.into());
+                outer.push(name);
+            }
+            expr.bind(&old, &new);
+        }
+        expr.children_mut().into_iter().for_each(|child| self.share(child, outer));
+        outer.truncate(depth);
+    }
+}

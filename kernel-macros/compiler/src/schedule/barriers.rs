@@ -1,0 +1,164 @@
+//! Places the fewest barriers that separate every conflict between the work items of a group.
+
+use super::nest::{Entry, Nest, What, may_meet, primed, shared_depth};
+use crate::analysis::work_sites;
+use crate::plan::Plan;
+use crate::tree::{Barrier, Holds, Space, Storage};
+use kernel_ir::{Aff, ArrayId, Cond, Op, Subscript, Tag, Var};
+use std::collections::BTreeMap;
+
+/// Stage `first` must finish on every work item before stage `second` starts.
+pub struct Need {
+    pub first: usize,
+    pub second: usize,
+    /// The depth of the loop whose later iteration `second` is in, if not the same one.
+    pub carried: Option<usize>,
+    pub barrier: Barrier,
+}
+
+struct Touch {
+    entry: usize,
+    stage: usize,
+    writes: bool,
+    atomic: Option<Op>,
+    cond: Cond,
+    place: Vec<Option<Aff>>,
+}
+
+pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>) {
+    let mut touches: BTreeMap<ArrayId, Vec<Touch>> = BTreeMap::new();
+    for (entry, at) in nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?))) {
+        if nest.grids.grids[nest.grids.of_stage[at]].items.as_constant() == Some(1) {
+            continue;
+        }
+        for site in work_sites(&plan.stages[at].work) {
+            let (id, stored) = (site.access.array, storage.get(&site.access.array));
+            if plan.arrays[id.0].is_read_only() || stored.is_some_and(|stored| stored.space == Space::Private) {
+                continue;
+            }
+            let place = if stored.is_some() { &site.access.cell } else { &site.access.subscripts };
+            let place = place.iter().map(|index| Subscript::known(index).cloned()).collect();
+            let cond = nest.instances(&plan.stages[at], at) & site.cond;
+            let new = Touch { entry, stage: at, writes: site.writes, atomic: site.atomic, cond, place };
+            let known = touches.entry(id).or_default();
+            let same = |old: &Touch| (old.writes, old.atomic) == (new.writes, new.atomic) && old.place == new.place && old.cond == new.cond;
+            if !known.iter().rev().take_while(|old| old.entry == entry).any(same) {
+                known.push(new);
+            }
+        }
+    }
+    let launches = nest.launches();
+    let mut needs = Vec::new();
+    for (id, touches) in &touches {
+        let conflicts = Conflicts { plan, nest, id: *id, storage: storage.get(id) };
+        for (first, second) in touches.iter().flat_map(|first| touches.iter().map(move |second| (first, second))) {
+            let commute = first.atomic.is_some() && first.atomic == second.atomic;
+            if (first.writes || second.writes) && !commute && launches[first.entry] == launches[second.entry] {
+                conflicts.find(first, second, &mut needs);
+            }
+        }
+    }
+    satisfy(nest, needs);
+}
+
+struct Conflicts<'a> {
+    plan: &'a Plan<'a>,
+    nest: &'a Nest,
+    id: ArrayId,
+    storage: Option<&'a Storage>,
+}
+
+impl Conflicts<'_> {
+    fn find(&self, first: &Touch, second: &Touch, needs: &mut Vec<Need>) {
+        let Conflicts { plan, nest, .. } = self;
+        let path = &nest.entries[first.entry].path;
+        let shared = &path[..shared_depth(path, &nest.entries[second.entry].path)];
+        let host = nest.host_depth(shared);
+        let carrying = (host..shared.len()).filter(|depth| nest.loops[shared[*depth]].tag != Tag::Vector);
+        let mut levels: Vec<Option<usize>> = carrying.map(Some).collect();
+        levels.extend((first.entry < second.entry).then_some(None));
+        let global = self.storage.is_none_or(|storage| storage.space == Space::Global);
+        let is_value = plan.buffers.get(&self.id).is_some_and(|buffer| matches!(buffer.holds, Holds::Value { .. }));
+        match self.storage.filter(|_| is_value && !global) {
+            // A buffer is local because other work items read it: there is nothing to ask.
+            Some(storage) => levels.retain(|level| match level {
+                None => first.writes,
+                Some(depth) => !first.writes && depth + 1 == storage.depth,
+            }),
+            None if levels.is_empty() => {}
+            None => {
+                let grid = &nest.grids.grids[nest.grids.of_stage[first.stage]];
+                let vars: Vec<Var> = shared.iter().map(|id| nest.loops[*id].var).collect();
+                let same = [&vars[..host], &grid.groups.iter().map(|each| each.var).collect::<Vec<_>>()].concat();
+                let prime = primed(plan, &same);
+                let item = |touch: &Touch| nest.placed[touch.stage].items.item();
+                let conflict = Cond::all([
+                    may_meet(&first.place, &second.place, &prime),
+                    !Cond::equal(item(first), item(second).substitute(&prime)),
+                    first.cond.clone(),
+                    second.cond.substitute(&prime),
+                ]);
+                if levels.len() > 1 && plan.solver.is_empty(&conflict) {
+                    return;
+                }
+                let later = |var: Var| Aff::from(var).substitute(&prime);
+                levels.retain(|level| {
+                    let equal = vars[..level.unwrap_or(vars.len())].iter().map(|var| Cond::equal(*var, later(*var)));
+                    let step = level.map(|depth| match nest.loops[shared[depth]].descending {
+                        true => Cond::less(later(vars[depth]), vars[depth]),
+                        false => Cond::less(vars[depth], later(vars[depth])),
+                    });
+                    !plan.solver.is_empty(&Cond::all(equal.chain(step).chain([conflict.clone()])))
+                });
+            }
+        }
+        let verb = |touch: &Touch| if touch.writes { "write" } else { "read" };
+        let reason = format!("work items {} `{}`, then others {} it", verb(first), plan.name(self.id), verb(second));
+        needs.extend(levels.into_iter().map(|carried| Need {
+            first: first.stage,
+            second: second.stage,
+            carried,
+            barrier: Barrier { global, reason: reason.clone() },
+        }));
+    }
+}
+
+impl Nest {
+    pub fn entry_of(&self, stage: usize) -> usize {
+        self.entries.iter().position(|entry| entry.stage() == Some(stage)).unwrap_or(0)
+    }
+
+    /// A barrier that every work item passes between the two stages.
+    pub fn separator(&self, first: usize, second: usize, carried: Option<usize>) -> Option<usize> {
+        let (from, to) = (self.entry_of(first), self.entry_of(second));
+        let encloses = |n: usize, entry: usize| {
+            let Entry { path, what } = &self.entries[n];
+            matches!(what, What::Barrier(_))
+                && self.entries[entry].path.starts_with(path)
+                && carried.is_none_or(|depth| path.len() > depth)
+        };
+        match carried {
+            None => (from + 1..to).find(|n| encloses(*n, from) || encloses(*n, to)),
+            Some(_) => (from + 1..self.entries.len()).find(|n| encloses(*n, from)).or((0..to).find(|n| encloses(*n, to))),
+        }
+    }
+}
+
+/// Each missing barrier goes as late as it can, where it also serves the most later needs.
+pub fn satisfy(nest: &mut Nest, mut needs: Vec<Need>) {
+    let depth = |nest: &Nest, need: &Need| match need.carried {
+        Some(depth) => depth + 1,
+        None => shared_depth(&nest.entries[nest.entry_of(need.first)].path, &nest.entries[nest.entry_of(need.second)].path),
+    };
+    needs.sort_by_cached_key(|need| (std::cmp::Reverse(depth(nest, need)), need.carried.is_some(), nest.entry_of(need.second)));
+    for need in needs {
+        match nest.separator(need.first, need.second, need.carried).map(|at| &mut nest.entries[at].what) {
+            Some(What::Barrier(barrier)) => barrier.global |= need.barrier.global,
+            _ => {
+                let (depth, second) = (depth(nest, &need), nest.entry_of(need.second));
+                let path = nest.entries[second].path[..depth].to_vec();
+                nest.entries.insert(nest.start_of_child(second, depth), Entry { path, what: What::Barrier(need.barrier) });
+            }
+        }
+    }
+}

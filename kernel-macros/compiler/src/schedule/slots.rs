@@ -1,0 +1,84 @@
+//! Lets local and global temporaries take over the memory of those that are dead.
+
+use super::barriers::{Need, satisfy};
+use super::nest::{Nest, shared_depth};
+use crate::plan::Plan;
+use crate::tree::{Barrier, Space, Storage};
+use kernel_ir::ArrayId;
+use std::collections::BTreeMap;
+
+struct Life {
+    id: ArrayId,
+    /// The stages that touch it, in order.
+    stages: Vec<usize>,
+    /// The entries during which it holds values: whole loops, where it outlives their iterations.
+    entries: std::ops::Range<usize>,
+}
+
+pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Storage>) {
+    let mut users: BTreeMap<ArrayId, Vec<(usize, usize)>> = BTreeMap::new();
+    for (entry, stage) in nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?))) {
+        for id in plan.stages[stage].arrays() {
+            if storage.get(&id).is_some_and(|stored| stored.space != Space::Private) {
+                users.entry(id).or_default().push((entry, stage));
+            }
+        }
+    }
+    let life = |(id, users): (ArrayId, Vec<(usize, usize)>)| {
+        let depth = storage[&id].depth;
+        let entries = nest.start_of_child(users[0].0, depth)..nest.end_of_child(users[users.len() - 1].0, depth);
+        Life { id, stages: users.into_iter().map(|user| user.1).collect(), entries }
+    };
+    let mut lives: Vec<Life> = users.into_iter().map(life).collect();
+    lives.sort_by_key(|life| life.entries.start);
+
+    let launches = nest.launches();
+    let size = |id: ArrayId| storage[&id].constant_strides().map(|(_, size)| size);
+    let mut slots: Vec<Vec<&Life>> = Vec::new();
+    for life in &lives {
+        let space = storage[&life.id].space;
+        let follows = |old: &Life| {
+            let (last, first) = (old.stages[old.stages.len() - 1], life.stages[0]);
+            let later_launch = launches[old.entries.end - 1] != launches[life.entries.start];
+            storage[&old.id].space == space
+                && plan.arrays[old.id.0].ty == plan.arrays[life.id.0].ty
+                && old.entries.end <= life.entries.start
+                && (later_launch || space == Space::Local && nest.separator(last, first, None).is_some())
+        };
+        // The slot that has to grow the least, and of those the smallest.
+        let fit = |slot: &Vec<&Life>| {
+            let held = slot.iter().filter_map(|old| size(old.id)).max().unwrap_or(0);
+            ((size(life.id).unwrap_or(0) - held).max(0), held)
+        };
+        match slots.iter_mut().filter(|slot| follows(slot[slot.len() - 1])).min_by_key(|slot| fit(slot)) {
+            Some(slot) => slot.push(life),
+            None => slots.push(vec![life]),
+        }
+    }
+
+    let mut needs = Vec::new();
+    for (number, slot) in slots.iter().enumerate() {
+        for (at, old) in slot.iter().enumerate() {
+            let same_launch = |new: &&&Life| launches[new.entries.start] == launches[old.entries.start];
+            for new in slot[at + 1..].iter().filter(same_launch).filter(|_| storage[&old.id].space == Space::Local) {
+                needs.extend(hand_over(plan, nest, old, new));
+            }
+            storage.entry(old.id).and_modify(|stored| stored.slot = plan.arrays.len() + number);
+        }
+    }
+    satisfy(nest, needs);
+}
+
+/// The barriers between two users of one memory, on the way round a shared loop too.
+fn hand_over(plan: &Plan, nest: &Nest, old: &Life, new: &Life) -> Vec<Need> {
+    let need = |from: &Life, to: &Life, carried| {
+        let reason = format!("`{}` takes over the memory of `{}`", plan.name(to.id), plan.name(from.id));
+        let barrier = Barrier { global: false, reason };
+        Need { first: from.stages[from.stages.len() - 1], second: to.stages[0], carried, barrier }
+    };
+    let path = &nest.entries[old.entries.start].path;
+    let shared = shared_depth(path, &nest.entries[new.entries.start].path);
+    let mut needs = vec![need(old, new, None)];
+    needs.extend((shared > nest.host_depth(path)).then(|| need(new, old, Some(shared - 1))));
+    needs
+}

@@ -1,0 +1,229 @@
+//! Directives that make rules of parts of expressions, so that `precompute` can name them.
+
+use super::arguments::{expected, integer, members, new_name, word};
+use super::{Transformation, select};
+use crate::diagnostics::{Diagnostic, Result};
+use crate::plan::{Plan, box_of, point_of};
+use crate::script::{Directive, Value, ValueKind};
+use kernel_ir::{Aff, Array, Expr, ExprKind, Literal, Op, Program, RuleUse, Subscript, Var, Vars};
+
+pub const EXTRACT_SUBST: Transformation = Transformation {
+    name: "extract_subst",
+    usage: "extract_subst(ab, a[x] * b[y], [x, y])",
+    args: 2..=3,
+    options: &["within"],
+    lists: &[2],
+    apply: extract_subst,
+};
+
+pub const SPLIT_TERMS: Transformation = Transformation {
+    name: "split_terms",
+    usage: "split_terms(lap, [along_i, along_j])",
+    args: 2..=2,
+    options: &[],
+    lists: &[1],
+    apply: split_terms,
+};
+
+fn unused_name<'v>(plan: &Plan, value: &'v Value) -> Result<&'v str> {
+    let name = new_name(value)?;
+    let mut taken = plan.arrays.iter().any(|array| array.name == name);
+    for expr in plan.stages.iter().flat_map(|stage| stage.work.exprs()) {
+        expr.walk(&mut |expr| taken |= matches!(&expr.kind, ExprKind::Rule(rule) if rule.name == name));
+    }
+    match taken {
+        true => Err(Diagnostic::error(value.span, format!("the name `{name}` is taken"))),
+        false => Ok(name),
+    }
+}
+
+/// Makes `expr`, already written in terms of `params`, the body of a rule.
+fn wrap(expr: &mut Expr, name: &str, params: Vec<Var>, declared: usize, args: Vec<Aff>) {
+    let rule = RuleUse { name: name.to_owned(), params, declared, args, body: expr.clone() };
+    expr.kind = ExprKind::Rule(Box::new(rule));
+}
+
+/// The terms of a sum or difference, as the parentheses group them from the left.
+pub fn terms(expr: &Expr) -> Vec<&Expr> {
+    match &expr.kind {
+        ExprKind::Op(Op::Add | Op::Sub, operands) => [terms(&operands[0]), vec![&operands[1]]].concat(),
+        _ => vec![expr],
+    }
+}
+
+fn terms_mut(expr: &mut Expr) -> Vec<&mut Expr> {
+    if !matches!(expr.kind, ExprKind::Op(Op::Add | Op::Sub, _)) {
+        return vec![expr];
+    }
+    let mut operands = expr.children_mut().into_iter();
+    let mut found = operands.next().map(terms_mut).unwrap_or_default();
+    found.extend(operands);
+    found
+}
+
+fn split_terms(plan: &mut Plan, directive: &Directive) -> Result<()> {
+    let [at] = select::statements(plan, &directive.args[0])?[..] else {
+        let name = &directive.args[0];
+        return Err(Diagnostic::error(name.span, format!("several statements write `{name}`"))
+            .help(format!("choose one by its number, as in `{name}.0`")));
+    };
+    let values = members(&directive.args[1]);
+    let mut names = Vec::new();
+    for value in values {
+        let name = unused_name(plan, value)?;
+        if name != "_" && names.contains(&name) {
+            return Err(Diagnostic::error(value.span, format!("`{name}` is listed twice")));
+        }
+        names.push(name);
+    }
+    let written = word(&directive.args[0], "a statement")?.split('.').next();
+    let position = plan.stages[at].targets().position(|id| Some(plan.name(id)) == written).unwrap_or(0);
+    let Plan { stages, vars, .. } = plan;
+    let stage = &mut stages[at];
+    let assignment = &mut stage.work.assignments[position];
+    let terms = terms_mut(&mut assignment.value);
+    if terms.len() != names.len() {
+        let message = format!("the statement has {} terms, and this names {}", terms.len(), names.len());
+        return Err(Diagnostic::error(directive.args[1].span, message).help("write `_` for a term that needs no name"));
+    }
+
+    // The target's whole axes are the declared parameters; every other loop is captured.
+    let is_whole = |var: &Var| {
+        matches!(box_of(&stage.domain.cond, *var), (Some(_), Some(_))) && stage.domain.vars().contains(var)
+    };
+    let axes = assignment.target.subscripts.iter().filter_map(|subscript| subscript.known()?.as_var());
+    let mut free: Vec<Var> = Vec::new();
+    axes.filter(is_whole).for_each(|var| free.extend((!free.contains(&var)).then_some(var)));
+    let declared = free.len();
+    free.extend(stage.domain.vars().into_iter().filter(|var| !free.contains(var)).collect::<Vec<_>>());
+    for (term, name) in terms.into_iter().zip(names).filter(|(_, name)| *name != "_") {
+        let mentioned = std::cell::RefCell::new(Vec::new());
+        term.substitute(&|var| {
+            mentioned.borrow_mut().push(var);
+            None
+        });
+        let mentioned = mentioned.into_inner();
+        let used = |(at, var): &(usize, &Var)| *at < declared || mentioned.contains(var);
+        let old: Vec<Var> = free.iter().enumerate().filter(used).map(|(_, var)| *var).collect();
+        let params: Vec<Var> = old.iter().map(|var| vars.fresh(vars.name(*var).to_owned())).collect();
+        term.bind(&old, &params.iter().map(|param| Aff::from(*param)).collect::<Vec<_>>());
+        wrap(term, name, params, declared, old.into_iter().map(Aff::from).collect());
+    }
+    Ok(())
+}
+
+fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
+    let name = unused_name(plan, &directive.args[0])?;
+    let declared = directive.args.get(2).map_or(&[][..], members);
+    let mut names = declared.iter().map(new_name).collect::<Result<Vec<_>>>()?;
+    let mut indices = Vec::new();
+    index_names(plan, &directive.args[1], &mut indices)?;
+    if let Some(unused) = declared.iter().zip(&names).find(|(_, name)| !indices.contains(name)) {
+        return Err(Diagnostic::error(unused.0.span, format!("the pattern has no index `{}`", unused.1)));
+    }
+    indices.into_iter().for_each(|index| names.extend((!names.contains(&index)).then_some(index)));
+
+    let mut found = false;
+    for at in select::within(plan, directive)? {
+        let Plan { stages, vars, arrays, constants, program, .. } = plan;
+        let pattern = Pattern { names: &names, arrays, constants, program };
+        for expr in stages[at].work.exprs_mut() {
+            found |= pattern.extract(expr, directive, name, declared.len(), vars);
+        }
+    }
+    match found {
+        true => Ok(()),
+        false => Err(Diagnostic::error(directive.args[1].span, "no expression has this form")
+            .help("write it with its operands in the kernel's order")),
+    }
+}
+
+fn index_names<'v>(plan: &Plan, pattern: &'v Value, found: &mut Vec<&'v str>) -> Result<()> {
+    match &pattern.kind {
+        ValueKind::Binary(_, operands) => operands.iter().try_for_each(|operand| index_names(plan, operand, found)),
+        ValueKind::Subscripted(_, indices) | ValueKind::Call(_, indices) => {
+            for index in indices.iter().filter(|index| integer(&plan.constants, index).is_err()) {
+                found.push(word(index, "a name or a number as an index")?);
+            }
+            Ok(())
+        }
+        ValueKind::Word(_) | ValueKind::Int(_) => Ok(()),
+        _ => Err(expected(pattern, "arithmetic on arrays, rules, scalars and whole numbers")),
+    }
+}
+
+struct Pattern<'a> {
+    /// The names that stand for any index.
+    names: &'a [&'a str],
+    arrays: &'a [Array],
+    constants: &'a [(String, i64)],
+    program: &'a Program,
+}
+
+impl Pattern<'_> {
+    fn extract(&self, expr: &mut Expr, directive: &Directive, name: &str, declared: usize, vars: &mut Vars) -> bool {
+        let pattern = &directive.args[1];
+        let mut args = vec![None; self.names.len()];
+        if matches!(expr.kind, ExprKind::Op(Op::Cast, _)) || !self.matches(pattern, expr, &mut args) {
+            let children = expr.children_mut().into_iter();
+            return children.fold(false, |found, child| self.extract(child, directive, name, declared, vars) | found);
+        }
+        let params: Vec<Var> = self.names.iter().map(|name| vars.fresh(*name)).collect();
+        self.generalise(pattern, expr, &params);
+        wrap(expr, name, params, declared, args.into_iter().flatten().collect());
+        true
+    }
+
+    fn parameter(&self, index: &Value) -> Option<usize> {
+        self.names.iter().position(|name| matches!(&index.kind, ValueKind::Word(word) if word == name))
+    }
+
+    fn matches(&self, pattern: &Value, expr: &Expr, args: &mut [Option<Aff>]) -> bool {
+        let mut indices_match = |indices: &[Value]| {
+            let point = point_of(expr);
+            indices.len() == point.len()
+                && indices.iter().zip(point).all(|(index, value)| match self.parameter(index) {
+                    Some(at) => *args[at].get_or_insert_with(|| value.clone()) == value,
+                    None => integer(self.constants, index).ok() == value.as_constant(),
+                })
+        };
+        match (&pattern.kind, &expr.kind) {
+            (_, ExprKind::Op(Op::Cast, operands)) => self.matches(pattern, &operands[0], args),
+            (ValueKind::Binary(sign, parts), ExprKind::Op(op, operands)) => {
+                let known = [('+', Op::Add), ('-', Op::Sub), ('*', Op::Mul), ('/', Op::Div), ('%', Op::Rem)];
+                known.contains(&(*sign, *op))
+                    && parts.iter().zip(operands).all(|(part, operand)| self.matches(part, operand, args))
+            }
+            (ValueKind::Subscripted(name, indices), ExprKind::Load(access)) => {
+                self.arrays[access.array.0].name == *name && !access.is_checked() && indices_match(indices)
+            }
+            (ValueKind::Call(name, indices), ExprKind::Rule(rule)) => rule.name == *name && indices_match(indices),
+            (ValueKind::Word(name), ExprKind::Scalar(at)) => self.program.scalars[*at].name == *name,
+            (ValueKind::Int(number), ExprKind::Literal(Literal::Int(value))) => i128::from(*number) == *value,
+            (ValueKind::Int(number), ExprKind::Literal(Literal::Float(value))) => *number as f64 == *value,
+            _ => false,
+        }
+    }
+
+    /// Rewrites a matching expression in terms of the parameters.
+    fn generalise(&self, pattern: &Value, expr: &mut Expr, params: &[Var]) {
+        let param = |index: &Value| self.parameter(index).map(|at| Aff::from(params[at]));
+        match (&pattern.kind, &mut expr.kind) {
+            (_, ExprKind::Op(Op::Cast, operands)) => self.generalise(pattern, &mut operands[0], params),
+            (ValueKind::Binary(_, parts), ExprKind::Op(_, operands)) => {
+                parts.iter().zip(operands).for_each(|(part, operand)| self.generalise(part, operand, params));
+            }
+            (ValueKind::Subscripted(_, indices), ExprKind::Load(access)) => {
+                for (index, subscript) in indices.iter().zip(&mut access.subscripts) {
+                    param(index).into_iter().for_each(|param| *subscript = Subscript::Proved(param));
+                }
+            }
+            (ValueKind::Call(_, indices), ExprKind::Rule(rule)) => {
+                for (index, arg) in indices.iter().zip(&mut rule.args) {
+                    param(index).into_iter().for_each(|param| *arg = param);
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Directives that say where an array lives and how it is reached.
+
+use super::arguments::{members, space};
+use super::{Transformation, no_effect, select};
+use crate::diagnostics::{Diagnostic, Result};
+use crate::plan::Plan;
+use crate::script::{Directive, Value};
+use kernel_ir::{Array, ArrayId};
+
+/// The most constant memory that every OpenCL device has, which is the fallback.
+const MAX_BY_VALUE_BYTES: i64 = 64 * 1024;
+
+pub const SET_TEMPORARY_ADDRESS_SPACE: Transformation = Transformation {
+    name: "set_temporary_address_space",
+    usage: "set_temporary_address_space(t, private)",
+    args: 2..=2,
+    options: &[],
+    lists: &[0],
+    apply: |plan, directive| {
+        let space = space(&directive.args[1])?;
+        let why = |array: &Array| (!array.is_temporary()).then_some("is an argument, not a temporary");
+        for id in suitable(plan, &directive.args[..1], why)? {
+            plan.spaces.insert(id, (space, directive.span));
+        }
+        Ok(())
+    },
+};
+
+pub const PASS_BY_VALUE: Transformation = Transformation {
+    name: "pass_by_value",
+    usage: "pass_by_value(D)",
+    args: 1..=usize::MAX,
+    options: &[],
+    lists: &[0],
+    apply: |plan, directive| {
+        let ids = suitable(plan, &directive.args, by_value_obstacle)?;
+        add_once(plan, directive, ids, |plan| &mut plan.by_value);
+        Ok(())
+    },
+};
+
+pub const STREAM_STORES: Transformation = Transformation {
+    name: "stream_stores",
+    usage: "stream_stores(out)",
+    apply: |plan, directive| {
+        let why = |array: &Array| {
+            (array.is_read_only() || array.is_temporary()).then_some("is not an argument that the kernel writes")
+        };
+        let ids = suitable(plan, &directive.args, why)?;
+        add_once(plan, directive, ids, |plan| &mut plan.streamed);
+        Ok(())
+    },
+    ..PASS_BY_VALUE
+};
+
+pub fn constant_bytes(array: &Array) -> Option<i64> {
+    let mut extents = array.shape.iter();
+    extents.try_fold(array.ty.bytes() as i64, |bytes, extent| bytes.checked_mul(extent.as_constant()?))
+}
+
+pub fn by_value_obstacle(array: &Array) -> Option<&'static str> {
+    match constant_bytes(array) {
+        _ if !array.is_read_only() => Some("is not a read-only input"),
+        _ if array.layout.contains(&kernel_ir::LayoutStep::AnyStrides) => Some("has strides that are only known at launch"),
+        None => Some("has a size that is not known at compile time"),
+        Some(0) => Some("is empty"),
+        Some(bytes) if bytes > MAX_BY_VALUE_BYTES => Some("is larger than 64 KB"),
+        Some(_) => None,
+    }
+}
+
+fn suitable(
+    plan: &Plan,
+    values: &[Value],
+    obstacle: impl Fn(&Array) -> Option<&'static str>,
+) -> Result<Vec<ArrayId>> {
+    let mut found = Vec::new();
+    for value in values.iter().flat_map(members) {
+        for id in select::array(&plan.arrays, value)? {
+            if let Some(obstacle) = obstacle(&plan.arrays[id.0]) {
+                return Err(Diagnostic::error(value.span, format!("`{value}` {obstacle}")));
+            }
+            found.push(id);
+        }
+    }
+    Ok(found)
+}
+
+fn add_once(
+    plan: &mut Plan,
+    directive: &Directive,
+    ids: Vec<ArrayId>,
+    list: for<'p> fn(&'p mut Plan) -> &'p mut Vec<ArrayId>,
+) {
+    for id in ids {
+        if list(plan).contains(&id) {
+            no_effect(plan, directive, &format!("it was already asked for `{}`", plan.name(id)));
+        } else {
+            list(plan).push(id);
+        }
+    }
+}
