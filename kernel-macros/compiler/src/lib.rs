@@ -27,3 +27,9 @@ pub mod tree;
 pub mod verify;
 
 pub mod lower;
+
+pub mod plan;
+
+pub mod schedule;
+
+pub mod transform;

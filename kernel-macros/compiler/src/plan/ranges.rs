@@ -91,7 +91,9 @@ impl Plan<'_> {
             start = match start {
                 Bound::Exactly(start) => return Some((start, end)),
                 Bound::Max(parts) => parts.into_iter().min_by_key(|p| p.as_constant().is_none())?,
-                Bound::Min(_) => return Some((self.solver.range(&union, &var.into()).0?.into(), end)),
+                Bound::Min(_) => {
+                    return Some((self.solver.range(&union, &var.into()).0?.into(), end));
+                }
             };
         }
     }
@@ -115,14 +117,21 @@ impl Plan<'_> {
         let (least, greatest) = self.hull(&low)?;
         if greatest > least {
             let values = low.into_iter().map(|(_, value)| value - least).collect();
-            digits.places.push(Place { stride: 1, extent: greatest.checked_sub(least)? + 1, values });
+            digits.places.push(Place {
+                stride: 1,
+                extent: greatest.checked_sub(least)? + 1,
+                values,
+            });
         }
         digits.places.iter_mut().for_each(|place| place.stride *= step);
         Some(Digits { offset: corner + step * (digits.offset + least), places: digits.places })
     }
 
     /// The parts below the first stride that leaves a gap, and the digits of the parts above.
-    fn split_at_gap<'c>(&self, values: &[(&'c Cond, Aff)]) -> Option<(Vec<(&'c Cond, Aff)>, Digits)> {
+    fn split_at_gap<'c>(
+        &self,
+        values: &[(&'c Cond, Aff)],
+    ) -> Option<(Vec<(&'c Cond, Aff)>, Digits)> {
         let factors = values.iter().flat_map(|(_, v)| v.terms()).map(|term| term.1.abs());
         let mut strides: Vec<i64> = factors.filter(|factor| *factor > 1).collect();
         strides.sort_unstable();
@@ -152,7 +161,8 @@ impl Plan<'_> {
         for (cond, value) in values {
             let (least, greatest) = self.range(cond, value)?;
             if least <= greatest {
-                hull = Some(hull.map_or((least, greatest), |h| (h.0.min(least), h.1.max(greatest))));
+                hull =
+                    Some(hull.map_or((least, greatest), |h| (h.0.min(least), h.1.max(greatest))));
             }
         }
         Some(hull.unwrap_or((0, 0)))

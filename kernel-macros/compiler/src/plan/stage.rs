@@ -2,9 +2,7 @@
 
 use super::tidy;
 use crate::tree::Role;
-use kernel_ir::{
-    Aff, ArrayId, Cond, Domain, ExprKind, Loop, Span, Substitution, Tag, Var, Work,
-};
+use kernel_ir::{Aff, ArrayId, Cond, Domain, ExprKind, Loop, Span, Substitution, Tag, Var, Work};
 
 #[derive(Clone, Debug)]
 pub struct Stage {
@@ -55,7 +53,10 @@ impl Stage {
     pub fn cut(&self) -> Stage {
         let tied = self.domain.loops.iter().filter(|each| self.tie(each.var).is_some());
         let domain = Domain { loops: tied.cloned().collect(), cond: Cond::TRUE, reads: Vec::new() };
-        Stage { ties: self.ties.clone(), ..Stage::new(Role::Fill, domain, Work::default(), self.span) }
+        Stage {
+            ties: self.ties.clone(),
+            ..Stage::new(Role::Fill, domain, Work::default(), self.span)
+        }
     }
 
     pub fn is_cut(&self) -> bool {
@@ -206,7 +207,11 @@ impl LoopChange {
             let greatest = greatest.map(|most| Cond::at_most(high, most.div_euclid(factor)));
             Cond::all(least.into_iter().chain(greatest)) & Cond::within(low, factor)
         });
-        LoopChange { old: vec![(old, Aff::from(high) * factor + low)], new: vec![outer, inner], bounds }
+        LoopChange {
+            old: vec![(old, Aff::from(high) * factor + low)],
+            new: vec![outer, inner],
+            bounds,
+        }
     }
 
     pub fn value(&self, var: Var) -> Option<Aff> {

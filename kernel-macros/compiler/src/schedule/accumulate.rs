@@ -30,8 +30,11 @@ impl Outermost {
     /// Moving it out of its statement takes it out of any condition on data too.
     pub fn check_movable(&self, blame: Span) -> Result<()> {
         if self.conditional && self.expr.may_fault() {
-            return Err(Diagnostic::error(blame, "this would take a reduction out of its condition")
-                .note(self.expr.span, "it can fault, and data decides whether it runs"));
+            return Err(Diagnostic::error(
+                blame,
+                "this would take a reduction out of its condition",
+            )
+            .note(self.expr.span, "it can fault, and data decides whether it runs"));
         }
         Ok(())
     }
@@ -40,7 +43,9 @@ impl Outermost {
 pub fn outermost(work: &Work) -> Vec<Outermost> {
     fn collect(expr: &Expr, cond: &Cond, conditional: bool, found: &mut Vec<Outermost>) {
         match &expr.kind {
-            ExprKind::Reduce(_) => found.push(Outermost { expr: expr.clone(), cond: cond.clone(), conditional }),
+            ExprKind::Reduce(_) => {
+                found.push(Outermost { expr: expr.clone(), cond: cond.clone(), conditional })
+            }
             ExprKind::If(parts) => {
                 collect(&parts[0], cond, conditional, found);
                 let by_data = conditional || !matches!(parts[0].kind, ExprKind::Holds(_));
@@ -48,7 +53,10 @@ pub fn outermost(work: &Work) -> Vec<Outermost> {
                     collect(arm, &(cond.clone() & implied(&parts[0], taken)), by_data, found);
                 }
             }
-            _ => expr.children().into_iter().for_each(|child| collect(child, cond, conditional, found)),
+            _ => expr
+                .children()
+                .into_iter()
+                .for_each(|child| collect(child, cond, conditional, found)),
         }
     }
     let mut found = Vec::new();
@@ -83,7 +91,8 @@ enum Reason {
 
 fn reason(plan: &Plan, stage: &Stage, stagings: &[Staging], expr: &Expr) -> Option<Reason> {
     let mut required = None;
-    let mut outer: Vec<&Loop> = stage.domain.loops.iter().filter(|each| is_sequential(each)).collect();
+    let mut outer: Vec<&Loop> =
+        stage.domain.loops.iter().filter(|each| is_sequential(each)).collect();
     let has = |tag| stage.domain.loops.iter().filter(move |each| each.tag == tag);
     let mut faster = false;
     expr.walk(&mut |inner| {
@@ -99,7 +108,8 @@ fn reason(plan: &Plan, stage: &Stage, stagings: &[Staging], expr: &Expr) -> Opti
             faster |= each.tag == Tag::For && has(Tag::Ilp).next().is_some();
             faster |= plan.slabs.iter().any(|slab| slab.0 == each.var);
         }
-        faster |= has(Tag::Vector).any(|lanes| reduction.domain.cond.any_var(|var| var == lanes.var));
+        faster |=
+            has(Tag::Vector).any(|lanes| reduction.domain.cond.any_var(|var| var == lanes.var));
         outer.extend(&reduction.domain.loops);
     });
     required.map(Reason::Required).or(faster.then_some(Reason::Faster))
@@ -137,7 +147,8 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
     let scope = Scope { loops: shared.map(|(_, each)| each.var).collect(), ..Scope::default() };
     let own: Vec<Loop> = loops.iter().filter(|each| !is_term(each)).cloned().collect();
     let cond = stage.domain.cond.clone() & first.cond.clone();
-    let started = Domain { loops: own.clone(), cond: cond.clone(), reads: stage.domain.reads.clone() };
+    let started =
+        Domain { loops: own.clone(), cond: cond.clone(), reads: stage.domain.reads.clone() };
     let reads = [&stage.domain.reads[..], &terms.reads].concat();
     let updated = Domain { loops, cond: cond & terms.cond.clone(), reads };
     let term = terms.vars().into_iter().map(Aff::from).collect();
@@ -167,7 +178,10 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
         priorities: priorities.clone(),
         ..Stage::new(role, domain, work, span)
     };
-    let new = [serving(Role::Start, started, starts), serving(Role::Accumulate { term }, updated, updates)];
+    let new = [
+        serving(Role::Start, started, starts),
+        serving(Role::Accumulate { term }, updated, updates),
+    ];
     plan.stages.splice(at..at, new);
     Ok(true)
 }

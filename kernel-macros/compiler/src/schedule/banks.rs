@@ -46,7 +46,8 @@ impl Paddings {
         touches: &[Touch],
         cells: &[Vec<Coordinate>],
     ) -> Vec<u32> {
-        let shape: Vec<i64> = storage.shape.iter().filter_map(|extent| extent.as_constant()).collect();
+        let shape: Vec<i64> =
+            storage.shape.iter().filter_map(|extent| extent.as_constant()).collect();
         if aligned.iter().any(Option::is_some) {
             return requested(&shape, element, aligned);
         }
@@ -83,10 +84,13 @@ fn requested(shape: &[i64], element: i64, aligned: &[Option<i64>]) -> Vec<u32> {
 }
 
 fn pattern(map: &ItemMap, touch: &Touch, cell: &[Coordinate]) -> Option<Pattern> {
-    let cell: Vec<&Aff> = cell.iter().map(|place| match place {
-        Coordinate::Known(index) => Some(index),
-        Coordinate::Axis(_) => None,
-    }).collect::<Option<_>>()?;
+    let cell: Vec<&Aff> = cell
+        .iter()
+        .map(|place| match place {
+            Coordinate::Known(index) => Some(index),
+            Coordinate::Axis(_) => None,
+        })
+        .collect::<Option<_>>()?;
     let mut cells = Vec::new();
     'items: for item in 0..SAMPLED_ITEMS {
         let mut values: Vec<(Var, i64)> = Vec::new();
@@ -118,7 +122,11 @@ fn pattern(map: &ItemMap, touch: &Touch, cell: &[Coordinate]) -> Option<Pattern>
     };
     let along = |term: &(Atom, i64)| matches!(term, (Atom::Var(var), 1) if touch.unrolled.contains(var) && steps(var) > 1);
     let runs = cell.last()?.terms().iter().any(along);
-    Some(Pattern { cells, runs, weight: stepping.iter().map(steps).fold(1, i64::saturating_mul).min(1 << 20) })
+    Some(Pattern {
+        cells,
+        runs,
+        weight: stepping.iter().map(steps).fold(1, i64::saturating_mul).min(1 << 20),
+    })
 }
 
 impl Problem {
@@ -132,7 +140,9 @@ impl Problem {
             padding[rows] = row_padding;
             let mut least = self.cost(&padding);
             for axis in (0..rows).rev() {
-                let moves = |pattern: &Pattern| pattern.cells.iter().any(|cell| cell.1[axis] != pattern.cells[0].1[axis]);
+                let moves = |pattern: &Pattern| {
+                    pattern.cells.iter().any(|cell| cell.1[axis] != pattern.cells[0].1[axis])
+                };
                 let step = if row_padding == 1 { 1 } else { wide };
                 let mut chosen = 0;
                 for pad in (1..8).map(|n| n * step).filter(|_| self.patterns.iter().any(moves)) {
@@ -159,7 +169,8 @@ impl Problem {
         }
         let last = self.shape.len() - 1;
         let wide = WIDEST_ACCESS_BYTES / self.element;
-        let can_widen = self.shape[last] % wide == 0 && strides[..last].iter().all(|stride| stride % wide == 0);
+        let can_widen =
+            self.shape[last] % wide == 0 && strides[..last].iter().all(|stride| stride % wide == 0);
         let mut total = 0.0;
         for pattern in &self.patterns {
             let width = if pattern.runs && can_widen { wide } else { 1 };
@@ -176,7 +187,8 @@ fn turns(pattern: &Pattern, strides: &[i64], width: i64, banks: i64) -> i64 {
     let (mut total, mut at) = (0, 0);
     while at < pattern.cells.len() {
         let batch = pattern.cells[at].0 / banks;
-        let (mut counts, mut last_word, mut fullest) = ([0i64; WARP as usize], [i64::MIN; WARP as usize], 0);
+        let (mut counts, mut last_word, mut fullest) =
+            ([0i64; WARP as usize], [i64::MIN; WARP as usize], 0);
         while at < pattern.cells.len() && pattern.cells[at].0 / banks == batch {
             let (cell, mut address, mut axis) = (&pattern.cells[at].1[..], 0i64, 0);
             while axis < strides.len() {

@@ -27,21 +27,30 @@ struct Touch {
 
 pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>) {
     let mut touches: BTreeMap<ArrayId, Vec<Touch>> = BTreeMap::new();
-    for (entry, at) in nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?))) {
+    for (entry, at) in
+        nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
+    {
         if nest.grids.grids[nest.grids.of_stage[at]].items.as_constant() == Some(1) {
             continue;
         }
         for site in work_sites(&plan.stages[at].work) {
             let (id, stored) = (site.access.array, storage.get(&site.access.array));
-            if plan.arrays[id.0].is_read_only() || stored.is_some_and(|stored| stored.space == Space::Private) {
+            if plan.arrays[id.0].is_read_only()
+                || stored.is_some_and(|stored| stored.space == Space::Private)
+            {
                 continue;
             }
             let place = if stored.is_some() { &site.access.cell } else { &site.access.subscripts };
             let place = place.iter().map(|index| Subscript::known(index).cloned()).collect();
             let cond = nest.instances(&plan.stages[at], at) & site.cond;
-            let new = Touch { entry, stage: at, writes: site.writes, atomic: site.atomic, cond, place };
+            let new =
+                Touch { entry, stage: at, writes: site.writes, atomic: site.atomic, cond, place };
             let known = touches.entry(id).or_default();
-            let same = |old: &Touch| (old.writes, old.atomic) == (new.writes, new.atomic) && old.place == new.place && old.cond == new.cond;
+            let same = |old: &Touch| {
+                (old.writes, old.atomic) == (new.writes, new.atomic)
+                    && old.place == new.place
+                    && old.cond == new.cond
+            };
             if !known.iter().rev().take_while(|old| old.entry == entry).any(same) {
                 known.push(new);
             }
@@ -51,9 +60,14 @@ pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>)
     let mut needs = Vec::new();
     for (id, touches) in &touches {
         let conflicts = Conflicts { plan, nest, id: *id, storage: storage.get(id) };
-        for (first, second) in touches.iter().flat_map(|first| touches.iter().map(move |second| (first, second))) {
+        for (first, second) in
+            touches.iter().flat_map(|first| touches.iter().map(move |second| (first, second)))
+        {
             let commute = first.atomic.is_some() && first.atomic == second.atomic;
-            if (first.writes || second.writes) && !commute && launches[first.entry] == launches[second.entry] {
+            if (first.writes || second.writes)
+                && !commute
+                && launches[first.entry] == launches[second.entry]
+            {
                 conflicts.find(first, second, &mut needs);
             }
         }
@@ -74,11 +88,15 @@ impl Conflicts<'_> {
         let path = &nest.entries[first.entry].path;
         let shared = &path[..shared_depth(path, &nest.entries[second.entry].path)];
         let host = nest.host_depth(shared);
-        let carrying = (host..shared.len()).filter(|depth| nest.loops[shared[*depth]].tag != Tag::Vector);
+        let carrying =
+            (host..shared.len()).filter(|depth| nest.loops[shared[*depth]].tag != Tag::Vector);
         let mut levels: Vec<Option<usize>> = carrying.map(Some).collect();
         levels.extend((first.entry < second.entry).then_some(None));
         let global = self.storage.is_none_or(|storage| storage.space == Space::Global);
-        let is_value = plan.buffers.get(&self.id).is_some_and(|buffer| matches!(buffer.holds, Holds::Value { .. }));
+        let is_value = plan
+            .buffers
+            .get(&self.id)
+            .is_some_and(|buffer| matches!(buffer.holds, Holds::Value { .. }));
         match self.storage.filter(|_| is_value && !global) {
             // A buffer is local because other work items read it: there is nothing to ask.
             Some(storage) => levels.retain(|level| match level {
@@ -89,7 +107,9 @@ impl Conflicts<'_> {
             None => {
                 let grid = &nest.grids.grids[nest.grids.of_stage[first.stage]];
                 let vars: Vec<Var> = shared.iter().map(|id| nest.loops[*id].var).collect();
-                let same = [&vars[..host], &grid.groups.iter().map(|each| each.var).collect::<Vec<_>>()].concat();
+                let same =
+                    [&vars[..host], &grid.groups.iter().map(|each| each.var).collect::<Vec<_>>()]
+                        .concat();
                 let prime = primed(plan, &same);
                 let item = |touch: &Touch| nest.placed[touch.stage].items.item();
                 let conflict = Cond::all([
@@ -103,7 +123,9 @@ impl Conflicts<'_> {
                 }
                 let later = |var: Var| Aff::from(var).substitute(&prime);
                 levels.retain(|level| {
-                    let equal = vars[..level.unwrap_or(vars.len())].iter().map(|var| Cond::equal(*var, later(*var)));
+                    let equal = vars[..level.unwrap_or(vars.len())]
+                        .iter()
+                        .map(|var| Cond::equal(*var, later(*var)));
                     let step = level.map(|depth| match nest.loops[shared[depth]].descending {
                         true => Cond::less(later(vars[depth]), vars[depth]),
                         false => Cond::less(vars[depth], later(vars[depth])),
@@ -113,7 +135,12 @@ impl Conflicts<'_> {
             }
         }
         let verb = |touch: &Touch| if touch.writes { "write" } else { "read" };
-        let reason = format!("work items {} `{}`, then others {} it", verb(first), plan.name(self.id), verb(second));
+        let reason = format!(
+            "work items {} `{}`, then others {} it",
+            verb(first),
+            plan.name(self.id),
+            verb(second)
+        );
         needs.extend(levels.into_iter().map(|carried| Need {
             first: first.stage,
             second: second.stage,
@@ -139,7 +166,9 @@ impl Nest {
         };
         match carried {
             None => (from + 1..to).find(|n| encloses(*n, from) || encloses(*n, to)),
-            Some(_) => (from + 1..self.entries.len()).find(|n| encloses(*n, from)).or((0..to).find(|n| encloses(*n, to))),
+            Some(_) => (from + 1..self.entries.len())
+                .find(|n| encloses(*n, from))
+                .or((0..to).find(|n| encloses(*n, to))),
         }
     }
 }
@@ -148,16 +177,27 @@ impl Nest {
 pub fn satisfy(nest: &mut Nest, mut needs: Vec<Need>) {
     let depth = |nest: &Nest, need: &Need| match need.carried {
         Some(depth) => depth + 1,
-        None => shared_depth(&nest.entries[nest.entry_of(need.first)].path, &nest.entries[nest.entry_of(need.second)].path),
+        None => shared_depth(
+            &nest.entries[nest.entry_of(need.first)].path,
+            &nest.entries[nest.entry_of(need.second)].path,
+        ),
     };
-    needs.sort_by_cached_key(|need| (std::cmp::Reverse(depth(nest, need)), need.carried.is_some(), nest.entry_of(need.second)));
+    needs.sort_by_cached_key(|need| {
+        (std::cmp::Reverse(depth(nest, need)), need.carried.is_some(), nest.entry_of(need.second))
+    });
     for need in needs {
-        match nest.separator(need.first, need.second, need.carried).map(|at| &mut nest.entries[at].what) {
+        match nest
+            .separator(need.first, need.second, need.carried)
+            .map(|at| &mut nest.entries[at].what)
+        {
             Some(What::Barrier(barrier)) => barrier.global |= need.barrier.global,
             _ => {
                 let (depth, second) = (depth(nest, &need), nest.entry_of(need.second));
                 let path = nest.entries[second].path[..depth].to_vec();
-                nest.entries.insert(nest.start_of_child(second, depth), Entry { path, what: What::Barrier(need.barrier) });
+                nest.entries.insert(
+                    nest.start_of_child(second, depth),
+                    Entry { path, what: What::Barrier(need.barrier) },
+                );
             }
         }
     }

@@ -35,16 +35,32 @@ pub fn steps(plan: &Plan, nest: &Nest) -> Result<Vec<Step>> {
     let builder = Builder { plan, nest };
     let mut pending = Vec::new();
     for entry in &nest.entries {
-        let unmet = entry.stage().map_or(Vec::new(), |at| plan.stages[at].domain.cond.conjuncts().to_vec());
+        let unmet =
+            entry.stage().map_or(Vec::new(), |at| plan.stages[at].domain.cond.conjuncts().to_vec());
         pending.push(Pending { entry, unmet });
     }
     let bound = plan.program.sizes.clone();
-    builder.steps(&pending, 0, &Context { facts: Cond::TRUE, bound, in_items: false, versioned: false, middle: Cond::TRUE })
+    builder.steps(
+        &pending,
+        0,
+        &Context {
+            facts: Cond::TRUE,
+            bound,
+            in_items: false,
+            versioned: false,
+            middle: Cond::TRUE,
+        },
+    )
 }
 
 /// The nodes of a body: runs of entries in one loop, and single entries.
-fn children<'s, 'a>(entries: &'s [Pending<'a>], depth: usize) -> impl Iterator<Item = &'s [Pending<'a>]> {
-    entries.chunk_by(move |a, b| a.entry.path.len() > depth && a.entry.path.get(depth) == b.entry.path.get(depth))
+fn children<'s, 'a>(
+    entries: &'s [Pending<'a>],
+    depth: usize,
+) -> impl Iterator<Item = &'s [Pending<'a>]> {
+    entries.chunk_by(move |a, b| {
+        a.entry.path.len() > depth && a.entry.path.get(depth) == b.entry.path.get(depth)
+    })
 }
 
 fn has_barrier(entries: &[Pending]) -> bool {
@@ -69,8 +85,10 @@ impl Context {
         self.assume(each.set());
         for (_, [first, last]) in plan.slabs.iter().filter(|slab| slab.0 == each.var) {
             let var = Aff::from(each.var);
-            let middle = each.start.at_most(&(var.clone() - *first)) & each.end.above(&(var + *last));
-            self.middle = self.middle.clone() & Cond::all(middle.conjuncts().iter().filter(|part| !self.knows(part)).cloned());
+            let middle =
+                each.start.at_most(&(var.clone() - *first)) & each.end.above(&(var + *last));
+            self.middle = self.middle.clone()
+                & Cond::all(middle.conjuncts().iter().filter(|part| !self.knows(part)).cloned());
         }
     }
 }
@@ -81,14 +99,21 @@ impl Builder<'_> {
     }
 
     fn steps(&self, entries: &[Pending], depth: usize, context: &Context) -> Result<Vec<Step>> {
-        let on_host = |each: &Pending| each.entry.path.get(depth).copied().filter(|id| self.nest.on_host[*id]);
-        let is_cut = |each: &Pending| matches!(each.entry.what, What::Cut) && each.entry.path.len() == depth;
+        let on_host = |each: &Pending| {
+            each.entry.path.get(depth).copied().filter(|id| self.nest.on_host[*id])
+        };
+        let is_cut =
+            |each: &Pending| matches!(each.entry.what, What::Cut) && each.entry.path.len() == depth;
         let mut steps = Vec::new();
         for run in entries.chunk_by(|a, b| on_host(a) == on_host(b) && !is_cut(a) && !is_cut(b)) {
             let Some((first, _)) = self.stages(run).next() else { continue };
             let mut inner = context.clone();
             if let Some(id) = on_host(&run[0]) {
-                let each = self.bounded(&Loop { tag: Tag::For, ..self.nest.loops[id].clone() }, &self.owners(run, depth), context)?;
+                let each = self.bounded(
+                    &Loop { tag: Tag::For, ..self.nest.loops[id].clone() },
+                    &self.owners(run, depth),
+                    context,
+                )?;
                 inner.bound.push(each.var);
                 inner.assume(each.set());
                 steps.push(Step::Repeat(each, self.steps(run, depth + 1, &inner)?));
@@ -99,11 +124,16 @@ impl Builder<'_> {
             let sets: Vec<Cond> = statements.map(|(_, stage)| stage.domain.cond.clone()).collect();
             let mut groups = Vec::new();
             for group in &grid.groups {
-                let end = self.bounded(&Loop { tag: Tag::For, ..group.clone() }, &sets, context)?.end;
+                let end =
+                    self.bounded(&Loop { tag: Tag::For, ..group.clone() }, &sets, context)?.end;
                 groups.push(Loop { start: 0.into(), end, ..group.clone() });
             }
             groups.iter().for_each(|group| inner.enter(self.plan, group));
-            steps.push(Step::Launch(Launch { groups, items: grid.items.clone(), body: self.body(run.to_vec(), depth, inner)? }));
+            steps.push(Step::Launch(Launch {
+                groups,
+                items: grid.items.clone(),
+                body: self.body(run.to_vec(), depth, inner)?,
+            }));
         }
         Ok(steps)
     }
@@ -119,28 +149,49 @@ impl Builder<'_> {
         let mut sets: Vec<&Cond> = sets.iter().collect();
         sets.dedup();
         let boxed = |set: &&Cond| {
-            let mut limiting = set.conjuncts().iter().filter(|part| part.any_var(|other| other == var));
-            limiting.all(|part| !part.any_var(|other| other != var)) && matches!(box_of(set, var), (Some(_), Some(_)))
+            let mut limiting =
+                set.conjuncts().iter().filter(|part| part.any_var(|other| other == var));
+            limiting.all(|part| !part.any_var(|other| other != var))
+                && matches!(box_of(set, var), (Some(_), Some(_)))
         };
         let limits = if each.tag != Tag::For || sets.iter().all(boxed) {
-            let ranges = sets.iter().map(|set| self.plan.range(&((*set).clone() & context.facts.clone()), &var.into()));
+            let ranges = sets
+                .iter()
+                .map(|set| self.plan.range(&((*set).clone() & context.facts.clone()), &var.into()));
             ranges.collect::<Option<Vec<_>>>().map(|mut ranges| {
                 ranges.retain(|range| range.0 <= range.1);
-                let (least, greatest) = (ranges.iter().map(|r| r.0).min(), ranges.iter().map(|r| r.1).max());
-                (Bound::from(least.unwrap_or(0)), Bound::from(greatest.map_or(0, |greatest| greatest + 1)))
+                let (least, greatest) =
+                    (ranges.iter().map(|r| r.0).min(), ranges.iter().map(|r| r.1).max());
+                (
+                    Bound::from(least.unwrap_or(0)),
+                    Bound::from(greatest.map_or(0, |greatest| greatest + 1)),
+                )
             })
         } else {
             let hidden = |other| other != var && !context.bound.contains(&other);
-            self.plan.solver.limits(&Cond::any(sets.into_iter().cloned()), var, &hidden, &context.facts)
+            self.plan.solver.limits(
+                &Cond::any(sets.into_iter().cloned()),
+                var,
+                &hidden,
+                &context.facts,
+            )
         };
         let name = self.plan.vars.name(var);
-        let error = |message: String| Diagnostic::error(each.blame.unwrap_or(self.plan.program.span), message);
+        let error = |message: String| {
+            Diagnostic::error(each.blame.unwrap_or(self.plan.program.span), message)
+        };
         match limits {
             Some((start, end)) => Ok(Loop { start, end, ..each.clone() }),
-            None if each.tag == Tag::For => Err(error(format!("`{name}` would run where its bounds cannot be read"))
-                .help("keep it inside the loops that its bounds depend on, with no barrier in it")),
-            None => Err(error(format!("`{name}` cannot be unrolled or vectorised: its length is not known at compile time"))
-                .help(format!("split it first, as in `split_iname({name}, 4)`, and tag `{name}_inner`"))),
+            None if each.tag == Tag::For => Err(error(format!(
+                "`{name}` would run where its bounds cannot be read"
+            ))
+            .help("keep it inside the loops that its bounds depend on, with no barrier in it")),
+            None => Err(error(format!(
+                "`{name}` cannot be unrolled or vectorised: its length is not known at compile time"
+            ))
+            .help(format!(
+                "split it first, as in `split_iname({name}, 4)`, and tag `{name}_inner`"
+            ))),
         }
     }
 
@@ -151,10 +202,14 @@ impl Builder<'_> {
         mut context: Context,
         inside: &dyn Fn(Vec<Pending>, Context) -> Result<Vec<Node>>,
     ) -> Result<Vec<Node>> {
-        entries.iter_mut().for_each(|each| each.unmet.retain(|part| !(context.binds(part) && context.knows(part))));
+        entries.iter_mut().for_each(|each| {
+            each.unmet.retain(|part| !(context.binds(part) && context.knows(part)))
+        });
         let mut guard = Cond::TRUE;
         if let Some((first, rest)) = entries.split_first().filter(|_| !has_barrier(&entries)) {
-            let common = |part: &&Cond| context.binds(part) && rest.iter().all(|other| other.unmet.contains(part));
+            let common = |part: &&Cond| {
+                context.binds(part) && rest.iter().all(|other| other.unmet.contains(part))
+            };
             let common: Vec<Cond> = first.unmet.iter().filter(common).cloned().collect();
             entries.iter_mut().for_each(|each| each.unmet.retain(|part| !common.contains(part)));
             if !common.is_empty() {
@@ -176,7 +231,10 @@ impl Builder<'_> {
 
     /// A bound that every stage here that has bounds from data reads, and whose indices are known.
     fn next_read<'s>(&'s self, entries: &'s [Pending], context: &Context) -> Option<&'s DataRead> {
-        let mut readers = self.stages(entries).map(|(_, stage)| stage).filter(|stage| stage.scope.is_none() || !stage.domain.reads.is_empty());
+        let mut readers = self
+            .stages(entries)
+            .map(|(_, stage)| stage)
+            .filter(|stage| stage.scope.is_none() || !stage.domain.reads.is_empty());
         let first = readers.next()?;
         let others: Vec<&Stage> = readers.collect();
         first.domain.reads.iter().find(|read| {
@@ -185,7 +243,10 @@ impl Builder<'_> {
                 ready.set(ready.get() && context.bound.contains(&var));
                 None
             });
-            ready.get() && others.iter().all(|other| other.domain.reads.iter().any(|theirs| theirs.var == read.var))
+            ready.get()
+                && others
+                    .iter()
+                    .all(|other| other.domain.reads.iter().any(|theirs| theirs.var == read.var))
         })
     }
 
@@ -197,11 +258,15 @@ impl Builder<'_> {
             let map = |child: &[Pending]| {
                 let mut maps = self.stages(child).map(|(at, _)| &self.nest.placed[at].items);
                 let first = maps.next().filter(|_| !has_barrier(child))?;
-                let ready = first.fields.iter().all(|field| !field.offset.any_var(|var| !context.bound.contains(&var)));
+                let ready = first
+                    .fields
+                    .iter()
+                    .all(|field| !field.offset.any_var(|var| !context.bound.contains(&var)));
                 (ready && maps.all(|other| other == first)).then_some(first)
             };
             let mut nodes = Vec::new();
-            let children: Vec<_> = children(&entries, depth).map(|child| (child, map(child))).collect();
+            let children: Vec<_> =
+                children(&entries, depth).map(|child| (child, map(child))).collect();
             for run in children.chunk_by(|a, b| a.1.is_some() && a.1 == b.1) {
                 let Some(map) = run[0].1 else {
                     nodes.extend(self.nodes(run[0].0, depth, &context)?);
@@ -212,7 +277,8 @@ impl Builder<'_> {
                 inner.assume(map.set() & digit_limits(map));
                 let run = run.iter().flat_map(|child| child.0).cloned().collect();
                 let middle = std::mem::replace(&mut inner.middle, Cond::TRUE);
-                nodes.push(Node::Items(map.clone(), version(middle, self.body(run, depth, inner)?)));
+                nodes
+                    .push(Node::Items(map.clone(), version(middle, self.body(run, depth, inner)?)));
             }
             Ok(nodes)
         })
@@ -221,7 +287,9 @@ impl Builder<'_> {
     fn nodes(&self, entries: &[Pending], depth: usize, context: &Context) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
         for child in children(entries, depth) {
-            nodes.extend(self.guarded(child.to_vec(), context.clone(), &|child, context| self.node(child, depth, context))?);
+            nodes.extend(self.guarded(child.to_vec(), context.clone(), &|child, context| {
+                self.node(child, depth, context)
+            })?);
         }
         Ok(nodes)
     }
@@ -230,20 +298,29 @@ impl Builder<'_> {
         let entry = entries[0].entry;
         let Some(id) = entry.path.get(depth) else {
             return Ok(match &entry.what {
-                What::Stage(at) => vec![self.leaf(&self.plan.stages[*at], &entries[0].unmet, &context)?],
+                What::Stage(at) => {
+                    vec![self.leaf(&self.plan.stages[*at], &entries[0].unmet, &context)?]
+                }
                 What::Barrier(barrier) => vec![Node::Barrier(barrier.clone())],
                 What::Cut => Vec::new(),
             });
         };
         let each = self.bounded(&self.nest.loops[*id], &self.owners(&entries, depth), &context)?;
-        let full = if context.versioned || has_barrier(&entries) { Cond::TRUE } else { self.full_tile(&entries, depth, &context) };
+        let full = if context.versioned || has_barrier(&entries) {
+            Cond::TRUE
+        } else {
+            self.full_tile(&entries, depth, &context)
+        };
         context.versioned |= !full.is_true();
         context.enter(self.plan, &each);
         let middle = match context.in_items && each.tag != Tag::Vector {
             true => std::mem::replace(&mut context.middle, Cond::TRUE),
             false => Cond::TRUE,
         };
-        Ok(version(full, vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))]))
+        Ok(version(
+            full,
+            vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))],
+        ))
     }
 
     /// When every iteration of the loops from `depth` inward passes its guards, if some of those
@@ -252,14 +329,19 @@ impl Builder<'_> {
         let (mut parts, mut unrolled) = (Vec::new(), false);
         for each in entries {
             let Some(at) = each.entry.stage() else { continue };
-            let (inner, set) = (&self.nest.placed[at].loops[depth..], &self.plan.stages[at].domain.cond);
-            let is_unrolled = |var| inner.iter().any(|each| each.var == var && each.tag != Tag::For);
+            let (inner, set) =
+                (&self.nest.placed[at].loops[depth..], &self.plan.stages[at].domain.cond);
+            let is_unrolled =
+                |var| inner.iter().any(|each| each.var == var && each.tag != Tag::For);
             let dealt = self.nest.placed[at].rounds.is_some_and(is_unrolled);
             for part in &each.unmet {
                 let Cond::NonNegative(value) = part else { continue };
-                let in_unrolled = value.any_var(|var| is_unrolled(var) || dealt && !context.bound.contains(&var));
+                let in_unrolled =
+                    value.any_var(|var| is_unrolled(var) || dealt && !context.bound.contains(&var));
                 match worst_case(value, set, context) {
-                    None if in_unrolled && value.any_var(|var| self.plan.is_size(var)) => return Cond::TRUE,
+                    None if in_unrolled && value.any_var(|var| self.plan.is_size(var)) => {
+                        return Cond::TRUE;
+                    }
                     Some(worst) if !worst.is_false() && !context.knows(&worst) => {
                         unrolled |= in_unrolled;
                         parts.push(worst);
@@ -268,12 +350,19 @@ impl Builder<'_> {
                 }
             }
         }
-        if unrolled { self.plan.solver.simplify(&Cond::all(parts), &context.facts) } else { Cond::TRUE }
+        if unrolled {
+            self.plan.solver.simplify(&Cond::all(parts), &context.facts)
+        } else {
+            Cond::TRUE
+        }
     }
 
     fn leaf(&self, stage: &Stage, unmet: &[Cond], context: &Context) -> Result<Node> {
         if !unmet.is_empty() {
-            let message = format!("this would run outside the loops that its condition `{}` needs", unmet[0].show(&self.plan.vars));
+            let message = format!(
+                "this would run outside the loops that its condition `{}` needs",
+                unmet[0].show(&self.plan.vars)
+            );
             return Err(Diagnostic::error(stage.span, message));
         }
         let mut work = stage.work.clone();
@@ -304,7 +393,11 @@ impl Builder<'_> {
         match &mut expr.kind {
             ExprKind::Reduce(reduction) => {
                 let mut inner = context.clone();
-                reduction.domain.reads.iter_mut().try_for_each(|read| self.bound_reductions(&mut read.value, context))?;
+                reduction
+                    .domain
+                    .reads
+                    .iter_mut()
+                    .try_for_each(|read| self.bound_reductions(&mut read.value, context))?;
                 self.bound_domain(&mut reduction.domain, &mut inner)?;
                 self.bound_reductions(&mut reduction.body, &inner)
             }
@@ -317,7 +410,10 @@ impl Builder<'_> {
                     self.bound_reductions(arm, &inner)
                 })
             }
-            _ => expr.children_mut().into_iter().try_for_each(|child| self.bound_reductions(child, context)),
+            _ => expr
+                .children_mut()
+                .into_iter()
+                .try_for_each(|child| self.bound_reductions(child, context)),
         }
     }
 
@@ -328,8 +424,13 @@ impl Builder<'_> {
             context.bound.push(each.var);
             context.assume(each.set());
         }
-        let unmet = Cond::all(domain.cond.conjuncts().iter().filter(|part| !context.knows(part)).cloned());
-        domain.cond = if unmet.is_true() { Cond::TRUE } else { self.plan.solver.simplify(&unmet, &context.facts) };
+        let unmet =
+            Cond::all(domain.cond.conjuncts().iter().filter(|part| !context.knows(part)).cloned());
+        domain.cond = if unmet.is_true() {
+            Cond::TRUE
+        } else {
+            self.plan.solver.simplify(&unmet, &context.facts)
+        };
         context.assume(unmet);
         Ok(())
     }
@@ -350,8 +451,11 @@ fn digit_limits(map: &crate::tree::ItemMap) -> Cond {
 
 /// `value >= 0` at the worst corner of the variables that are not bound yet.
 fn worst_case(value: &Aff, set: &Cond, context: &Context) -> Option<Cond> {
-    let mut worst = value.filter(|atom| !atom.any_var(|var| !context.bound.contains(&var))) + value.constant;
-    for (atom, factor) in value.terms().iter().filter(|term| term.0.any_var(|var| !context.bound.contains(&var))) {
+    let mut worst =
+        value.filter(|atom| !atom.any_var(|var| !context.bound.contains(&var))) + value.constant;
+    for (atom, factor) in
+        value.terms().iter().filter(|term| term.0.any_var(|var| !context.bound.contains(&var)))
+    {
         let Atom::Var(var) = atom else { return None };
         let (least, greatest) = box_of(set, *var);
         worst = worst + Aff::from(if *factor > 0 { least? } else { greatest? }) * *factor;

@@ -47,8 +47,11 @@ pub fn assign(plan: &mut Plan) -> Result<Grids> {
         let Some(&first) = users[at].first() else { continue };
         of_stage[at] = of_stage[first];
         if users[at].iter().any(|user| of_stage[*user] != of_stage[at]) {
-            return Err(Diagnostic::error(plan.stages[at].span, "this buffer would be used by two launches")
-                .help("stage it once for each with `within`, or use `space = global`"));
+            return Err(Diagnostic::error(
+                plan.stages[at].span,
+                "this buffer would be used by two launches",
+            )
+            .help("stage it once for each with `within`, or use `space = global`"));
         }
         follow_tags(plan, at, first)?;
     }
@@ -73,7 +76,8 @@ fn users(plan: &Plan) -> Vec<Vec<usize>> {
     }
     let of = |stage: &Stage| {
         let served = if stage.scope.is_some() { plan.served_by(stage) } else { Vec::new() };
-        let mut users: Vec<usize> = served.iter().filter_map(|id| by_buffer.get(id)).flatten().copied().collect();
+        let mut users: Vec<usize> =
+            served.iter().filter_map(|id| by_buffer.get(id)).flatten().copied().collect();
         users.sort_unstable();
         users.dedup();
         users
@@ -83,7 +87,8 @@ fn users(plan: &Plan) -> Vec<Vec<usize>> {
 
 /// The stages that serve buffers, each after the stages that use its buffer.
 pub fn serving_order(plan: &Plan) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..plan.stages.len()).rev().filter(|at| plan.stages[*at].scope.is_some()).collect();
+    let mut order: Vec<usize> =
+        (0..plan.stages.len()).rev().filter(|at| plan.stages[*at].scope.is_some()).collect();
     order.sort_by_key(|at| matches!(plan.stages[*at].role, Role::CopyIn | Role::CopyOut));
     order
 }
@@ -101,8 +106,11 @@ fn follow_tags(plan: &mut Plan, at: usize, user: usize) -> Result<()> {
                     .help(format!("stage the outer value first, or sweep `{name}` too"))
             })?;
         } else if matches!(each.tag, Tag::Group(_)) {
-            return Err(Diagnostic::error(each.blame.unwrap_or(stage.span), format!("`{name}` fills a buffer of one group, so it cannot run over groups"))
-                .help("precompute with `space = global` to share a value between groups"));
+            return Err(Diagnostic::error(
+                each.blame.unwrap_or(stage.span),
+                format!("`{name}` fills a buffer of one group, so it cannot run over groups"),
+            )
+            .help("precompute with `space = global` to share a value between groups"));
         }
     }
     plan.stages[at].domain.loops = loops;
@@ -111,10 +119,17 @@ fn follow_tags(plan: &mut Plan, at: usize, user: usize) -> Result<()> {
 
 fn check_axes(plan: &Plan, stage: &Stage) -> Result<()> {
     let loops = &stage.domain.loops;
-    for (at, each) in loops.iter().enumerate().filter(|(_, each)| matches!(each.tag, Tag::Group(_) | Tag::Local(_))) {
+    for (at, each) in loops
+        .iter()
+        .enumerate()
+        .filter(|(_, each)| matches!(each.tag, Tag::Group(_) | Tag::Local(_)))
+    {
         if let Some(other) = loops[..at].iter().find(|other| other.tag == each.tag) {
             let (first, second) = (plan.vars.name(other.var), plan.vars.name(each.var));
-            let message = format!("`{first}` and `{second}` are both tagged `{}` in one statement", tag_name(each.tag));
+            let message = format!(
+                "`{first}` and `{second}` are both tagged `{}` in one statement",
+                tag_name(each.tag)
+            );
             return Err(Diagnostic::error(each.blame.unwrap_or(stage.span), message)
                 .note(stage.span, "this statement has both")
                 .help("give them different axes, or make them one loop with `join_inames`"));
@@ -127,7 +142,9 @@ fn check_axes(plan: &Plan, stage: &Stage) -> Result<()> {
 fn tagged_loops(plan: &Plan, members: &[usize], test: impl Fn(Tag) -> bool) -> Vec<Loop> {
     let mut found: Vec<Loop> = Vec::new();
     for each in members.iter().flat_map(|at| &plan.stages[*at].domain.loops) {
-        if test(each.tag) && !found.iter().any(|known| (known.var, known.tag) == (each.var, each.tag)) {
+        if test(each.tag)
+            && !found.iter().any(|known| (known.var, known.tag) == (each.var, each.tag))
+        {
             found.push(each.clone());
         }
     }
@@ -135,21 +152,28 @@ fn tagged_loops(plan: &Plan, members: &[usize], test: impl Fn(Tag) -> bool) -> V
 }
 
 fn with_loop(plan: &Plan, members: &[usize], each: &Loop) -> Vec<usize> {
-    let has = |at: &usize| plan.stages[*at].find_loop(each.var).is_some_and(|own| own.tag == each.tag);
+    let has =
+        |at: &usize| plan.stages[*at].find_loop(each.var).is_some_and(|own| own.tag == each.tag);
     members.iter().copied().filter(has).collect()
 }
 
 /// The conditions of the stages that the loop belongs to.
 fn owners<'p>(plan: &'p Plan, stages: &[usize], var: Var) -> Vec<&'p Cond> {
     let stages = stages.iter().map(|at| &plan.stages[*at]);
-    let mut conds: Vec<&Cond> = stages.filter(|stage| !stage.borrows(var)).map(|stage| &stage.domain.cond).collect();
+    let mut conds: Vec<&Cond> =
+        stages.filter(|stage| !stage.borrows(var)).map(|stage| &stage.domain.cond).collect();
     conds.dedup();
     conds
 }
 
 fn unbounded(plan: &Plan, each: &Loop) -> Diagnostic {
-    let message = format!("`{}` cannot be tagged `{}`: data decides its range", plan.vars.name(each.var), tag_name(each.tag));
-    Diagnostic::error(each.blame.unwrap_or_default(), message).help("split it, and tag the inner part `l.0`")
+    let message = format!(
+        "`{}` cannot be tagged `{}`: data decides its range",
+        plan.vars.name(each.var),
+        tag_name(each.tag)
+    );
+    Diagnostic::error(each.blame.unwrap_or_default(), message)
+        .help("split it, and tag the inner part `l.0`")
 }
 
 fn start(plan: &Plan, stages: &[usize], each: &Loop) -> Result<Aff> {
@@ -176,7 +200,8 @@ fn grid(plan: &mut Plan, members: &[usize], users: &[Vec<usize>]) -> Result<Grid
     for each in tagged_loops(plan, members, |tag| matches!(tag, Tag::Local(_))) {
         let Tag::Local(axis) = each.tag else { continue };
         let conds = owners(plan, &with_loop(plan, members, &each), each.var);
-        let ends = conds.iter().map(|cond| Some(Bound::from(plan.range(cond, &each.var.into())?.1 + 1)));
+        let ends =
+            conds.iter().map(|cond| Some(Bound::from(plan.range(cond, &each.var.into())?.1 + 1)));
         let end = match ends.collect::<Option<Vec<_>>>() {
             Some(ends) => Bound::max(ends),
             None => {
@@ -201,11 +226,16 @@ fn groups(plan: &mut Plan, members: &[usize], users: &[Vec<usize>]) -> Result<Ve
             let start = start(plan, &stages, each)?;
             let change = LoopChange::shift(each.var, start.clone(), group);
             stages.iter().for_each(|at| _ = plan.stages[*at].change_own_loops(&change));
-            let slabs = plan.slabs.iter().filter(|slab| slab.0 == each.var).map(|slab| (group, slab.1));
+            let slabs =
+                plan.slabs.iter().filter(|slab| slab.0 == each.var).map(|slab| (group, slab.1));
             plan.slabs.extend(slabs.collect::<Vec<_>>());
         }
         // A statement without this axis runs in its first group, and so does what only it uses.
-        let mut alone: Vec<bool> = plan.stages.iter().map(|stage| stage.scope.is_none() && stage.find_loop(group).is_none()).collect();
+        let mut alone: Vec<bool> = plan
+            .stages
+            .iter()
+            .map(|stage| stage.scope.is_none() && stage.find_loop(group).is_none())
+            .collect();
         for at in serving_order(plan) {
             alone[at] = users[at].iter().all(|user| alone[*user]);
         }
@@ -222,24 +252,34 @@ fn items(plan: &Plan, members: &[usize], axes: &[Bound; 3], blame: Option<Span>)
     let mut needed = Bound::from(1);
     for extent in axes.iter().filter(|extent| extent.as_constant() != Some(1)) {
         let Some(stride) = needed.as_constant() else {
-            return Err(Diagnostic::error(blame.unwrap_or_default(), "only the highest `l` axis may have a length that depends on a size")
-                .help("split the loop, and tag the inner part"));
+            return Err(Diagnostic::error(
+                blame.unwrap_or_default(),
+                "only the highest `l` axis may have a length that depends on a size",
+            )
+            .help("split the loop, and tag the inner part"));
         };
         needed = extent.map(&|extent| extent.clone() * stride);
     }
     if let Some((size, span)) = plan.group_size {
         return match needed.as_constant() {
             Some(needed) if needed <= size => Ok(size.into()),
-            _ => Err(Diagnostic::error(span, format!("the `l` loops need {} work items", needed.show(&plan.vars)))),
+            _ => Err(Diagnostic::error(
+                span,
+                format!("the `l` loops need {} work items", needed.show(&plan.vars)),
+            )),
         };
     }
     let stages = || members.iter().map(|at| &plan.stages[*at]);
-    if stages().any(|stage| stage.domain.loops.iter().any(|each| matches!(each.tag, Tag::Local(_)))) {
+    if stages().any(|stage| stage.domain.loops.iter().any(|each| matches!(each.tag, Tag::Local(_))))
+    {
         return Ok(needed);
     }
     let points = |stage: &Stage| {
         let spread = stage.domain.loops.iter().filter(|each| each.tag == Tag::LocalAuto);
-        let extent = |each: &Loop| plan.range(&stage.domain.cond, &each.var.into()).map_or(DEFAULT_ITEMS, |range| range.1 + 1);
+        let extent = |each: &Loop| {
+            plan.range(&stage.domain.cond, &each.var.into())
+                .map_or(DEFAULT_ITEMS, |range| range.1 + 1)
+        };
         spread.map(extent).fold(1, i64::saturating_mul)
     };
     let asking = stages().filter(|stage| stage.scope.as_ref().is_none_or(|scope| scope.lines));

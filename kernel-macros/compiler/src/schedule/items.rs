@@ -29,23 +29,32 @@ pub struct Placed {
 
 pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
     let mut placed = vec![Placed::default(); plan.stages.len()];
-    let statements: Vec<usize> = (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
+    let statements: Vec<usize> =
+        (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
     for at in statements.into_iter().chain(serving_order(plan)) {
         let grid = &grids.grids[grids.of_stage[at]];
-        let users: Vec<(usize, &Placed)> = grids.users[at].iter().map(|user| (*user, &placed[*user])).collect();
+        let users: Vec<(usize, &Placed)> =
+            grids.users[at].iter().map(|user| (*user, &placed[*user])).collect();
         let mut own = Placed::default();
         if let Some(&(_, user)) = users.first() {
             own.replicated = replicates(plan, at, &users);
             let stage = &plan.stages[at];
             let borrows = |var| stage.borrows(var) || own.replicated && user.rounds == Some(var);
-            own.borrowed = user.loops[..user.shareable].iter().rposition(|each| borrows(each.var)).map_or(0, |last| last + 1);
+            own.borrowed = user.loops[..user.shareable]
+                .iter()
+                .rposition(|each| borrows(each.var))
+                .map_or(0, |last| last + 1);
             own.loops = user.loops[..own.borrowed].to_vec();
             if own.replicated {
                 (own.items, own.rounds) = (user.items.clone(), user.rounds);
             }
         }
         if !plan.stages[at].is_cut() {
-            if own.replicated { keep_in_item(plan, at, &own.items) } else { spread(plan, at, grid, &mut own) }
+            if own.replicated {
+                keep_in_item(plan, at, &own.items)
+            } else {
+                spread(plan, at, grid, &mut own)
+            }
         }
         sequence(&plan.stages[at], &mut own);
         placed[at] = own;
@@ -68,7 +77,10 @@ fn replicates(plan: &Plan, at: usize, users: &[(usize, &Placed)]) -> bool {
     let is_swept_item = |var| map.vars().any(|item| item == var) && !stage.borrows(var);
     let reads_across = |user: usize| {
         let sites = work_sites(&plan.stages[user].work);
-        let mut points = sites.iter().filter(|site| served.contains(&site.access.array)).filter_map(|site| site.access.point());
+        let mut points = sites
+            .iter()
+            .filter(|site| served.contains(&site.access.array))
+            .filter_map(|site| site.access.point());
         points.any(|point| point.iter().any(|index| index.any_var(is_swept_item)))
     };
     let moves_with = |var| stage.scope.as_ref().is_some_and(|scope| scope.loops.contains(&var));
@@ -84,8 +96,10 @@ fn extent(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
 fn keep_in_item(plan: &mut Plan, at: usize, map: &ItemMap) {
     let stage = &plan.stages[at];
     let is_own = |each: &Loop| each.tag == Tag::LocalAuto && !map.vars().any(|var| var == each.var);
-    let own: Vec<Var> = stage.domain.loops.iter().filter(|each| is_own(each)).map(|each| each.var).collect();
-    let points = own.iter().try_fold(1i64, |points, var| points.checked_mul(extent(plan, stage, *var)?));
+    let own: Vec<Var> =
+        stage.domain.loops.iter().filter(|each| is_own(each)).map(|each| each.var).collect();
+    let points =
+        own.iter().try_fold(1i64, |points, var| points.checked_mul(extent(plan, stage, *var)?));
     let short = points.is_some_and(|points| points <= MAX_UNROLL);
     let wide = own.last().copied().filter(|var| short && copy_width(plan, stage, *var).is_some());
     for each in plan.stages[at].domain.loops.iter_mut().filter(|each| own.contains(&each.var)) {
@@ -103,7 +117,8 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
     let mut width = scope.width;
     for assignment in &stage.work.assignments {
         let ExprKind::Load(source) = &assignment.value.kind else { return None };
-        let global: &Access = if matches!(stage.role, Role::CopyOut) { &assignment.target } else { source };
+        let global: &Access =
+            if matches!(stage.role, Role::CopyOut) { &assignment.target } else { source };
         let array = &plan.arrays[global.array.0];
         if array.is_temporary() || plan.by_value.contains(&global.array) {
             return None;
@@ -113,8 +128,13 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
         let index = global.subscripts[fastest].known()?;
         let start = index.clone() - var;
         let whole = |count: i64| count.checked_rem(lanes) == Some(0);
-        let aligned = whole(start.content()) && whole(start.constant) && array.shape[fastest].as_constant().is_none_or(whole);
-        if start.mentions(var) || !whole(extent(plan, stage, var)?) || !(aligned || scope.width.is_some()) {
+        let aligned = whole(start.content())
+            && whole(start.constant)
+            && array.shape[fastest].as_constant().is_none_or(whole);
+        if start.mentions(var)
+            || !whole(extent(plan, stage, var)?)
+            || !(aligned || scope.width.is_some())
+        {
             return None;
         }
     }
@@ -123,7 +143,12 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
 
 /// The longest run of work items that the stage's `l.N` loops leave free: its stride and length.
 fn free_run(grid: &Grid, used: &[bool; 3]) -> (i64, i64) {
-    let mut extents: Vec<Option<i64>> = grid.axes.iter().zip(used).map(|(extent, used)| extent.as_constant().filter(|_| !used)).collect();
+    let mut extents: Vec<Option<i64>> = grid
+        .axes
+        .iter()
+        .zip(used)
+        .map(|(extent, used)| extent.as_constant().filter(|_| !used))
+        .collect();
     match grid.items.as_constant() {
         Some(items) if !used.contains(&true) => return (1, items),
         Some(items) => extents.push(Some(items / grid.stride(3))),
@@ -147,19 +172,32 @@ fn spread(plan: &mut Plan, at: usize, grid: &Grid, placed: &mut Placed) {
         if let Tag::Local(axis) = each.tag {
             let (stride, size) = (grid.stride(axis.into()), grid.axes[axis as usize].clone());
             used[axis as usize] = true;
-            placed.items.fields.push(Field { stride, size, offset: Aff::ZERO, digits: vec![(each.var, 1)], blame: each.blame });
+            placed.items.fields.push(Field {
+                stride,
+                size,
+                offset: Aff::ZERO,
+                digits: vec![(each.var, 1)],
+                blame: each.blame,
+            });
         }
     }
     let (stride, size) = free_run(grid, &used);
     let mut digits = automatic_digits(plan, at, size);
-    let points = |digits: &[(Var, Option<i64>)]| digits.iter().try_fold(1i64, |points, digit| points.checked_mul(digit.1?));
+    let points = |digits: &[(Var, Option<i64>)]| {
+        digits.iter().try_fold(1i64, |points, digit| points.checked_mul(digit.1?))
+    };
     if let Some(&(last, Some(length))) = digits.last()
         && let Some(width) = copy_width(plan, &plan.stages[at], last)
         && points(&digits).is_none_or(|points| 2 * points > size * width)
     {
         let (name, blame) = (plan.vars.name(last).to_owned(), plan.stages[at].span);
         let (outer, lanes) = (plan.vars.fresh(&name), plan.vars.fresh(format!("{name}_lane")));
-        let change = LoopChange::split(last, width, tagged(outer, Tag::LocalAuto, blame), tagged(lanes, Tag::Vector, blame));
+        let change = LoopChange::split(
+            last,
+            width,
+            tagged(outer, Tag::LocalAuto, blame),
+            tagged(lanes, Tag::Vector, blame),
+        );
         plan.stages[at].change_own_loops(&change);
         digits.pop();
         digits.push((outer, Some(length / width)));
@@ -168,15 +206,21 @@ fn spread(plan: &mut Plan, at: usize, grid: &Grid, placed: &mut Placed) {
         let domain = &mut plan.stages[at].domain;
         let place = domain.loops.iter().position(|each| each.var == first).unwrap_or(0);
         let blame = domain.loops[place].blame;
-        let mut field = Field { stride, size: size.into(), offset: Aff::ZERO, digits: Vec::new(), blame };
+        let mut field =
+            Field { stride, size: size.into(), offset: Aff::ZERO, digits: Vec::new(), blame };
         match points(&digits) {
             Some(points) if points <= size => field.size = Bound::from(points),
             points => {
                 let round = plan.vars.fresh("round");
                 let rounds = points.map(|points| (points + size - 1) / size);
-                let tag = if rounds.is_some_and(|rounds| rounds <= MAX_UNROLL / 2) { Tag::Unroll } else { Tag::For };
+                let tag = if rounds.is_some_and(|rounds| rounds <= MAX_UNROLL / 2) {
+                    Tag::Unroll
+                } else {
+                    Tag::For
+                };
                 domain.loops.insert(place, Loop { tag, blame, ..Loop::unbounded(round) });
-                domain.cond = domain.cond.clone() & rounds.map_or(Cond::at_most(0, round), |rounds| Cond::within(round, rounds));
+                domain.cond = domain.cond.clone()
+                    & rounds.map_or(Cond::at_most(0, round), |rounds| Cond::within(round, rounds));
                 field.offset = Aff::from(round) * size;
                 placed.rounds = Some(round);
             }
@@ -191,25 +235,43 @@ fn spread(plan: &mut Plan, at: usize, grid: &Grid, placed: &mut Placed) {
 fn automatic_digits(plan: &mut Plan, at: usize, size: i64) -> Vec<(Var, Option<i64>)> {
     let stage = &plan.stages[at];
     let automatic = stage.domain.loops.iter().filter(|each| each.tag == Tag::LocalAuto);
-    let mut digits: Vec<(Var, Option<i64>)> = automatic.map(|each| (each.var, extent(plan, stage, each.var))).collect();
+    let mut digits: Vec<(Var, Option<i64>)> =
+        automatic.map(|each| (each.var, extent(plan, stage, each.var))).collect();
     // Only the slowest digit can do without a known radix.
-    let keep = if size == 1 { digits.len() } else { digits.iter().rposition(|digit| digit.1.is_none()).unwrap_or(0) };
+    let keep = if size == 1 {
+        digits.len()
+    } else {
+        digits.iter().rposition(|digit| digit.1.is_none()).unwrap_or(0)
+    };
     for (var, _) in digits.drain(..keep) {
-        plan.stages[at].domain.loops.iter_mut().filter(|each| each.var == var).for_each(|each| each.tag = Tag::For);
+        plan.stages[at]
+            .domain
+            .loops
+            .iter_mut()
+            .filter(|each| each.var == var)
+            .for_each(|each| each.tag = Tag::For);
     }
     digits
 }
 
 /// Lists the sequential loops; `ilp` and `vec` go innermost, where no other stage shares them.
 fn sequence(stage: &Stage, placed: &mut Placed) {
-    let own: Vec<&Loop> = stage.domain.loops.iter().filter(|each| !placed.loops.iter().any(|outer| outer.var == each.var)).collect();
+    let own: Vec<&Loop> = stage
+        .domain
+        .loops
+        .iter()
+        .filter(|each| !placed.loops.iter().any(|outer| outer.var == each.var))
+        .collect();
     placed.loops.extend(own.iter().filter(|each| is_sequential(each)).map(|each| (*each).clone()));
     placed.shareable = placed.loops.len();
     if stage.is_cut() {
         return;
     }
     let lanes = own.iter().rposition(|each| each.tag == Tag::Vector);
-    let unrolled = own.iter().enumerate().filter(|(at, each)| matches!(each.tag, Tag::Ilp | Tag::Vector) && Some(*at) != lanes);
+    let unrolled = own
+        .iter()
+        .enumerate()
+        .filter(|(at, each)| matches!(each.tag, Tag::Ilp | Tag::Vector) && Some(*at) != lanes);
     placed.loops.extend(unrolled.map(|(_, each)| Loop { tag: Tag::Unroll, ..(*each).clone() }));
     placed.loops.extend(lanes.map(|at| own[at].clone()));
 }

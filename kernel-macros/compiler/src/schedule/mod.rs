@@ -36,7 +36,10 @@ pub fn schedules(
 ) -> std::result::Result<Vec<Schedule>, Vec<Diagnostic>> {
     let directives = script.map_or(&[][..], |script| &script.directives);
     let blocks = transform::candidates(directives).map_err(|error| vec![error])?;
-    blocks.iter().map(|block| schedule(program, block, solver).map_err(|error| vec![error])).collect()
+    blocks
+        .iter()
+        .map(|block| schedule(program, block, solver).map_err(|error| vec![error]))
+        .collect()
 }
 
 fn schedule(program: &Program, directives: &[Directive], solver: &Solver) -> Result<Schedule> {

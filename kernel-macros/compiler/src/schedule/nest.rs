@@ -54,14 +54,19 @@ pub fn primed<'p>(plan: &'p Plan, shared: &'p [Var]) -> impl Fn(Var) -> Option<A
 }
 
 /// Two sets of subscripts may name one element.
-pub fn may_meet(first: &[Option<Aff>], second: &[Option<Aff>], prime: &dyn Fn(Var) -> Option<Aff>) -> Cond {
+pub fn may_meet(
+    first: &[Option<Aff>],
+    second: &[Option<Aff>],
+    prime: &dyn Fn(Var) -> Option<Aff>,
+) -> Cond {
     let known = first.iter().zip(second).filter_map(|(a, b)| Some((a.as_ref()?, b.as_ref()?)));
     Cond::all(known.map(|(a, b)| Cond::equal(a, b.substitute(prime))))
 }
 
 impl Nest {
     pub fn new(plan: &Plan, placed: Vec<Placed>, grids: Grids) -> Result<Nest> {
-        let mut nest = Nest { entries: Vec::new(), loops: Vec::new(), placed, grids, on_host: Vec::new() };
+        let mut nest =
+            Nest { entries: Vec::new(), loops: Vec::new(), placed, grids, on_host: Vec::new() };
         nest.fuse_statements(plan);
         for at in serving_order(plan) {
             nest.insert_serving(plan, at)?;
@@ -83,7 +88,8 @@ impl Nest {
         let fusion = Fusion::new(plan);
         let mut members: Vec<Vec<usize>> = Vec::new();
         let mut previous: Option<usize> = None;
-        for (at, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| stage.scope.is_none()) {
+        for (at, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| stage.scope.is_none())
+        {
             let own = self.placed[at].clone();
             let mut path = Vec::new();
             if let (Some(previous), Some(entry)) = (previous, self.entries.last()) {
@@ -95,7 +101,10 @@ impl Nest {
                         && match (plan.stages[previous].tie(var), stage.tie(var)) {
                             (Some(a), Some(b)) if a == b => true,
                             (Some(Tie::Apart(_)), _) | (_, Some(Tie::Apart(_))) => false,
-                            _ => open.tag == own.loops[depth].tag && fusion.pays(&members[id], at, &own.loops[..=depth]),
+                            _ => {
+                                open.tag == own.loops[depth].tag
+                                    && fusion.pays(&members[id], at, &own.loops[..=depth])
+                            }
                         };
                     if !joins {
                         break;
@@ -110,32 +119,47 @@ impl Nest {
                 members[*id].push(at);
                 self.on_host[*id] |= stage.is_cut();
             }
-            self.entries.push(Entry { path, what: if stage.is_cut() { What::Cut } else { What::Stage(at) } });
+            self.entries.push(Entry {
+                path,
+                what: if stage.is_cut() { What::Cut } else { What::Stage(at) },
+            });
             previous = Some(at);
         }
     }
 
     fn insert_serving(&mut self, plan: &Plan, at: usize) -> Result<()> {
         let stage = &plan.stages[at];
-        let is_user = |entry: &Entry| entry.stage().is_some_and(|user| self.grids.users[at].contains(&user));
-        let users: Vec<usize> = (0..self.entries.len()).filter(|n| is_user(&self.entries[*n])).collect();
+        let is_user =
+            |entry: &Entry| entry.stage().is_some_and(|user| self.grids.users[at].contains(&user));
+        let users: Vec<usize> =
+            (0..self.entries.len()).filter(|n| is_user(&self.entries[*n])).collect();
         let (Some(&first), Some(&last)) = (users.first(), users.last()) else { return Ok(()) };
         let own = self.placed[at].clone();
         let leader = self.grids.users[at][0];
-        let lead = users.iter().map(|n| &self.entries[*n]).find(|entry| entry.stage() == Some(leader));
+        let lead =
+            users.iter().map(|n| &self.entries[*n]).find(|entry| entry.stage() == Some(leader));
         let lead = &lead.unwrap_or(&self.entries[first]).path;
-        let wanted = own.loops[..own.borrowed].last().and_then(|each| lead.iter().position(|id| self.loops[*id].var == each.var));
+        let wanted = own.loops[..own.borrowed]
+            .last()
+            .and_then(|each| lead.iter().position(|id| self.loops[*id].var == each.var));
         let depth = wanted.map_or(0, |last| last + 1).max(self.host_depth(lead));
         let scope = lead[..depth].to_vec();
         if let Some(&apart) = users.iter().find(|n| !self.entries[**n].path.starts_with(&scope)) {
-            let name = plan.vars.name(self.loops[scope[shared_depth(&scope, &self.entries[apart].path)]].var);
-            let user = self.entries[apart].stage().map_or(stage.span, |user| plan.stages[user].span);
-            return Err(Diagnostic::error(stage.span, format!("the uses of this buffer are not all in one `{name}` loop"))
-                .note(user, "this one is in another")
-                .help("stage it for each statement, choosing them with `within`"));
+            let name = plan
+                .vars
+                .name(self.loops[scope[shared_depth(&scope, &self.entries[apart].path)]].var);
+            let user =
+                self.entries[apart].stage().map_or(stage.span, |user| plan.stages[user].span);
+            return Err(Diagnostic::error(
+                stage.span,
+                format!("the uses of this buffer are not all in one `{name}` loop"),
+            )
+            .note(user, "this one is in another")
+            .help("stage it for each statement, choosing them with `within`"));
         }
 
-        let same_launch = |n: &usize| self.entries[*n].path.starts_with(&scope) && self.launch_depth(*n) <= depth;
+        let same_launch =
+            |n: &usize| self.entries[*n].path.starts_with(&scope) && self.launch_depth(*n) <= depth;
         let position = if matches!(stage.role, Role::CopyOut) {
             self.end_of_child(last, depth)
         } else {
@@ -143,7 +167,11 @@ impl Nest {
             let early = stage.scope.as_ref().is_some_and(|scope| scope.early);
             let before = (0..first).rev().take_while(same_launch);
             let passed = before.take_while(|n| match self.entries[*n].stage() {
-                Some(other) => other > at || early && !plan.stages[other].targets().any(|id| stage.loads().contains(&id)),
+                Some(other) => {
+                    other > at
+                        || early
+                            && !plan.stages[other].targets().any(|id| stage.loads().contains(&id))
+                }
                 None => false,
             });
             self.start_of_child(passed.last().unwrap_or(first), depth)
@@ -168,12 +196,14 @@ impl Nest {
 
     /// Where the node that holds an entry starts, in the body at `depth`.
     pub fn start_of_child(&self, entry: usize, depth: usize) -> usize {
-        let inside = |n: &usize| shared_depth(&self.entries[*n].path, &self.entries[entry].path) > depth;
+        let inside =
+            |n: &usize| shared_depth(&self.entries[*n].path, &self.entries[entry].path) > depth;
         (0..entry).rev().take_while(inside).last().unwrap_or(entry)
     }
 
     pub fn end_of_child(&self, entry: usize, depth: usize) -> usize {
-        let inside = |n: &usize| shared_depth(&self.entries[*n].path, &self.entries[entry].path) > depth;
+        let inside =
+            |n: &usize| shared_depth(&self.entries[*n].path, &self.entries[entry].path) > depth;
         (entry + 1..self.entries.len()).take_while(inside).last().unwrap_or(entry) + 1
     }
 
@@ -225,14 +255,24 @@ impl<'p> Fusion<'p> {
             let statement = &self.plan.program.statements[*id];
             let (mut work, vars) = (statement.work.clone(), statement.domain.vars());
             work.exprs_mut().into_iter().for_each(kernel_ir::Expr::inline_rules);
-            let now = |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
-            let sites = work_sites(&work).into_iter().filter(|site| !self.plan.arrays[site.access.array.0].is_read_only());
-            sites.map(|site| Touch {
-                array: site.access.array,
-                writes: site.writes,
-                cond: stage.domain.cond.clone() & site.cond.substitute(&now),
-                element: site.access.subscripts.iter().map(|index| Some(index.known()?.substitute(&now))).collect(),
-            }).collect()
+            let now =
+                |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
+            let sites = work_sites(&work)
+                .into_iter()
+                .filter(|site| !self.plan.arrays[site.access.array.0].is_read_only());
+            sites
+                .map(|site| Touch {
+                    array: site.access.array,
+                    writes: site.writes,
+                    cond: stage.domain.cond.clone() & site.cond.substitute(&now),
+                    element: site
+                        .access
+                        .subscripts
+                        .iter()
+                        .map(|index| Some(index.known()?.substitute(&now)))
+                        .collect(),
+                })
+                .collect()
         })
     }
 
@@ -240,14 +280,19 @@ impl<'p> Fusion<'p> {
     fn pays(&self, members: &[usize], at: usize, loops: &[Loop]) -> bool {
         let plan = self.plan;
         let Some((fused, outer)) = loops.split_last() else { return false };
-        let is_statement = |at: &usize| matches!(plan.stages[*at].role, Role::Statement { .. }) && !plan.stages[*at].is_cut();
+        let is_statement = |at: &usize| {
+            matches!(plan.stages[*at].role, Role::Statement { .. }) && !plan.stages[*at].is_cut()
+        };
         if !is_statement(&at) || !members.last().is_some_and(is_statement) {
             return false;
         }
-        let changing = |id: &ArrayId| !plan.arrays[id.0].is_read_only() && !plan.buffers.contains_key(id);
+        let changing =
+            |id: &ArrayId| !plan.arrays[id.0].is_read_only() && !plan.buffers.contains_key(id);
         let between = members[members.len() - 1] + 1..at;
         // A buffer that stands outside the loop would be filled before the earlier statements ran.
-        if between.clone().any(|other| !plan.stages[other].borrows(fused.var) && self.arrays[other].iter().any(changing)) {
+        if between.clone().any(|other| {
+            !plan.stages[other].borrows(fused.var) && self.arrays[other].iter().any(changing)
+        }) {
             return false;
         }
         let uses = |id: &ArrayId| (between.start..=at).any(|other| self.arrays[other].contains(id));
@@ -257,13 +302,21 @@ impl<'p> Fusion<'p> {
         let outer: Vec<Var> = outer.iter().map(|each| each.var).collect();
         let prime = primed(plan, &outer);
         let (first, second) = (Aff::from(fused.var), Aff::from(fused.var).substitute(&prime));
-        let reversed = if fused.descending { Cond::less(first, second) } else { Cond::less(second, first) };
+        let reversed =
+            if fused.descending { Cond::less(first, second) } else { Cond::less(second, first) };
         self.touches(at).iter().all(|later| {
             let earlier = members.iter().flat_map(|member| self.touches(*member));
-            earlier.filter(|earlier| earlier.array == later.array && (earlier.writes || later.writes)).all(|earlier| {
-                let meet = may_meet(&earlier.element, &later.element, &prime);
-                plan.solver.is_empty(&Cond::all([earlier.cond.clone(), later.cond.substitute(&prime), meet, reversed.clone()]))
-            })
+            earlier
+                .filter(|earlier| earlier.array == later.array && (earlier.writes || later.writes))
+                .all(|earlier| {
+                    let meet = may_meet(&earlier.element, &later.element, &prime);
+                    plan.solver.is_empty(&Cond::all([
+                        earlier.cond.clone(),
+                        later.cond.substitute(&prime),
+                        meet,
+                        reversed.clone(),
+                    ]))
+                })
         })
     }
 }

@@ -19,43 +19,80 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         return Ok(false);
     }
     let found = outermost(&consumer.work);
-    let Some(position) = found.iter().position(|each| !each.reduction().domain.loops.iter().all(is_sequential)) else {
+    let Some(position) =
+        found.iter().position(|each| !each.reduction().domain.loops.iter().all(is_sequential))
+    else {
         return Ok(false);
     };
     let (consumer, whole) = (consumer.clone(), &found[position]);
     let mut part = whole.reduction().clone();
     let is_group = |each: &Loop| matches!(each.tag, Tag::Group(_));
     let across_groups = part.domain.loops.iter().any(is_group);
-    let spread = |each: &mut Loop| if across_groups { is_group(each) } else { !is_sequential(each) };
+    let spread =
+        |each: &mut Loop| if across_groups { is_group(each) } else { !is_sequential(each) };
     let parallel: Vec<Loop> = part.domain.loops.extract_if(.., spread).collect();
     let blame = parallel[0].blame.unwrap_or(consumer.span);
     whole.check_movable(blame)?;
     if across_groups && consumer.scope.is_some() {
-        return Err(Diagnostic::error(blame, "a reduction inside a staged value cannot be spread over groups")
-            .help("precompute the value with `space = global`, which gives it a launch of its own"));
+        return Err(Diagnostic::error(
+            blame,
+            "a reduction inside a staged value cannot be spread over groups",
+        )
+        .help("precompute the value with `space = global`, which gives it a launch of its own"));
     }
 
     let reached = consumer.domain.cond.clone() & whole.cond.clone();
     let terms = reached.clone() & part.domain.cond.clone();
-    let extent = Cond::all(parallel.iter().map(|each| extent(plan, &terms, each, blame)).collect::<Result<Vec<_>>>()?);
+    let extent = Cond::all(
+        parallel
+            .iter()
+            .map(|each| extent(plan, &terms, each, blame))
+            .collect::<Result<Vec<_>>>()?,
+    );
     let domain = Domain {
         loops: [&consumer.domain.loops[..], &parallel].concat(),
         cond: reached & extent.clone(),
         reads: consumer.domain.reads.clone(),
     };
-    let items = part.domain.loops.iter().chain(&parallel).find(|each| matches!(each.tag, Tag::Local(_))).cloned();
+    let items = part
+        .domain
+        .loops
+        .iter()
+        .chain(&parallel)
+        .find(|each| matches!(each.tag, Tag::Local(_)))
+        .cloned();
     let (op, ty, span) = (part.op, whole.expr.ty, whole.expr.span);
     let value = Expr { kind: ExprKind::Reduce(Box::new(part)), ty, span };
     let name = format!("{}_part", consumer.targets().next().map_or("sum", |id| plan.name(id)));
-    let buffer = plan.add_buffer(&name, ty, Holds::Value { params: domain.vars(), value: value.clone() }, blame);
+    let buffer = plan.add_buffer(
+        &name,
+        ty,
+        Holds::Value { params: domain.vars(), value: value.clone() },
+        blame,
+    );
     let target = Access::new(buffer, domain.vars().into_iter().map(Aff::from), span);
 
     let loops = parallel.iter().map(|each| Loop::unbounded(each.var)).collect();
     let combined = Domain { loops, cond: extent, reads: Vec::new() };
-    let combine = Reduction { op, domain: combined, origin: Vec::new(), body: Expr::load(target.clone(), ty) };
-    let mut combiner = Stage::new(Role::Fill, Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() }, Work::default(), span);
+    let combine = Reduction {
+        op,
+        domain: combined,
+        origin: Vec::new(),
+        body: Expr::load(target.clone(), ty),
+    };
+    let mut combiner = Stage::new(
+        Role::Fill,
+        Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() },
+        Work::default(),
+        span,
+    );
     combiner.work.guards.push(Expr { kind: ExprKind::Reduce(Box::new(combine)), ty, span });
-    let busy = across_groups && consumer.domain.loops.iter().any(|each| matches!(each.tag, Tag::Local(_) | Tag::LocalAuto));
+    let busy = across_groups
+        && consumer
+            .domain
+            .loops
+            .iter()
+            .any(|each| matches!(each.tag, Tag::Local(_) | Tag::LocalAuto));
     spread_combination(plan, &mut combiner, &parallel, items.filter(|_| !busy), &terms, blame);
     each_outermost(&mut plan.stages[at].work, &mut |place, expr| {
         if place == position {
@@ -63,8 +100,12 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         }
     });
 
-    let work = Work { guards: Vec::new(), assignments: vec![Assignment { target, value, atomic: None }] };
-    let mut producer = Stage { priorities: consumer.priorities.clone(), ..Stage::new(Role::Fill, domain, work, consumer.span) };
+    let work =
+        Work { guards: Vec::new(), assignments: vec![Assignment { target, value, atomic: None }] };
+    let mut producer = Stage {
+        priorities: consumer.priorities.clone(),
+        ..Stage::new(Role::Fill, domain, work, consumer.span)
+    };
     if across_groups {
         plan.spaces.insert(buffer, (Space::Global, blame));
         producer.ties.clone_from(&consumer.ties);
@@ -79,19 +120,35 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
 /// The values of a parallel loop that get a partial result; those with no terms get the identity.
 fn extent(plan: &Plan, terms: &Cond, each: &Loop, blame: Span) -> Result<Cond> {
     let var = Aff::from(each.var);
-    if let Some((least, greatest)) = plan.range(terms, &var).filter(|_| !matches!(each.tag, Tag::Group(_))) {
+    if let Some((least, greatest)) =
+        plan.range(terms, &var).filter(|_| !matches!(each.tag, Tag::Group(_)))
+    {
         return Ok(Cond::at_most(least, &var) & Cond::at_most(&var, greatest));
     }
     match plan.size_limits(&[terms], each.var) {
-        Some((start, end)) if matches!(each.tag, Tag::Group(_)) => Ok(Cond::at_most(start, &var) & end.above(&var)),
-        _ => Err(Diagnostic::error(blame, format!("the length of `{}` is not known in advance", plan.vars.name(each.var)))
-            .help("split the reduction's loop with `split_iname`, and tag the inner part `l.0`")),
+        Some((start, end)) if matches!(each.tag, Tag::Group(_)) => {
+            Ok(Cond::at_most(start, &var) & end.above(&var))
+        }
+        _ => Err(Diagnostic::error(
+            blame,
+            format!("the length of `{}` is not known in advance", plan.vars.name(each.var)),
+        )
+        .help("split the reduction's loop with `split_iname`, and tag the inner part `l.0`")),
     }
 }
 
 /// Gives the combining reduction its own variables, and shares a long one among the work items.
-fn spread_combination(plan: &mut Plan, combiner: &mut Stage, parallel: &[Loop], items: Option<Loop>, terms: &Cond, blame: Span) {
-    let length = |plan: &Plan, each: &Loop| plan.range(terms, &each.var.into()).map(|(least, most)| most - least + 1);
+fn spread_combination(
+    plan: &mut Plan,
+    combiner: &mut Stage,
+    parallel: &[Loop],
+    items: Option<Loop>,
+    terms: &Cond,
+    blame: Span,
+) {
+    let length = |plan: &Plan, each: &Loop| {
+        plan.range(terms, &each.var.into()).map(|(least, most)| most - least + 1)
+    };
     let mut shared = items.and_then(|items| Some((items.tag, length(plan, &items)?)));
     for each in parallel {
         let name = plan.vars.name(each.var).to_owned();
@@ -99,7 +156,9 @@ fn spread_combination(plan: &mut Plan, combiner: &mut Stage, parallel: &[Loop], 
         combiner.change_loops(&LoopChange::shift(each.var, Aff::ZERO, own));
         let width = match (length(plan, each), shared) {
             (Some(count), _) if count <= 2 * FAN_IN => None,
-            (Some(count), Some((tag, items))) if tag == each.tag || matches!(each.tag, Tag::Group(_)) => {
+            (Some(count), Some((tag, items)))
+                if tag == each.tag || matches!(each.tag, Tag::Group(_)) =>
+            {
                 Some((tag, items.min((count + FAN_IN - 1) / FAN_IN)))
             }
             (None, shared) => shared,

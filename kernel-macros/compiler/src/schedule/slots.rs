@@ -17,7 +17,9 @@ struct Life {
 
 pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Storage>) {
     let mut users: BTreeMap<ArrayId, Vec<(usize, usize)>> = BTreeMap::new();
-    for (entry, stage) in nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?))) {
+    for (entry, stage) in
+        nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
+    {
         for id in plan.stages[stage].arrays() {
             if storage.get(&id).is_some_and(|stored| stored.space != Space::Private) {
                 users.entry(id).or_default().push((entry, stage));
@@ -26,7 +28,8 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
     }
     let life = |(id, users): (ArrayId, Vec<(usize, usize)>)| {
         let depth = storage[&id].depth;
-        let entries = nest.start_of_child(users[0].0, depth)..nest.end_of_child(users[users.len() - 1].0, depth);
+        let entries = nest.start_of_child(users[0].0, depth)
+            ..nest.end_of_child(users[users.len() - 1].0, depth);
         Life { id, stages: users.into_iter().map(|user| user.1).collect(), entries }
     };
     let mut lives: Vec<Life> = users.into_iter().map(life).collect();
@@ -43,14 +46,19 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
             storage[&old.id].space == space
                 && plan.arrays[old.id.0].ty == plan.arrays[life.id.0].ty
                 && old.entries.end <= life.entries.start
-                && (later_launch || space == Space::Local && nest.separator(last, first, None).is_some())
+                && (later_launch
+                    || space == Space::Local && nest.separator(last, first, None).is_some())
         };
         // The slot that has to grow the least, and of those the smallest.
         let fit = |slot: &Vec<&Life>| {
             let held = slot.iter().filter_map(|old| size(old.id)).max().unwrap_or(0);
             ((size(life.id).unwrap_or(0) - held).max(0), held)
         };
-        match slots.iter_mut().filter(|slot| follows(slot[slot.len() - 1])).min_by_key(|slot| fit(slot)) {
+        match slots
+            .iter_mut()
+            .filter(|slot| follows(slot[slot.len() - 1]))
+            .min_by_key(|slot| fit(slot))
+        {
             Some(slot) => slot.push(life),
             None => slots.push(vec![life]),
         }
@@ -59,8 +67,13 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
     let mut needs = Vec::new();
     for (number, slot) in slots.iter().enumerate() {
         for (at, old) in slot.iter().enumerate() {
-            let same_launch = |new: &&&Life| launches[new.entries.start] == launches[old.entries.start];
-            for new in slot[at + 1..].iter().filter(same_launch).filter(|_| storage[&old.id].space == Space::Local) {
+            let same_launch =
+                |new: &&&Life| launches[new.entries.start] == launches[old.entries.start];
+            for new in slot[at + 1..]
+                .iter()
+                .filter(same_launch)
+                .filter(|_| storage[&old.id].space == Space::Local)
+            {
                 needs.extend(hand_over(plan, nest, old, new));
             }
             storage.entry(old.id).and_modify(|stored| stored.slot = plan.arrays.len() + number);
@@ -72,7 +85,8 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
 /// The barriers between two users of one memory, on the way round a shared loop too.
 fn hand_over(plan: &Plan, nest: &Nest, old: &Life, new: &Life) -> Vec<Need> {
     let need = |from: &Life, to: &Life, carried| {
-        let reason = format!("`{}` takes over the memory of `{}`", plan.name(to.id), plan.name(from.id));
+        let reason =
+            format!("`{}` takes over the memory of `{}`", plan.name(to.id), plan.name(from.id));
         let barrier = Barrier { global: false, reason };
         Need { first: from.stages[from.stages.len() - 1], second: to.stages[0], carried, barrier }
     };

@@ -6,7 +6,9 @@ use crate::analysis::work_sites;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
 use crate::tree::{Holds, Role, Space, Storage};
-use kernel_ir::{Access, Aff, ArrayId, Bound, Cond, Expr, ExprKind, LayoutStep, Subscript, Tag, Var};
+use kernel_ir::{
+    Access, Aff, ArrayId, Bound, Cond, Expr, ExprKind, LayoutStep, Subscript, Tag, Var,
+};
 use std::collections::BTreeMap;
 
 /// Larger temporaries go to global memory unless a directive says otherwise.
@@ -34,20 +36,38 @@ fn element(access: &Access) -> Vec<Option<Aff>> {
 
 pub fn assign(plan: &mut Plan, nest: &mut Nest) -> Result<BTreeMap<ArrayId, Storage>> {
     let mut touches: BTreeMap<ArrayId, Vec<Touch>> = BTreeMap::new();
-    for (entry, at) in nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?))) {
+    for (entry, at) in
+        nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
+    {
         let stage = &plan.stages[at];
-        for site in work_sites(&stage.work).into_iter().filter(|site| plan.arrays[site.access.array.0].is_temporary()) {
+        for site in work_sites(&stage.work)
+            .into_iter()
+            .filter(|site| plan.arrays[site.access.array.0].is_temporary())
+        {
             let (element, cond) = (element(site.access), nest.instances(stage, at) & site.cond);
             let known = touches.entry(site.access.array).or_default();
-            match known.iter_mut().rev().take_while(|t| t.entry == entry).find(|t| t.element == element) {
+            match known
+                .iter_mut()
+                .rev()
+                .take_while(|t| t.entry == entry)
+                .find(|t| t.element == element)
+            {
                 Some(same) => {
                     same.writes |= site.writes;
                     same.cond = if same.cond == cond { cond } else { same.cond.clone() | cond };
                 }
                 None => {
                     let loops = nest.placed[at].loops.iter().chain(site.loops);
-                    let unrolled = loops.filter(|each| each.tag != Tag::For).map(|each| each.var).collect();
-                    known.push(Touch { entry, stage: at, writes: site.writes, cond, element, unrolled });
+                    let unrolled =
+                        loops.filter(|each| each.tag != Tag::For).map(|each| each.var).collect();
+                    known.push(Touch {
+                        entry,
+                        stage: at,
+                        writes: site.writes,
+                        cond,
+                        element,
+                        unrolled,
+                    });
                 }
             }
         }
@@ -55,7 +75,8 @@ pub fn assign(plan: &mut Plan, nest: &mut Nest) -> Result<BTreeMap<ArrayId, Stor
 
     let launches = nest.launches();
     let mut storage = BTreeMap::new();
-    let mut cells: BTreeMap<(usize, ArrayId), Vec<(Vec<Option<Aff>>, Vec<Coordinate>)>> = BTreeMap::new();
+    let mut cells: BTreeMap<(usize, ArrayId), Vec<(Vec<Option<Aff>>, Vec<Coordinate>)>> =
+        BTreeMap::new();
     let mut paddings = banks::Paddings::default();
     for (id, touches) in touches {
         let temporary = Temporary { plan, nest, id, touches: &touches, launches: &launches };
@@ -69,7 +90,10 @@ pub fn assign(plan: &mut Plan, nest: &mut Nest) -> Result<BTreeMap<ArrayId, Stor
         let locate = |access: &mut Access| {
             let Some(known) = cells.get(&(at, access.array)) else { return };
             let wanted = element(access);
-            let coordinates = known.iter().find(|(element, _)| *element == wanted).map_or(&[][..], |found| &found.1);
+            let coordinates = known
+                .iter()
+                .find(|(element, _)| *element == wanted)
+                .map_or(&[][..], |found| &found.1);
             let subscript = |coordinate: &Coordinate| match coordinate {
                 Coordinate::Known(index) => Subscript::Proved(index.clone()),
                 Coordinate::Axis(axis) => access.subscripts[*axis].clone(),
@@ -123,7 +147,10 @@ impl Temporary<'_> {
             let stage = &self.plan.stages[*at];
             stage.scope.is_some() && self.plan.served_by(stage).contains(&self.id)
         };
-        self.plan.buffers.contains_key(&self.id).then(|| self.touches.iter().map(|touch| touch.stage).find(serves))?
+        self.plan
+            .buffers
+            .contains_key(&self.id)
+            .then(|| self.touches.iter().map(|touch| touch.stage).find(serves))?
     }
 
     fn loop_vars(&self, depth: usize) -> Vec<Var> {
@@ -132,12 +159,23 @@ impl Temporary<'_> {
     }
 
     /// Whether the accesses to each element agree on `differs`, given equal `shared` variables.
-    fn agree(&self, shared: &[Var], differs: &dyn Fn(usize, &dyn Fn(Var) -> Option<Aff>) -> Cond) -> bool {
+    fn agree(
+        &self,
+        shared: &[Var],
+        differs: &dyn Fn(usize, &dyn Fn(Var) -> Option<Aff>) -> Cond,
+    ) -> bool {
         let (first, prime) = (self.definition(), primed(self.plan, shared));
-        self.touches.iter().enumerate().filter(|(_, touch)| !std::ptr::eq(*touch, first)).all(|(at, touch)| {
-            let meet = may_meet(&first.element, &touch.element, &prime);
-            self.plan.solver.is_empty(&Cond::all([first.cond.clone(), touch.cond.substitute(&prime), meet, differs(at, &prime)]))
-        })
+        self.touches.iter().enumerate().filter(|(_, touch)| !std::ptr::eq(*touch, first)).all(
+            |(at, touch)| {
+                let meet = may_meet(&first.element, &touch.element, &prime);
+                self.plan.solver.is_empty(&Cond::all([
+                    first.cond.clone(),
+                    touch.cond.substitute(&prime),
+                    meet,
+                    differs(at, &prime),
+                ]))
+            },
+        )
     }
 
     fn stays_within(&self, vars: &[Var]) -> bool {
@@ -151,11 +189,15 @@ impl Temporary<'_> {
         }
         let first = &self.nest.entries[self.definition().entry].path;
         let shared = self.touches.iter().map(|touch| {
-            shared_depth(first, &self.nest.entries[touch.entry].path).min(self.nest.placed[touch.stage].shareable)
+            shared_depth(first, &self.nest.entries[touch.entry].path)
+                .min(self.nest.placed[touch.stage].shareable)
         });
         let shared = shared.min().unwrap_or(0);
         let is_buffer = self.plan.buffers.contains_key(&self.id);
-        (1..=shared).rev().find(|depth| is_buffer || self.stays_within(&self.loop_vars(*depth))).unwrap_or(0)
+        (1..=shared)
+            .rev()
+            .find(|depth| is_buffer || self.stays_within(&self.loop_vars(*depth)))
+            .unwrap_or(0)
     }
 
     fn choose(&self, paddings: &mut banks::Paddings) -> Result<(Storage, Vec<Vec<Coordinate>>)> {
@@ -165,32 +207,68 @@ impl Temporary<'_> {
         let groups: Vec<Var> = grid.groups.iter().map(|each| each.var).collect();
         let depth = self.depth();
         let outer = [self.loop_vars(depth), groups.clone()].concat();
-        let one_launch = self.touches.iter().all(|touch| self.launches[touch.entry] == self.launches[first.entry]);
+        let one_launch = self
+            .touches
+            .iter()
+            .all(|touch| self.launches[touch.entry] == self.launches[first.entry]);
         let host = self.nest.host_depth(&self.nest.entries[first.entry].path);
         let near = match forced {
             Some((space, _)) => space != Space::Global,
-            None => self.serving().is_some() || one_launch && depth >= host && self.stays_within(&groups),
+            None => {
+                self.serving().is_some()
+                    || one_launch && depth >= host && self.stays_within(&groups)
+            }
         };
-        let storage = |space, shape, depth| Storage { space, shape, padding: Vec::new(), depth, slot: self.id.0, blame: forced.map(|f| f.1) };
+        let storage = |space, shape, depth| Storage {
+            space,
+            shape,
+            padding: Vec::new(),
+            depth,
+            slot: self.id.0,
+            blame: forced.map(|f| f.1),
+        };
 
         if near {
             let asked = forced.map(|(space, _)| space);
-            let private = (asked != Some(Space::Local)).then(|| self.private_axes(&outer, grid.items.as_constant())).flatten();
-            let space = asked.unwrap_or(if private.is_some() { Space::Private } else { Space::Local });
+            let private = (asked != Some(Space::Local))
+                .then(|| self.private_axes(&outer, grid.items.as_constant()))
+                .flatten();
+            let space =
+                asked.unwrap_or(if private.is_some() { Space::Private } else { Space::Local });
             let packed = private.or_else(|| self.pack(self.axes(&outer)));
-            let bytes = |shape: &[(i64, Axis)]| shape.iter().fold(array.ty.bytes() as i64, |bytes, axis| bytes.saturating_mul(axis.0));
-            if let Some(packed) = packed.filter(|packed| bytes(packed) <= MAX_NEAR_BYTES || forced.is_some()) {
-                let mut near = storage(space, packed.iter().map(|axis| Bound::from(axis.0)).collect(), depth);
+            let bytes = |shape: &[(i64, Axis)]| {
+                shape
+                    .iter()
+                    .fold(array.ty.bytes() as i64, |bytes, axis| bytes.saturating_mul(axis.0))
+            };
+            if let Some(packed) =
+                packed.filter(|packed| bytes(packed) <= MAX_NEAR_BYTES || forced.is_some())
+            {
+                let mut near =
+                    storage(space, packed.iter().map(|axis| Bound::from(axis.0)).collect(), depth);
                 let cells = self.cells(packed.iter().map(|axis| &axis.1));
                 if space == Space::Local {
-                    let aligned: Vec<Option<i64>> = packed.iter().map(|axis| axis.1.aligned).collect();
-                    near.padding = paddings.choose(self.nest, &near, array.ty.bytes() as i64, &aligned, self.touches, &cells);
+                    let aligned: Vec<Option<i64>> =
+                        packed.iter().map(|axis| axis.1.aligned).collect();
+                    near.padding = paddings.choose(
+                        self.nest,
+                        &near,
+                        array.ty.bytes() as i64,
+                        &aligned,
+                        self.touches,
+                        &cells,
+                    );
                 }
                 return Ok((near, cells));
             }
             if let Some((_, blame)) = forced {
-                return Err(Diagnostic::error(blame, format!("the live part of `{}` has no size known at compile time", array.name))
-                    .help("only global memory can hold it; or split its loops so that less of it is live"));
+                return Err(Diagnostic::error(
+                    blame,
+                    format!("the live part of `{}` has no size known at compile time", array.name),
+                )
+                .help(
+                    "only global memory can hold it; or split its loops so that less of it is live",
+                ));
             }
         }
         if let Some(stage) = self.serving().map(|at| &self.plan.stages[at])
@@ -198,33 +276,57 @@ impl Temporary<'_> {
             && (forced.is_some() || !groups.is_empty())
         {
             let blame = forced.map_or(self.plan.buffers[&self.id].blame, |forced| forced.1);
-            return Err(Diagnostic::error(blame, format!("`{}` belongs to one group, and cannot live in global memory", array.name))
-                .help("stage less of it at a time, or precompute it with `space = global`"));
+            return Err(Diagnostic::error(
+                blame,
+                format!("`{}` belongs to one group, and cannot live in global memory", array.name),
+            )
+            .help("stage less of it at a time, or precompute it with `space = global`"));
         }
         // Groups pass through their loops at different times, so only the host's can reuse memory.
         let depth = if groups.is_empty() { depth } else { depth.min(host) };
-        let (shape, axes): (Vec<Bound>, Vec<Axis>) = self.measure(self.axes(&self.loop_vars(depth)))?.into_iter().unzip();
+        let (shape, axes): (Vec<Bound>, Vec<Axis>) =
+            self.measure(self.axes(&self.loop_vars(depth)))?.into_iter().unzip();
         Ok((storage(Space::Global, shape, depth), self.cells(axes.iter())))
     }
 
     fn cells<'x>(&self, axes: impl Iterator<Item = &'x Axis> + Clone) -> Vec<Vec<Coordinate>> {
-        (0..self.touches.len()).map(|at| axes.clone().map(|axis| axis.places[at].clone()).collect()).collect()
+        (0..self.touches.len())
+            .map(|at| axes.clone().map(|axis| axis.places[at].clone()).collect())
+            .collect()
     }
 
     /// The axes of the elements that are live for one value of the `outer` variables.
     fn axes(&self, outer: &[Var]) -> Vec<Axis> {
-        let scope = self.serving().and_then(|at| self.plan.stages[at].scope.as_ref()).filter(|scope| !scope.base.is_empty());
-        let moving = scope.iter().flat_map(|scope| &scope.loops).map(|var| vec![Coordinate::Known((*var).into()); self.touches.len()]);
+        let scope = self
+            .serving()
+            .and_then(|at| self.plan.stages[at].scope.as_ref())
+            .filter(|scope| !scope.base.is_empty());
+        let moving = scope
+            .iter()
+            .flat_map(|scope| &scope.loops)
+            .map(|var| vec![Coordinate::Known((*var).into()); self.touches.len()]);
         let own = (0..self.touches[0].element.len()).map(|axis| {
             let corner = scope.map_or(Aff::ZERO, |scope| scope.base[axis].clone());
-            let known = self.touches.iter().map(|touch| Some(Coordinate::Known(touch.element[axis].clone()? - &corner)));
-            known.collect::<Option<_>>().unwrap_or_else(|| vec![Coordinate::Axis(axis); self.touches.len()])
+            let known = self
+                .touches
+                .iter()
+                .map(|touch| Some(Coordinate::Known(touch.element[axis].clone()? - &corner)));
+            known
+                .collect::<Option<_>>()
+                .unwrap_or_else(|| vec![Coordinate::Axis(axis); self.touches.len()])
         });
-        let mut axes: Vec<Axis> = moving.chain(own).map(|places| Axis { places, aligned: None }).collect();
-        let first = self.touches.iter().position(|touch| std::ptr::eq(touch, self.definition())).unwrap_or(0);
+        let mut axes: Vec<Axis> =
+            moving.chain(own).map(|places| Axis { places, aligned: None }).collect();
+        let first = self
+            .touches
+            .iter()
+            .position(|touch| std::ptr::eq(touch, self.definition()))
+            .unwrap_or(0);
         for axis in &mut axes {
             let Coordinate::Known(defined) = &axis.places[first] else { continue };
-            let corner = defined.filter(|atom| !atom.any_var(|var| !outer.contains(&var) && !self.plan.is_size(var)));
+            let corner = defined.filter(|atom| {
+                !atom.any_var(|var| !outer.contains(&var) && !self.plan.is_size(var))
+            });
             if corner.any_var(|var| outer.contains(&var)) {
                 axis.change(&|index| index.clone() - &corner);
             }
@@ -235,10 +337,14 @@ impl Temporary<'_> {
     /// Applies the layout directives, which count the axes that the user sees: the last ones.
     fn lay_out(&self, mut axes: Vec<Axis>) -> Vec<Axis> {
         let array = &self.plan.arrays[self.id.0];
-        let implicit = match (array.kind, self.plan.buffers.get(&self.id).map(|buffer| &buffer.holds)) {
-            (kernel_ir::ArrayKind::Temporary { implicit }, None | Some(Holds::Value { .. })) => implicit,
-            _ => 0,
-        };
+        let implicit =
+            match (array.kind, self.plan.buffers.get(&self.id).map(|buffer| &buffer.holds)) {
+                (
+                    kernel_ir::ArrayKind::Temporary { implicit },
+                    None | Some(Holds::Value { .. }),
+                ) => implicit,
+                _ => 0,
+            };
         let mut visible = axes.split_off(axes.len() + implicit - self.touches[0].element.len());
         let mut order: Vec<usize> = (0..visible.len()).collect();
         for step in &array.layout {
@@ -252,7 +358,10 @@ impl Temporary<'_> {
                         low.places.fill(Coordinate::Known(Aff::ZERO));
                     }
                     visible.insert(axis + 1, low);
-                    order = order.iter().flat_map(|at| at + usize::from(*at > axis)..=at + usize::from(*at >= axis)).collect();
+                    order = order
+                        .iter()
+                        .flat_map(|at| at + usize::from(*at > axis)..=at + usize::from(*at >= axis))
+                        .collect();
                 }
                 LayoutStep::Pad { axis, bytes } => visible[axis].aligned = Some(bytes),
                 LayoutStep::Order(ref new) => order.clone_from(new),
@@ -267,13 +376,22 @@ impl Temporary<'_> {
     /// The packed axes of a copy for each work item, if no element is touched by two.
     fn private_axes(&self, outer: &[Var], items: Option<i64>) -> Option<Vec<(i64, Axis)>> {
         let placed = |touch: &Touch| &self.nest.placed[touch.stage];
-        if let Some(serving) = self.serving().map(|at| &self.nest.placed[at]).filter(|serving| serving.replicated) {
-            return self.pack(self.axes(&outer.iter().copied().chain(serving.items.vars()).collect::<Vec<_>>()));
+        if let Some(serving) =
+            self.serving().map(|at| &self.nest.placed[at]).filter(|serving| serving.replicated)
+        {
+            return self.pack(
+                self.axes(&outer.iter().copied().chain(serving.items.vars()).collect::<Vec<_>>()),
+            );
         }
         if items == Some(1) {
             return self.pack(self.axes(outer));
         }
-        if self.plan.buffers.get(&self.id).is_some_and(|buffer| matches!(buffer.holds, Holds::Copy(_))) {
+        if self
+            .plan
+            .buffers
+            .get(&self.id)
+            .is_some_and(|buffer| matches!(buffer.holds, Holds::Copy(_)))
+        {
             return None;
         }
         let mut axes = self.axes(outer);
@@ -284,8 +402,16 @@ impl Temporary<'_> {
                 *index = index.filter(|atom| atom.any_var(|var| !is_item(var))) + index.constant;
             }
         }
-        let round = |touch: &Touch| placed(touch).rounds.filter(|var| !outer.contains(var)).map_or(Aff::ZERO, Aff::from);
-        axes.insert(0, Axis { places: self.touches.iter().map(|touch| Coordinate::Known(round(touch))).collect(), aligned: None });
+        let round = |touch: &Touch| {
+            placed(touch).rounds.filter(|var| !outer.contains(var)).map_or(Aff::ZERO, Aff::from)
+        };
+        axes.insert(
+            0,
+            Axis {
+                places: self.touches.iter().map(|touch| Coordinate::Known(round(touch))).collect(),
+                aligned: None,
+            },
+        );
         let whereabouts = |at: usize| {
             let known = axes.iter().filter_map(|axis| match &axis.places[at] {
                 Coordinate::Known(index) => Some(index.clone()),
@@ -293,10 +419,16 @@ impl Temporary<'_> {
             });
             known.chain([placed(&self.touches[at]).items.item()]).collect::<Vec<Aff>>()
         };
-        let first = whereabouts(self.touches.iter().position(|touch| std::ptr::eq(touch, self.definition()))?);
-        let borrowed = self.serving().and_then(|at| self.plan.stages[at].scope.as_ref()).map_or(&[][..], |scope| &scope.loops);
+        let first = whereabouts(
+            self.touches.iter().position(|touch| std::ptr::eq(touch, self.definition()))?,
+        );
+        let borrowed = self
+            .serving()
+            .and_then(|at| self.plan.stages[at].scope.as_ref())
+            .map_or(&[][..], |scope| &scope.loops);
         let shared = [outer, borrowed].concat();
-        self.agree(&shared, &|at, prime| differ(&first, &whereabouts(at), prime)).then(|| self.pack(axes))?
+        self.agree(&shared, &|at, prime| differ(&first, &whereabouts(at), prime))
+            .then(|| self.pack(axes))?
     }
 
     /// Axes of constant extent, without gaps.
@@ -327,11 +459,19 @@ impl Temporary<'_> {
             };
             let place = Var(self.plan.vars.count());
             let written = values.iter().zip(self.touches).filter(|(_, touch)| touch.writes);
-            let sets: Vec<Cond> = written.map(|((cond, index), _)| (*cond).clone() & Cond::equal(place, index)).collect();
-            let Some((start, end)) = self.plan.size_limits(&sets.iter().collect::<Vec<_>>(), place) else {
+            let sets: Vec<Cond> = written
+                .map(|((cond, index), _)| (*cond).clone() & Cond::equal(place, index))
+                .collect();
+            let Some((start, end)) = self.plan.size_limits(&sets.iter().collect::<Vec<_>>(), place)
+            else {
                 let array = &self.plan.arrays[self.id.0];
-                return Err(Diagnostic::error(array.span, format!("data decides how much of `{}` is live", array.name))
-                    .help("put its statements in one `for` block over the index whose bounds are read"));
+                return Err(Diagnostic::error(
+                    array.span,
+                    format!("data decides how much of `{}` is live", array.name),
+                )
+                .help(
+                    "put its statements in one `for` block over the index whose bounds are read",
+                ));
             };
             axis.change(&|index| index.clone() - &start);
             measured.push((Bound::max([0.into(), end.map(&|end| end.clone() - &start)]), axis));

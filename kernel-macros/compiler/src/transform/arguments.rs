@@ -67,7 +67,8 @@ pub fn integer(constants: &[(String, i64)], value: &Value) -> Result<i64> {
                 .nearest(name, constants.iter().map(|(known, _)| known.as_str()))),
         },
         ValueKind::Binary(op, operands) => {
-            let (left, right) = (integer(constants, &operands[0])?, integer(constants, &operands[1])?);
+            let (left, right) =
+                (integer(constants, &operands[0])?, integer(constants, &operands[1])?);
             let result = match op {
                 '+' => left.checked_add(right),
                 '-' => left.checked_sub(right),

@@ -16,7 +16,9 @@ pub const BUFFER_ARRAY: Transformation = Transformation {
     args: 1..=2,
     options: &["default_tag", "space", "name", "width", "within"],
     lists: &[0, 1],
-    apply: |plan, directive| members(&directive.args[0]).iter().try_for_each(|target| buffer(plan, directive, target)),
+    apply: |plan, directive| {
+        members(&directive.args[0]).iter().try_for_each(|target| buffer(plan, directive, target))
+    },
 };
 
 fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> {
@@ -32,7 +34,8 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     }
     staged.name = format!("{}_buf", array.name);
     apply_name(&mut staged, directive)?;
-    let sweep = Sweep::read(plan, &staged.axes, staged.visible.clone(), target, directive.args.get(1))?;
+    let sweep =
+        Sweep::read(plan, &staged.axes, staged.visible.clone(), target, directive.args.get(1))?;
 
     let mut stages = select::within(plan, directive)?;
     stages.retain(|at| matches!(plan.stages[*at].role, Role::Statement { .. }));
@@ -41,10 +44,15 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     uses.extend(plan.reads(&stages, &sources));
     let pattern = name_and_pattern(target)?.1;
     uses.retain(|each| pattern.is_none_or(|pattern| spells(plan, pattern, &each.point)));
-    let Some(first) = uses.iter().find(|each| each.writes).cloned() else { return Err(no_uses(target)) };
+    let Some(first) = uses.iter().find(|each| each.writes).cloned() else {
+        return Err(no_uses(target));
+    };
     let base = sweep.base(plan, &first);
     uses.retain(|each| sweep.base(plan, each) == base);
-    let mut stores = uses.iter().filter(|each| each.writes).map(|each| &plan.stages[each.stage].work.assignments[each.ordinal]);
+    let mut stores = uses
+        .iter()
+        .filter(|each| each.writes)
+        .map(|each| &plan.stages[each.stage].work.assignments[each.ordinal]);
     if stores.any(|store| store.atomic.is_some()) {
         return Err(refuse("is updated atomically, so a copy of it would lose updates"));
     }
@@ -54,9 +62,12 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     let mut footprint = Footprint::of(plan, &uses.iter().collect::<Vec<_>>(), base, &outline)?;
     footprint.nest(&axes_in_memory(&array));
     let blocks = plan.stages[first.stage].ties.iter().map(|tie| tie.0);
-    let unswept = |var: &_| !sweep.loops.contains(var) && !first.point.iter().any(|index| index.mentions(*var));
+    let unswept = |var: &_| {
+        !sweep.loops.contains(var) && !first.point.iter().any(|index| index.mentions(*var))
+    };
     footprint.scope.pinned = blocks.filter(unswept).collect();
-    footprint.scope.width = option(directive, "width").map(|w| integer_from(1, &plan.constants, w)).transpose()?;
+    footprint.scope.width =
+        option(directive, "width").map(|w| integer_from(1, &plan.constants, w)).transpose()?;
     let copy = plan.add_buffer(&staged.name, array.ty, Holds::Copy(id), directive.span);
     if let Some(value) = option(directive, "space") {
         match arguments::space(value)? {
@@ -67,23 +78,35 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
 
     let transfer = |plan: &mut Plan, role: Role, to: ArrayId, from: ArrayId, uses: Vec<&Use>| {
         let access = |array| Access::new(array, footprint.point.clone(), directive.span);
-        let assignment = Assignment { target: access(to), value: Expr::load(access(from), array.ty), atomic: None };
+        let assignment = Assignment {
+            target: access(to),
+            value: Expr::load(access(from), array.ty),
+            atomic: None,
+        };
         let domain = Domain { cond: footprint.exactly(plan, &uses), ..footprint.domain.clone() };
         let work = Work { guards: Vec::new(), assignments: vec![assignment] };
-        let mut stage = Stage { scope: Some(footprint.scope.clone()), ..Stage::new(role, domain, work, directive.span) };
+        let mut stage = Stage {
+            scope: Some(footprint.scope.clone()),
+            ..Stage::new(role, domain, work, directive.span)
+        };
         for old in footprint.loops.concat() {
             let new = plan.vars.fresh(plan.vars.name(old).to_owned());
             stage.change_loops(&LoopChange::shift(old, Aff::ZERO, new));
         }
         stage
     };
-    let needs_old: Vec<&Use> = uses.iter().filter(|each| !each.writes || each.conditional).collect();
-    let copy_in = (!needs_old.is_empty()).then(|| transfer(plan, Role::CopyIn, copy, id, needs_old));
-    let copy_out = transfer(plan, Role::CopyOut, id, copy, uses.iter().filter(|each| each.writes).collect());
+    let needs_old: Vec<&Use> =
+        uses.iter().filter(|each| !each.writes || each.conditional).collect();
+    let copy_in =
+        (!needs_old.is_empty()).then(|| transfer(plan, Role::CopyIn, copy, id, needs_old));
+    let copy_out =
+        transfer(plan, Role::CopyOut, id, copy, uses.iter().filter(|each| each.writes).collect());
 
     let (mut from, mut to) = (first.stage, first.stage);
     for stage in stages {
-        let chosen = |writes, ordinal| uses.iter().any(|u| (u.stage, u.writes, u.ordinal) == (stage, writes, ordinal));
+        let chosen = |writes, ordinal| {
+            uses.iter().any(|u| (u.stage, u.writes, u.ordinal) == (stage, writes, ordinal))
+        };
         plan.each_read_mut(stage, &sources, &mut |ordinal, expr| {
             if let (ExprKind::Load(access), true) = (&mut expr.kind, chosen(false, ordinal)) {
                 access.array = copy;

@@ -17,7 +17,9 @@ pub fn candidates(directives: &[Directive]) -> Result<Vec<Vec<Directive>>> {
             let list = slots(&mut blocks[0][at]).swap_remove(slot).clone();
             let ValueKind::List(choices) = list.kind else { continue };
             if choices.is_empty() || blocks.len() * choices.len() > MAX_CANDIDATES {
-                let message = format!("a block may have from 1 to {MAX_CANDIDATES} combinations of candidates");
+                let message = format!(
+                    "a block may have from 1 to {MAX_CANDIDATES} combinations of candidates"
+                );
                 return Err(Diagnostic::error(list.span, message));
             }
             let choose = |(choice, block): (&Value, &Vec<Directive>)| {
@@ -25,7 +27,8 @@ pub fn candidates(directives: &[Directive]) -> Result<Vec<Vec<Directive>>> {
                 *slots(&mut block[at]).swap_remove(slot) = choice.clone();
                 block
             };
-            let pairs = choices.iter().flat_map(|choice| blocks.iter().map(move |block| (choice, block)));
+            let pairs =
+                choices.iter().flat_map(|choice| blocks.iter().map(move |block| (choice, block)));
             blocks = pairs.map(choose).collect();
         }
     }
@@ -35,11 +38,15 @@ pub fn candidates(directives: &[Directive]) -> Result<Vec<Vec<Directive>>> {
 /// The values of a directive where a list would be a choice.
 fn slots(directive: &mut Directive) -> Vec<&mut Value> {
     let Ok(transformation) = lookup(directive) else { return Vec::new() };
-    let args = directive.args.iter_mut().enumerate().filter(|(at, _)| !transformation.lists.contains(at));
+    let args =
+        directive.args.iter_mut().enumerate().filter(|(at, _)| !transformation.lists.contains(at));
     let args = args.map(|(_, value)| match value {
         Value { kind: ValueKind::Pair(pair), .. } => &mut pair[1],
         value => value,
     });
-    let options = directive.options.iter_mut().filter(|(name, _)| !LIST_OPTIONS.contains(&name.text.as_str()));
+    let options = directive
+        .options
+        .iter_mut()
+        .filter(|(name, _)| !LIST_OPTIONS.contains(&name.text.as_str()));
     args.chain(options.map(|(_, value)| value)).collect()
 }

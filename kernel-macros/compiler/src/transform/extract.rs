@@ -1,9 +1,9 @@
 //! Directives that make rules of parts of expressions, so that `precompute` can name them.
 
-use super::arguments::{expected, integer, members, new_name, word};
+use super::arguments::{expected, flag, integer, members, new_name, word};
 use super::{Transformation, select};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{Plan, box_of, point_of};
+use crate::plan::{Plan, Stage, box_of, point_of};
 use crate::script::{Directive, Value, ValueKind};
 use kernel_ir::{Aff, Array, Expr, ExprKind, Literal, Op, Program, RuleUse, Subscript, Var, Vars};
 
@@ -20,7 +20,7 @@ pub const SPLIT_TERMS: Transformation = Transformation {
     name: "split_terms",
     usage: "split_terms(lap, [along_i, along_j])",
     args: 2..=2,
-    options: &[],
+    options: &["running"],
     lists: &[1],
     apply: split_terms,
 };
@@ -29,7 +29,9 @@ fn unused_name<'v>(plan: &Plan, value: &'v Value) -> Result<&'v str> {
     let name = new_name(value)?;
     let mut taken = plan.arrays.iter().any(|array| array.name == name);
     for expr in plan.stages.iter().flat_map(|stage| stage.work.exprs()) {
-        expr.walk(&mut |expr| taken |= matches!(&expr.kind, ExprKind::Rule(rule) if rule.name == name));
+        expr.walk(&mut |expr| {
+            taken |= matches!(&expr.kind, ExprKind::Rule(rule) if rule.name == name)
+        });
     }
     match taken {
         true => Err(Diagnostic::error(value.span, format!("the name `{name}` is taken"))),
@@ -46,70 +48,111 @@ fn wrap(expr: &mut Expr, name: &str, params: Vec<Var>, declared: usize, args: Ve
 /// The terms of a sum or difference, as the parentheses group them from the left.
 pub fn terms(expr: &Expr) -> Vec<&Expr> {
     match &expr.kind {
-        ExprKind::Op(Op::Add | Op::Sub, operands) => [terms(&operands[0]), vec![&operands[1]]].concat(),
+        ExprKind::Op(Op::Add | Op::Sub, operands) => {
+            [terms(&operands[0]), vec![&operands[1]]].concat()
+        }
         _ => vec![expr],
     }
 }
 
-fn terms_mut(expr: &mut Expr) -> Vec<&mut Expr> {
-    if !matches!(expr.kind, ExprKind::Op(Op::Add | Op::Sub, _)) {
-        return vec![expr];
-    }
-    let mut operands = expr.children_mut().into_iter();
-    let mut found = operands.next().map(terms_mut).unwrap_or_default();
-    found.extend(operands);
-    found
-}
-
 fn split_terms(plan: &mut Plan, directive: &Directive) -> Result<()> {
-    let [at] = select::statements(plan, &directive.args[0])?[..] else {
-        let name = &directive.args[0];
-        return Err(Diagnostic::error(name.span, format!("several statements write `{name}`"))
-            .help(format!("choose one by its number, as in `{name}.0`")));
-    };
-    let values = members(&directive.args[1]);
     let mut names = Vec::new();
-    for value in values {
+    for value in members(&directive.args[1]) {
         let name = unused_name(plan, value)?;
         if name != "_" && names.contains(&name) {
             return Err(Diagnostic::error(value.span, format!("`{name}` is listed twice")));
         }
         names.push(name);
     }
-    let written = word(&directive.args[0], "a statement")?.split('.').next();
-    let position = plan.stages[at].targets().position(|id| Some(plan.name(id)) == written).unwrap_or(0);
+    let target = word(&directive.args[0], "a statement or a rule")?;
+    let split = Split { names, running: flag(directive, "running")? };
+    let mut counts = Vec::new();
     let Plan { stages, vars, .. } = plan;
-    let stage = &mut stages[at];
-    let assignment = &mut stage.work.assignments[position];
-    let terms = terms_mut(&mut assignment.value);
-    if terms.len() != names.len() {
-        let message = format!("the statement has {} terms, and this names {}", terms.len(), names.len());
-        return Err(Diagnostic::error(directive.args[1].span, message).help("write `_` for a term that needs no name"));
+    for expr in stages.iter_mut().flat_map(|stage| stage.work.exprs_mut()) {
+        expr.walk_mut(&mut |expr| match &mut expr.kind {
+            ExprKind::Rule(rule) if rule.name == target => {
+                counts.push(split.apply(&mut rule.body, &rule.params, rule.declared, vars));
+            }
+            _ => {}
+        });
+    }
+    if counts.is_empty() {
+        counts.push(split_statement(plan, &directive.args[0], &split)?);
+    }
+    match counts.into_iter().find(|count| *count != split.names.len()) {
+        Some(count) => {
+            let message =
+                format!("`{target}` has {count} terms, and this names {}", split.names.len());
+            Err(Diagnostic::error(directive.args[1].span, message)
+                .help("write `_` for a term that needs no name"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn split_statement(plan: &mut Plan, name: &Value, split: &Split) -> Result<usize> {
+    let [at] = select::statements(plan, name)?[..] else {
+        return Err(Diagnostic::error(name.span, format!("several statements write `{name}`"))
+            .help(format!("choose one by its number, as in `{name}.0`")));
+    };
+    let written = word(name, "a statement")?.split('.').next();
+    let position = plan.stages[at].targets().position(|id| Some(plan.name(id)) == written);
+    let Stage { domain, work, .. } = &mut plan.stages[at];
+    let assignment = &mut work.assignments[position.unwrap_or(0)];
+
+    // The target's whole axes become the declared parameters, and the other loops are captured.
+    let mut rest = domain.vars();
+    let mut free = Vec::new();
+    for index in assignment.target.subscripts.iter().filter_map(Subscript::known) {
+        let is_whole = |var: &mut Var| {
+            index.as_var() == Some(*var) && matches!(box_of(&domain.cond, *var), (Some(_), Some(_)))
+        };
+        free.extend(rest.extract_if(.., is_whole));
+    }
+    let declared = free.len();
+    free.extend(rest);
+    Ok(split.apply(&mut assignment.value, &free, declared, &mut plan.vars))
+}
+
+struct Split<'a> {
+    names: Vec<&'a str>,
+    /// Whether a name stands for its term together with all those before it.
+    running: bool,
+}
+
+impl Split<'_> {
+    /// Returns the number of terms, and names them if there are as many as names.
+    fn apply(&self, sum: &mut Expr, free: &[Var], declared: usize, vars: &mut Vars) -> usize {
+        let count = terms(sum).len();
+        if count == self.names.len() {
+            self.name_first(count, sum, free, declared, vars);
+        }
+        count
     }
 
-    // The target's whole axes are the declared parameters; every other loop is captured.
-    let is_whole = |var: &Var| {
-        matches!(box_of(&stage.domain.cond, *var), (Some(_), Some(_))) && stage.domain.vars().contains(var)
-    };
-    let axes = assignment.target.subscripts.iter().filter_map(|subscript| subscript.known()?.as_var());
-    let mut free: Vec<Var> = Vec::new();
-    axes.filter(is_whole).for_each(|var| free.extend((!free.contains(&var)).then_some(var)));
-    let declared = free.len();
-    free.extend(stage.domain.vars().into_iter().filter(|var| !free.contains(var)).collect::<Vec<_>>());
-    for (term, name) in terms.into_iter().zip(names).filter(|(_, name)| *name != "_") {
-        let mentioned = std::cell::RefCell::new(Vec::new());
-        term.substitute(&|var| {
-            mentioned.borrow_mut().push(var);
-            None
-        });
-        let mentioned = mentioned.into_inner();
-        let used = |(at, var): &(usize, &Var)| *at < declared || mentioned.contains(var);
-        let old: Vec<Var> = free.iter().enumerate().filter(used).map(|(_, var)| *var).collect();
-        let params: Vec<Var> = old.iter().map(|var| vars.fresh(vars.name(*var).to_owned())).collect();
-        term.bind(&old, &params.iter().map(|param| Aff::from(*param)).collect::<Vec<_>>());
-        wrap(term, name, params, declared, old.into_iter().map(Aff::from).collect());
+    fn name_first(
+        &self,
+        count: usize,
+        sum: &mut Expr,
+        free: &[Var],
+        declared: usize,
+        vars: &mut Vars,
+    ) {
+        let mut named = sum;
+        if count > 1 {
+            self.name_first(count - 1, named.children_mut().swap_remove(0), free, declared, vars);
+            if !self.running {
+                named = named.children_mut().swap_remove(1);
+            }
+        }
+        let name = self.names[count - 1];
+        if name != "_" {
+            let params: Vec<Var> =
+                free.iter().map(|var| vars.fresh(vars.name(*var).to_owned())).collect();
+            named.bind(free, &params.iter().map(|param| Aff::from(*param)).collect::<Vec<_>>());
+            wrap(named, name, params, declared, free.iter().map(|var| Aff::from(*var)).collect());
+        }
     }
-    Ok(())
 }
 
 fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
@@ -119,7 +162,10 @@ fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let mut indices = Vec::new();
     index_names(plan, &directive.args[1], &mut indices)?;
     if let Some(unused) = declared.iter().zip(&names).find(|(_, name)| !indices.contains(name)) {
-        return Err(Diagnostic::error(unused.0.span, format!("the pattern has no index `{}`", unused.1)));
+        return Err(Diagnostic::error(
+            unused.0.span,
+            format!("the pattern has no index `{}`", unused.1),
+        ));
     }
     indices.into_iter().for_each(|index| names.extend((!names.contains(&index)).then_some(index)));
 
@@ -140,7 +186,9 @@ fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
 
 fn index_names<'v>(plan: &Plan, pattern: &'v Value, found: &mut Vec<&'v str>) -> Result<()> {
     match &pattern.kind {
-        ValueKind::Binary(_, operands) => operands.iter().try_for_each(|operand| index_names(plan, operand, found)),
+        ValueKind::Binary(_, operands) => {
+            operands.iter().try_for_each(|operand| index_names(plan, operand, found))
+        }
         ValueKind::Subscripted(_, indices) | ValueKind::Call(_, indices) => {
             for index in indices.iter().filter(|index| integer(&plan.constants, index).is_err()) {
                 found.push(word(index, "a name or a number as an index")?);
@@ -161,12 +209,22 @@ struct Pattern<'a> {
 }
 
 impl Pattern<'_> {
-    fn extract(&self, expr: &mut Expr, directive: &Directive, name: &str, declared: usize, vars: &mut Vars) -> bool {
+    fn extract(
+        &self,
+        expr: &mut Expr,
+        directive: &Directive,
+        name: &str,
+        declared: usize,
+        vars: &mut Vars,
+    ) -> bool {
         let pattern = &directive.args[1];
         let mut args = vec![None; self.names.len()];
-        if matches!(expr.kind, ExprKind::Op(Op::Cast, _)) || !self.matches(pattern, expr, &mut args) {
+        if matches!(expr.kind, ExprKind::Op(Op::Cast, _)) || !self.matches(pattern, expr, &mut args)
+        {
             let children = expr.children_mut().into_iter();
-            return children.fold(false, |found, child| self.extract(child, directive, name, declared, vars) | found);
+            return children.fold(false, |found, child| {
+                self.extract(child, directive, name, declared, vars) | found
+            });
         }
         let params: Vec<Var> = self.names.iter().map(|name| vars.fresh(*name)).collect();
         self.generalise(pattern, expr, &params);
@@ -175,7 +233,9 @@ impl Pattern<'_> {
     }
 
     fn parameter(&self, index: &Value) -> Option<usize> {
-        self.names.iter().position(|name| matches!(&index.kind, ValueKind::Word(word) if word == name))
+        self.names
+            .iter()
+            .position(|name| matches!(&index.kind, ValueKind::Word(word) if word == name))
     }
 
     fn matches(&self, pattern: &Value, expr: &Expr, args: &mut [Option<Aff>]) -> bool {
@@ -190,17 +250,36 @@ impl Pattern<'_> {
         match (&pattern.kind, &expr.kind) {
             (_, ExprKind::Op(Op::Cast, operands)) => self.matches(pattern, &operands[0], args),
             (ValueKind::Binary(sign, parts), ExprKind::Op(op, operands)) => {
-                let known = [('+', Op::Add), ('-', Op::Sub), ('*', Op::Mul), ('/', Op::Div), ('%', Op::Rem)];
+                let known = [
+                    ('+', Op::Add),
+                    ('-', Op::Sub),
+                    ('*', Op::Mul),
+                    ('/', Op::Div),
+                    ('%', Op::Rem),
+                ];
                 known.contains(&(*sign, *op))
-                    && parts.iter().zip(operands).all(|(part, operand)| self.matches(part, operand, args))
+                    && parts
+                        .iter()
+                        .zip(operands)
+                        .all(|(part, operand)| self.matches(part, operand, args))
             }
             (ValueKind::Subscripted(name, indices), ExprKind::Load(access)) => {
-                self.arrays[access.array.0].name == *name && !access.is_checked() && indices_match(indices)
+                self.arrays[access.array.0].name == *name
+                    && !access.is_checked()
+                    && indices_match(indices)
             }
-            (ValueKind::Call(name, indices), ExprKind::Rule(rule)) => rule.name == *name && indices_match(indices),
-            (ValueKind::Word(name), ExprKind::Scalar(at)) => self.program.scalars[*at].name == *name,
-            (ValueKind::Int(number), ExprKind::Literal(Literal::Int(value))) => i128::from(*number) == *value,
-            (ValueKind::Int(number), ExprKind::Literal(Literal::Float(value))) => *number as f64 == *value,
+            (ValueKind::Call(name, indices), ExprKind::Rule(rule)) => {
+                rule.name == *name && indices_match(indices)
+            }
+            (ValueKind::Word(name), ExprKind::Scalar(at)) => {
+                self.program.scalars[*at].name == *name
+            }
+            (ValueKind::Int(number), ExprKind::Literal(Literal::Int(value))) => {
+                i128::from(*number) == *value
+            }
+            (ValueKind::Int(number), ExprKind::Literal(Literal::Float(value))) => {
+                *number as f64 == *value
+            }
             _ => false,
         }
     }
@@ -209,13 +288,20 @@ impl Pattern<'_> {
     fn generalise(&self, pattern: &Value, expr: &mut Expr, params: &[Var]) {
         let param = |index: &Value| self.parameter(index).map(|at| Aff::from(params[at]));
         match (&pattern.kind, &mut expr.kind) {
-            (_, ExprKind::Op(Op::Cast, operands)) => self.generalise(pattern, &mut operands[0], params),
+            (_, ExprKind::Op(Op::Cast, operands)) => {
+                self.generalise(pattern, &mut operands[0], params)
+            }
             (ValueKind::Binary(_, parts), ExprKind::Op(_, operands)) => {
-                parts.iter().zip(operands).for_each(|(part, operand)| self.generalise(part, operand, params));
+                parts
+                    .iter()
+                    .zip(operands)
+                    .for_each(|(part, operand)| self.generalise(part, operand, params));
             }
             (ValueKind::Subscripted(_, indices), ExprKind::Load(access)) => {
                 for (index, subscript) in indices.iter().zip(&mut access.subscripts) {
-                    param(index).into_iter().for_each(|param| *subscript = Subscript::Proved(param));
+                    param(index)
+                        .into_iter()
+                        .for_each(|param| *subscript = Subscript::Proved(param));
                 }
             }
             (ValueKind::Call(_, indices), ExprKind::Rule(rule)) => {

@@ -19,7 +19,9 @@ pub struct Sweep {
 pub fn name_and_pattern(value: &Value) -> Result<(&str, Option<&[Value]>)> {
     match &value.kind {
         ValueKind::Word(name) => Ok((name, None)),
-        ValueKind::Subscripted(name, pattern) | ValueKind::Call(name, pattern) => Ok((name, Some(pattern))),
+        ValueKind::Subscripted(name, pattern) | ValueKind::Call(name, pattern) => {
+            Ok((name, Some(pattern)))
+        }
         _ => Err(expected(value, "a name, perhaps with subscripts")),
     }
 }
@@ -37,7 +39,11 @@ impl Sweep {
         let (name, pattern) = name_and_pattern(target)?;
         match pattern {
             Some(pattern) if pattern.len() != visible.len() => {
-                let message = format!("`{name}` takes {} indices, and this has {}", visible.len(), pattern.len());
+                let message = format!(
+                    "`{name}` takes {} indices, and this has {}",
+                    visible.len(),
+                    pattern.len()
+                );
                 return Err(Diagnostic::error(target.span, message));
             }
             Some(pattern) => {
@@ -55,11 +61,17 @@ impl Sweep {
                     sweep.axes[visible.start + *axis as usize] = true;
                 }
                 ValueKind::Int(axis) => {
-                    return Err(Diagnostic::error(value.span, format!("`{name}` has no axis {axis}")));
+                    return Err(Diagnostic::error(
+                        value.span,
+                        format!("`{name}` has no axis {axis}"),
+                    ));
                 }
                 ValueKind::Word(word) => {
                     let mut loops = select::successors(plan, word);
-                    match (select::loops(plan, &all, value), axes.iter().position(|axis| axis == word)) {
+                    match (
+                        select::loops(plan, &all, value),
+                        axes.iter().position(|axis| axis == word),
+                    ) {
                         (Ok(copies), _) => loops.extend(copies),
                         (Err(_), _) if !loops.is_empty() => {}
                         (Err(_), Some(axis)) => sweep.axes[axis] = true,
@@ -76,7 +88,8 @@ impl Sweep {
     /// The part of a use's point that stays fixed while the swept loops run.
     pub fn base(&self, plan: &Plan, of: &Use) -> Vec<Aff> {
         let fixed = |var| {
-            plan.is_size(var) || (!self.loops.contains(&var) && of.loops.iter().any(|each| each.var == var))
+            plan.is_size(var)
+                || (!self.loops.contains(&var) && of.loops.iter().any(|each| each.var == var))
         };
         let base = |(value, whole): (&Aff, &bool)| match whole {
             true => Aff::ZERO,
@@ -101,7 +114,9 @@ fn readings(plan: &Plan, index: &Value, actual: &Aff) -> Vec<Aff> {
     let mut found = Vec::new();
     match &index.kind {
         ValueKind::Word(name) => {
-            actual.each_var(&mut |var| found.extend((plan.vars.name(var) == name).then(|| var.into())));
+            actual.each_var(&mut |var| {
+                found.extend((plan.vars.name(var) == name).then(|| var.into()))
+            });
             found.extend(select::retired(plan, name).cloned());
         }
         ValueKind::Binary(op, operands) => {
@@ -144,20 +159,31 @@ pub struct Outline<'a> {
 
 impl Footprint {
     /// The footprint of uses that share `base`.
-    pub fn of(plan: &mut Plan, uses: &[&Use], base: Vec<Aff>, outline: &Outline) -> Result<Footprint> {
-        let moving = uses[0].loops.iter().filter(|each| base.iter().any(|corner| corner.mentions(each.var)));
+    pub fn of(
+        plan: &mut Plan,
+        uses: &[&Use],
+        base: Vec<Aff>,
+        outline: &Outline,
+    ) -> Result<Footprint> {
+        let moving =
+            uses[0].loops.iter().filter(|each| base.iter().any(|corner| corner.mentions(each.var)));
         let mut loops: Vec<Loop> = moving.cloned().collect();
         let scope_loops: Vec<Var> = loops.iter().map(|each| each.var).collect();
         let mut bounds: Vec<Cond> = scope_loops.iter().map(|var| shared_box(uses, *var)).collect();
         let (mut point, mut by_axis) = (Vec::new(), Vec::new());
         for (axis, (corner, name)) in base.iter().zip(outline.names).enumerate() {
-            let mut offsets: Vec<(&Cond, Aff)> = uses.iter().map(|u| (&u.cond, u.point[axis].clone() - corner)).collect();
+            let mut offsets: Vec<(&Cond, Aff)> =
+                uses.iter().map(|u| (&u.cond, u.point[axis].clone() - corner)).collect();
             offsets.dedup();
             let (mut value, mut own) = (corner.clone(), Vec::new());
             if let Some(digits) = plan.digits(&offsets) {
                 value = value + digits.offset;
                 for (at, place) in digits.places.iter().enumerate() {
-                    let var = plan.vars.fresh(if at == 0 { name.clone() } else { format!("{name}_{at}") });
+                    let var = plan.vars.fresh(if at == 0 {
+                        name.clone()
+                    } else {
+                        format!("{name}_{at}")
+                    });
                     value = value + Aff::from(var) * place.stride;
                     bounds.push(Cond::within(var, place.extent));
                     own.push(var);
@@ -167,7 +193,8 @@ impl Footprint {
                 value = value + own[0];
             } else {
                 let shown = uses[0].point[axis].show(&plan.vars);
-                let message = format!("the staged range of the index `{shown}` is not known at compile time");
+                let message =
+                    format!("the staged range of the index `{shown}` is not known at compile time");
                 return Err(Diagnostic::error(outline.blame, message)
                     .help("split its loop with `split_iname`, and sweep only the inner part"));
             }
@@ -176,7 +203,12 @@ impl Footprint {
             by_axis.push(own);
         }
         let domain = Domain { loops, cond: Cond::all(bounds), reads: Vec::new() };
-        Ok(Footprint { scope: Scope { loops: scope_loops, base, ..Scope::default() }, domain, point, loops: by_axis })
+        Ok(Footprint {
+            scope: Scope { loops: scope_loops, base, ..Scope::default() },
+            domain,
+            point,
+            loops: by_axis,
+        })
     }
 
     /// Keeps the stage inside the unswept loops that a changing source could depend on.
@@ -184,11 +216,14 @@ impl Footprint {
         let stage = &plan.stages[first.stage];
         let swept = |each: &Loop| {
             sweep.loops.contains(&each.var)
-                || (!self.scope.loops.contains(&each.var) && first.point.iter().any(|value| value.mentions(each.var)))
+                || (!self.scope.loops.contains(&each.var)
+                    && first.point.iter().any(|value| value.mentions(each.var)))
         };
-        let outer = stage.domain.loops.iter().take_while(|each| !(swept(each) && is_sequential(each)));
+        let outer =
+            stage.domain.loops.iter().take_while(|each| !(swept(each) && is_sequential(each)));
         let blocks = stage.domain.loops.iter().filter(|each| stage.tie(each.var).is_some());
-        let mut pinned: Vec<Var> = outer.chain(blocks).filter(|each| !swept(each)).map(|each| each.var).collect();
+        let mut pinned: Vec<Var> =
+            outer.chain(blocks).filter(|each| !swept(each)).map(|each| each.var).collect();
         pinned.extend(stage.scope.iter().flat_map(|scope| &scope.pinned));
         pinned.retain(|var| !self.scope.loops.contains(var));
         pinned.sort();
@@ -201,11 +236,15 @@ impl Footprint {
         let kept = self.domain.vars();
         let mut parts: Vec<Cond> = Vec::new();
         for (at, each) in uses.iter().enumerate() {
-            if uses[..at].iter().any(|earlier| earlier.point == each.point && earlier.cond == each.cond) {
+            if uses[..at]
+                .iter()
+                .any(|earlier| earlier.point == each.point && earlier.cond == each.cond)
+            {
                 continue;
             }
             let touched = each.cond.clone() & Cond::all_equal(&each.point, &self.point);
-            let part = plan.solver.project(&touched, &|var| !kept.contains(&var) && !plan.is_size(var));
+            let part =
+                plan.solver.project(&touched, &|var| !kept.contains(&var) && !plan.is_size(var));
             let part = tidy(self.domain.cond.clone() & part);
             if !parts.iter().any(|other| *other == part || plan.solver.implies(&part, other)) {
                 parts.retain(|other| !plan.solver.implies(other, &part));
@@ -214,7 +253,10 @@ impl Footprint {
         }
         match parts.len() {
             1 => parts.remove(0),
-            _ => self.domain.cond.clone() & plan.solver.simplify(&Cond::any(parts), &self.domain.cond),
+            _ => {
+                self.domain.cond.clone()
+                    & plan.solver.simplify(&Cond::any(parts), &self.domain.cond)
+            }
         }
     }
 
@@ -230,7 +272,8 @@ impl Footprint {
 
     /// Nests the box's loops by these axes, outermost first.
     pub fn nest(&mut self, axes: &[usize]) {
-        let order: Vec<Var> = axes.iter().flat_map(|axis| self.loops[*axis].iter().copied()).collect();
+        let order: Vec<Var> =
+            axes.iter().flat_map(|axis| self.loops[*axis].iter().copied()).collect();
         crate::plan::reorder(&mut self.domain.loops, &order);
     }
 }
@@ -239,6 +282,7 @@ fn shared_box(uses: &[&Use], var: Var) -> Cond {
     let boxes: Vec<_> = uses.iter().map(|each| box_of(&each.cond, var)).collect();
     let least = boxes.iter().map(|limits| limits.0).min().flatten();
     let greatest = boxes.iter().try_fold(i64::MIN, |most, limits| Some(most.max(limits.1?)));
-    let (least, greatest) = (least.map(|l| Cond::at_most(l, var)), greatest.map(|g| Cond::at_most(var, g)));
+    let (least, greatest) =
+        (least.map(|l| Cond::at_most(l, var)), greatest.map(|g| Cond::at_most(var, g)));
     Cond::all(least.into_iter().chain(greatest))
 }

@@ -95,7 +95,8 @@ fn rename(plan: &mut Plan, directive: &Directive) -> Result<()> {
         for at in &stages {
             let own = select::loops_in(plan, &[*at]);
             if own.contains(&old) && own.iter().any(|var| plan.vars.name(*var) == name) {
-                let message = format!("a statement with `{}` already has a loop `{name}`", directive.args[0]);
+                let message =
+                    format!("a statement with `{}` already has a loop `{name}`", directive.args[0]);
                 return Err(Diagnostic::error(directive.args[1].span, message));
             }
         }
@@ -112,12 +113,19 @@ fn tie(plan: &mut Plan, directive: &Directive, together: bool) -> Result<()> {
         let vars = select::loops(plan, &chosen, value)?;
         let loop_of = |plan: &Plan, at: usize| {
             let stage = &plan.stages[at];
-            vars.iter().copied().find(|var| stage.scope.is_none() && stage.find_loop(*var).is_some())
+            vars.iter()
+                .copied()
+                .find(|var| stage.scope.is_none() && stage.find_loop(*var).is_some())
         };
-        let owners: Vec<(usize, Var)> = chosen.iter().filter_map(|at| Some((*at, loop_of(plan, *at)?))).collect();
+        let owners: Vec<(usize, Var)> =
+            chosen.iter().filter_map(|at| Some((*at, loop_of(plan, *at)?))).collect();
         let others = (0..plan.stages.len()).filter(|at| loop_of(plan, *at).is_some()).count();
         if (if together { owners.len() } else { others }) < 2 {
-            no_effect(plan, directive, &format!("fewer than two statements have the loop `{value}`"));
+            no_effect(
+                plan,
+                directive,
+                &format!("fewer than two statements have the loop `{value}`"),
+            );
         }
         let mut id = plan.fresh_tie();
         for &(at, old) in &owners {
@@ -142,25 +150,42 @@ fn tie(plan: &mut Plan, directive: &Directive, together: bool) -> Result<()> {
 
 /// Fusion moves no statement and no loop, so the nests must already line up.
 fn check_neighbours(plan: &Plan, owners: &[(usize, Var)], directive: &Directive) -> Result<()> {
-    let (Some(&(first, var)), Some(&(last, _))) = (owners.first(), owners.last()) else { return Ok(()) };
+    let (Some(&(first, var)), Some(&(last, _))) = (owners.first(), owners.last()) else {
+        return Ok(());
+    };
     let outer = |at: usize| -> Option<Vec<Var>> {
         let loops = &plan.stages[at].domain.loops;
         let depth = loops.iter().position(|each| each.var == var)?;
-        Some(loops[..depth].iter().filter(|each| crate::plan::is_sequential(each)).map(|each| each.var).collect())
+        Some(
+            loops[..depth]
+                .iter()
+                .filter(|each| crate::plan::is_sequential(each))
+                .map(|each| each.var)
+                .collect(),
+        )
     };
     let name = plan.vars.name(var);
     match (first..=last).find(|at| plan.stages[*at].scope.is_none() && outer(*at) != outer(first)) {
-        Some(at) => Err(Diagnostic::error(directive.span, format!("these statements cannot share the loop `{name}`"))
-            .note(plan.stages[at].span, format!("this one lacks `{name}`, or has other loops outside it"))
-            .help("line the loops up first with `prioritize_loops` or `rename_iname`")),
+        Some(at) => Err(Diagnostic::error(
+            directive.span,
+            format!("these statements cannot share the loop `{name}`"),
+        )
+        .note(
+            plan.stages[at].span,
+            format!("this one lacks `{name}`, or has other loops outside it"),
+        )
+        .help("line the loops up first with `prioritize_loops` or `rename_iname`")),
         None => Ok(()),
     }
 }
 
 fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let Some(before) = option(directive, "before") else {
-        return Err(Diagnostic::error(directive.span, "`add_gbarrier` needs a statement to stand before")
-            .help(format!("write it like `{};`", ADD_GBARRIER.usage)));
+        return Err(Diagnostic::error(
+            directive.span,
+            "`add_gbarrier` needs a statement to stand before",
+        )
+        .help(format!("write it like `{};`", ADD_GBARRIER.usage)));
     };
     for at in select::statements(plan, before)?.into_iter().rev() {
         if plan.stages[at].scope.is_some() {

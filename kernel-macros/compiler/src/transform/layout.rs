@@ -20,8 +20,11 @@ pub const SPLIT_ARRAY_DIM: Transformation = Transformation {
     apply: on_temporaries,
 };
 
-pub const SPLIT_ARRAY_AXIS: Transformation =
-    Transformation { name: "split_array_axis", usage: "split_array_axis(a, 0, 4)", ..SPLIT_ARRAY_DIM };
+pub const SPLIT_ARRAY_AXIS: Transformation = Transformation {
+    name: "split_array_axis",
+    usage: "split_array_axis(a, 0, 4)",
+    ..SPLIT_ARRAY_DIM
+};
 
 pub const ADD_PADDING: Transformation =
     Transformation { name: "add_padding", usage: "add_padding(f, 0, 64)", ..SPLIT_ARRAY_DIM };
@@ -51,7 +54,10 @@ const CHANGES: [&str; 4] =
     [SPLIT_ARRAY_DIM.name, SPLIT_ARRAY_AXIS.name, ADD_PADDING.name, TAG_ARRAY_AXES.name];
 
 /// Gives the program's arguments the layouts that its blocks ask for.
-pub fn settle_layouts(program: &mut Program, scripts: &[Script]) -> std::result::Result<(), Vec<Diagnostic>> {
+pub fn settle_layouts(
+    program: &mut Program,
+    scripts: &[Script],
+) -> std::result::Result<(), Vec<Diagnostic>> {
     let declared = program.arrays.clone();
     for script in scripts {
         let asked = argument_layouts(program, &declared, script).map_err(|error| vec![error])?;
@@ -59,7 +65,8 @@ pub fn settle_layouts(program: &mut Program, scripts: &[Script]) -> std::result:
             if array.layout == declared.layout {
                 array.layout = asked.layout;
             } else if asked.layout != declared.layout && asked.layout != array.layout {
-                let message = format!("two `transforms` blocks give `{}` different layouts", array.name);
+                let message =
+                    format!("two `transforms` blocks give `{}` different layouts", array.name);
                 return Err(vec![Diagnostic::error(script.span, message)
                     .help("a layout is part of the array's type: state it in one block, and it holds for both")]);
             }
@@ -96,7 +103,8 @@ fn argument_layouts(program: &Program, declared: &[Array], script: &Script) -> R
 fn on_temporaries(plan: &mut Plan, directive: &Directive) -> Result<()> {
     for id in select::arrays(&plan.arrays, &directive.args[..1])? {
         if plan.arrays[id.0].is_temporary() {
-            let step = step(&plan.arrays[id.0], vec![None; rank(plan, id)], &plan.constants, directive)?;
+            let step =
+                step(&plan.arrays[id.0], vec![None; rank(plan, id)], &plan.constants, directive)?;
             plan.arrays[id.0].layout.push(step);
         }
     }
@@ -107,7 +115,9 @@ fn on_temporaries(plan: &mut Plan, directive: &Directive) -> Result<()> {
 fn rank(plan: &Plan, id: ArrayId) -> usize {
     let array = &plan.arrays[id.0];
     match (plan.buffers.get(&id).map(|buffer| &buffer.holds), array.kind) {
-        (Some(Holds::Value { params, .. }), ArrayKind::Temporary { implicit }) => params.len() - implicit,
+        (Some(Holds::Value { params, .. }), ArrayKind::Temporary { implicit }) => {
+            params.len() - implicit
+        }
         (Some(Holds::Copy(source)), _) => plan.arrays[source.0].shape.len(),
         (_, ArrayKind::Temporary { implicit }) => array.shape.len() - implicit,
         _ => array.shape.len(),
@@ -127,15 +137,20 @@ pub fn axes_in_memory(array: &Array) -> Vec<usize> {
         match step {
             LayoutStep::Split { axis, .. } if *axis < axes.len() => {
                 axes.insert(*axis, axes[*axis]);
-                order = order.iter().flat_map(|at| match at.cmp(axis) {
-                    std::cmp::Ordering::Less => *at..=*at,
-                    std::cmp::Ordering::Equal => *at..=at + 1,
-                    std::cmp::Ordering::Greater => at + 1..=at + 1,
-                }).collect();
+                order = order
+                    .iter()
+                    .flat_map(|at| match at.cmp(axis) {
+                        std::cmp::Ordering::Less => *at..=*at,
+                        std::cmp::Ordering::Equal => *at..=at + 1,
+                        std::cmp::Ordering::Greater => at + 1..=at + 1,
+                    })
+                    .collect();
             }
             LayoutStep::Order(new) if new.len() == order.len() => order.clone_from(new),
             LayoutStep::Strides(strides) => {
-                order.sort_by_key(|at| std::cmp::Reverse(strides[*at].as_constant().unwrap_or(i64::MAX)));
+                order.sort_by_key(|at| {
+                    std::cmp::Reverse(strides[*at].as_constant().unwrap_or(i64::MAX))
+                });
             }
             _ => {}
         }
@@ -193,18 +208,23 @@ fn axis_order(array: &Array, extents: &[Option<i64>], list: &Value) -> Result<Ve
     const TAGS: &str = "`c`, `f`, `N0`, `N1`, …, `vec` or `sep`";
     let tags = members(list);
     if tags.len() != extents.len() {
-        let message = format!("`{}` has {} axes here, and each needs a tag", array.name, extents.len());
+        let message =
+            format!("`{}` has {} axes here, and each needs a tag", array.name, extents.len());
         return Err(Diagnostic::error(list.span, message));
     }
     let mut ranked = Vec::new();
     for (axis, tag) in tags.iter().enumerate() {
-        let unfit = |need: &str| Diagnostic::error(tag.span, format!("a `{tag}` axis needs {need}"))
-            .help("make one with `split_array_axis`");
+        let unfit = |need: &str| {
+            Diagnostic::error(tag.span, format!("a `{tag}` axis needs {need}"))
+                .help("make one with `split_array_axis`")
+        };
         let slowness = match word(tag, TAGS)? {
             "sep" if extents[axis].is_none() && !array.is_temporary() => {
                 return Err(unfit("a length known at compile time"));
             }
-            "vec" if !matches!(extents[axis], Some(2 | 3 | 4 | 8 | 16)) && !array.is_temporary() => {
+            "vec"
+                if !matches!(extents[axis], Some(2 | 3 | 4 | 8 | 16)) && !array.is_temporary() =>
+            {
                 return Err(unfit("a length of 2, 3, 4, 8 or 16"));
             }
             "sep" => (2, -(axis as i64)),
@@ -226,20 +246,28 @@ fn axis_order(array: &Array, extents: &[Option<i64>], list: &Value) -> Result<Ve
 }
 
 /// The least count of an axis's slices whose padding wastes at most a tenth.
-fn padding_multiple(arrays: &[Array], constants: &[(String, i64)], directive: &Directive) -> Result<i64> {
+fn padding_multiple(
+    arrays: &[Array],
+    constants: &[(String, i64)],
+    directive: &Directive,
+) -> Result<i64> {
     let array = &arrays[select::array(arrays, &directive.args[0])?[0].0];
     let axis = axis(array, array.shape.len(), constants, &directive.args[1])?;
     let alignment = i128::from(integer_from(1, constants, &directive.args[2])?);
     let extents = declared_extents(array);
     let faster = axes_in_memory(array).into_iter().skip_while(|other| *other != axis).skip(1);
     let mut faster = faster.map(|other| extents[other]);
-    let Some(slice) = faster.try_fold(array.ty.bytes() as i64, |bytes, extent| bytes.checked_mul(extent?)) else {
-        let message = format!("the stride of axis {axis} of `{}` is not known at compile time", array.name);
+    let Some(slice) =
+        faster.try_fold(array.ty.bytes() as i64, |bytes, extent| bytes.checked_mul(extent?))
+    else {
+        let message =
+            format!("the stride of axis {axis} of `{}` is not known at compile time", array.name);
         return Err(Diagnostic::error(directive.args[1].span, message));
     };
     // Bytes just below each multiple of the alignment are the first that can qualify.
     let slice = i128::from(slice.max(1));
-    let fitting = (1..).map(|blocks: i128| (blocks * alignment * 10 + 11 * slice - 1) / (11 * slice));
+    let fitting =
+        (1..).map(|blocks: i128| (blocks * alignment * 10 + 11 * slice - 1) / (11 * slice));
     let wastes_little = |count: &i128| (-count * slice).rem_euclid(alignment) * 10 <= count * slice;
     Ok(fitting.map(|count| count.max(1)).find(wastes_little).unwrap_or(1) as i64)
 }

@@ -18,7 +18,8 @@ pub const SET_TEMPORARY_ADDRESS_SPACE: Transformation = Transformation {
     lists: &[0],
     apply: |plan, directive| {
         let space = space(&directive.args[1])?;
-        let why = |array: &Array| (!array.is_temporary()).then_some("is an argument, not a temporary");
+        let why =
+            |array: &Array| (!array.is_temporary()).then_some("is an argument, not a temporary");
         for id in suitable(plan, &directive.args[..1], why)? {
             plan.spaces.insert(id, (space, directive.span));
         }
@@ -44,7 +45,8 @@ pub const STREAM_STORES: Transformation = Transformation {
     usage: "stream_stores(out)",
     apply: |plan, directive| {
         let why = |array: &Array| {
-            (array.is_read_only() || array.is_temporary()).then_some("is not an argument that the kernel writes")
+            (array.is_read_only() || array.is_temporary())
+                .then_some("is not an argument that the kernel writes")
         };
         let ids = suitable(plan, &directive.args, why)?;
         add_once(plan, directive, ids, |plan| &mut plan.streamed);
@@ -55,13 +57,16 @@ pub const STREAM_STORES: Transformation = Transformation {
 
 pub fn constant_bytes(array: &Array) -> Option<i64> {
     let mut extents = array.shape.iter();
-    extents.try_fold(array.ty.bytes() as i64, |bytes, extent| bytes.checked_mul(extent.as_constant()?))
+    extents
+        .try_fold(array.ty.bytes() as i64, |bytes, extent| bytes.checked_mul(extent.as_constant()?))
 }
 
 pub fn by_value_obstacle(array: &Array) -> Option<&'static str> {
     match constant_bytes(array) {
         _ if !array.is_read_only() => Some("is not a read-only input"),
-        _ if array.layout.contains(&kernel_ir::LayoutStep::AnyStrides) => Some("has strides that are only known at launch"),
+        _ if array.layout.contains(&kernel_ir::LayoutStep::AnyStrides) => {
+            Some("has strides that are only known at launch")
+        }
         None => Some("has a size that is not known at compile time"),
         Some(0) => Some("is empty"),
         Some(bytes) if bytes > MAX_BY_VALUE_BYTES => Some("is larger than 64 KB"),

@@ -70,11 +70,17 @@ fn lookup(directive: &Directive) -> Result<&'static Transformation> {
     let name = &directive.name;
     let Some(found) = ALL.iter().find(|known| known.name == name.text) else {
         if name.text == "auto" {
-            return Err(Diagnostic::error(directive.span, "`auto;` must be the block's last directive")
-                .help("it takes no arguments, and finishes what the directives before it began"));
+            return Err(Diagnostic::error(
+                directive.span,
+                "`auto;` must be the block's last directive",
+            )
+            .help("it takes no arguments, and finishes what the directives before it began"));
         }
-        return Err(Diagnostic::error(name.span, format!("no transformation is called `{}`", name.text))
-            .nearest(&name.text, ALL.iter().map(|known| known.name)));
+        return Err(Diagnostic::error(
+            name.span,
+            format!("no transformation is called `{}`", name.text),
+        )
+        .nearest(&name.text, ALL.iter().map(|known| known.name)));
     };
     let usage = format!("write it like `{};`", found.usage);
     if !found.args.contains(&directive.args.len()) {
@@ -94,7 +100,10 @@ fn lookup(directive: &Directive) -> Result<&'static Transformation> {
                 .nearest(&option.text, found.options.iter().copied()));
         }
         if directive.options[..at].iter().any(|(earlier, _)| earlier.text == option.text) {
-            return Err(Diagnostic::error(option.span, format!("`{}` is given twice", option.text)));
+            return Err(Diagnostic::error(
+                option.span,
+                format!("`{}` is given twice", option.text),
+            ));
         }
     }
     let has_value = found.usage.starts_with("let ");

@@ -7,7 +7,9 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Source, Stage, Use, box_of, point_of, tidy};
 use crate::script::{Directive, Value, ValueKind};
 use crate::tree::{Holds, Role, Space};
-use kernel_ir::{Access, Aff, ArrayId, ArrayKind, Assignment, Cond, Expr, ExprKind, Tag, Var, Work};
+use kernel_ir::{
+    Access, Aff, ArrayId, ArrayKind, Assignment, Cond, Expr, ExprKind, Tag, Var, Work,
+};
 use std::ops::Range;
 
 pub const PRECOMPUTE: Transformation = Transformation {
@@ -51,37 +53,59 @@ fn rule_source(plan: &Plan, value: &Value) -> Result<Staged> {
     let Some(rule) = rules.iter().find(|rule| rule.name == name) else {
         let error = |message: String| Diagnostic::error(value.span, message);
         return Err(match plan.arrays.iter().position(|array| array.name == name) {
-            Some(at) if plan.buffers.contains_key(&ArrayId(at)) => error(format!("`{name}` is already precomputed")),
-            Some(_) => error(format!("`{name}` is an array, not a rule")).help("stage it with `add_prefetch`"),
+            Some(at) if plan.buffers.contains_key(&ArrayId(at)) => {
+                error(format!("`{name}` is already precomputed"))
+            }
+            Some(_) => error(format!("`{name}` is an array, not a rule"))
+                .help("stage it with `add_prefetch`"),
             None => error(format!("no rule called `{name}` is used with indices as its arguments"))
                 .nearest(name, rules.iter().map(|rule| rule.name.as_str())),
         });
     };
-    let axes: Vec<String> = rule.params.iter().map(|param| plan.vars.name(*param).to_owned()).collect();
+    let axes: Vec<String> =
+        rule.params.iter().map(|param| plan.vars.name(*param).to_owned()).collect();
     let source = Source::Rule(name.to_owned());
-    Ok(Staged { source, name: name.to_owned(), loops: axes.iter().map(|axis| format!("{name}_{axis}")).collect(), axes, visible: 0..rule.declared })
+    Ok(Staged {
+        source,
+        name: name.to_owned(),
+        loops: axes.iter().map(|axis| format!("{name}_{axis}")).collect(),
+        axes,
+        visible: 0..rule.declared,
+    })
 }
 
 pub fn array_source(plan: &Plan, value: &Value) -> Result<Staged> {
     let (text, _) = name_and_pattern(value)?;
-    let (name, label) = text.split_once('$').map_or((text, None), |(name, label)| (name, Some(label)));
+    let (name, label) =
+        text.split_once('$').map_or((text, None), |(name, label)| (name, Some(label)));
     let id = select::named_arrays(&plan.arrays, name, value)?[0];
     let array = &plan.arrays[id.0];
     let rank = match plan.buffers.get(&id).map(|buffer| &buffer.holds) {
         Some(Holds::Value { params, .. }) => params.len(),
         Some(Holds::Copy(_)) => {
-            return Err(Diagnostic::error(value.span, format!("`{name}` is a working copy, and cannot be staged again")));
+            return Err(Diagnostic::error(
+                value.span,
+                format!("`{name}` is a working copy, and cannot be staged again"),
+            ));
         }
         None => array.shape.len(),
     };
     let implicit = if let ArrayKind::Temporary { implicit } = array.kind { implicit } else { 0 };
     let stem = label.map_or(name.to_owned(), |label| format!("{name}_{label}"));
-    let loops: Vec<String> = (0..rank).map(|axis| match axis.checked_sub(implicit) {
-        Some(axis) => format!("{stem}_dim_{axis}"),
-        None => format!("{stem}_copy_{axis}"),
-    }).collect();
+    let loops: Vec<String> = (0..rank)
+        .map(|axis| match axis.checked_sub(implicit) {
+            Some(axis) => format!("{stem}_dim_{axis}"),
+            None => format!("{stem}_copy_{axis}"),
+        })
+        .collect();
     let source = Source::Array(id, label.map(str::to_owned));
-    Ok(Staged { source, name: format!("{stem}_fetch"), axes: loops.clone(), loops, visible: implicit..rank })
+    Ok(Staged {
+        source,
+        name: format!("{stem}_fetch"),
+        axes: loops.clone(),
+        loops,
+        visible: implicit..rank,
+    })
 }
 
 /// Renames a buffer and its loops as the `name` option says.
@@ -100,29 +124,42 @@ pub fn apply_name(staged: &mut Staged, directive: &Directive) -> Result<()> {
 
 pub fn no_uses(target: &Value) -> Diagnostic {
     Diagnostic::error(target.span, format!("the selected statements have no use like `{target}`"))
-        .help("a use must have these very indices, none read from an array; write `:` for any index")
+        .help(
+            "a use must have these very indices, none read from an array; write `:` for any index",
+        )
 }
 
-fn stage_all(plan: &mut Plan, directive: &Directive, find: fn(&Plan, &Value) -> Result<Staged>) -> Result<()> {
+fn stage_all(
+    plan: &mut Plan,
+    directive: &Directive,
+    find: fn(&Plan, &Value) -> Result<Staged>,
+) -> Result<()> {
     let targets = members(&directive.args[0]);
     let mut staged = targets.iter().map(|target| find(plan, target)).collect::<Result<Vec<_>>>()?;
-    let Some(first) = staged.first_mut() else { return Err(expected(&directive.args[0], "something to stage")) };
+    let Some(first) = staged.first_mut() else {
+        return Err(expected(&directive.args[0], "something to stage"));
+    };
     apply_name(first, directive)?;
     let first = &staged[0];
-    let mut sweep = Sweep::read(plan, &first.axes, first.visible.clone(), &targets[0], directive.args.get(1))?;
+    let mut sweep =
+        Sweep::read(plan, &first.axes, first.visible.clone(), &targets[0], directive.args.get(1))?;
     let space = option(directive, "space").map(arguments::space).transpose()?;
 
     let sources: Vec<Source> = staged.iter().map(|each| each.source.clone()).collect();
     let uses = plan.reads(&select::within(plan, directive)?, &sources);
     let (named, others): (Vec<Use>, Vec<Use>) = uses.into_iter().partition(|each| {
-        let (pattern, visible) = (name_and_pattern(&targets[each.source]), staged[each.source].visible.clone());
+        let (pattern, visible) =
+            (name_and_pattern(&targets[each.source]), staged[each.source].visible.clone());
         each.point.len() == staged[each.source].axes.len()
-            && pattern.is_ok_and(|(_, pattern)| pattern.is_none_or(|p| spells(plan, p, &each.point[visible])))
+            && pattern.is_ok_and(|(_, pattern)| {
+                pattern.is_none_or(|p| spells(plan, p, &each.point[visible]))
+            })
     });
     for (at, target) in targets.iter().enumerate() {
         if staged[at].axes.len() != first.axes.len() || sources[..at].contains(&sources[at]) {
             let message = format!("`{target}` cannot share a stage with `{}`", targets[0]);
-            return Err(Diagnostic::error(target.span, message).help("they must differ, and depend on as many indices"));
+            return Err(Diagnostic::error(target.span, message)
+                .help("they must differ, and depend on as many indices"));
         }
         if !named.iter().any(|each| each.source == at) {
             return Err(no_uses(target));
@@ -130,21 +167,30 @@ fn stage_all(plan: &mut Plan, directive: &Directive, find: fn(&Plan, &Value) -> 
     }
     if space == Some(Space::Global) {
         let own = named.iter().flat_map(|each| {
-            each.loops.iter().map(|l| l.var).filter(|var| plan.stages[each.stage].tie(*var).is_none())
+            each.loops
+                .iter()
+                .map(|l| l.var)
+                .filter(|var| plan.stages[each.stage].tie(*var).is_none())
         });
         sweep.loops.extend(own);
     }
 
-    let mut others: Vec<Use> = others.into_iter().filter(|each| each.point.len() == first.axes.len()).collect();
+    let mut others: Vec<Use> =
+        others.into_iter().filter(|each| each.point.len() == first.axes.len()).collect();
     let values = definitions(plan, &sources, &named);
-    let changing: Vec<ArrayId> = values.iter().flat_map(|(_, value)| plan.mutable_sources(value)).collect();
+    let changing: Vec<ArrayId> =
+        values.iter().flat_map(|(_, value)| plan.mutable_sources(value)).collect();
     let request = Request { directive, staged: &staged, sweep: &sweep, space, values, changing };
     let mut replaced = Vec::new();
     let mut producers = Vec::new();
     for (base, mut group) in request.groups(plan, named) {
         let producer = request.producer(plan, base, &mut group, &mut others)?;
         producers.push((group.iter().map(|each| each.stage).min().unwrap_or(0), producer.stages));
-        replaced.extend(group.iter().filter_map(|each| Some((each.stage, each.ordinal, producer.buffers[each.source]?))));
+        replaced.extend(
+            group.iter().filter_map(|each| {
+                Some((each.stage, each.ordinal, producer.buffers[each.source]?))
+            }),
+        );
     }
     let mut stages: Vec<usize> = replaced.iter().map(|each| each.0).collect();
     stages.sort_unstable();
@@ -176,9 +222,13 @@ fn definitions(plan: &mut Plan, sources: &[Source], uses: &[Use]) -> Vec<(Vec<Va
         found.extend(used.map(|used| match used.kind {
             ExprKind::Rule(rule) => (rule.params, rule.body),
             _ => {
-                let Source::Array(array, _) = sources[first.source] else { unreachable!("a load is of an array") };
-                let params: Vec<Var> = first.point.iter().map(|_| plan.vars.fresh("index")).collect();
-                let access = Access::new(array, params.iter().map(|param| Aff::from(*param)), used.span);
+                let Source::Array(array, _) = sources[first.source] else {
+                    unreachable!("a load is of an array")
+                };
+                let params: Vec<Var> =
+                    first.point.iter().map(|_| plan.vars.fresh("index")).collect();
+                let access =
+                    Access::new(array, params.iter().map(|param| Aff::from(*param)), used.span);
                 (params, Expr::load(access, used.ty))
             }
         }));
@@ -208,7 +258,9 @@ impl Request<'_> {
         let mut groups: Vec<(Vec<Aff>, Vec<Use>)> = Vec::new();
         for each in uses {
             let base = self.sweep.base(plan, &each);
-            match groups.iter_mut().find(|(known, group)| *known == base && self.reaches(plan, &base, &group[0], &each)) {
+            match groups.iter_mut().find(|(known, group)| {
+                *known == base && self.reaches(plan, &base, &group[0], &each)
+            }) {
                 Some((_, group)) => group.push(each),
                 None => groups.push((base, vec![each])),
             }
@@ -219,8 +271,10 @@ impl Request<'_> {
     /// Whether a buffer that is filled for `first` is still there, and right, at `other`.
     fn reaches(&self, plan: &Plan, base: &[Aff], first: &Use, other: &Use) -> bool {
         let (from, to) = (first.stage.min(other.stage), first.stage.max(other.stage));
-        let moving = first.loops.iter().filter(|each| base.iter().any(|corner| corner.mentions(each.var)));
-        let in_reduction = moving.clone().any(|each| plan.stages[first.stage].find_loop(each.var).is_none());
+        let moving =
+            first.loops.iter().filter(|each| base.iter().any(|corner| corner.mentions(each.var)));
+        let in_reduction =
+            moving.clone().any(|each| plan.stages[first.stage].find_loop(each.var).is_none());
         let same_blocks = plan.stages[from].ties == plan.stages[to].ties;
         let global = self.space == Some(Space::Global);
         from == to
@@ -233,11 +287,19 @@ impl Request<'_> {
                 })
     }
 
-    fn producer(&self, plan: &mut Plan, base: Vec<Aff>, group: &mut Vec<Use>, others: &mut Vec<Use>) -> Result<Producer> {
+    fn producer(
+        &self,
+        plan: &mut Plan,
+        base: Vec<Aff>,
+        group: &mut Vec<Use>,
+        others: &mut Vec<Use>,
+    ) -> Result<Producer> {
         let (directive, first) = (self.directive, &self.staged[0]);
         let global = self.space == Some(Space::Global);
-        let tag = tag_option(directive, "default_tag", if global { Tag::For } else { Tag::LocalAuto })?;
-        let outline = Outline { names: &first.loops, tag, unbounded: global, blame: directive.span };
+        let tag =
+            tag_option(directive, "default_tag", if global { Tag::For } else { Tag::LocalAuto })?;
+        let outline =
+            Outline { names: &first.loops, tag, unbounded: global, blame: directive.span };
         let uses: Vec<&Use> = group.iter().collect();
         let mut footprint = Footprint::of(plan, &uses, base, &outline)?;
         let consumer = plan.stages[group[0].stage].clone();
@@ -254,11 +316,13 @@ impl Request<'_> {
             footprint.nest(&axes_in_memory(&plan.arrays[array.0]));
         }
         if uses.iter().any(|each| each.conditional && self.values[each.source].1.may_fault()) {
-            let message = format!("`{}` can fault, and data decides whether it is used", first.name);
+            let message =
+                format!("`{}` can fault, and data decides whether it is used", first.name);
             return Err(Diagnostic::error(directive.span, message)
                 .help("computing it ahead could report a fault that the kernel avoids"));
         }
-        let cond = self.clipped_box(plan, &footprint).unwrap_or_else(|| footprint.exactly(plan, &uses));
+        let cond =
+            self.clipped_box(plan, &footprint).unwrap_or_else(|| footprint.exactly(plan, &uses));
 
         let mut work = Work::default();
         let mut buffers = vec![None; self.staged.len()];
@@ -297,7 +361,8 @@ impl Request<'_> {
         }
         footprint.scope.early = flag(directive, "early")?;
         footprint.scope.lines = option(directive, "line").is_some();
-        footprint.scope.width = option(directive, "width").map(|w| integer_from(1, &plan.constants, w)).transpose()?;
+        footprint.scope.width =
+            option(directive, "width").map(|w| integer_from(1, &plan.constants, w)).transpose()?;
         stage.scope = Some(footprint.scope);
         Ok(Producer { stages: vec![stage], buffers })
     }
@@ -321,7 +386,9 @@ impl Request<'_> {
     fn line_axis(&self, line: &Value) -> Result<usize> {
         let Staged { axes, visible, name, .. } = &self.staged[0];
         let axis = match &line.kind {
-            ValueKind::Int(axis) => usize::try_from(*axis).ok().and_then(|axis| visible.clone().nth(axis)),
+            ValueKind::Int(axis) => {
+                usize::try_from(*axis).ok().and_then(|axis| visible.clone().nth(axis))
+            }
             ValueKind::Word(word) => axes.iter().position(|axis| axis == word),
             _ => None,
         };
@@ -337,7 +404,10 @@ fn give_lines(stage: &mut Stage, line: &[Var], directive: &Directive) {
     const MAX_UNROLLED_TERMS: i64 = 32;
     let loops = &mut stage.domain.loops;
     loops.sort_by_key(|each| line.contains(&each.var));
-    loops.iter_mut().filter(|each| line.contains(&each.var)).for_each(|each| each.tag = Tag::Unroll);
+    loops
+        .iter_mut()
+        .filter(|each| line.contains(&each.var))
+        .for_each(|each| each.tag = Tag::Unroll);
     fn unroll(expr: &mut Expr, directive: &Directive) {
         let ExprKind::Reduce(reduction) = &mut expr.kind else {
             return expr.children_mut().into_iter().for_each(|child| unroll(child, directive));

@@ -12,7 +12,8 @@ pub fn array(arrays: &[Array], value: &Value) -> Result<Vec<ArrayId>> {
 
 /// Temporaries of different blocks may share a name.
 pub fn named_arrays(arrays: &[Array], name: &str, at: &Value) -> Result<Vec<ArrayId>> {
-    let found: Vec<ArrayId> = (0..arrays.len()).filter(|n| arrays[*n].name == name).map(ArrayId).collect();
+    let found: Vec<ArrayId> =
+        (0..arrays.len()).filter(|n| arrays[*n].name == name).map(ArrayId).collect();
     if found.is_empty() {
         return Err(Diagnostic::error(at.span, format!("no array is called `{name}`"))
             .nearest(name, arrays.iter().map(|array| array.name.as_str())));
@@ -37,7 +38,8 @@ pub fn statements(plan: &Plan, list: &Value) -> Result<Vec<usize>> {
         let writes = |at: &usize| plan.stages[*at].targets().any(|id| plan.name(id) == name);
         let writers: Vec<usize> = (0..plan.stages.len()).filter(writes).collect();
         if writers.is_empty() {
-            let written = plan.stages.iter().flat_map(|stage| stage.targets()).map(|id| plan.name(id));
+            let written =
+                plan.stages.iter().flat_map(|stage| stage.targets()).map(|id| plan.name(id));
             return Err(Diagnostic::error(value.span, format!("no statement writes `{name}`"))
                 .help("a statement is named by what it writes, and a rule only once it is precomputed")
                 .nearest(name, written));
@@ -47,7 +49,9 @@ pub fn statements(plan: &Plan, list: &Value) -> Result<Vec<usize>> {
             Some(Some(at)) => found.push(*at),
             Some(None) => {
                 let last = writers.len() - 1;
-                let message = format!("the statements that write `{name}` go from `{name}.0` to `{name}.{last}`");
+                let message = format!(
+                    "the statements that write `{name}` go from `{name}.0` to `{name}.{last}`"
+                );
                 return Err(Diagnostic::error(value.span, message));
             }
         }
@@ -77,19 +81,22 @@ pub fn loops_in(plan: &Plan, stages: &[usize]) -> Vec<Var> {
 pub fn loops(plan: &Plan, stages: &[usize], value: &Value) -> Result<Vec<Var>> {
     let name = word(value, "a loop's name")?;
     let known = loops_in(plan, stages);
-    let found: Vec<Var> = known.iter().copied().filter(|var| plan.vars.name(*var) == name).collect();
+    let found: Vec<Var> =
+        known.iter().copied().filter(|var| plan.vars.name(*var) == name).collect();
     if !found.is_empty() {
         return Ok(found);
     }
     let error = |message: String| Diagnostic::error(value.span, message);
-    let successors: Vec<&str> = successors(plan, name).iter().map(|var| plan.vars.name(*var)).collect();
+    let successors: Vec<&str> =
+        successors(plan, name).iter().map(|var| plan.vars.name(*var)).collect();
     let all: Vec<usize> = (0..plan.stages.len()).collect();
     if loops_in(plan, &all).iter().any(|var| plan.vars.name(*var) == name) {
         Err(error(format!("the selected statements have no loop `{name}`")))
     } else if let [first, rest @ ..] = &successors[..] {
         let second = rest.iter().find(|other| *other != first);
         let now = second.map_or(format!("`{first}`"), |second| format!("`{first}` and `{second}`"));
-        Err(error(format!("an earlier directive replaced the loop `{name}`")).help(format!("it is now {now}")))
+        Err(error(format!("an earlier directive replaced the loop `{name}`"))
+            .help(format!("it is now {now}")))
     } else {
         Err(error(format!("no loop is called `{name}`"))
             .nearest(name, known.iter().map(|var| plan.vars.name(*var))))
@@ -111,12 +118,15 @@ pub fn successors(plan: &Plan, name: &str) -> Vec<Var> {
 
 /// The chosen stages that own `var`, with the producers that borrow it from them.
 pub fn followers(plan: &Plan, chosen: &[usize], var: Var) -> Vec<usize> {
-    let mut found: Vec<usize> = chosen.iter().copied().filter(|at| !plan.stages[*at].borrows(var)).collect();
-    let mut waiting: Vec<usize> = (0..plan.stages.len()).filter(|at| plan.stages[*at].borrows(var)).collect();
+    let mut found: Vec<usize> =
+        chosen.iter().copied().filter(|at| !plan.stages[*at].borrows(var)).collect();
+    let mut waiting: Vec<usize> =
+        (0..plan.stages.len()).filter(|at| plan.stages[*at].borrows(var)).collect();
     let mut seen = 0;
     while seen < found.len() && !waiting.is_empty() {
         let used = plan.stages[found[seen]].arrays();
-        let serves = |at: &mut usize| plan.served_by(&plan.stages[*at]).iter().any(|id| used.contains(id));
+        let serves =
+            |at: &mut usize| plan.served_by(&plan.stages[*at]).iter().any(|id| used.contains(id));
         found.extend(waiting.extract_if(.., serves));
         seen += 1;
     }
@@ -125,7 +135,8 @@ pub fn followers(plan: &Plan, chosen: &[usize], var: Var) -> Vec<usize> {
 
 /// Changes loops in the chosen stages and their followers, and says whether any had them.
 pub fn change_loops(plan: &mut Plan, chosen: &[usize], change: &LoopChange) -> bool {
-    let mut stages: Vec<usize> = change.old.iter().flat_map(|old| followers(plan, chosen, old.0)).collect();
+    let mut stages: Vec<usize> =
+        change.old.iter().flat_map(|old| followers(plan, chosen, old.0)).collect();
     stages.sort_unstable();
     stages.dedup();
     let mut changed = false;
@@ -135,7 +146,8 @@ pub fn change_loops(plan: &mut Plan, chosen: &[usize], change: &LoopChange) -> b
     if changed {
         let with = |var| change.value(var);
         let touched = plan.retired.iter().filter(|(_, now)| now.any_var(|var| with(var).is_some()));
-        let updated: Vec<(Var, Aff)> = touched.map(|(var, now)| (*var, now.substitute(&with))).collect();
+        let updated: Vec<(Var, Aff)> =
+            touched.map(|(var, now)| (*var, now.substitute(&with))).collect();
         plan.retired.extend(updated.into_iter().chain(change.old.iter().cloned()));
     }
     changed

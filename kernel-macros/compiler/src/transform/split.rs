@@ -18,7 +18,9 @@ pub const SPLIT_INAME: Transformation = Transformation {
     lists: &[],
     apply: |plan, directive| {
         let factor = integer_from(1, &plan.constants, &directive.args[1])?;
-        cut(plan, directive, |_, _, var, outer, inner| Ok(LoopChange::split(var, factor, outer, inner)))
+        cut(plan, directive, |_, _, var, outer, inner| {
+            Ok(LoopChange::split(var, factor, outer, inner))
+        })
     },
 };
 
@@ -97,8 +99,11 @@ fn chunk(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let count = integer_from(1, &plan.constants, &directive.args[1])?;
     cut(plan, directive, |plan, stages, var, outer, inner| {
         let limits = plan.size_limits(&conds(plan, stages, var), var);
-        let Some((start, end)) = limits.and_then(|(start, end)| Some((start, end.as_aff()?.clone()))) else {
-            let message = format!("the length of `{}` is not one formula in the sizes", plan.vars.name(var));
+        let Some((start, end)) =
+            limits.and_then(|(start, end)| Some((start, end.as_aff()?.clone())))
+        else {
+            let message =
+                format!("the length of `{}` is not one formula in the sizes", plan.vars.name(var));
             return Err(Diagnostic::error(directive.span, message).help("use `split_iname`"));
         };
         let length = (end - &start).div_ceil(count);
@@ -107,11 +112,13 @@ fn chunk(plan: &mut Plan, directive: &Directive) -> Result<()> {
             Some(length) => Aff::from(high) * length,
             None if count <= MAX_CHUNKS => Aff::product(high.into(), count, length.clone()),
             None => {
-                let message = format!("a loop of unknown length can be cut into at most {MAX_CHUNKS} chunks");
+                let message =
+                    format!("a loop of unknown length can be cut into at most {MAX_CHUNKS} chunks");
                 return Err(Diagnostic::error(directive.span, message).help("use `split_iname`"));
             }
         };
-        let bounds = Box::new(move |_: &Cond| Cond::within(high, count) & Cond::within(low, &length));
+        let bounds =
+            Box::new(move |_: &Cond| Cond::within(high, count) & Cond::within(low, &length));
         Ok(LoopChange { old: vec![(var, start + first + low)], new: vec![outer, inner], bounds })
     })
 }
@@ -119,7 +126,8 @@ fn chunk(plan: &mut Plan, directive: &Directive) -> Result<()> {
 fn join(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let stages = select::within(plan, directive)?;
     let names = members(&directive.args[0]);
-    let named = names.iter().map(|name| select::loops(plan, &stages, name)).collect::<Result<Vec<_>>>()?;
+    let named =
+        names.iter().map(|name| select::loops(plan, &stages, name)).collect::<Result<Vec<_>>>()?;
     if named.len() < 2 || (1..named.len()).any(|at| named[..at].contains(&named[at])) {
         return Err(expected(&directive.args[0], "a list of two or more different loops"));
     }
@@ -130,7 +138,10 @@ fn join(plan: &mut Plan, directive: &Directive) -> Result<()> {
         sets.extend(set.filter(|set| !sets.contains(set)));
     }
     if sets.is_empty() {
-        return Err(Diagnostic::error(directive.span, "no statement or reduction has all of these loops"));
+        return Err(Diagnostic::error(
+            directive.span,
+            "no statement or reduction has all of these loops",
+        ));
     }
     let tag = tag_option(directive, "tag", Tag::For)?;
     for set in sets {
@@ -144,7 +155,8 @@ fn join(plan: &mut Plan, directive: &Directive) -> Result<()> {
                 Some((least, extent, stride.checked_mul(extent)?))
             });
             let Some((least, extent, wider)) = extent else {
-                let message = format!("the length of `{}` is not known at compile time", plan.vars.name(var));
+                let message =
+                    format!("the length of `{}` is not known at compile time", plan.vars.name(var));
                 return Err(Diagnostic::error(directive.span, message)
                     .help("only the first of the joined loops may depend on a size"));
             };

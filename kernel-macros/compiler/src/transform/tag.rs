@@ -76,7 +76,8 @@ fn prioritize(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let mut meets = false;
     for at in stages {
         let present = select::loops_in(plan, &[at]);
-        if named.iter().filter(|copies| copies.iter().any(|var| present.contains(var))).count() < 2 {
+        if named.iter().filter(|copies| copies.iter().any(|var| present.contains(var))).count() < 2
+        {
             continue;
         }
         meets = true;
@@ -84,7 +85,9 @@ fn prioritize(plan: &mut Plan, directive: &Directive) -> Result<()> {
         stage.each_domain_mut(&mut |domain| {
             if reorder(&mut domain.loops, &order) {
                 let named = domain.loops.iter_mut().filter(|each| order.contains(&each.var));
-                named.filter(|each| crate::plan::is_sequential(each)).for_each(|each| each.blame = Some(directive.span));
+                named
+                    .filter(|each| crate::plan::is_sequential(each))
+                    .for_each(|each| each.blame = Some(directive.span));
             }
         });
         stage.priorities.push(order.clone());
