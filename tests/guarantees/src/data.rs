@@ -1,0 +1,102 @@
+//! Sizes and integer data for a program, and what the reference makes of them.
+
+use fastrand::Rng;
+use kernel_ir::reference::{self, Fault, Value};
+use kernel_ir::{Aff, Array, ArrayKind, Program, Var};
+
+#[derive(Clone, Debug)]
+pub struct Data {
+    /// In the order of the program's sizes.
+    pub sizes: Vec<i64>,
+    pub scalars: Vec<Value>,
+    /// Row-major, for each of the program's arrays; empty for a temporary.
+    pub arrays: Vec<Vec<u8>>,
+}
+
+/// The arrays after a run, or `None` if the kernel recorded a fault.
+pub type Results = Option<Vec<Vec<u8>>>;
+
+impl Data {
+    /// Several draws, from sizes that fill tiles to sizes of zero.
+    pub fn assorted(program: &Program) -> Vec<Data> {
+        let mut rng = Rng::with_seed(1);
+        let mut draw = |choices: &[i64]| {
+            (0..200).find_map(|_| {
+                let sizes = program.sizes.iter().map(|_| choices[rng.usize(..choices.len())]);
+                Data::with_sizes(program, sizes.collect(), &mut rng)
+            })
+        };
+        [&[4, 5, 6, 7, 8, 9][..], &[1, 2, 3, 4, 5], &[0, 1, 4]]
+            .into_iter()
+            .filter_map(&mut draw)
+            .collect()
+    }
+
+    /// `None` if the sizes break an assumption.
+    pub fn with_sizes(program: &Program, sizes: Vec<i64>, rng: &mut Rng) -> Option<Data> {
+        let scalars = program.scalars.iter().map(|each| Value::Signed(3).cast(each.ty)).collect();
+        let mut data = Data { sizes, scalars, arrays: Vec::new() };
+        program.facts().eval(&|var| data.size(program, var))?.then_some(())?;
+        // Subscripts are mostly within the shortest axis, so that most runs have no fault.
+        let arguments = program.arrays.iter().filter(|array| !array.is_temporary());
+        let shortest = arguments.flat_map(|array| data.shape(program, array)).min().unwrap_or(1);
+        let subscripts = if rng.u8(..6) == 0 { -1..9 } else { 0..shortest.max(1) as i64 };
+        for array in &program.arrays {
+            let count = data.shape(program, array).iter().product::<usize>();
+            let mut bytes =
+                vec![0; if array.is_temporary() { 0 } else { count * array.ty.bytes() }];
+            for element in
+                bytes.chunks_mut(array.ty.bytes()).filter(|_| array.kind != ArrayKind::Output)
+            {
+                let value = match array.name.starts_with("ix") {
+                    true => rng.i64(subscripts.clone()),
+                    false => rng.i64(-9..20),
+                };
+                Value::Signed(value).cast(array.ty).write(element, array.ty);
+            }
+            data.arrays.push(bytes);
+        }
+        Some(data)
+    }
+
+    pub fn size(&self, program: &Program, var: Var) -> i64 {
+        program.sizes.iter().position(|size| *size == var).map_or(0, |at| self.sizes[at])
+    }
+
+    pub fn shape(&self, program: &Program, array: &Array) -> Vec<usize> {
+        let extents = array.shape.iter().map(|extent| extent.eval(&|var| self.size(program, var)));
+        extents.map(|extent| extent.expect("small sizes").max(0) as usize).collect()
+    }
+
+    pub fn expected(&self, program: &Program) -> Results {
+        let mut arrays = self.arrays.clone();
+        match reference::evaluate(program, &self.sizes, &self.scalars, &mut arrays) {
+            Ok(_) => Some(arrays),
+            Err(Fault::Subscript(_) | Fault::Division) => None,
+            Err(fault) => panic!("the reference met {fault:?}"),
+        }
+    }
+
+    /// How results differ from those expected, if they do.
+    pub fn difference(
+        &self,
+        program: &Program,
+        expected: &Results,
+        got: &Results,
+    ) -> Option<String> {
+        let what = match (expected, got) {
+            (None, None) => return None,
+            (None, Some(_)) => "a fault went unreported".to_owned(),
+            (Some(_), None) => "a fault was reported that the kernel does not have".to_owned(),
+            (Some(expected), Some(got)) => {
+                let at = (0..expected.len()).find(|at| expected[*at] != got[*at])?;
+                format!("the result is wrong in `{}`", program.arrays[at].name)
+            }
+        };
+        let sizes = program.sizes.iter().zip(&self.sizes);
+        let show = |(var, value): (&Var, &i64)| {
+            format!("{} = {value}", Aff::from(*var).show(&program.vars))
+        };
+        Some(format!("{what} ({})", sizes.map(show).collect::<Vec<_>>().join(", ")))
+    }
+}

@@ -1,0 +1,381 @@
+//! Runs a loop tree as it stands, verified or not, and watches for races and stray accesses.
+//!
+//! It knows nothing of what leaves claim, so it can judge the verifier.
+
+use crate::data::{Data, Results};
+use kernel_compiler::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Space, Step, Tree};
+use kernel_ir::reference::{Value, apply, combine, identity};
+use kernel_ir::{
+    Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Op, Program, Reduction,
+    Subscript, Tag, Type,
+};
+use std::collections::HashMap;
+
+/// When and where something ran.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stamp {
+    clock: u64,
+    launch: u32,
+    group: u32,
+    item: i64,
+    /// The barriers passed: all, and those that order global memory.
+    barriers: [u32; 2],
+    /// The run of a vector loop, and the lane.
+    lane: Option<(u64, i64)>,
+}
+
+impl Stamp {
+    pub fn happens_before(&self, later: &Stamp, space: Space) -> bool {
+        let kind = usize::from(space == Space::Global);
+        let other_lane =
+            matches!((self.lane, later.lane), (Some(a), Some(b)) if a.0 == b.0 && a.1 != b.1);
+        let in_turn =
+            (self.item == later.item && !other_lane) || self.barriers[kind] < later.barriers[kind];
+        self.launch < later.launch
+            || (self.clock <= later.clock
+                && (self.launch, self.group) == (later.launch, later.group)
+                && in_turn)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Touch {
+    Load,
+    Store,
+    Atomic(Op),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Memory {
+    Argument(ArrayId),
+    Global { slot: usize },
+    Local { slot: usize, launch: u32, group: u32 },
+    Private { array: ArrayId, launch: u32, group: u32, item: i64 },
+}
+
+type Address = (Memory, i64);
+
+/// `None` is whatever was in memory that nothing wrote.
+type Datum = Option<Value>;
+
+#[derive(Default)]
+struct Cell {
+    value: Datum,
+    since_store: Vec<(Touch, Stamp)>,
+}
+
+pub struct Run {
+    pub results: Results,
+    /// The first race, access out of bounds or use of an unset value.
+    pub mishap: Option<String>,
+    /// When each instance of each statement ran.
+    pub instances: HashMap<(usize, Vec<i64>), Stamp>,
+}
+
+struct Machine<'a> {
+    tree: &'a Tree,
+    scalars: &'a [Value],
+    vars: Vec<i64>,
+    cells: HashMap<Address, Cell>,
+    now: Stamp,
+    items: i64,
+    run: Run,
+}
+
+pub fn run(program: &Program, tree: &Tree, data: &Data) -> Run {
+    let vars = (0..tree.vars.count()).map(|var| data.size(program, kernel_ir::Var(var))).collect();
+    let run = Run { results: Some(data.arrays.clone()), mishap: None, instances: HashMap::new() };
+    let (cells, now) = (HashMap::new(), Stamp::default());
+    let mut machine = Machine { tree, scalars: &data.scalars, vars, cells, now, items: 0, run };
+    for (id, array) in program.array_ids().zip(&program.arrays) {
+        for (at, bytes) in data.arrays[id.0].chunks(array.ty.bytes()).enumerate() {
+            let cell = Cell { value: Some(Value::read(bytes, array.ty)), ..Cell::default() };
+            machine.cells.insert((Memory::Argument(id), at as i64), cell);
+        }
+    }
+    machine.steps(&tree.steps);
+    let Machine { cells, mut run, .. } = machine;
+    for ((memory, at), cell) in cells {
+        if let (Memory::Argument(id), Some(arrays)) = (memory, &mut run.results) {
+            let ty = program.array(id).ty;
+            match cell.value {
+                Some(value) => value.write(&mut arrays[id.0][at as usize * ty.bytes()..], ty),
+                None => run.mishap = run.mishap.or(Some("an unset value reached a result".into())),
+            }
+        }
+    }
+    run
+}
+
+impl Machine<'_> {
+    fn aff(&self, aff: &Aff) -> i64 {
+        aff.eval(&|var| self.vars[var.0 as usize]).expect("small sizes")
+    }
+
+    fn bound(&self, bound: &Bound) -> i64 {
+        bound.eval(&|var| self.vars[var.0 as usize]).expect("small sizes")
+    }
+
+    fn holds(&self, cond: &Cond) -> bool {
+        cond.eval(&|var| self.vars[var.0 as usize]).expect("small sizes")
+    }
+
+    fn mishap(&mut self, what: &str, array: ArrayId) {
+        let name = &self.tree.arrays[array.0].name;
+        self.run.mishap.get_or_insert_with(|| format!("{what} `{name}`"));
+    }
+
+    fn nest(&mut self, loops: &[Loop], body: &mut dyn FnMut(&mut Self)) {
+        let Some((each, inner)) = loops.split_first() else { return body(self) };
+        let (start, end) = (self.bound(&each.start), self.bound(&each.end));
+        for step in 0..end - start {
+            self.vars[each.var.0 as usize] =
+                if each.descending { end - 1 - step } else { start + step };
+            self.nest(inner, body);
+        }
+    }
+
+    fn steps(&mut self, steps: &[Step]) {
+        for step in steps {
+            match step {
+                Step::Repeat(each, body) => {
+                    self.nest(std::slice::from_ref(each), &mut |m| m.steps(body))
+                }
+                Step::Launch(launch) => self.launch(launch),
+            }
+        }
+    }
+
+    fn launch(&mut self, launch: &Launch) {
+        self.now.launch += 1;
+        self.items = self.bound(&launch.items);
+        self.nest(&launch.groups, &mut |machine| {
+            machine.now.group += 1;
+            if machine.items > 0 {
+                machine.nodes(&launch.body);
+            }
+        });
+    }
+
+    fn nodes(&mut self, nodes: &[Node]) {
+        for node in nodes {
+            match node {
+                Node::Loop(each, body) => {
+                    self.now.clock += 1;
+                    let (run, outside) = (self.now.clock, self.now.lane);
+                    self.nest(std::slice::from_ref(each), &mut |machine| {
+                        if each.tag == Tag::Vector && outside.is_none() {
+                            machine.now.lane = Some((run, machine.vars[each.var.0 as usize]));
+                        }
+                        machine.nodes(body);
+                    });
+                    self.now.lane = outside;
+                }
+                Node::Items(map, body) => {
+                    for item in 0..self.items {
+                        self.now.item = item;
+                        if self.take_item(map, item) {
+                            self.nodes(body);
+                        }
+                    }
+                }
+                Node::Guard(cond, body) if self.holds(cond) => self.nodes(body),
+                Node::Guard(..) => {}
+                Node::Read(read, body) => {
+                    self.read(read);
+                    self.nodes(body);
+                }
+                Node::Version(_, body) => self.nodes(body),
+                Node::Barrier(barrier) => {
+                    self.now.barriers[0] += 1;
+                    self.now.barriers[1] += u32::from(barrier.global);
+                }
+                Node::Leaf(leaf) => self.leaf(leaf),
+            }
+        }
+    }
+
+    /// Binds the map's variables for a work item, if it has a point.
+    fn take_item(&mut self, map: &ItemMap, mut item: i64) -> bool {
+        for field in map.fields.iter().rev() {
+            let position = item / field.stride;
+            item %= field.stride;
+            if position >= self.bound(&field.size) {
+                return false;
+            }
+            let mut number = position + self.aff(&field.offset);
+            for (at, (var, radix)) in field.digits.iter().enumerate().rev() {
+                let digit = if at == 0 { number } else { number.rem_euclid(*radix) };
+                number = if at == 0 { 0 } else { number.div_euclid(*radix) };
+                self.vars[var.0 as usize] = digit;
+            }
+            if number != 0 {
+                return false;
+            }
+        }
+        item == 0
+    }
+
+    fn read(&mut self, read: &DataRead) {
+        let value = self.value(&read.value).map_or(0, |value| value.to_i128());
+        self.vars[read.var.0 as usize] = value as i64;
+    }
+
+    fn leaf(&mut self, leaf: &Leaf) {
+        self.now.clock += 1;
+        if let Role::Statement { id, indices } = &leaf.role {
+            let indices = indices.iter().map(|index| self.aff(index)).collect();
+            self.run.instances.insert((*id, indices), self.now);
+        }
+        for guard in &leaf.work.guards {
+            match self.value(guard) {
+                Some(value) if value.is_true() => {}
+                Some(_) => return,
+                None => {
+                    return self
+                        .mishap("an unset value guards", leaf.work.assignments[0].target.array);
+                }
+            }
+        }
+        let mut stores = Vec::new();
+        for assignment in &leaf.work.assignments {
+            let value = match leaf.role {
+                Role::Start => None,
+                _ => self.value(&assignment.value),
+            };
+            stores.push((assignment, value, self.locate(&assignment.target)));
+        }
+        for (assignment, value, address) in stores {
+            let Some(address) = address else { continue };
+            let array = assignment.target.array;
+            let ty = self.tree.arrays[array.0].ty;
+            let cell =
+                self.touch(array, address, assignment.atomic.map_or(Touch::Store, Touch::Atomic));
+            let both = cell.value.clone().zip(value.clone());
+            let value = match (&leaf.role, self.reduction_in(array), assignment.atomic) {
+                (Role::Start, Some(reduction), _) => Some(identity(reduction.op, ty)),
+                (Role::Accumulate { .. }, Some(reduction), _) => {
+                    both.map(|(total, term)| combine(reduction.op, total, term, ty))
+                }
+                (_, _, Some(op)) => both.map(|(old, new)| apply(op, &[old, new], ty, &mut false)),
+                _ => value,
+            };
+            self.cells.entry(address).or_default().value = value;
+        }
+    }
+
+    fn reduction_in(&self, array: ArrayId) -> Option<&Reduction> {
+        match &self.tree.buffers.get(&array)?.holds {
+            Holds::Value { value: Expr { kind: ExprKind::Reduce(reduction), .. }, .. } => {
+                Some(reduction)
+            }
+            _ => None,
+        }
+    }
+
+    fn touch(&mut self, array: ArrayId, address: Address, touch: Touch) -> &Cell {
+        let (now, mut races) = (self.now, false);
+        if !self.tree.arrays[array.0].is_read_only() {
+            let space = self.tree.storage.get(&array).map_or(Space::Global, |each| each.space);
+            let earlier = &mut self.cells.entry(address).or_default().since_store;
+            races = earlier.iter().any(|(kind, stamp)| {
+                (*kind != touch || touch == Touch::Store) && !stamp.happens_before(&now, space)
+            });
+            if touch == Touch::Store {
+                earlier.clear();
+            }
+            earlier.push((touch, now));
+        }
+        if races {
+            self.mishap("there is a race on", array);
+        }
+        self.cells.entry(address).or_default()
+    }
+
+    fn subscript(&mut self, subscript: &Subscript) -> Option<i64> {
+        match subscript {
+            Subscript::Proved(aff) => Some(self.aff(aff)),
+            Subscript::Checked(expr) => self.value(expr).map(|value| value.to_i128() as i64),
+        }
+    }
+
+    /// `None` after a fault or a mishap.
+    fn locate(&mut self, access: &Access) -> Option<Address> {
+        let (tree, array) = (self.tree, access.array);
+        let meant = match tree.buffers.get(&array).map(|buffer| &buffer.holds) {
+            Some(Holds::Copy(of)) => &tree.arrays[of.0],
+            _ => &tree.arrays[array.0],
+        };
+        for (subscript, extent) in access.subscripts.iter().zip(&meant.shape) {
+            if let Subscript::Checked(_) = subscript
+                && !self
+                    .subscript(subscript)
+                    .is_some_and(|at| (0..self.bound(extent)).contains(&at))
+            {
+                self.run.results = None;
+                return None;
+            }
+        }
+        let storage = tree.storage.get(&array);
+        let (subscripts, shape) =
+            storage.map_or((&access.subscripts, &meant.shape), |s| (&access.cell, &s.shape));
+        let (mut offset, mut stride) = (0, 1);
+        for (axis, (subscript, extent)) in subscripts.iter().zip(shape).enumerate().rev() {
+            let (at, extent) = (self.subscript(subscript)?, self.bound(extent));
+            if !(0..extent).contains(&at) {
+                self.mishap("an access is outside", array);
+                return None;
+            }
+            stride += storage.and_then(|s| s.padding.get(axis)).map_or(0, |pad| i64::from(*pad));
+            offset += at * stride;
+            stride *= extent;
+        }
+        let Stamp { launch, group, item, .. } = self.now;
+        let memory = match storage.map(|storage| (storage.space, storage.slot)) {
+            None => Memory::Argument(array),
+            Some((Space::Global, slot)) => Memory::Global { slot },
+            Some((Space::Local, slot)) => Memory::Local { slot, launch, group },
+            Some((Space::Private, _)) => Memory::Private { array, launch, group, item },
+        };
+        Some((memory, offset))
+    }
+
+    fn value(&mut self, expr: &Expr) -> Datum {
+        match &expr.kind {
+            ExprKind::Literal(literal) => Some(Value::literal(*literal, expr.ty)),
+            ExprKind::Index(aff) => Some(Value::Signed(self.aff(aff))),
+            ExprKind::Holds(cond) => Some(Value::Bool(self.holds(cond))),
+            ExprKind::Scalar(at) => Some(self.scalars[*at].clone()),
+            ExprKind::Load(access) => match self.locate(access) {
+                Some(address) => self.touch(access.array, address, Touch::Load).value.clone(),
+                None => Some(Value::zero(expr.ty)),
+            },
+            ExprKind::Op(op, operands) => {
+                let operands: Vec<Datum> = operands.iter().map(|each| self.value(each)).collect();
+                let operands: Vec<Value> = operands.into_iter().collect::<Option<_>>()?;
+                let mut faulted = false;
+                let value = apply(*op, &operands, expr.ty, &mut faulted);
+                self.run.results.take_if(|_| faulted);
+                Some(value)
+            }
+            ExprKind::If(parts) => {
+                let arm = if self.value(&parts[0])?.is_true() { 1 } else { 2 };
+                self.value(&parts[arm])
+            }
+            ExprKind::Reduce(reduction) => self.reduce(reduction, expr.ty),
+            ExprKind::Rule(_) => panic!("a tree holds no rules"),
+        }
+    }
+
+    fn reduce(&mut self, reduction: &Reduction, ty: Type) -> Datum {
+        reduction.domain.reads.iter().for_each(|read| self.read(read));
+        let mut total = Some(identity(reduction.op, ty));
+        self.nest(&reduction.domain.loops, &mut |machine| {
+            if machine.holds(&reduction.domain.cond) {
+                let both = total.take().zip(machine.value(&reduction.body));
+                total = both.map(|(total, term)| combine(reduction.op, total, term, ty));
+            }
+        });
+        total
+    }
+}

@@ -1,0 +1,53 @@
+//! Long runs of the property test.
+
+use kernel_guarantees::{Depth, Survey, draw, trial};
+use std::error::Error;
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: soak [--from SEED] [--count N] [--mutants] [--devices]
+       soak --show SEED
+       soak --file PATH [--mutants] [--devices]
+
+  --from, --count  the seeds to try (default: 1000 from 0)
+  --mutants        also damage each accepted tree, and expect the verifier to notice
+  --devices        also run each accepted kernel on the targets in KERNEL_TEST_TARGETS
+  --show           print one seed's kernel
+  --file           try the kernel in a file
+";
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let mut args = pico_args::Arguments::from_env();
+    let depth = Depth { mutants: args.contains("--mutants"), devices: args.contains("--devices") };
+    let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
+    let count: usize = args.opt_value_from_str("--count")?.unwrap_or(1000);
+    let show: Option<u64> = args.opt_value_from_str("--show")?;
+    let file: Option<String> = args.opt_value_from_str("--file")?;
+    if !args.finish().is_empty() {
+        eprint!("{USAGE}");
+        return Ok(ExitCode::from(2));
+    }
+    if let Some(seed) = show {
+        print!("{}", draw(seed));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(path) = file {
+        let source = std::fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?;
+        println!("{:?}", trial(&source, depth).map_err(|failure| failure.0)?);
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    // A trial reports its own panics, and shrinking repeats them many times.
+    std::panic::set_hook(Box::new(|_| {}));
+    let mut survey = Survey::default();
+    for seed in (from..=u64::MAX).take(count) {
+        if let Some(report) = survey.add(seed, depth) {
+            println!("{report}");
+        }
+        if survey.scripts % 1000 == 0 {
+            eprintln!("{} of {count}", survey.scripts);
+        }
+    }
+    print!("{survey}");
+    Ok(if survey.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

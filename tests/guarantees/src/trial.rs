@@ -1,0 +1,185 @@
+//! Takes one kernel through the compiler and checks what comes out.
+
+use crate::data::{Data, Results};
+use crate::mutants::Mutation;
+use crate::survey::Depth;
+use crate::{conflicts, machine};
+use fastrand::Rng;
+use kernel_compiler::diagnostics::{Diagnostic, Severity};
+use kernel_compiler::script::DeviceKind;
+use kernel_compiler::solver::Solver;
+use kernel_compiler::tree::Tree;
+use kernel_compiler::{lower, schedule, sema, transform, verify};
+use kernel_ir::spec::Serves;
+use kernel_ir::{Limit, Program};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Tuning candidates past these are verified but not run.
+const CANDIDATES_RUN: usize = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The kernel itself has errors.
+    Invalid(String),
+    /// A directive or the scheduler refused the script.
+    Refused(String),
+    /// The verifier refused it, with this many examples that brute force confirmed.
+    Unsafe { message: String, confirmed: usize },
+    /// It ran and was right. Each mutant of its tree is listed with whether it did harm.
+    Accepted(Vec<(Mutation, bool)>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure(pub String);
+
+impl Failure {
+    /// The message without the names and numbers that shrinking may change.
+    pub fn kind(&self) -> String {
+        let line = self.0.lines().next().unwrap_or_default();
+        let words: String = line.split('`').step_by(2).collect();
+        words
+            .chars()
+            .take_while(|each| *each != '(')
+            .filter(|each| !each.is_numeric())
+            .take(70)
+            .collect()
+    }
+}
+
+/// Ends a trial early, with a verdict or without one.
+type Stop = Result<Verdict, Failure>;
+
+fn fail(message: impl Into<String>) -> Stop {
+    Err(Failure(message.into()))
+}
+
+fn refused(errors: &[Diagnostic], verdict: impl FnOnce(String) -> Verdict) -> Stop {
+    match (errors.iter().find(|error| error.severity == Severity::Bug), errors.first()) {
+        (Some(bug), _) => fail(format!("bug: {}", bug.message)),
+        (None, Some(first)) => Ok(verdict(first.message.clone())),
+        (None, None) => fail("it was refused with no error"),
+    }
+}
+
+pub fn trial(source: &str, depth: Depth) -> Result<Verdict, Failure> {
+    let run = || Limit::catch(|| attempt(source, depth).unwrap_or_else(|stop| stop));
+    match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(Limit(limit))) => Ok(Verdict::Refused(format!("limit: {limit}"))),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str);
+            fail(format!("panic: {}", message.or(panic.downcast_ref().copied()).unwrap_or("?")))
+        }
+    }
+}
+
+fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
+    let mut programs =
+        sema::programs(source).map_err(|errors| refused(&errors, Verdict::Invalid))?;
+    let (mut program, scripts) = programs.remove(0);
+    transform::settle_layouts(&mut program, &scripts).map_err(|e| refused(&e, Verdict::Refused))?;
+    let (program, script) = (&program, scripts.first());
+    let solver = &Solver::new(program.facts());
+    let samples: Vec<(Data, Results)> = Data::assorted(program)
+        .into_iter()
+        .map(|data| (data.clone(), data.expected(program)))
+        .collect();
+
+    let automatic = script.is_none_or(|s| s.directives.iter().any(|d| d.name.text == "auto"));
+    let kinds = [(DeviceKind::Gpu, Serves::Gpu), (DeviceKind::Cpu, Serves::Cpu)];
+    let must_work = |stop: Stop| match (stop, script) {
+        (Ok(Verdict::Refused(message) | Verdict::Unsafe { message, .. }), None) => {
+            fail(format!("no automatic schedule: {message}"))
+        }
+        (stop, _) => stop,
+    };
+    let mut mutants = Vec::new();
+    for (kind, serves) in kinds.into_iter().take(if automatic { 2 } else { 1 }) {
+        let schedules = schedule::schedules(program, script, kind, solver)
+            .map_err(|errors| must_work(refused(&errors, Verdict::Refused)))?;
+        for (position, schedule) in schedules.into_iter().enumerate() {
+            let tree = schedule.tree;
+            let verified = verify::verify(program, tree.clone(), solver)
+                .map_err(|errors| must_work(judge_refusal(program, &tree, solver, &errors)))?;
+            if position >= CANDIDATES_RUN {
+                continue;
+            }
+            if let Some(harm) = harm(program, &tree, &samples) {
+                return Ok(fail(format!("a verified tree is wrong: {harm}")));
+            }
+            let lowered = lower::lower(program, &verified, solver, serves)
+                .map_err(|error| must_work(refused(&[error], Verdict::Refused)))?;
+            samples
+                .iter()
+                .try_for_each(|(data, expected)| interpret(program, &lowered, data, expected))?;
+            if depth.mutants && position == 0 {
+                mutants.extend(mutate(program, &tree, solver, &samples)?);
+            }
+        }
+    }
+    Ok(Ok(Verdict::Accepted(mutants)))
+}
+
+fn judge_refusal(program: &Program, tree: &Tree, solver: &Solver, errors: &[Diagnostic]) -> Stop {
+    let mut confirmed = 0;
+    for refusal in verify::refusals(program, tree, solver) {
+        let Some(conflict) = &refusal.conflict else { continue };
+        if let Some(why) = conflicts::refute(program, tree, conflict) {
+            return fail(format!(
+                "a conflict is not real, as {why}\n{}",
+                refusal.diagnostic.message
+            ));
+        }
+        confirmed += 1;
+    }
+    refused(errors, |message| Verdict::Unsafe { message, confirmed })
+}
+
+/// What goes wrong when the tree itself runs, if anything does.
+fn harm(program: &Program, tree: &Tree, samples: &[(Data, Results)]) -> Option<String> {
+    samples.iter().find_map(|(data, expected)| {
+        let run = machine::run(program, tree, data);
+        run.mishap.or_else(|| data.difference(program, expected, &run.results))
+    })
+}
+
+fn interpret(
+    program: &Program,
+    lowered: &lower::Lowered,
+    data: &Data,
+    expected: &Results,
+) -> Result<(), Stop> {
+    let mut arrays = data.arrays.clone();
+    let got = match code_interpreter::run(program, lowered, &data.sizes, &data.scalars, &mut arrays)
+    {
+        Ok(()) => Some(arrays),
+        Err(code_interpreter::Failure::Fault(_)) => None,
+        Err(code_interpreter::Failure::Defect(defect)) => {
+            return Err(fail(format!("lowered code: {defect} (sizes {:?})", data.sizes)));
+        }
+    };
+    data.difference(program, expected, &got)
+        .map_or(Ok(()), |what| Err(fail(format!("lowered code: {what}"))))
+}
+
+/// The verifier has to refuse each mutant that does harm.
+fn mutate(
+    program: &Program,
+    tree: &Tree,
+    solver: &Solver,
+    samples: &[(Data, Results)],
+) -> Result<Vec<(Mutation, bool)>, Stop> {
+    let mut rng = Rng::with_seed(tree.vars.count().into());
+    let mut tried = Vec::new();
+    for mutation in Mutation::ALL {
+        let Some(mutant) = mutation.apply(tree, &mut rng) else { continue };
+        let harm = harm(program, &mutant, samples);
+        if let Some(harm) = &harm
+            && verify::refusals(program, &mutant, solver).is_empty()
+        {
+            return Err(fail(format!("the verifier missed {mutation:?}: {harm}")));
+        }
+        tried.push((mutation, harm.is_some()));
+    }
+    Ok(tried)
+}
