@@ -57,7 +57,12 @@ impl<'a> Checker<'a> {
             outside.extend(inside.into_iter().flat_map(|each| self.effects(each)));
         }
         self.keep_order(&outside, self.space(array), true)?;
-        self.no_stray_races(array)
+        self.no_stray_races(array)?;
+        if self.tree.arrays[array.0].is_temporary() {
+            self.staged_reads_are_set(array)
+        } else {
+            Ok(())
+        }
     }
 
     fn uses(&self, array: ArrayId) -> Vec<Use<'a>> {

@@ -6,7 +6,7 @@ use super::order::{Cause, Found, lacks_barrier};
 use super::places::Place;
 use super::sets::value_at;
 use super::touches::{At, Touch};
-use super::values::stored;
+use super::values::{Risk, stored};
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::solver::Point;
 use crate::tree::{Role, Space};
@@ -409,20 +409,27 @@ impl<'a> Checker<'a> {
     pub(super) fn speculative(
         &self,
         producer: &'a Touch<'a>,
-        faulty: &'a Touch<'a>,
+        risk: Risk,
         point: &Point,
     ) -> Box<Refusal> {
-        let what = self.show_element(producer.at(0), point);
+        let (harm, at, why) = match risk {
+            Risk::Fault(store) => (
+                "report a fault that the kernel does not have".into(),
+                stored(store).span,
+                "a subscript or a divisor here is checked as the kernel runs",
+            ),
+            Risk::Unset(load) => (
+                format!("read `{}` where it is not set", self.name(load.array())),
+                load.site.access.span,
+                "this has a value only where its `let` has run",
+            ),
+        };
+        let (sizes, what) = (self.show_sizes(point), self.show_element(producer.at(0), point));
         let message = format!(
-            "this could report a fault that the kernel does not have: {}{what} would be computed \
-             even where nothing uses it",
-            self.show_sizes(point)
+            "this could {harm}: {sizes}{what} would be computed even where nothing uses it"
         );
         let error = Diagnostic::error(self.maker(producer).unwrap_or_default(), message)
-            .note(
-                stored(faulty).span,
-                "a subscript or a divisor here is checked as the kernel runs",
-            )
+            .note(at, why)
             .help("compute ahead only what every iteration uses, outside any `if` on data");
         refuse(error)
     }

@@ -34,6 +34,7 @@ pub fn check(program: &Program, tree: &Tree) -> Outcome {
     }
     let mut scope = Scope::new(program, tree);
     storage(tree, &scope)?;
+    scope.runs = false;
     for (id, buffer) in &tree.buffers {
         let array = &tree.arrays[id.0];
         let fits = match &buffer.holds {
@@ -96,13 +97,15 @@ pub struct Scope<'a> {
     tree: &'a Tree,
     is_bound: Vec<bool>,
     bound: Vec<Var>,
+    /// Whether the expressions in hand run. Those that only name a value need no loop limits.
+    runs: bool,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(program: &'a Program, tree: &'a Tree) -> Scope<'a> {
         let mut is_bound = vec![false; tree.vars.count() as usize];
         program.sizes.iter().for_each(|size| is_bound[size.0 as usize] = true);
-        Scope { program, tree, is_bound, bound: Vec::new() }
+        Scope { program, tree, is_bound, bound: Vec::new(), runs: true }
     }
 
     pub fn mark(&self) -> usize {
@@ -158,7 +161,7 @@ impl<'a> Scope<'a> {
         match bound {
             Bound::Exactly(aff) => self.aff(aff, span),
             Bound::Min(parts) | Bound::Max(parts) => {
-                require(!parts.is_empty(), span, "a limit is infinite")?;
+                require(!self.runs || !parts.is_empty(), span, "a limit is infinite")?;
                 parts.iter().try_for_each(|part| self.bound(part, span))
             }
         }
@@ -171,6 +174,7 @@ impl<'a> Scope<'a> {
         self.bound(&each.end, span)?;
         let constant = each.start.as_constant().is_some() && each.end.as_constant().is_some();
         match each.tag {
+            _ if !self.runs => {}
             Tag::For => {}
             Tag::Unroll | Tag::Vector => {
                 require(constant, span, "an unrolled or vector loop has no constant limits")?;

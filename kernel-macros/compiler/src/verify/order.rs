@@ -157,6 +157,10 @@ pub fn not_before<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
     let mut cases = simultaneous(a, b, space);
     cases.extend(unsynchronised(a, b, space));
     for Sequence { cond, agreed, carrier, .. } in sequences(b, a) {
+        if carrier.is_none() && std::ptr::eq(a.touch.place.map, b.touch.place.map) {
+            // Where the work items differ too, that is the better explanation.
+            cases.extend(on_other_items(a, b, &cond, agreed));
+        }
         let cause = match carrier {
             Some(each) if each.tag == Tag::Vector => Cause::Lanes(each),
             _ => Cause::Reversed(carrier),

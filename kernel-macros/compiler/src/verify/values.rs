@@ -9,6 +9,15 @@ use super::{Checker, Outcome};
 use crate::tree::{Holds, Role};
 use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Reduction, Var};
 
+/// Why a producer must compute no more than is used.
+#[derive(Clone, Copy)]
+pub enum Risk<'a> {
+    /// The value of this store has a check that can fail.
+    Fault(&'a Touch<'a>),
+    /// This load may be of an element that nothing set.
+    Unset(&'a Touch<'a>),
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn value_buffer(&self, array: ArrayId, params: &[Var], value: &'a Expr) -> Outcome {
         let (writes, reads): (Vec<_>, Vec<_>) =
@@ -139,10 +148,29 @@ impl<'a> Checker<'a> {
 
     /// A producer that can record a fault computes only what the program would.
     fn faults_are_real(&self, producer: &'a Touch<'a>) -> Outcome {
-        if stored(producer).may_fault() { self.is_all_used(producer, producer) } else { Ok(()) }
+        if stored(producer).may_fault() {
+            self.is_all_used(producer, Risk::Fault(producer))
+        } else {
+            Ok(())
+        }
     }
 
-    fn is_all_used(&self, producer: &'a Touch<'a>, faulty: &'a Touch<'a>) -> Outcome {
+    /// A producer reads only elements of a temporary that are set, or that the program reads.
+    pub(super) fn staged_reads_are_set(&self, array: ArrayId) -> Outcome {
+        let touches = self.touches(array);
+        let stores: Vec<_> = touches.iter().filter(|t| t.site.writes && t.is_certain()).collect();
+        for load in touches.iter().filter(|touch| touch.place.statement().is_none()) {
+            let set = self
+                .served(load, &stores, |store, load| store.same_element(load) & ahead(store, load));
+            if !self.sets.implies(&load.at(0).set(), &set) {
+                let mut products = self.products(load).into_iter();
+                products.try_for_each(|product| self.is_all_used(product, Risk::Unset(load)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_all_used(&self, producer: &'a Touch<'a>, risk: Risk<'a>) -> Outcome {
         let touches = self.touches(producer.array()).iter();
         let readers: Vec<_> = touches.filter(|t| !t.site.writes && t.is_certain()).collect();
         let used = match self.is_fixed(producer.array()) {
@@ -150,10 +178,10 @@ impl<'a> Checker<'a> {
             false => self.served(producer, &readers, At::same_content),
         };
         if let Some(point) = self.sets.counterexample(&producer.at(0).set(), &used) {
-            return Err(self.speculative(producer, faulty, &point));
+            return Err(self.speculative(producer, risk, &point));
         }
         let mut onward = readers.iter().flat_map(|reader| self.products(reader));
-        onward.try_for_each(|product| self.is_all_used(product, faulty))
+        onward.try_for_each(|product| self.is_all_used(product, risk))
     }
 
     /// Whether an array's elements are the same whenever they are read.
