@@ -285,7 +285,8 @@ impl Group<'_> {
         }
         for value in values {
             result = combined(op, result, value, ty.value());
-            if ty == Ty::Index && result.to_i128().abs() > self.magnitude.into() {
+            let computed = ty == Ty::Index && !matches!(op, Op::Min | Op::Max);
+            if computed && result.to_i128().abs() > self.magnitude.into() {
                 return Err(format!(
                     "the index {result:?} passes the magnitude {}",
                     self.magnitude

@@ -128,8 +128,8 @@ impl Indices {
         Var(self.bindings.len() as u32 - 1)
     }
 
+    /// The caller sees to it that an index can hold the value.
     pub fn bind(&mut self, var: Var, id: Id, range: Range) {
-        self.record(&range.magnitude);
         self.bindings[var.0 as usize] = Binding::Symbol(id, range);
     }
 
@@ -275,7 +275,7 @@ impl Indices {
         })
     }
 
-    fn bound_range(&self, bound: &Bound) -> Range {
+    pub fn bound_range(&self, bound: &Bound) -> Range {
         let (parts, is_min) = match bound {
             Bound::Exactly(aff) => {
                 let ((least, greatest), (pieces, constant)) = (self.interval(aff), pieces(aff));
@@ -311,7 +311,8 @@ impl Indices {
         Range { least: start.least, greatest, magnitude }.tightened()
     }
 
-    fn record(&mut self, magnitude: &Aff) {
+    /// Has the launch use 64 bits if this does not fit in 32.
+    pub fn record(&mut self, magnitude: &Aff) {
         if magnitude.terms().is_empty() {
             return self.record_constant(magnitude.constant);
         }
@@ -335,8 +336,10 @@ impl Lowering<'_> {
     }
 
     fn sum(&mut self, mut pieces: Vec<(Piece, i64)>, mut constant: i64) -> Expr {
-        let magnitude = self.indices.magnitude(&pieces, constant);
-        self.indices.record(&magnitude);
+        if !matches!((&pieces[..], constant), ([(Piece::Atom(Atom::Var(_)), 1)], 0)) {
+            let magnitude = self.indices.magnitude(&pieces, constant);
+            self.indices.record(&magnitude);
+        }
         pieces.sort_by_key(|(_, by)| (*by < 0, std::cmp::Reverse(by.unsigned_abs())));
         let (mut added, mut subtracted) = (Vec::new(), Vec::new());
         for (piece, by) in pieces {

@@ -143,6 +143,10 @@ impl<'a> Lowering<'a> {
             write(this);
         });
         self.frame.unrolled = unrolled;
+        if each.descending {
+            let stepped = self.indices.bound_range(&each.end).magnitude + 1;
+            self.indices.record(&(stepped + self.indices.bound_range(&each.start).magnitude));
+        }
         if !body.is_empty() {
             let (start, end, descending) =
                 (self.bound(&each.start), self.bound(&each.end), each.descending);
@@ -172,6 +176,10 @@ impl<'a> Lowering<'a> {
                 Range::between(-limit, limit)
             }
         };
+        // An `i32` fits any index, so only arithmetic on it calls for 64 bits.
+        if scalar != Scalar::I32 {
+            self.indices.record(&range.magnitude);
+        }
         let id = self.emit_let(name, to_index(value));
         self.indices.bind(var, id, range);
     }
