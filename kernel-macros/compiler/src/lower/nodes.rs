@@ -79,7 +79,10 @@ impl<'a> Lowering<'a> {
         if cond.is_true() {
             return self.out.append(&mut pruned);
         }
-        let (general, ()) = self.scope(|this| this.nodes(body, items));
+        let (general, ()) = self.scope(|this| {
+            this.context.push(!cond.clone());
+            this.nodes(body, items);
+        });
         let test = self.test(&cond);
         self.out.push(Stmt::If(test, pruned, general));
     }
