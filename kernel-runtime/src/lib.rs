@@ -1,1 +1,49 @@
-//! Array kernels in Rust.
+//! Array kernels in Rust: write the mathematics, schedule it separately, run it on GPUs and CPUs.
+//!
+//! `kernel!` turns a kernel into a typed launcher. A [`Queue`] runs launches in order on one
+//! [`Device`], and an [`Array`] holds their data there.
+
+#![deny(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations)]
+
+mod array;
+#[allow(unsafe_code)]
+mod backend;
+mod cache;
+mod compare;
+mod device;
+mod element;
+mod error;
+mod kernel;
+pub mod layout;
+mod queue;
+mod shape;
+mod stream;
+
+pub use array::{Array, View, ViewMut};
+pub use device::{Backend, Device};
+pub use element::Element;
+pub use error::{Error, ErrorKind};
+pub use kernel::{Candidate, Tuning};
+pub use layout::Layout;
+pub use queue::{Queue, Schedules};
+pub use shape::{Const, Dyn, Extent, Shape};
+pub use {bytemuck, half, num_complex, opencl3};
+
+/// What generated launchers call. No part of it is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::array::{RawArray, raw, typed};
+    pub use crate::element::{from_bytes, to_bytes};
+    pub use crate::kernel::{Arg, Kernel, bind_sizes, scalar};
+    pub use kernel_ir as ir;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// Locks state that is whole between any two statements, so that a panic elsewhere cannot spoil it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

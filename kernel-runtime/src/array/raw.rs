@@ -1,0 +1,309 @@
+//! Arrays whose type, shape and layout are known only at run time.
+
+use super::geometry::Geometry;
+use crate::backend::{Memory, Span};
+use crate::error::Result;
+use crate::stream::{Buffer, Stream};
+use crate::{Error, ErrorKind, Queue};
+use kernel_ir::{LayoutStep, Type};
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// An array this small keeps a copy of what the host wrote, in case it is passed by value.
+const MIRRORED_BYTES: usize = 32 << 10;
+
+/// An untyped array. It writes through shared references, so callers keep its uses apart.
+pub struct RawArray {
+    queue: Queue,
+    pub(crate) buffer: Arc<Buffer>,
+    /// In bytes, from the start of the buffer.
+    pub(crate) offset: usize,
+    pub(crate) geometry: Arc<Geometry>,
+}
+
+pub(crate) fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
+        Error::new(ErrorKind::Allocation, format!("the host could not allocate {len} elements"))
+    })
+}
+
+impl RawArray {
+    /// With whatever the memory held.
+    pub(crate) fn allocate(queue: &Queue, geometry: Arc<Geometry>) -> Result<RawArray> {
+        let buffer = Buffer::new(&queue.stream, queue.stream.allocate(geometry.bytes())?);
+        Ok(RawArray { queue: queue.clone(), buffer, offset: 0, geometry })
+    }
+
+    pub(crate) fn zeroed(queue: &Queue, geometry: Arc<Geometry>) -> Result<RawArray> {
+        let array = RawArray::allocate(queue, geometry)?;
+        if array.geometry.len > 0 {
+            queue.stream.driver.fill(array.span(), &[0])?;
+        }
+        Ok(array)
+    }
+
+    /// An array of zeros.
+    pub fn zeros(
+        queue: &Queue,
+        ty: Type,
+        shape: &[usize],
+        steps: &[LayoutStep],
+    ) -> Result<RawArray> {
+        RawArray::zeroed(queue, Geometry::new(ty, shape, steps)?.into())
+    }
+
+    /// An array of these elements, given in logical order.
+    pub fn from_bytes(
+        queue: &Queue,
+        ty: Type,
+        shape: &[usize],
+        steps: &[LayoutStep],
+        bytes: &[u8],
+    ) -> Result<RawArray> {
+        let geometry = Geometry::new(ty, shape, steps)?;
+        check_count(&geometry, bytes)?;
+        let array = RawArray::allocate(queue, geometry.into())?;
+        array.write_bytes(bytes)?;
+        Ok(array)
+    }
+
+    /// Takes over memory that the user also holds.
+    pub(crate) fn wrap(
+        queue: &Queue,
+        memory: Memory,
+        ty: Type,
+        shape: &[usize],
+        steps: &[LayoutStep],
+    ) -> Result<RawArray> {
+        let buffer = Buffer::new(&queue.stream, memory);
+        buffer.mark_exposed();
+        let geometry = Arc::new(Geometry::new(ty, shape, steps)?);
+        let (needed, held) = (geometry.bytes(), buffer.memory.bytes());
+        if needed > held {
+            let message =
+                format!("shape {shape:?} needs {needed} bytes, and the buffer has {held}");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        Ok(RawArray { queue: queue.clone(), buffer, offset: 0, geometry })
+    }
+
+    /// The memory and the array's first element in it, ready for the user's commands on its queue.
+    pub(crate) fn expose(&self) -> Result<(&Memory, usize)> {
+        let _gate = self.queue.stream.enter([&*self.buffer]);
+        self.buffer.claim(&self.queue.stream, true)?;
+        self.buffer.mark_exposed();
+        Ok((&self.buffer.memory, self.offset / self.ty().bytes()))
+    }
+
+    /// Another array on this one's storage, from the element `start` of it.
+    pub(crate) fn view(&self, start: usize, geometry: Geometry) -> Result<RawArray> {
+        let (needed, held) = (geometry.len, self.geometry.len);
+        if start > held || needed > held - start {
+            let message = format!(
+                "a view of shape {:?} spans {needed} elements from element {start}, and the array \
+                 has {held}",
+                geometry.shape
+            );
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        let (queue, buffer) = (self.queue.clone(), self.buffer.clone());
+        let offset = self.offset + start * self.ty().bytes();
+        Ok(RawArray { queue, buffer, offset, geometry: geometry.into() })
+    }
+
+    /// Its extents.
+    pub fn shape(&self) -> &[usize] {
+        &self.geometry.shape
+    }
+
+    /// The type of its elements.
+    pub fn ty(&self) -> Type {
+        self.geometry.ty
+    }
+
+    /// The queue that it was made on.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    pub(crate) fn span(&self) -> Span<'_> {
+        self.buffer.memory.span(self.offset, self.geometry.bytes())
+    }
+
+    /// The elements from `start` that `bytes` bytes cover.
+    fn range(&self, start: usize, bytes: usize) -> Result<Range<usize>> {
+        let (len, count) = (bytes / self.ty().bytes(), self.geometry.count);
+        if start > count || len > count - start {
+            let message =
+                format!("{len} elements from element {start} pass the end of an array of {count}");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        Ok(start..start + len)
+    }
+
+    /// Reads storage from the byte `start`, and waits.
+    fn read_stored(&self, start: usize, to: &mut [u8]) -> Result<()> {
+        let stream = self.buffer.writer();
+        let _gate = stream.space.is_synchronous.then(|| stream.enter([&*self.buffer]));
+        stream.driver.read(self.buffer.memory.span(self.offset + start, to.len()), to)
+    }
+
+    fn stored(&self) -> Result<Vec<u8>> {
+        let mut stored = zeroed_vec(self.geometry.bytes())?;
+        self.read_stored(0, &mut stored)?;
+        Ok(stored)
+    }
+
+    /// Writes storage from the byte `start`, and waits.
+    fn write_stored(&self, stream: &Arc<Stream>, start: usize, from: &[u8]) -> Result<()> {
+        let gate = stream.enter([&*self.buffer]);
+        self.buffer.claim(stream, true)?;
+        // Other threads need not wait for a device with this one.
+        let _gate = gate.filter(|_| stream.space.is_synchronous);
+        stream.driver.write(self.buffer.memory.span(self.offset + start, from.len()), from)?;
+        if !stream.space.is_synchronous && from.len() <= MIRRORED_BYTES {
+            self.buffer.set_mirror(self.offset + start, from);
+        }
+        Ok(())
+    }
+
+    /// Reads elements in logical order from `start`. It waits, and reports a fault.
+    pub(crate) fn read_at(&self, start: usize, to: &mut [u8]) -> Result<()> {
+        self.read_quietly(start, to)?;
+        self.buffer.writer().take_fault()
+    }
+
+    fn read_quietly(&self, start: usize, to: &mut [u8]) -> Result<()> {
+        let (range, size) = (self.range(start, to.len())?, self.ty().bytes());
+        if range.is_empty() {
+            return Ok(());
+        }
+        if self.geometry.is_row_major() {
+            return self.read_stored(start * size, to);
+        }
+        let (stored, mut next) = (self.stored()?, 0);
+        self.geometry.each_position(range, |position| {
+            to[next..next + size].copy_from_slice(&stored[position * size..][..size]);
+            next += size;
+        });
+        Ok(())
+    }
+
+    /// Writes elements in logical order from `start`, and waits.
+    pub(crate) fn write_at(&self, start: usize, from: &[u8]) -> Result<()> {
+        let (range, size) = (self.range(start, from.len())?, self.ty().bytes());
+        if range.is_empty() {
+            return Ok(());
+        }
+        if self.geometry.is_row_major() {
+            return self.write_stored(&self.queue.stream, start * size, from);
+        }
+        let replaces_all = range.len() == self.geometry.count && !self.geometry.has_gaps;
+        let mut stored =
+            if replaces_all { zeroed_vec(self.geometry.bytes())? } else { self.stored()? };
+        let mut next = 0;
+        self.geometry.each_position(range, |position| {
+            stored[position * size..][..size].copy_from_slice(&from[next..next + size]);
+            next += size;
+        });
+        self.write_stored(&self.queue.stream, 0, &stored)
+    }
+
+    /// Replaces every element, given in logical order.
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
+        check_count(&self.geometry, bytes)?;
+        self.write_at(0, bytes)
+    }
+
+    /// Every element in logical order. It waits, and reports a fault.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = zeroed_vec(self.geometry.count * self.ty().bytes())?;
+        self.read_at(0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Sets every element to the one with these bytes.
+    pub(crate) fn fill(&self, element: &[u8]) -> Result<()> {
+        if self.geometry.count == 0 {
+            return Ok(());
+        }
+        if self.geometry.has_gaps {
+            return self.write_at(0, &element.repeat(self.geometry.count));
+        }
+        let is_one_byte = element.iter().all(|byte| *byte == element[0]);
+        let stream = &self.queue.stream;
+        let _gate = stream.enter([&*self.buffer]);
+        self.buffer.claim(stream, true)?;
+        stream.driver.fill(self.span(), if is_one_byte { &element[..1] } else { element })
+    }
+
+    /// Repeats some bytes through all of the storage, with one transfer and copies on the device.
+    pub fn fill_repeating(&self, pattern: &[u8]) -> Result<()> {
+        if self.geometry.len == 0 || pattern.is_empty() {
+            return Ok(());
+        }
+        let stream = &self.queue.stream;
+        let _gate = stream.enter([&*self.buffer]);
+        self.buffer.claim(stream, true)?;
+        crate::backend::fill_by_doubling(&*stream.driver, self.span(), pattern)
+    }
+
+    /// Copies an array of the same type and shape: on the device if both are stored alike there.
+    pub(crate) fn copy_from(&self, source: &RawArray) -> Result<()> {
+        if self.shape() != source.shape() {
+            let (from, to) = (source.shape(), self.shape());
+            let message =
+                format!("an array of shape {from:?} cannot be copied to one of shape {to:?}");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        let on_device = Arc::ptr_eq(&self.queue.stream.space, &source.queue.stream.space)
+            && !Arc::ptr_eq(&self.buffer, &source.buffer)
+            && !self.geometry.has_gaps
+            && self.geometry.places_like(&source.geometry);
+        if on_device {
+            return self.copy_storage(source);
+        }
+        let mut bytes = zeroed_vec(self.geometry.count * self.ty().bytes())?;
+        source.read_quietly(0, &mut bytes)?;
+        self.write_at(0, &bytes)
+    }
+
+    fn copy_storage(&self, source: &RawArray) -> Result<()> {
+        if self.geometry.count == 0 {
+            return Ok(());
+        }
+        let stream = &self.queue.stream;
+        let _gate = stream.enter([&*self.buffer, &*source.buffer]);
+        source.buffer.claim(stream, false)?;
+        self.buffer.claim(stream, true)?;
+        stream.driver.copy(self.span(), source.span())
+    }
+
+    /// A copy in memory of its own, with the same layout.
+    pub fn duplicate(&self) -> Result<RawArray> {
+        let copy = RawArray::allocate(&self.queue, self.geometry.clone())?;
+        copy.copy_storage(self)?;
+        Ok(copy)
+    }
+}
+
+fn check_count(geometry: &Geometry, bytes: &[u8]) -> Result<()> {
+    let Geometry { ty, shape, count, .. } = geometry;
+    if bytes.len() == count * ty.bytes() {
+        return Ok(());
+    }
+    let given = bytes.len() / ty.bytes();
+    let message = format!("shape {shape:?} has {count} elements, and the data has {given}");
+    Err(Error::new(ErrorKind::Shape, message))
+}
+
+impl fmt::Debug for RawArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Array")
+            .field("element", &format_args!("{}", self.ty()))
+            .field("shape", &self.shape())
+            .field("device", &format_args!("{}", self.queue.device()))
+            .finish_non_exhaustive()
+    }
+}

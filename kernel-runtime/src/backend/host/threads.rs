@@ -1,0 +1,89 @@
+//! Spreads a range of groups over the cores.
+
+use crate::error::Result;
+use crate::{Error, ErrorKind};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+/// The most storage that a group can have. Stacks cost only the pages that are touched.
+pub(super) const MOST_STACK_BYTES: usize = 128 << 20;
+
+/// The most that a group may take of the calling thread's stack, whose size is not known.
+const BORROWED_STACK_BYTES: usize = 192 << 10;
+
+/// Below this much work, waking other threads costs more than it saves.
+const ALONE_NANOSECONDS: u64 = 40_000;
+
+/// Enough pieces that a thread which starts late or is interrupted holds nobody up.
+const PIECES_PER_THREAD: usize = 16;
+
+type Work<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+fn pool() -> Result<&'static ThreadPool> {
+    static POOL: OnceLock<ThreadPool> = OnceLock::new();
+    if let Some(pool) = POOL.get() {
+        return Ok(pool);
+    }
+    let builder = ThreadPoolBuilder::new().thread_name(|n| format!("kernel-host-{n}"));
+    let pool = builder.stack_size(2 * MOST_STACK_BYTES).build().map_err(|error| {
+        Error::new(ErrorKind::Driver, format!("the host's threads did not start: {error}"))
+    })?;
+    Ok(POOL.get_or_init(|| pool))
+}
+
+/// Runs `work` on pieces of `0..count`, and returns when all are done.
+pub(super) fn spread(count: usize, stack_bytes: usize, work: Work) -> Result<()> {
+    let caller_helps = stack_bytes <= BORROWED_STACK_BYTES;
+    if count == 1 && caller_helps {
+        work(0, 1);
+        return Ok(());
+    }
+    let pool = pool()?;
+    let threads = pool.current_num_threads().min(count);
+    let piece = count.div_ceil(threads * PIECES_PER_THREAD);
+    let next = AtomicUsize::new(0);
+    let take_pieces = || {
+        while let first = next.fetch_add(piece, Relaxed)
+            && first < count
+        {
+            work(first, count.min(first + piece));
+        }
+    };
+    pool.in_place_scope(|scope| {
+        for _ in usize::from(caller_helps)..threads {
+            scope.spawn(|_| take_pieces());
+        }
+        if caller_helps {
+            take_pieces();
+        }
+    });
+    Ok(())
+}
+
+/// What a group of one function cost last time, in picoseconds.
+pub(super) struct Pace(AtomicU64);
+
+impl Pace {
+    pub fn new() -> Pace {
+        Pace(u64::MAX.into())
+    }
+
+    /// As [`spread`], but stays on this thread if the work promises to be short.
+    pub fn run(&self, count: usize, stack_bytes: usize, work: Work) -> Result<()> {
+        let expected = self.0.load(Relaxed).saturating_mul(count as u64) / 1000;
+        let start = Instant::now();
+        let threads = if expected < ALONE_NANOSECONDS && stack_bytes <= BORROWED_STACK_BYTES {
+            work(0, count);
+            1
+        } else {
+            spread(count, stack_bytes, work)?;
+            // Waking and joining is not work, and would keep a short launch looking long.
+            if start.elapsed().as_nanos() < ALONE_NANOSECONDS.into() { 1 } else { 2 }
+        };
+        let picoseconds = start.elapsed().as_nanos() * 1000 * threads / count as u128;
+        self.0.store(picoseconds as u64, Relaxed);
+        Ok(())
+    }
+}

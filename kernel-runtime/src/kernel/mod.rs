@@ -1,0 +1,239 @@
+//! Launching a compiled kernel, with no types.
+//!
+//! `sizes` reads the sizes off the arguments, `plan` checks them against the kernel and the device
+//! and builds the program, and `enqueue` follows a plan. Plans are kept, so a launch like a recent
+//! one only enqueues.
+
+mod enqueue;
+mod flags;
+mod plan;
+mod sizes;
+mod tune;
+
+pub use sizes::bind_sizes;
+pub use tune::{Candidate, Tuning};
+
+use crate::array::RawArray;
+use crate::backend::Module;
+use crate::device::Space;
+use crate::error::Result;
+use crate::queue::Choice;
+use crate::{Element, Error, ErrorKind, Queue, Schedules, lock};
+use kernel_ir::spec::Spec;
+use kernel_ir::{ArrayId, ArrayKind};
+use plan::Plan;
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+/// How many plans a kernel keeps.
+const RECENT_PLANS: usize = 32;
+
+/// One argument of a launch.
+#[derive(Clone, Copy, Debug)]
+pub enum Arg<'a> {
+    /// An input, or an array that is changed in place.
+    Array(&'a RawArray),
+    /// The bytes of a value.
+    Scalar(&'a [u8]),
+    /// A `usize`.
+    Size(usize),
+}
+
+/// The argument with this value.
+pub fn scalar<T: Element>(value: &T) -> Arg<'_> {
+    Arg::Scalar(bytemuck::bytes_of(value))
+}
+
+/// One instance of a kernel, with its built programs.
+pub struct Kernel {
+    encoded: &'static [u8],
+    spec: OnceLock<Arc<Spec>>,
+    /// The newest first.
+    plans: Mutex<Vec<Arc<Plan>>>,
+    builds: Mutex<Vec<Arc<Build>>>,
+    winners: tune::Winners,
+}
+
+/// A variant's source with some macros defined, in one context.
+struct Build {
+    space: Weak<Space>,
+    variant: usize,
+    macros: Vec<String>,
+    /// Locked while it is built, so that threads wait for one build. A failure is not kept.
+    module: Mutex<Option<Arc<dyn Module>>>,
+}
+
+impl Kernel {
+    /// From [`Spec::to_bytes`], which is decoded at first use.
+    pub const fn new(encoded: &'static [u8]) -> Kernel {
+        Kernel {
+            encoded,
+            spec: OnceLock::new(),
+            plans: Mutex::new(Vec::new()),
+            builds: Mutex::new(Vec::new()),
+            winners: tune::Winners::new(),
+        }
+    }
+
+    /// From a kernel compiled in this process.
+    pub fn from_spec(spec: Spec) -> Kernel {
+        Kernel { spec: Arc::new(spec).into(), ..Kernel::new(&[]) }
+    }
+
+    /// What the compiler made.
+    pub fn spec(&self) -> &Spec {
+        self.shared_spec()
+    }
+
+    fn shared_spec(&self) -> &Arc<Spec> {
+        let decode =
+            || Spec::from_bytes(self.encoded).expect("the macro has the runtime's version");
+        self.spec.get_or_init(|| decode().into())
+    }
+
+    fn named<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        work().map_err(|error| error.in_kernel(&self.spec().program.name))
+    }
+
+    /// Checks the arguments, which follow the program's, allocates the outputs and enqueues.
+    pub fn launch(&self, queue: &Queue, args: &[Arg]) -> Result<Vec<RawArray>> {
+        self.named(|| {
+            let plan = self.plan(queue, args, None)?;
+            let program = &self.spec().program;
+            let allocate = |(id, geometry): &(ArrayId, Arc<_>)| {
+                RawArray::allocate(queue, Arc::clone(geometry))
+                    .map_err(|error| error.at_argument(&program.array(*id).name))
+            };
+            let outputs = plan.outputs.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+            let borrowed: smallvec::SmallVec<[_; 8]> = outputs.iter().collect();
+            enqueue::enqueue(self.shared_spec(), &plan, queue, args, &borrowed, true)?;
+            drop(borrowed);
+            Ok(outputs)
+        })
+    }
+
+    /// As [`launch`](Kernel::launch), into the caller's outputs.
+    pub fn launch_into(&self, queue: &Queue, args: &[Arg], outputs: &[&RawArray]) -> Result<()> {
+        self.named(|| {
+            let plan = self.plan(queue, args, Some(outputs))?;
+            enqueue::enqueue(self.shared_spec(), &plan, queue, args, outputs, false)
+        })
+    }
+
+    /// The global scratch memory that a launch with these arguments needs.
+    pub fn scratch_bytes(&self, queue: &Queue, args: &[Arg]) -> Result<usize> {
+        self.named(|| Ok(self.plan(queue, args, None)?.scratch.iter().sum()))
+    }
+
+    /// How many schedules the queue can choose among.
+    pub fn candidates(&self, queue: &Queue) -> usize {
+        self.variants(queue.choice).len()
+    }
+
+    /// The sizes, by the numbers of their variables, once shapes and assumptions are checked.
+    pub fn sizes(&self, args: &[Arg]) -> Result<Vec<i64>> {
+        self.named(|| Ok(sizes::Arguments::new(&self.spec().program, args, None)?.sizes))
+    }
+
+    /// Zeros in the shape and layout that one of the program's arrays has at these sizes.
+    pub fn allocate(&self, queue: &Queue, id: ArrayId, sizes: &[i64]) -> Result<RawArray> {
+        let array = self.spec().program.array(id);
+        self.named(|| RawArray::zeroed(queue, sizes::geometry(array, sizes)?.into()))
+            .map_err(|error| error.at_argument(&array.name))
+    }
+
+    /// The candidates, as positions among the spec's variants.
+    fn variants(&self, choice: Choice) -> Vec<usize> {
+        let variants = &self.spec().variants;
+        let on_gpu = choice.schedules == Schedules::Gpu;
+        (0..variants.len()).filter(|variant| variants[*variant].is_for(on_gpu)).collect()
+    }
+
+    fn plan(
+        &self,
+        queue: &Queue,
+        args: &[Arg],
+        outputs: Option<&[&RawArray]>,
+    ) -> Result<Arc<Plan>> {
+        if let Some(plan) = lock(&self.plans).iter().find(|plan| plan.suits(queue, args, outputs)) {
+            return Ok(plan.clone());
+        }
+        let plan = Arc::new(self.choose(queue, args, outputs)?);
+        let mut plans = lock(&self.plans);
+        plans.retain(|plan| plan.space.strong_count() > 0);
+        plans.truncate(RECENT_PLANS - 1);
+        plans.insert(0, plan.clone());
+        Ok(plan)
+    }
+
+    /// Plans the remembered winner, else the first candidate that the device has room for.
+    fn choose(&self, queue: &Queue, args: &[Arg], outputs: Option<&[&RawArray]>) -> Result<Plan> {
+        let arguments = sizes::Arguments::new(&self.spec().program, args, outputs)?;
+        arguments.check_context(&self.spec().program, queue)?;
+        let mut variants = self.variants(queue.choice);
+        let count = variants.len();
+        if let Some(candidate) = queue.choice.candidate {
+            variants = variants.get(candidate).copied().into_iter().collect();
+        } else if let Some(winner) = self.winner(queue, &arguments.sizes) {
+            variants[..=winner].rotate_right(1);
+        }
+        let mut refusal = None;
+        for variant in variants {
+            match Plan::new(self, queue, variant, &arguments) {
+                Err(error) if error.kind() == ErrorKind::Limit => {
+                    refusal = refusal.or(Some(error));
+                }
+                planned => return planned,
+            }
+        }
+        Err(refusal.unwrap_or_else(|| {
+            let wanted = queue.choice.candidate.unwrap_or(0);
+            let message =
+                format!("the queue asks for candidate {wanted}, and there are {count}, from 0");
+            Error::new(ErrorKind::Unsupported, message)
+        }))
+    }
+
+    fn module(
+        &self,
+        space: &Arc<Space>,
+        variant: usize,
+        macros: Vec<String>,
+    ) -> Result<Arc<dyn Module>> {
+        let mut builds = lock(&self.builds);
+        builds.retain(|build| build.space.strong_count() > 0);
+        let same = |build: &&Arc<Build>| {
+            build.space.as_ptr() == Arc::as_ptr(space)
+                && build.variant == variant
+                && build.macros == macros
+        };
+        let build = builds.iter().find(same).cloned().unwrap_or_else(|| {
+            let space = Arc::downgrade(space);
+            let build = Arc::new(Build { space, variant, macros, module: Mutex::default() });
+            builds.push(build.clone());
+            build
+        });
+        drop(builds);
+
+        let mut module = lock(&build.module);
+        if let Some(module) = &*module {
+            return Ok(module.clone());
+        }
+        let variant = &self.spec().variants[variant];
+        let source = variant.source(space.device.backend().target()).map_err(|why| {
+            Error::new(ErrorKind::Unsupported, format!("it cannot run on {}: {why}", space.device))
+        })?;
+        let built = space.context.build(source, &build.macros, &variant.launches.entries)?;
+        Ok(module.insert(built.into()).clone())
+    }
+}
+
+fn is_written(kind: ArrayKind) -> bool {
+    matches!(kind, ArrayKind::InPlace | ArrayKind::Output)
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.spec().program.name).finish_non_exhaustive()
+    }
+}

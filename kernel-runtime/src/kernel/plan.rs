@@ -1,0 +1,293 @@
+//! Everything about a launch that depends only on the sizes, the storage and the device.
+
+use super::flags::{self, Flags};
+use super::sizes::{self, Arguments, overflow};
+use super::{Arg, Kernel};
+use crate::array::RawArray;
+use crate::array::geometry::Geometry;
+use crate::backend::{ALIGNMENT, Module};
+use crate::device::Space;
+use crate::error::Result;
+use crate::queue::Choice;
+use crate::{Device, Error, ErrorKind, Queue};
+use kernel_ir::spec::{Entry, HostStep, Launches};
+use kernel_ir::{Argument, ArrayId, Bound, Var};
+use std::sync::{Arc, Weak};
+
+pub(super) struct Plan {
+    pub space: Weak<Space>,
+    choice: Choice,
+    arguments: Vec<Signature>,
+    /// Of the caller's outputs, if the plan is for those.
+    given_outputs: Option<Vec<Signature>>,
+
+    pub variant: usize,
+    pub module: Arc<dyn Module>,
+    pub flags: Flags,
+    /// By the numbers of the variant's variables.
+    pub values: Vec<i64>,
+    /// The arrays of the arguments, then the outputs.
+    pub arrays: Vec<ArrayId>,
+    /// For each of the program's arrays, its position in `arrays`.
+    pub array_positions: Vec<usize>,
+    /// For each of the program's scalars, its position among the arguments.
+    pub scalar_positions: Vec<usize>,
+    pub outputs: Vec<(ArrayId, Arc<Geometry>)>,
+    /// In bytes, for each slot.
+    pub scratch: Vec<usize>,
+    /// The launches in turn, unless the host loops.
+    pub fixed: Option<Vec<Grid>>,
+}
+
+/// What a plan depends on in one argument.
+enum Signature {
+    Array(Stored),
+    Scalar(usize),
+    Size(usize),
+}
+
+/// An array's storage, short of its address.
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub geometry: Arc<Geometry>,
+    /// Stands for the offset in bytes: zero only if that is, and as well aligned.
+    pub offset: usize,
+    pub buffer_bytes: usize,
+}
+
+fn offset_class(offset: usize) -> usize {
+    if offset == 0 { 0 } else { 1 << (offset | ALIGNMENT).trailing_zeros() }
+}
+
+impl Stored {
+    fn of(array: &RawArray) -> Stored {
+        let (offset, buffer_bytes) = (offset_class(array.offset), array.buffer.memory.bytes());
+        Stored { geometry: array.geometry.clone(), offset, buffer_bytes }
+    }
+}
+
+impl Signature {
+    fn of(arg: &Arg) -> Signature {
+        match *arg {
+            Arg::Array(array) => Signature::Array(Stored::of(array)),
+            Arg::Scalar(bytes) => Signature::Scalar(bytes.len()),
+            Arg::Size(size) => Signature::Size(size),
+        }
+    }
+
+    fn suits(&self, arg: Arg, space: &Arc<Space>) -> bool {
+        match (self, arg) {
+            (Signature::Array(stored), Arg::Array(array)) => {
+                stored.buffer_bytes == array.buffer.memory.bytes()
+                    && stored.offset == offset_class(array.offset)
+                    && Arc::ptr_eq(&array.queue().stream.space, space)
+                    && stored.geometry == array.geometry
+            }
+            (Signature::Scalar(len), Arg::Scalar(bytes)) => *len == bytes.len(),
+            (Signature::Size(planned), Arg::Size(size)) => *planned == size,
+            _ => false,
+        }
+    }
+}
+
+/// One launch of one entry.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    pub entry: usize,
+    pub groups: [usize; 3],
+    pub items: usize,
+}
+
+impl Grid {
+    pub fn stack_bytes(&self, entry: &Entry) -> usize {
+        self.items.saturating_mul(entry.private_bytes).saturating_add(entry.local_bytes)
+    }
+}
+
+/// Visits each launch that is not empty, with the values of the host's loops set.
+pub(super) fn each_grid(
+    launches: &Launches,
+    steps: &[HostStep],
+    values: &mut [i64],
+    visit: &mut dyn FnMut(Grid, &[i64]) -> Result<()>,
+) -> Result<()> {
+    let eval = |bound: &Bound, values: &[i64]| {
+        bound.eval(&|var: Var| values[var.0 as usize]).ok_or_else(overflow)
+    };
+    for step in steps {
+        match step {
+            &HostStep::Launch(entry) => {
+                let Entry { groups, items, .. } = &launches.entries[entry];
+                let items = eval(items, values)?.max(0) as usize;
+                let mut grid = Grid { entry, groups: [1; 3], items };
+                for (count, bound) in grid.groups.iter_mut().zip(groups) {
+                    *count = eval(bound, values)?.max(0) as usize;
+                }
+                if items > 0 && !grid.groups.contains(&0) {
+                    visit(grid, values)?;
+                }
+            }
+            HostStep::Repeat { var, start, end, descending, body } => {
+                let mut range = eval(start, values)?..eval(end, values)?;
+                while let Some(value) = if *descending { range.next_back() } else { range.next() } {
+                    values[var.0 as usize] = value;
+                    each_grid(launches, body, values, visit)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The most that a variant's launches ask for.
+pub(super) struct Demands {
+    /// For each entry.
+    pub items: Vec<usize>,
+    pub groups: [usize; 3],
+    /// Of work items in a launch, and of the host's loop variables.
+    pub magnitude: u64,
+}
+
+fn check_limit(what: &str, needed: usize, most: usize, device: &Device) -> Result<()> {
+    if needed <= most {
+        return Ok(());
+    }
+    let message = format!("its schedule needs {needed} {what}, and {device} has {most}");
+    Err(Error::new(ErrorKind::Limit, message))
+}
+
+/// Goes through every launch, so that none is refused after an earlier one has written.
+fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demands> {
+    let limits = device.limits();
+    let items = vec![0; launches.entries.len()];
+    let mut demands = Demands { items, groups: [0; 3], magnitude: 0 };
+    each_grid(launches, &launches.steps, &mut values.to_vec(), &mut |grid, values| {
+        let entry = &launches.entries[grid.entry];
+        check_limit("work items in a group", grid.items, limits.items, device)?;
+        check_limit("bytes of local memory", entry.local_bytes, limits.local_bytes, device)?;
+        let storage = "bytes of local and private memory for a group";
+        check_limit(storage, grid.stack_bytes(entry), limits.stack_bytes, device)?;
+        let total = grid.groups.iter().try_fold(grid.items as i64, |n, g| n.checked_mul(*g as i64));
+        let magnitudes = values.iter().copied().chain([total.ok_or_else(overflow)?]);
+        demands.magnitude = magnitudes.map(i64::unsigned_abs).fold(demands.magnitude, u64::max);
+        demands.items[grid.entry] = demands.items[grid.entry].max(grid.items);
+        demands.groups = std::array::from_fn(|axis| demands.groups[axis].max(grid.groups[axis]));
+        Ok(())
+    })?;
+    Ok(demands)
+}
+
+fn check_features(launches: &Launches, device: &Device) -> Result<()> {
+    let (needs, has) = (launches.needs, device.limits().has);
+    let lacking = match () {
+        () if needs.f64 && !has.f64 => "`f64`",
+        () if needs.atomics64 && !has.atomics64 => "64-bit atomics",
+        () => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Unsupported, format!("it needs {lacking}, which {device} lacks")))
+}
+
+fn scratch_bytes(launches: &Launches, values: &[i64]) -> Result<Vec<usize>> {
+    let bytes = |scratch: &kernel_ir::spec::Scratch| {
+        let len = scratch.len.eval(&|var| values[var.0 as usize]);
+        let bytes = len.and_then(|len| len.max(0).checked_mul(scratch.ty.bytes() as i64));
+        bytes.map(|bytes| bytes as usize).ok_or_else(|| {
+            let message =
+                format!("the size in bytes of the temporary `{}` overflows", scratch.name);
+            Error::new(ErrorKind::Shape, message)
+        })
+    };
+    launches.scratch.iter().map(bytes).collect()
+}
+
+impl Plan {
+    pub fn new(
+        kernel: &Kernel,
+        queue: &Queue,
+        variant: usize,
+        arguments: &Arguments,
+    ) -> Result<Plan> {
+        let (program, device) = (&kernel.spec().program, queue.device());
+        let launches = &kernel.spec().variants[variant].launches;
+        check_features(launches, device)?;
+        let mut values = arguments.sizes.clone();
+        values.resize(values.len().max(launches.vars.count() as usize), 0);
+
+        let mut arrays: Vec<ArrayId> = arguments.arrays.iter().map(|(id, _)| *id).collect();
+        let mut stored: Vec<Stored> = arguments.arrays.iter().map(|(_, a)| Stored::of(a)).collect();
+        let mut outputs = Vec::new();
+        for id in sizes::outputs(program).filter(|_| !arguments.has_outputs) {
+            let array = program.array(id);
+            let geometry =
+                sizes::geometry(array, &values).map_err(|e| e.at_argument(&array.name))?;
+            let (buffer_bytes, geometry) = (geometry.bytes(), Arc::new(geometry));
+            arrays.push(id);
+            outputs.push((id, geometry.clone()));
+            stored.push(Stored { geometry, offset: 0, buffer_bytes });
+        }
+        let mut array_positions = vec![usize::MAX; program.arrays.len()];
+        arrays.iter().enumerate().for_each(|(position, id)| array_positions[id.0] = position);
+        let mut scalar_positions = vec![usize::MAX; program.scalars.len()];
+        for (position, argument) in program.arguments.iter().enumerate() {
+            if let Argument::Scalar(scalar) = argument {
+                scalar_positions[*scalar] = position;
+            }
+        }
+
+        let scratch = scratch_bytes(launches, &values)?;
+        let demands = survey(launches, &values, device)?;
+        let stored_of = |id: ArrayId| &stored[array_positions[id.0]];
+        let launch =
+            flags::Launch { program, launches, device, values: &values, stored: &stored_of };
+        let flags = launch.flags(&demands, &stored)?;
+        let module = kernel.module(&queue.stream.space, variant, flags.macros(program, device))?;
+        for (entry, items) in demands.items.iter().enumerate() {
+            let what = "work items in a group, at the registers that each takes";
+            check_limit(what, *items, module.most_items(entry), device)?;
+        }
+
+        let mut fixed = None;
+        if launches.steps.iter().all(|step| matches!(step, HostStep::Launch(_))) {
+            let grids = fixed.insert(Vec::new());
+            each_grid(launches, &launches.steps, &mut values, &mut |grid, _| {
+                grids.push(grid);
+                Ok(())
+            })?;
+        }
+        let first_output = stored.len() - sizes::outputs(program).count();
+        let given = || stored[first_output..].iter().cloned().map(Signature::Array).collect();
+        Ok(Plan {
+            space: Arc::downgrade(&queue.stream.space),
+            choice: queue.choice,
+            arguments: arguments.args.iter().map(Signature::of).collect(),
+            given_outputs: arguments.has_outputs.then(given),
+            variant,
+            module,
+            flags,
+            values,
+            arrays,
+            array_positions,
+            scalar_positions,
+            outputs,
+            scratch,
+            fixed,
+        })
+    }
+
+    /// Whether planning this launch would give this plan.
+    pub fn suits(&self, queue: &Queue, args: &[Arg], outputs: Option<&[&RawArray]>) -> bool {
+        let space = &queue.stream.space;
+        let outputs_suit = || match (&self.given_outputs, outputs) {
+            (Some(planned), Some(given)) => {
+                planned.len() == given.len()
+                    && planned.iter().zip(given).all(|(p, array)| p.suits(Arg::Array(array), space))
+            }
+            (planned, given) => planned.is_none() && given.is_none(),
+        };
+        self.space.as_ptr() == Arc::as_ptr(space)
+            && self.choice == queue.choice
+            && self.arguments.len() == args.len()
+            && self.arguments.iter().zip(args).all(|(planned, arg)| planned.suits(*arg, space))
+            && outputs_suit()
+    }
+}

@@ -1,0 +1,158 @@
+use crate::backend::Driver;
+use crate::device::Space;
+use crate::error::Result;
+use crate::stream::Stream;
+use crate::{Backend, Device, Error, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fmt};
+
+/// Runs launches and copies on one device, in the order that they are made.
+///
+/// A clone is the same queue, and any number of threads may use it. Queues on one device can share
+/// arrays: each use of an array waits for those before it.
+#[derive(Clone)]
+pub struct Queue {
+    pub(crate) stream: Arc<Stream>,
+    pub(crate) choice: Choice,
+}
+
+/// Which of a kernel's `transforms` blocks a queue runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Schedules {
+    /// Those for GPUs.
+    Gpu,
+    /// Those for CPUs.
+    Cpu,
+}
+
+/// How a queue picks among a kernel's variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Choice {
+    pub schedules: Schedules,
+    pub candidate: Option<usize>,
+}
+
+fn setting(name: &str) -> Option<String> {
+    let value = env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
+}
+
+impl Queue {
+    /// A queue on the best device: a GPU, else an OpenCL CPU, else the host.
+    ///
+    /// `KERNEL_DEVICE` overrides that with `opencl`, `cuda`, `host`, `ispc`, or a part of the name
+    /// of a device or its platform.
+    pub fn new() -> Result<Queue> {
+        if let Some(wanted) = setting("KERNEL_DEVICE") {
+            return Queue::on(&Device::named(&wanted)?);
+        }
+        let opens = |device: &Device| Space::of(device).is_ok();
+        Device::best_first().find(opens).map_or_else(Queue::host, |device| Queue::on(&device))
+    }
+
+    /// A queue on this process's own cores, which needs only a C compiler: `cc`, or what `CC` names.
+    pub fn host() -> Result<Queue> {
+        Queue::on(&Backend::Host.best()?)
+    }
+
+    /// As [`host`](Queue::host), but with the ISPC source and `ispc`, or what `ISPC` names.
+    pub fn ispc() -> Result<Queue> {
+        Queue::on(&Backend::Ispc.best()?)
+    }
+
+    /// A queue on the first OpenCL GPU, else on the first OpenCL device.
+    pub fn opencl() -> Result<Queue> {
+        Queue::on(&Backend::OpenCl.best()?)
+    }
+
+    /// A queue on the first CUDA device. It needs NVIDIA's driver and NVRTC.
+    #[cfg(feature = "cuda")]
+    pub fn cuda() -> Result<Queue> {
+        Queue::on(&Backend::Cuda.best()?)
+    }
+
+    /// A queue on one of [`Device::all`].
+    pub fn on(device: &Device) -> Result<Queue> {
+        let space = Space::of(device)?;
+        let driver = space.context.driver()?;
+        Queue::with_driver(space, driver)
+    }
+
+    pub(crate) fn with_driver(space: Arc<Space>, driver: Box<dyn Driver>) -> Result<Queue> {
+        let schedules = match setting("KERNEL_SCHEDULES").as_deref() {
+            None if space.device.is_gpu() => Schedules::Gpu,
+            Some("gpu") => Schedules::Gpu,
+            None | Some("cpu") => Schedules::Cpu,
+            Some(other) => {
+                let message = format!("KERNEL_SCHEDULES is `{other}`, and must be `gpu` or `cpu`");
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+        };
+        let choice = Choice { schedules, candidate: None };
+        Ok(Queue { stream: Stream::new(space, driver)?, choice })
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.stream.space.device
+    }
+
+    /// Waits for everything enqueued, and reports a fault that a kernel recorded since the last wait.
+    pub fn finish(&self) -> Result<()> {
+        self.stream.driver.finish()?;
+        self.stream.take_fault()
+    }
+
+    /// Runs `work`, waits as [`finish`](Queue::finish) does, and gives the device's time from the
+    /// start of the first command enqueued here meanwhile to the end of the last.
+    pub fn time<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<(R, Duration)> {
+        let driver = &self.stream.driver;
+        let timer = driver.start_timer();
+        let result = work();
+        let elapsed = driver.stop_timer(timer);
+        let timed = (result?, elapsed?);
+        self.stream.take_fault()?;
+        Ok(timed)
+    }
+
+    /// The schedules that it runs: its device's kind, unless `KERNEL_SCHEDULES` is `gpu` or `cpu`.
+    pub fn schedules(&self) -> Schedules {
+        self.choice.schedules
+    }
+
+    /// The same queue, running these schedules whatever its device.
+    #[must_use]
+    pub fn with_schedules(&self, schedules: Schedules) -> Queue {
+        Queue { stream: self.stream.clone(), choice: Choice { schedules, ..self.choice } }
+    }
+
+    /// The same queue, running each kernel's tuning candidate of this number, whatever `tune`
+    /// found. Candidate 0 is the default schedule. Launching a kernel with too few is an error.
+    #[must_use]
+    pub fn with_candidate(&self, candidate: usize) -> Queue {
+        let choice = Choice { candidate: Some(candidate), ..self.choice };
+        Queue { stream: self.stream.clone(), choice }
+    }
+
+    /// The device memory that it holds for kernels' global temporaries, which launches reuse.
+    pub fn scratch_bytes(&self) -> usize {
+        self.stream.scratch_bytes()
+    }
+
+    /// How many device allocations it has made, for tests.
+    #[doc(hidden)]
+    pub fn allocations(&self) -> usize {
+        self.stream.allocations()
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue")
+            .field("device", self.device())
+            .field("schedules", &self.choice.schedules)
+            .finish_non_exhaustive()
+    }
+}
