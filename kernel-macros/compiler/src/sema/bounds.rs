@@ -80,16 +80,11 @@ impl Context<'_> {
         } else {
             format!("axis {axis} of `{}`", array.name)
         };
-        let side = if found < 0 { "before the start" } else { "past the end" };
-        let length = extent.eval(&at).unwrap_or(0);
-        let message = format!(
-            "this subscript goes {side} of {which}: {}it is {found}, and the extent is {length}",
-            self.describe_point(
-                &point,
-                &(inside.clone() & Cond::non_negative(value.clone())),
-                place
-            ),
-        );
+        let when = self.describe_point(&point, &inside, place);
+        let message = match extent.eval(&at).unwrap_or(0) {
+            _ if found < 0 => format!("this subscript goes before the start of {which}: it is {found}{when}"),
+            length => format!("this subscript goes past the end of {which}: it is {found}{when}, and the extent is {length}"),
+        };
         let on_sizes = !inside.any_var(|var| !self.sizes.contains(&var));
         let needed = self
             .solver()
@@ -143,9 +138,9 @@ impl Context<'_> {
                 .collect(),
         );
         let message = format!(
-            "{}this {} `{element}`, which the `let` of `{name}` does not write",
-            self.describe_point(&witness, &involved, place),
+            "this {} `{element}`{}, which the `let` of `{name}` does not write",
             if writes { "assigns" } else { "reads" },
+            self.describe_point(&witness, &involved, place),
         );
         let error = Diagnostic::error(access.span, message).help(
             "a temporary has only the elements that its `let` writes: give that a wider range",
@@ -193,16 +188,15 @@ impl Context<'_> {
         (!self.proves(&place, &written)).then(|| (place.cond() & !written, point))
     }
 
-    /// A point of `set`, in an array that is not empty if there is one.
+    /// A point of `set`. One in an array of a few elements explains more than one in an empty array.
     fn witness(&self, set: Cond, shape: &[Bound]) -> Point {
-        let roomy = Cond::all(shape.iter().map(|extent| extent.above(&Aff::ZERO)));
-        self.solver()
-            .sample(&(set.clone() & roomy))
-            .or_else(|| self.solver().sample(&set))
-            .unwrap_or_default()
+        let extents = || shape.iter().filter(|extent| extent.as_constant().is_none());
+        let roomy = |last: i64| Cond::all(extents().map(|extent| extent.above(&Aff::from(last))));
+        let preferences = [roomy(3), roomy(0), Cond::TRUE];
+        preferences.into_iter().find_map(|room| self.solver().sample(&(set.clone() & room))).unwrap_or_default()
     }
 
-    /// "at i = 7, n = 8 ", for the indices and sizes that `about` mentions.
+    /// " when i = 7 and n = 8", for the indices and sizes that `about` mentions.
     fn describe_point(&self, point: &Point, about: &Cond, place: &Place) -> String {
         let mut vars = BTreeSet::new();
         about.each_var(&mut |var| {
@@ -224,7 +218,11 @@ impl Context<'_> {
         let values: Vec<String> = shown
             .map(|var| format!("{} = {}", self.name_of(*var), point.get(var).unwrap_or(&0)))
             .collect();
-        if values.is_empty() { String::new() } else { format!("at {} ", values.join(", ")) }
+        match &values[..] {
+            [] => String::new(),
+            [only] => format!(" when {only}"),
+            [first @ .., last] => format!(" when {} and {last}", first.join(", ")),
+        }
     }
 
     /// Reports an error, and the statement too if the error is in a rule that it uses.

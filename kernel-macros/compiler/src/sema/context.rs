@@ -260,6 +260,7 @@ impl<'k> Context<'k> {
             return Reported;
         }
         if self.locals.contains_key(text) {
+            let error = Diagnostic::error(name.span, format!("the temporary `{text}` is not in scope here"));
             let help = format!(
                 "a `let` lasts until the end of its block: declare `{text}` above the block"
             );
@@ -337,8 +338,8 @@ impl<'k> Context<'k> {
             return;
         };
         Limit::exceeded(format!(
-            "with its rules and functions expanded, {whole} passes the limit of {limit} operations: \
-             store a repeated part with `let`"
+            "{whole} passes the limit of {limit} operations once rules and functions are expanded: \
+             store a repeated part with a `let` statement"
         ))
     }
 

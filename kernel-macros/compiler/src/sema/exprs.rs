@@ -235,8 +235,11 @@ impl<'k> Context<'k> {
             (None, None) => match self.bare_constant(name) {
                 Some(value) => value,
                 None => {
-                    let help = "an index is listed in a `domain`, a size or a value in the signature, and a \
-                                constant with `const` inside the macro";
+                    let text = &name.text;
+                    let help = &match text.len() > 1 && !text.contains(char::is_lowercase) {
+                        true => format!("a macro cannot see Rust's constants: write `const {text} = …;` inside it"),
+                        false => "an index is declared in a `domain`, and a size or a value in the signature".to_owned(),
+                    };
                     return Err(self.unknown(
                         name,
                         "index or value",

@@ -144,7 +144,8 @@ impl Parser {
             Token::Punct(c) | Token::Open(c, _) | Token::Close(c) => format!("`{c}`"),
             Token::Edge => "the end of the macro".to_owned(),
         };
-        Diagnostic::error(self.here(), format!("expected {what}, found {found}"))
+        let first = self.here().first;
+        Diagnostic::error(Span { first, last: first }, format!("expected {what}, found {found}"))
     }
 
     pub fn expect(&mut self, symbol: &str) -> Result<()> {

@@ -155,7 +155,8 @@ impl Parser {
                     ["domain", "assume", "transforms", "gbarrier", "atomic", "kernel"],
                 ),
                 ExprKind::Call(..) if self.sees(";") => {
-                    error.help("a transformation belongs in `transforms { … }`")
+                    Diagnostic::error(left.span, "a call is not a statement")
+                        .help("assign its value, or if it is a transformation, put it in `transforms { … }`")
                 }
                 _ => error,
             });

@@ -26,13 +26,13 @@ fn refuses(text: &str, expected: &[(&str, &str)]) {
 #[test]
 fn each_mistake_is_one_error_at_its_token() {
     for (body, token, message) in [
-        ("x[i] = a[i + 1];", "i + 1", "past the end of `a`: at i = 0, n = 1 it is 1"),
+        ("x[i] = a[i + 1];", "i + 1", "past the end of `a`: it is 4 when i = 3 and n = 4"),
         ("x[i] = a[i - 1];", "i - 1", "before the start"),
         ("s = a[0];", "0", "`assume 0 < n;`"),
         ("s = m[ix[k], k + 100];", "k + 100", "axis 1 of `m`"),
         ("if s > 0 { s = m[0, 8]; }", "8", "past the end"),
         ("f(p) := a[p + 1]; x[i] = f(i) + f(i + 1);", "p + 1", "past the end"),
-        ("let t[k] = m[0, k]; s = t[k + 1];", "t[k + 1]", "at k = 7 this reads `t[8]`"),
+        ("let t[k] = m[0, k]; s = t[k + 1];", "t[k + 1]", "this reads `t[8]` when k = 7"),
         ("let t[2*k] = m[0, k]; s = t[ix[0]];", "t[ix[0]]", "does not write"),
         ("for k { let t[k] = 1.0; if k > 0 { s = t[k - 1]; } }", "t[k - 1]", "does not write"),
         ("domain { [j]: j >= 0 }; s += j;", "j", "no upper bound"),
