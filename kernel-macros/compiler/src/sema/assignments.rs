@@ -33,7 +33,7 @@ impl Context<'_> {
     ) -> Res<()> {
         let span = self.reading;
         if let [target] = targets
-            && let Some(expanded) = self.einsum(value, target.as_name().as_ref())
+            && let Some(expanded) = self.einsum(value, target.as_name().as_ref(), false)
         {
             let (subscripts, value) = expanded?;
             let array = target.as_name().ok_or(Reported)?;

@@ -88,7 +88,7 @@ impl<'k> Context<'k> {
         for statement in statements {
             if let StatementKind::Let(each) = &statement.kind {
                 for binding in &each.bindings {
-                    self.locals.entry(binding.name.text.clone()).or_default().pop();
+                    self.locals.get_mut(&binding.name.text).and_then(Vec::pop);
                 }
             }
         }
@@ -109,12 +109,11 @@ impl<'k> Context<'k> {
             StatementKind::If { test, then, otherwise } => {
                 self.if_statement(test, [then, otherwise], frame)
             }
-            StatementKind::GlobalBarrier if !frame.guards.is_empty() => {
-                let message = "`gbarrier` cannot be under a condition on data: every work item has to reach it";
-                self.fail_with(span, message, "end the `if` before it, and start another after it")
-            }
             StatementKind::GlobalBarrier => {
-                self.program.statements.push(frame.statement(Vec::new(), span));
+                // It does nothing but allow a cut, so it need not depend on data.
+                let barrier =
+                    Statement { work: Work::default(), ..frame.statement(Vec::new(), span) };
+                self.program.statements.push(barrier);
                 Ok(())
             }
         }
@@ -190,8 +189,9 @@ impl<'k> Context<'k> {
         let target = self.hidden_temporary("condition", Type::BOOL, &frame, test.span);
         let stored = Expr::load(target.clone(), Type::BOOL);
         for (at, statement) in self.program.statements.iter_mut().enumerate().skip(start) {
-            statement.work.guards[frame.guards.len()] =
-                if at < middle { stored.clone() } else { negation(stored.clone()) };
+            if let Some(guard) = statement.work.guards.get_mut(frame.guards.len()) {
+                *guard = if at < middle { stored.clone() } else { negation(stored.clone()) };
+            }
         }
         let span = test.span;
         self.program.statements.insert(

@@ -82,8 +82,12 @@ impl Context<'_> {
         };
         let when = self.describe_point(&point, &inside, place);
         let message = match extent.eval(&at).unwrap_or(0) {
-            _ if found < 0 => format!("this subscript goes before the start of {which}: it is {found}{when}"),
-            length => format!("this subscript goes past the end of {which}: it is {found}{when}, and the extent is {length}"),
+            _ if found < 0 => {
+                format!("this subscript goes before the start of {which}: it is {found}{when}")
+            }
+            length => format!(
+                "this subscript goes past the end of {which}: it is {found}{when}, and the extent is {length}"
+            ),
         };
         let on_sizes = !inside.any_var(|var| !self.sizes.contains(&var));
         let needed = self
@@ -193,7 +197,10 @@ impl Context<'_> {
         let extents = || shape.iter().filter(|extent| extent.as_constant().is_none());
         let roomy = |last: i64| Cond::all(extents().map(|extent| extent.above(&Aff::from(last))));
         let preferences = [roomy(3), roomy(0), Cond::TRUE];
-        preferences.into_iter().find_map(|room| self.solver().sample(&(set.clone() & room))).unwrap_or_default()
+        preferences
+            .into_iter()
+            .find_map(|room| self.solver().sample(&(set.clone() & room)))
+            .unwrap_or_default()
     }
 
     /// " when i = 7 and n = 8", for the indices and sizes that `about` mentions.

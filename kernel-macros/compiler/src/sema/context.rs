@@ -260,7 +260,10 @@ impl<'k> Context<'k> {
             return Reported;
         }
         if self.locals.contains_key(text) {
-            let error = Diagnostic::error(name.span, format!("the temporary `{text}` is not in scope here"));
+            let error = Diagnostic::error(
+                name.span,
+                format!("the temporary `{text}` is not in scope here"),
+            );
             let help = format!(
                 "a `let` lasts until the end of its block: declare `{text}` above the block"
             );

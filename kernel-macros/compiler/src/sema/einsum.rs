@@ -12,16 +12,17 @@ impl Context<'_> {
         &mut self,
         value: &Expr,
         target: Option<&Name>,
+        declares: bool,
     ) -> Option<Res<(Vec<Expr>, Expr)>> {
         let ExprKind::Call(name, args) = &value.kind else { return None };
         let own = self.global("einsum").is_some() || self.functions.contains_key("einsum");
         (name.text == "einsum" && !own).then_some(())?;
-        Some(self.expand_einsum(target?, args, value.span))
+        Some(self.expand_einsum(Some(target?).filter(|_| !declares), args, value.span))
     }
 
     fn expand_einsum(
         &mut self,
-        target: &Name,
+        existing: Option<&Name>,
         args: &[Expr],
         span: Span,
     ) -> Res<(Vec<Expr>, Expr)> {
@@ -43,7 +44,7 @@ impl Context<'_> {
             };
             context.match_extents(&name, letters, &mut extents).map(|()| name)
         })?;
-        if self.array_exists(target) {
+        if let Some(target) = existing {
             self.match_extents(target, &output, &mut extents)?;
         }
         let summed: Vec<char> =
@@ -81,11 +82,6 @@ impl Context<'_> {
             };
         }
         Ok((subscripts(&output), value))
-    }
-
-    /// Whether the statement assigns to an array, rather than declaring one.
-    fn array_exists(&self, target: &Name) -> bool {
-        target.span.first == self.reading.first
     }
 
     /// The letters of each operand and of the result. With no `->`, those used once, in order.

@@ -190,7 +190,7 @@ impl<'k> Context<'k> {
         Ok(values)
     }
 
-    fn lexical_value(&self, name: &str) -> Option<&Item> {
+    pub fn lexical_value(&self, name: &str) -> Option<&Item> {
         self.lexical.values.iter().rev().find(|entry| entry.0 == name).map(|entry| &entry.1)
     }
 

@@ -3,8 +3,10 @@
 use super::context::{Context, Res};
 use super::index_math::within_limit;
 use super::ranges::{Entering, Place, lookup};
+use super::reductions::Binder;
 use super::values::{as_cond, holds};
 use crate::analysis::implied;
+use crate::diagnostics::Diagnostic;
 use crate::limits;
 use crate::syntax::too_deep;
 use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Reduction, RuleUse, Subscript, Var};
@@ -71,6 +73,7 @@ impl Context<'_> {
         let (mut entering, mut outer) = (Vec::new(), Vec::new());
         for written in reduction.domain.vars() {
             let binder = self.binders[&written].clone();
+            self.warn_of_lookalikes(&binder, &place);
             let var = if binder.taken { self.fresh_like(written) } else { written };
             self.binders.entry(written).and_modify(|binder| binder.taken = true);
             if var != written {
@@ -83,6 +86,26 @@ impl Context<'_> {
         reduction.domain = self.enter(&mut place, &entering, Some(&outer))?;
         reduction.origin = entering.iter().map(|index| index.var.into()).collect();
         self.finish(&mut reduction.body, &place)
+    }
+
+    /// In `f(i) := sum(j, …)` under `j < i`, the parameter looks like the bound but is not.
+    fn warn_of_lookalikes(&mut self, binder: &Binder, place: &Place) {
+        for (index, value) in &binder.lookalikes {
+            let actual = lookup(&binder.outer, *index).unwrap_or(*index);
+            let actual = lookup(&place.renamed, actual).unwrap_or(actual);
+            if value.as_ref().map(|value| place.resolve(&self.tidy(value, place)))
+                != Some(actual.into())
+            {
+                let (name, index) = (self.name_of(binder.declared), self.name_of(*index));
+                let message = format!(
+                    "the range of `{name}` depends on the index `{index}`, not on the parameter of that name"
+                );
+                let help = format!(
+                    "rename the parameter; to bound `{name}` by it, test that with `if` in the term"
+                );
+                self.report(Diagnostic::warning(binder.span, message).help(help));
+            }
+        }
     }
 
     /// Finishes the body, then makes parameters of the indices that it captures.

@@ -117,8 +117,10 @@ pub fn program(text: &str) -> (Program, Vec<Script>) {
 impl Context<'_> {
     /// Runs a stage, reporting a limit that it meets at what it was reading.
     fn guarded<T>(&mut self, stage: impl FnOnce(&mut Self) -> context::Res<T>) -> context::Res<T> {
-        Limit::catch(|| stage(self))
-            .unwrap_or_else(|Limit(message)| self.fail(self.reading, message))
+        Limit::catch(|| stage(self)).unwrap_or_else(|Limit(message)| {
+            self.reporting = context::Reporting::All;
+            self.fail(self.reading, message)
+        })
     }
 
     fn body(&mut self) -> context::Res<()> {

@@ -7,6 +7,7 @@ use crate::syntax::ast::{self, ExprKind as Ast, Name};
 use kernel_ir::{
     Aff, Cond, Domain, Expr, ExprKind, Loop, Op, ReduceOp, Reduction, Span, Type, Var,
 };
+use std::collections::BTreeSet;
 
 pub const REDUCTIONS: [(&str, ReduceOp); 8] = [
     ("sum", ReduceOp::Sum),
@@ -26,6 +27,8 @@ pub struct Binder {
     pub span: Span,
     /// The reductions that were round it in the text, as (declared index, variable).
     pub outer: Vec<(Var, Var)>,
+    /// The indices in its constraints whose names stand for something else in the text round it.
+    pub lookalikes: Vec<(Var, Option<Aff>)>,
     /// Whether a loop has this variable already, so that a copy of the reduction needs another.
     pub taken: bool,
 }
@@ -100,7 +103,9 @@ impl Context<'_> {
         for (declared, name) in indices {
             let var = self.fresh_like(declared);
             let outer = self.bound[..if nested { self.bound.len() } else { outer }].to_vec();
-            self.binders.insert(var, Binder { declared, span: name.span, outer, taken: false });
+            let lookalikes = self.lookalikes(declared);
+            self.binders
+                .insert(var, Binder { declared, span: name.span, outer, lookalikes, taken: false });
             self.bound.push((declared, var));
             self.lexical.values.push((name.text, Item::One(Value::index(var, name.span))));
             vars.push(var);
@@ -124,6 +129,23 @@ impl Context<'_> {
             expr = op(Op::RankedPosition, vec![expr], Type::INDEX, span);
         }
         Ok(Value { expr, weak })
+    }
+
+    fn lookalikes(&mut self, index: Var) -> Vec<(Var, Option<Aff>)> {
+        let constraints = self.domains.indices[&index].constraints.iter();
+        let others: BTreeSet<Var> =
+            constraints.flat_map(|at| &self.domains.constraints[*at].indices).copied().collect();
+        self.spend(others.len());
+        let lookalike = |other: Var| match self.lexical_value(self.name_of(other))? {
+            Item::One(value)
+                if self.bound.iter().any(|pair| value.as_aff() == Some(pair.1.into())) =>
+            {
+                None
+            }
+            Item::One(value) => Some((other, value.as_aff())),
+            Item::Tuple(_) => None,
+        };
+        others.into_iter().filter(|other| *other != index).filter_map(lookalike).collect()
     }
 
     /// The term in the type that it is combined in.

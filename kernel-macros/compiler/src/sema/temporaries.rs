@@ -50,7 +50,7 @@ impl Context<'_> {
 
     pub fn let_statement(&mut self, each: &ast::Let, frame: &Frame) -> Res<()> {
         let locals = self.define(each, frame);
-        for (at, binding) in each.bindings.iter().enumerate() {
+        for (at, binding) in each.bindings.iter().enumerate().filter(|(_, b)| b.name.text != "_") {
             let local = locals.as_ref().map_or(Local::Broken, |locals| locals[at].clone());
             self.locals.entry(binding.name.text.clone()).or_default().push(local);
         }
@@ -59,8 +59,11 @@ impl Context<'_> {
 
     fn define(&mut self, each: &ast::Let, frame: &Frame) -> Res<Vec<Local>> {
         if let [binding] = &each.bindings[..]
-            && let Some(expanded) = self
-                .einsum(&each.value, Some(&binding.name).filter(|_| binding.subscripts.is_empty()))
+            && let Some(expanded) = self.einsum(
+                &each.value,
+                Some(&binding.name).filter(|_| binding.subscripts.is_empty()),
+                true,
+            )
         {
             let (subscripts, value) = expanded?;
             return self.define(

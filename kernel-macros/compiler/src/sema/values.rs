@@ -251,7 +251,11 @@ impl Context<'_> {
                 "{number} does not fit in `{}`, the type that it takes here",
                 ty.scalar().name()
             );
-            return self.fail_with(value.expr.span, message, "convert the literal or the other operand with `as`");
+            return self.fail_with(
+                value.expr.span,
+                message,
+                "convert the literal or the other operand with `as`",
+            );
         }
         self.convert(value, ty)
     }

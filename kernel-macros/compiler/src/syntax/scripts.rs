@@ -42,7 +42,8 @@ impl Parser {
     pub fn directives(&mut self) -> Result<Vec<Directive>> {
         let mut directives = Vec::new();
         while !self.done() {
-            if !self.eat(";") {
+            self.skip_doc_comments();
+            if !self.done() && !self.eat(";") {
                 directives.extend(self.recovering(Self::directive));
             }
         }

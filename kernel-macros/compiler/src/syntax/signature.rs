@@ -18,6 +18,12 @@ impl Parser {
         attributes
     }
 
+    pub fn skip_doc_comments(&mut self) {
+        while self.sees("#") && self.open_at(self.at + 1, '[') && self.word_at(self.at + 2, "doc") {
+            self.at = self.after(self.at + 1);
+        }
+    }
+
     /// Parses what follows an attribute's name.
     fn attribute_rest<T>(
         &mut self,

@@ -47,7 +47,8 @@ impl Parser {
         self.inside('{', |parser| {
             let mut body = Vec::new();
             while !parser.done() {
-                if !parser.eat(";") {
+                parser.skip_doc_comments();
+                if !parser.done() && !parser.eat(";") {
                     body.extend(parser.recovering(Self::statement));
                 }
             }
@@ -154,10 +155,13 @@ impl Parser {
                     &word,
                     ["domain", "assume", "transforms", "gbarrier", "atomic", "kernel"],
                 ),
-                ExprKind::Call(..) if self.sees(";") => {
-                    Diagnostic::error(left.span, "a call is not a statement")
-                        .help("assign its value, or if it is a transformation, put it in `transforms { … }`")
-                }
+                ExprKind::Call(..) if self.sees(";") => Diagnostic::error(
+                    left.span,
+                    "a call is not a statement",
+                )
+                .help(
+                    "assign its value, or if it is a transformation, put it in `transforms { … }`",
+                ),
                 _ => error,
             });
         }

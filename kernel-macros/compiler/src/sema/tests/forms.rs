@@ -192,6 +192,20 @@ fn a_shared_accumulator_draws_a_warning() {
 }
 
 #[test]
+fn a_parameter_named_like_a_bound_draws_a_warning() {
+    let warnings = |statement: &str| {
+        let text = format!(
+            "kernel K(a: [f32; 4]) -> (x: [f32; 4]); domain {{ [i, j]: 0 <= j <= i < 4 }}; f(i) := sum(j, a[j]); {statement}"
+        );
+        analyse(&parse_text(&text).kernels[0], &[]).diagnostics.len()
+    };
+    assert_eq!(
+        ["x[i] = f(i);", "x[0] = sum(i, f(i));", "x[i] = f(3 - i);"].map(warnings),
+        [0, 0, 1]
+    );
+}
+
+#[test]
 fn hundreds_of_statements_are_quick() {
     let count = 2000;
     let arrays: String =

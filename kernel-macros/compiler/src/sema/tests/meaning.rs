@@ -200,7 +200,7 @@ fn an_if_tests_its_condition_once() {
         given,
         &[0.0, 0.0, 0.0, 1.0, 2.0, 1.0],
     );
-    check(&text("if a[0] > 0 { a[k] -= 1; }"), given, &[0.0, -1.0, 1.0, 0.0, 0.0, 0.0]);
+    check(&text("if a[0] > 0 { gbarrier; a[k] -= 1; }"), given, &[0.0, -1.0, 1.0, 0.0, 0.0, 0.0]);
     check(
         &text(
             "if i > 0 && a[i - 1] > 0 { b[i] = 1; } else if i == 0 { b[i] = 2; } else { b[i] = 3; }",
@@ -251,6 +251,19 @@ fn bounds_read_from_data() {
         &[("count", &[2.0])],
         &[1.0, 1.0, 0.0],
     );
+}
+
+#[test]
+fn a_bound_is_read_only_where_the_domain_needs_it() {
+    for (range, body) in [
+        ("0 <= i < 3", "if i < 2 { y[i] += j; }"),
+        ("0 <= i < 4 and i != 2 and i != 3", "y[i] += j;"),
+    ] {
+        let text = format!(
+            "kernel K(rows: [i32; 3]) -> (y: [i32; 2]); domain {{ [i, j]: {range} and rows[i] <= j < rows[i + 1] }}; {body}"
+        );
+        check(&text, &[("rows", &[0.0, 3.0, 5.0])], &[3.0, 7.0]);
+    }
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn each_mistake_is_one_error_at_its_token() {
         ("a[i] = 0;", "a[i]", "`a: mut"),
         ("for k { let t = m[0, k]; } s = t;", "t", "end of its block"),
         ("fn f(p: f32) -> f32 { p * n } s = f(1);", "n", "a function cannot use `n`"),
-        ("if s > 0 { gbarrier; }", "gbarrier", "condition on data"),
+        ("let (p, _) = (1, 2); s = _;", "_", "no index or value"),
         ("atomic s /= 2;", "atomic s /= 2", "order does not matter"),
         ("domain { [e, j]: 0 <= e < 4 and 0 <= j < 4e+1 };", "4e+1", "write `4*e+1`"),
         ("domain { [j]: 0 <= j < n * n }; s += j;", "n * n", "only by a constant"),
