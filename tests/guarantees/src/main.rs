@@ -1,5 +1,8 @@
 //! Long runs of the property test.
 
+use kernel_compiler::script::DeviceKind;
+use kernel_compiler::solver::Solver;
+use kernel_compiler::{report, schedule, sema, transform};
 use kernel_guarantees::{Depth, Survey, draw, trial};
 use std::error::Error;
 use std::process::ExitCode;
@@ -13,8 +16,20 @@ Usage: soak [--from SEED] [--count N] [--mutants] [--devices]
   --mutants        also damage each accepted tree, and expect the verifier to notice
   --devices        also run each accepted kernel on the targets in KERNEL_TEST_TARGETS
   --show           print one seed's kernel
-  --file           try the kernel in a file
+  --file           try the kernel in a file, and print its loop trees
 ";
+
+fn print_trees(source: &str) {
+    for (mut program, scripts) in sema::programs(source).unwrap_or_default() {
+        let solver = Solver::new(program.facts());
+        let schedules = transform::settle_layouts(&mut program, &scripts).and_then(|()| {
+            schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver)
+        });
+        for schedule in schedules.unwrap_or_default() {
+            println!("{}{}", schedule.script, report::outline(&program, &schedule.tree));
+        }
+    }
+}
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut args = pico_args::Arguments::from_env();
@@ -33,6 +48,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     }
     if let Some(path) = file {
         let source = std::fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?;
+        print_trees(&source);
         println!("{:?}", trial(&source, depth).map_err(|failure| failure.0)?);
         return Ok(ExitCode::SUCCESS);
     }

@@ -2,9 +2,10 @@
 
 use crate::text::{Text, text};
 use fastrand::Rng;
+use kernel_compiler::diagnostics::Severity;
 use kernel_compiler::plan::Plan;
 use kernel_compiler::solver::Solver;
-use kernel_compiler::{syntax, transform};
+use kernel_compiler::{schedule, syntax, transform, verify};
 use kernel_ir::{Aff, ArrayId, ExprKind, Program, Tag};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -16,7 +17,9 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
     let solver = Solver::new(program.facts());
     let mut plan = Plan::new(program, &solver);
     let mut lines = Vec::new();
-    let count = rng.usize(1..=7);
+    // A careful author takes back each directive that is refused, and so gets long scripts through.
+    let careful = rng.u32(..100) < 30;
+    let count = if careful { rng.usize(4..=10) } else { rng.usize(1..=7) };
     for attempt in 0..4 * count {
         let early = lines.is_empty() && rng.bool();
         let mut drawer = Drawer { rng, plan: &plan, attempt };
@@ -25,7 +28,10 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
         };
         let Ok(directives) = syntax::parse_directives(&line.to_string()) else { continue };
         let mut next = plan.clone();
-        let apply = || directives.iter().all(|each| transform::apply(&mut next, each).is_ok());
+        let apply = || {
+            directives.iter().all(|each| transform::apply(&mut next, each).is_ok())
+                && !(careful && is_refused(&next))
+        };
         // A directive that panics stays, for the trial to report; so do a few that are refused.
         let applied = catch_unwind(AssertUnwindSafe(apply));
         if matches!(applied, Ok(false)) && rng.u32(..100) >= 2 {
@@ -41,6 +47,12 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
         lines.push(text!["    auto;\n"].optional());
     }
     text!["transforms {\n", Text::Joined(lines), "}\n"]
+}
+
+fn is_refused(plan: &Plan) -> bool {
+    let tree = schedule::tree(plan.clone()).map_err(|error| vec![error]);
+    let errors = tree.and_then(|tree| verify::verify(plan.program, tree, plan.solver)).err();
+    errors.is_some_and(|errors| errors.iter().all(|error| error.severity != Severity::Bug))
 }
 
 struct Drawer<'d, 'p> {
@@ -141,7 +153,10 @@ impl Drawer<'_, '_> {
     }
 
     fn parallel(&mut self) -> Option<Text> {
-        let mut loops = self.some_loops(false)?;
+        let stages = 0..self.plan.stages.len();
+        let own: Vec<usize> = stages.filter(|at| self.plan.stages[*at].scope.is_none()).collect();
+        let (stage, deep) = (self.pick(&own)?, self.chance(15));
+        let mut loops = self.loops_of(stage, deep, |tag| tag == Tag::For);
         loops.retain(|name| name != "t" || self.chance(10));
         let (groups, items) = (self.axis(Tag::Group), self.axis(Tag::Local));
         let first = loops.first()?.clone();

@@ -10,6 +10,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::catch_unwind;
 
+/// Failures with one message may have several causes.
+const SHRUNK_OF_A_KIND: usize = 3;
+
 /// What a trial does beyond running the tree and the lowered code on interpreters.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Depth {
@@ -52,8 +55,8 @@ pub struct Survey {
     pub directives: BTreeMap<String, usize>,
     /// How often each kind of refusal came up.
     pub reasons: BTreeMap<String, usize>,
-    /// For each kind of failure: how often it came up, and its first case, shrunk.
-    pub failures: BTreeMap<String, (usize, String)>,
+    /// For each kind of failure: its seeds, and a case, shrunk.
+    pub failures: BTreeMap<String, (Vec<u64>, String)>,
 }
 
 impl Survey {
@@ -102,9 +105,9 @@ impl Survey {
         depth: Depth,
     ) -> Option<&str> {
         let kind = failure.kind();
-        let (count, report) = self.failures.entry(kind.clone()).or_default();
-        *count += 1;
-        if *count > 1 {
+        let (seeds, report) = self.failures.entry(kind.clone()).or_default();
+        seeds.push(seed);
+        if seeds.len() > SHRUNK_OF_A_KIND {
             return None;
         }
         let small = text.shrink(|source| trial(source, depth).is_err_and(|f| f.kind() == kind));
@@ -116,7 +119,7 @@ impl Survey {
 
 impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let failed: usize = self.failures.values().map(|(count, _)| count).sum();
+        let failed: usize = self.failures.values().map(|(seeds, _)| seeds.len()).sum();
         let Survey { scripts, accepted, refused: [early, late], conflicts_confirmed, .. } = self;
         writeln!(f, "{scripts} scripts: {accepted} accepted and right, {failed} failures")?;
         writeln!(f, "{early} refused by a directive or the scheduler, {late} by the verifier")?;
@@ -130,8 +133,13 @@ impl fmt::Display for Survey {
         for (mutation, [made, caught]) in &self.mutants {
             writeln!(f, "{made:8} {mutation:?} mutants: the {caught} that did harm were caught")?;
         }
-        self.failures
-            .iter()
-            .try_for_each(|(kind, (count, _))| writeln!(f, "{count:8} FAILED: {kind}"))
+        self.failures.iter().try_for_each(|(kind, (seeds, _))| {
+            writeln!(
+                f,
+                "{:8} FAILED: {kind}: seeds {:?}",
+                seeds.len(),
+                &seeds[..seeds.len().min(8)]
+            )
+        })
     }
 }

@@ -106,6 +106,10 @@ impl Plan<'_> {
             if sources.iter().any(|source| source.matches(expr)) {
                 return visit(expr);
             }
+            // A loop's limit is always read from the input itself.
+            if let ExprKind::Reduce(reduction) = &mut expr.kind {
+                return descend(&mut reduction.body, sources, visit);
+            }
             expr.children_mut().into_iter().for_each(|child| descend(child, sources, visit));
         }
         let mut count = 0;
@@ -166,7 +170,6 @@ impl<'a> Walk<'a> {
                 }
             }
             ExprKind::Reduce(reduction) => {
-                reduction.domain.reads.iter().for_each(|read| self.visit(&read.value, conditional));
                 self.conds.push(reduction.domain.cond.clone());
                 self.loops.extend(&reduction.domain.loops);
                 self.visit(&reduction.body, conditional);

@@ -8,7 +8,8 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Scope, Stage, is_sequential};
 use crate::tree::{Holds, Role};
 use kernel_ir::{
-    Access, Aff, Assignment, Cond, Domain, Expr, ExprKind, Loop, Reduction, Span, Tag, Work,
+    Access, Aff, ArrayId, Assignment, Cond, Domain, Expr, ExprKind, Loop, Reduction, Span, Tag,
+    Work,
 };
 
 /// A reduction that is inside no other.
@@ -25,6 +26,23 @@ impl Outermost {
             ExprKind::Reduce(reduction) => reduction,
             _ => unreachable!("only reductions are collected"),
         }
+    }
+
+    /// Whether it can run where data would have skipped it: a `let` under the same condition would
+    /// not have run.
+    fn is_safe_anywhere(&self, plan: &Plan) -> bool {
+        let guarded = |stage: &&Stage| !stage.work.guards.is_empty();
+        let may_be_unset = |id: &ArrayId| {
+            plan.arrays[id.0].is_temporary()
+                && plan
+                    .stages
+                    .iter()
+                    .find(|stage| stage.targets().any(|own| own == *id))
+                    .filter(guarded)
+                    .is_some()
+        };
+        !self.conditional
+            || !self.expr.may_fault() && !plan.mutable_sources(&self.expr).iter().any(may_be_unset)
     }
 
     /// Moving it out of its statement takes it out of any condition on data too.
@@ -127,7 +145,7 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
     for (position, each) in found.iter().enumerate() {
         match reason(plan, stage, &stagings, &each.expr) {
             Some(Reason::Required(blame)) => each.check_movable(blame)?,
-            Some(Reason::Faster) if each.check_movable(stage.span).is_ok() => {}
+            Some(Reason::Faster) if each.is_safe_anywhere(plan) => {}
             _ => continue,
         }
         if chosen.first().is_none_or(|first| run_together(&found[*first], each)) {

@@ -94,7 +94,7 @@ pub fn serving_order(plan: &Plan) -> Vec<usize> {
 }
 
 /// A borrowed loop runs as it does in the stage that it is borrowed from.
-fn follow_tags(plan: &mut Plan, at: usize, user: usize) -> Result<()> {
+pub fn follow_tags(plan: &mut Plan, at: usize, user: usize) -> Result<()> {
     let mut loops = plan.stages[at].domain.loops.clone();
     let stage = &plan.stages[at];
     for each in &mut loops {

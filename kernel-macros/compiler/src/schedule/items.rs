@@ -1,6 +1,6 @@
 //! Each stage's map from its loops to work items, and the loops that stay sequential.
 
-use super::grid::{Grid, Grids, serving_order};
+use super::grid::{Grid, Grids, follow_tags, serving_order};
 use crate::analysis::work_sites;
 use crate::diagnostics::Result;
 use crate::plan::{LoopChange, Plan, Stage, is_sequential, tagged};
@@ -36,7 +36,9 @@ pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
         let users: Vec<(usize, &Placed)> =
             grids.users[at].iter().map(|user| (*user, &placed[*user])).collect();
         let mut own = Placed::default();
-        if let Some(&(_, user)) = users.first() {
+        if let Some(&(leader, user)) = users.first() {
+            // The user may have kept an `l.auto` loop to itself.
+            follow_tags(plan, at, leader)?;
             own.replicated = replicates(plan, at, &users);
             let stage = &plan.stages[at];
             let borrows = |var| stage.borrows(var) || own.replicated && user.rounds == Some(var);

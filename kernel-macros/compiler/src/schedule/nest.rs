@@ -165,6 +165,9 @@ impl Nest {
         } else {
             // Keeps the plan's order among the stages that come before the first user.
             let early = stage.scope.as_ref().is_some_and(|scope| scope.early);
+            let adds =
+                |entry: &Entry| matches!(stage.role, Role::Start) && entry.stage() == Some(at + 1);
+            let first = self.entries[..first].iter().position(adds).unwrap_or(first);
             let before = (0..first).rev().take_while(same_launch);
             let passed = before.take_while(|n| match self.entries[*n].stage() {
                 Some(other) => {

@@ -136,9 +136,13 @@ struct Temporary<'a> {
 }
 
 impl Temporary<'_> {
-    /// The first write, which covers every element that is used.
+    /// The first write or transfer, whose subscripts span every element that is used.
     fn definition(&self) -> &Touch {
-        self.touches.iter().find(|touch| touch.writes).unwrap_or(&self.touches[0])
+        let transfer = |touch: &&Touch| {
+            matches!(self.plan.stages[touch.stage].role, Role::CopyIn | Role::CopyOut)
+        };
+        let write = || self.touches.iter().find(|touch| touch.writes);
+        self.touches.iter().find(transfer).or_else(write).unwrap_or(&self.touches[0])
     }
 
     /// The stage whose scope is the buffer's.

@@ -146,7 +146,9 @@ fn stage_all(
     let space = option(directive, "space").map(arguments::space).transpose()?;
 
     let sources: Vec<Source> = staged.iter().map(|each| each.source.clone()).collect();
-    let uses = plan.reads(&select::within(plan, directive)?, &sources);
+    let mut stages = select::within(plan, directive)?;
+    stages.retain(|at| !matches!(plan.stages[*at].role, Role::CopyIn | Role::CopyOut));
+    let uses = plan.reads(&stages, &sources);
     let (named, others): (Vec<Use>, Vec<Use>) = uses.into_iter().partition(|each| {
         let (pattern, visible) =
             (name_and_pattern(&targets[each.source]), staged[each.source].visible.clone());
@@ -185,7 +187,9 @@ fn stage_all(
     let mut producers = Vec::new();
     for (base, mut group) in request.groups(plan, named) {
         let producer = request.producer(plan, base, &mut group, &mut others)?;
-        producers.push((group.iter().map(|each| each.stage).min().unwrap_or(0), producer.stages));
+        let before = group.iter().map(|each| each.stage).min().unwrap_or(0);
+        check_ready(plan, &producer.stages[0], before)?;
+        producers.push((before, producer.stages));
         replaced.extend(
             group.iter().filter_map(|each| {
                 Some((each.stage, each.ordinal, producer.buffers[each.source]?))
@@ -207,6 +211,20 @@ fn stage_all(
         plan.stages.splice(before..before, stages);
     }
     Ok(())
+}
+
+/// A shared stage stands before the first use of any source, where another may not exist yet.
+fn check_ready(plan: &Plan, producer: &Stage, before: usize) -> Result<()> {
+    let loads = producer.loads();
+    let fills = plan.stages[before..].iter().filter(|stage| matches!(stage.role, Role::Fill));
+    match fills.flat_map(Stage::targets).find(|id| loads.contains(id)) {
+        Some(id) => {
+            let message =
+                format!("`{}` is not computed yet where this stage has to run", plan.name(id));
+            Err(Diagnostic::error(producer.span, message).help("stage each of them on its own"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Each source as a function: its parameters and its value, as its first use has them.

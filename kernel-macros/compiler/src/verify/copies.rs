@@ -42,8 +42,9 @@ impl<'a> Checker<'a> {
                 self.one_element_a_cell(first, second)?;
                 let (a, b) = (first.at(0), second.at(1));
                 let given = a.same_instance(b) & a.same_element(b);
-                let split = self.pair(a, b, given, ways_to_fail(a.same_cell(b))).is_some();
-                super::form::require(!split, first.site.access.span, "an element is in two cells")?;
+                if let Some(point) = self.pair(a, b, given, ways_to_fail(a.same_cell(b))) {
+                    return Err(self.held_twice(first, &point));
+                }
             }
         }
         self.no_stray_races(copy)?;

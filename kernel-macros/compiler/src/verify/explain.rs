@@ -466,6 +466,13 @@ impl<'a> Checker<'a> {
         }))
     }
 
+    pub(super) fn held_twice(&self, store: &'a Touch<'a>, point: &Point) -> Box<Refusal> {
+        let error = self.about(store, point, |who, what| {
+            format!("this would keep two copies of one element: {who} writes just one of {what}")
+        });
+        refuse(error.help("sweep every index whose iterations share elements"))
+    }
+
     pub(super) fn clobbered(&self, held: At<'a>, other: At, point: &Point) -> Box<Refusal> {
         let (sizes, who) = (self.show_sizes(point), self.show_actor(other, point));
         let message = format!(
