@@ -3,10 +3,12 @@
 //! It records wishes. Placement, address spaces and `l.auto` are settled by the scheduler after
 //! the last directive, and nothing here is trusted.
 
+mod conflicts;
 mod ranges;
 mod stage;
 mod uses;
 
+pub use conflicts::{Touch, may_meet, primed};
 pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
 pub use stage::{LoopChange, Scope, Stage, Tie, is_sequential, reorder, tagged};
 pub use uses::{Source, Use, point_of};

@@ -1,8 +1,8 @@
 //! Places the fewest barriers that separate every conflict between the work items of a group.
 
-use super::nest::{Entry, Nest, What, may_meet, primed, shared_depth};
+use super::nest::{Entry, Nest, What, shared_depth};
 use crate::analysis::work_sites;
-use crate::plan::Plan;
+use crate::plan::{Plan, may_meet, primed};
 use crate::tree::{Barrier, Holds, Space, Storage};
 use kernel_ir::{Aff, ArrayId, Cond, Op, Subscript, Tag, Var};
 use std::collections::BTreeMap;

@@ -2,9 +2,8 @@
 
 use super::grid::{Grids, serving_order};
 use super::items::Placed;
-use crate::analysis::work_sites;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{Plan, Stage, Tie};
+use crate::plan::{Plan, Stage, Tie, Touch, may_meet, primed};
 use crate::tree::{Barrier, Role};
 use kernel_ir::{Aff, ArrayId, Cond, Loop, Var};
 use std::cell::OnceCell;
@@ -45,22 +44,6 @@ impl Entry {
 
 pub fn shared_depth(a: &[usize], b: &[usize]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
-}
-
-/// A second copy of every variable but the sizes and `shared`, for questions about two points.
-pub fn primed<'p>(plan: &'p Plan, shared: &'p [Var]) -> impl Fn(Var) -> Option<Aff> + 'p {
-    let offset = plan.vars.count();
-    move |var| (!plan.is_size(var) && !shared.contains(&var)).then(|| Var(var.0 + offset).into())
-}
-
-/// Two sets of subscripts may name one element.
-pub fn may_meet(
-    first: &[Option<Aff>],
-    second: &[Option<Aff>],
-    prime: &dyn Fn(Var) -> Option<Aff>,
-) -> Cond {
-    let known = first.iter().zip(second).filter_map(|(a, b)| Some((a.as_ref()?, b.as_ref()?)));
-    Cond::all(known.map(|(a, b)| Cond::equal(a, b.substitute(prime))))
 }
 
 impl Nest {
@@ -230,14 +213,6 @@ impl Nest {
     }
 }
 
-/// An access of a program's statement to an array that the kernel writes, in terms of its loops.
-struct Touch {
-    array: ArrayId,
-    writes: bool,
-    cond: Cond,
-    element: Vec<Option<Aff>>,
-}
-
 /// Decides whether neighbours that nothing ties should share a loop.
 struct Fusion<'p> {
     plan: &'p Plan<'p>,
@@ -252,31 +227,7 @@ impl<'p> Fusion<'p> {
     }
 
     fn touches(&self, at: usize) -> &[Touch] {
-        self.touches[at].get_or_init(|| {
-            let stage = &self.plan.stages[at];
-            let Role::Statement { id, indices } = &stage.role else { return Vec::new() };
-            let statement = &self.plan.program.statements[*id];
-            let (mut work, vars) = (statement.work.clone(), statement.domain.vars());
-            work.exprs_mut().into_iter().for_each(kernel_ir::Expr::inline_rules);
-            let now =
-                |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
-            let sites = work_sites(&work)
-                .into_iter()
-                .filter(|site| !self.plan.arrays[site.access.array.0].is_read_only());
-            sites
-                .map(|site| Touch {
-                    array: site.access.array,
-                    writes: site.writes,
-                    cond: stage.domain.cond.clone() & site.cond.substitute(&now),
-                    element: site
-                        .access
-                        .subscripts
-                        .iter()
-                        .map(|index| Some(index.known()?.substitute(&now)))
-                        .collect(),
-                })
-                .collect()
-        })
+        self.touches[at].get_or_init(|| self.plan.touches(at))
     }
 
     /// Fusing pays when it keeps every dependence and the stages have an array in common.

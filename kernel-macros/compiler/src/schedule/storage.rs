@@ -1,10 +1,10 @@
 //! Shrinks each temporary and buffer to what is live, in the nearest memory that can hold it.
 
 use super::banks;
-use super::nest::{Nest, may_meet, primed, shared_depth};
+use super::nest::{Nest, shared_depth};
 use crate::analysis::work_sites;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::Plan;
+use crate::plan::{Plan, may_meet, primed};
 use crate::tree::{Holds, Role, Space, Storage};
 use kernel_ir::{
     Access, Aff, ArrayId, Bound, Cond, Expr, ExprKind, LayoutStep, Subscript, Tag, Var,

@@ -1,0 +1,67 @@
+//! What is needed to ask whether two instances of statements touch one element.
+
+use super::Plan;
+use crate::analysis::work_sites;
+use crate::tree::Role;
+use kernel_ir::{Aff, ArrayId, Cond, Expr, Op, Var};
+
+/// A second copy of every variable but the sizes and `shared`, for questions about two points.
+pub fn primed<'p>(plan: &'p Plan, shared: &'p [Var]) -> impl Fn(Var) -> Option<Aff> + 'p {
+    let offset = plan.vars.count();
+    move |var| (!plan.is_size(var) && !shared.contains(&var)).then(|| Var(var.0 + offset).into())
+}
+
+/// Two sets of subscripts may name one element.
+pub fn may_meet(
+    first: &[Option<Aff>],
+    second: &[Option<Aff>],
+    prime: &dyn Fn(Var) -> Option<Aff>,
+) -> Cond {
+    let known = first.iter().zip(second).filter_map(|(a, b)| Some((a.as_ref()?, b.as_ref()?)));
+    Cond::all(known.map(|(a, b)| Cond::equal(a, b.substitute(prime))))
+}
+
+/// An access of a program's statement to an array that the kernel writes, in terms of its loops.
+pub struct Touch {
+    pub array: ArrayId,
+    pub writes: bool,
+    pub atomic: Option<Op>,
+    pub cond: Cond,
+    /// `None` where data decides.
+    pub element: Vec<Option<Aff>>,
+}
+
+impl Touch {
+    /// Whether the order of the two can matter.
+    pub fn conflicts(&self, other: &Touch) -> bool {
+        let commute = self.atomic.is_some() && self.atomic == other.atomic;
+        self.array == other.array && (self.writes || other.writes) && !commute
+    }
+}
+
+impl Plan<'_> {
+    /// The accesses as the program has them, whatever has been staged since.
+    pub fn touches(&self, at: usize) -> Vec<Touch> {
+        let stage = &self.stages[at];
+        let Role::Statement { id, indices } = &stage.role else { return Vec::new() };
+        let statement = &self.program.statements[*id];
+        let (mut work, vars) = (statement.work.clone(), statement.domain.vars());
+        work.exprs_mut().into_iter().for_each(Expr::inline_rules);
+        let now = |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
+        let mut sites = work_sites(&work);
+        sites.retain(|site| !self.arrays[site.access.array.0].is_read_only());
+        let touches = sites.into_iter().map(|site| Touch {
+            array: site.access.array,
+            writes: site.writes,
+            atomic: site.atomic,
+            cond: stage.domain.cond.clone() & site.cond.substitute(&now),
+            element: site
+                .access
+                .subscripts
+                .iter()
+                .map(|index| Some(index.known()?.substitute(&now)))
+                .collect(),
+        });
+        touches.collect()
+    }
+}
