@@ -6,7 +6,7 @@ use kernel_ir::{Scalar, Type};
 /// The greatest difference, relative to the greatest finite magnitude in `want`.
 ///
 /// Integers must be equal, and NaNs and infinities in the same places, or it is infinite.
-pub(crate) fn worst_error(ty: Type, got: &[u8], want: &[u8]) -> f64 {
+pub fn worst_error(ty: Type, got: &[u8], want: &[u8]) -> f64 {
     use bytemuck::pod_read_unaligned as read;
     let part = ty.scalar().real();
     let value: fn(&[u8]) -> f64 = match part {

@@ -1,6 +1,6 @@
 //! Array kernels in Rust: write the mathematics, schedule it separately, run it on GPUs and CPUs.
 //!
-//! `kernel!` turns a kernel into a typed launcher. A [`Queue`] runs launches in order on one
+//! [`kernel!`] turns a kernel into a typed launcher. A [`Queue`] runs launches in order on one
 //! [`Device`], and an [`Array`] holds their data there.
 
 #![deny(unsafe_code)]
@@ -15,6 +15,7 @@ mod device;
 mod element;
 mod error;
 mod kernel;
+mod launcher;
 pub mod layout;
 mod queue;
 mod shape;
@@ -25,6 +26,7 @@ pub use device::{Backend, Device};
 pub use element::Element;
 pub use error::{Error, ErrorKind};
 pub use kernel::{Candidate, Tuning};
+pub use launcher::{Instance, TestReport};
 pub use layout::Layout;
 pub use queue::{Queue, Schedules};
 pub use shape::{Const, Dyn, Extent, Shape};
@@ -34,9 +36,12 @@ pub use {bytemuck, half, num_complex, opencl3};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::array::{RawArray, raw, typed};
+    pub use crate::compare::worst_error;
     pub use crate::element::{from_bytes, to_bytes};
     pub use crate::kernel::{Arg, Kernel, bind_sizes, scalar};
+    pub use crate::launcher::{array, output, tolerance};
     pub use kernel_ir as ir;
+    pub use kernel_macros::compile;
 }
 
 mod sealed {

@@ -47,6 +47,12 @@ impl Diagnostic {
         self
     }
 
+    /// Each once, in order. Instances and schedules of one kernel repeat each other's.
+    pub fn distinct(all: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
+        let mut seen = std::collections::HashSet::new();
+        all.into_iter().filter(|each| seen.insert((each.span, each.message.clone()))).collect()
+    }
+
     /// Offers the known name nearest to a misspelt one, if any is near.
     pub fn nearest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
         let distance = |other: &str| strsim::damerau_levenshtein(name, other);

@@ -3,33 +3,21 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
-
 pub mod code;
-
 pub mod diagnostics;
-
+pub mod host;
 pub mod limits;
-
-pub mod report;
-
-pub mod script;
-
-pub mod sema;
-
-pub mod solver;
-
-pub mod syntax;
-
-pub mod target;
-
-pub mod tree;
-
-pub mod verify;
-
 pub mod lower;
-
+pub mod pipeline;
 pub mod plan;
-
+pub mod report;
 pub mod schedule;
-
+pub mod script;
+pub mod sema;
+pub mod solver;
+pub mod syntax;
+pub mod target;
 pub mod transform;
+pub mod tree;
+pub mod verify;
+mod workers;

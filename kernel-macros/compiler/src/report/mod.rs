@@ -10,11 +10,17 @@ pub use strides::uncoalesced;
 
 use crate::tree::{Space, Tree};
 use counts::Tally;
-use kernel_ir::spec::Launches;
+use kernel_ir::spec::{Launches, Serves};
 use kernel_ir::{ArrayId, Program};
 use std::collections::BTreeSet;
 
-pub fn report(program: &Program, tree: &Tree, launches: &Launches, script: &str) -> String {
+pub fn report(
+    program: &Program,
+    tree: &Tree,
+    launches: &Launches,
+    script: &str,
+    serves: Serves,
+) -> String {
     let sections = [
         ("Script", script.lines().map(str::to_owned).collect()),
         ("Loops", outline(program, tree).lines().map(str::to_owned).collect()),
@@ -22,12 +28,17 @@ pub fn report(program: &Program, tree: &Tree, launches: &Launches, script: &str)
         ("Counts (at most)", work(program, tree)),
         ("Strides in device memory, in elements", access_strides(program, tree)),
     ];
-    let mut text = String::new();
+    let devices = match serves {
+        Serves::Gpu => "GPUs",
+        Serves::Cpu => "CPUs",
+        Serves::Both => "every device",
+    };
+    let mut text = format!("== {} on {devices} ==\n", program.name);
     for (title, lines) in sections.iter().filter(|section| !section.1.is_empty()) {
         text += &format!("\n{title}\n");
         text.extend(lines.iter().map(|line| format!("  {line}\n")));
     }
-    text
+    text + "\n"
 }
 
 fn space_name(space: Space) -> &'static str {

@@ -1,0 +1,127 @@
+//! A kernel's struct, and for each instance its compiled form and its constants.
+
+use super::Item;
+use super::methods::methods;
+use super::types::{self, Types};
+use crate::pipeline::Compiled;
+use crate::sema::Choice;
+use kernel_ir::spec::{Target, Variant};
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote};
+
+impl Item<'_> {
+    pub fn launcher(&self, instances: &[Compiled]) -> TokenStream {
+        let (runtime, name, visibility) = (self.runtime, self.name(), self.visibility());
+        let (attributes, conditions) = (self.attributes(|_| true), self.conditions());
+        let generics: Vec<TokenStream> =
+            self.kernel.generics.iter().map(|each| self.spans.tokens(each.name.span)).collect();
+        let (mut declared, mut bounded, mut element_types) = (Vec::new(), Vec::new(), Vec::new());
+        for (generic, choice) in generics.iter().zip(&instances[0].instance) {
+            if let Choice::Size(_) = choice {
+                declared.push(quote!(const #generic: ::core::primitive::usize));
+                bounded.push(quote!(const #generic: ::core::primitive::usize));
+            } else {
+                declared.push(generic.clone());
+                bounded.push(quote!(#generic: #runtime::Element));
+                element_types.push(generic);
+            }
+        }
+        let definition = match generics.is_empty() {
+            true => quote!(struct #name {}),
+            false => quote! {
+                struct #name<#(#declared),*>(::core::marker::PhantomData<(#(#element_types,)*)>);
+            },
+        };
+
+        let unchecked = self.kernel.has_unchecked_code();
+        let types = |instances| Types { runtime, generics: &generics, instances };
+        let shared = methods(&types(instances), unchecked).filter(|_| instances.len() > 1);
+        let each = instances.iter().map(|instance| {
+            let choices = instance.instance.iter().map(|choice| types::choice(runtime, *choice));
+            let ty = quote!(#name<#(#choices),*>);
+            let own = shared
+                .is_none()
+                .then(|| methods(&types(std::slice::from_ref(instance)), unchecked));
+            let (own, constants) = (own.flatten(), constants(&ty, instance));
+            let spec = Literal::byte_string(&instance.spec.to_bytes());
+            quote! {
+                impl #runtime::Instance for #ty {
+                    fn kernel() -> &'static #runtime::__private::Kernel {
+                        static KERNEL: #runtime::__private::Kernel =
+                            #runtime::__private::Kernel::new(#spec);
+                        &KERNEL
+                    }
+                }
+                impl #ty { #own }
+                #constants
+            }
+        });
+        let each: TokenStream = each.collect();
+        let shared =
+            shared.map(|methods| quote!(impl<#(#bounded),*> #name<#(#generics),*> { #methods }));
+        let shadows = super::methods::shadows(&instances[0].spec.program);
+        quote! {
+            #attributes
+            #[derive(::core::fmt::Debug)]
+            #[allow(dead_code, non_camel_case_types, non_upper_case_globals)]
+            #visibility #definition
+
+            #conditions
+            #[allow(deprecated, non_camel_case_types, non_upper_case_globals)]
+            #[allow(clippy::too_many_arguments, clippy::type_complexity)]
+            const _: () = { #shadows #shared #each };
+        }
+    }
+}
+
+fn constants(ty: &TokenStream, instance: &Compiled) -> TokenStream {
+    let default = |gpu: bool| -> &Variant {
+        let mut variants = instance.spec.variants.iter();
+        variants.find(|variant| variant.is_for(gpu)).expect("a variant serves each kind of device")
+    };
+    let mut tokens = TokenStream::new();
+    for (name, gpu, kind) in [("GPU_SCRIPT", true, "GPUs"), ("CPU_SCRIPT", false, "CPUs")] {
+        let doc = format!("The directives that run on {kind}, ready to paste into `transforms`.");
+        tokens.extend(constant(name, &doc, &default(gpu).script));
+    }
+    let doc = "Each default schedule's loops, barriers, memory, counts and strides.";
+    tokens.extend(constant("REPORT", doc, &instance.report));
+
+    let mut missing = TokenStream::new();
+    for (target, language) in Target::ALL.into_iter().zip(["OpenCL C", "CUDA", "C", "ISPC"]) {
+        let gpu = matches!(target, Target::OpenCl | Target::Cuda);
+        let name = format!("{}_SOURCE", target.name().to_uppercase());
+        let doc = format!("The {} schedule in {language}.", if gpu { "GPU" } else { "CPU" });
+        match default(gpu).source(target) {
+            Ok(source) => tokens.extend(constant(&name, &doc, source)),
+            // The bound never holds, so the reason is an error for whoever names the constant.
+            Err(reason) => {
+                let reason = reason.replace('{', "{{").replace('}', "}}");
+                let constant = constant(&name, "This target cannot express the kernel.", "");
+                missing.extend(quote! {
+                    const _: () = {
+                        #[diagnostic::on_unimplemented(message = #reason)]
+                        pub trait __Expressible {}
+                        impl #ty where for<'a> Self: __Expressible { #constant }
+                    };
+                });
+            }
+        }
+    }
+    quote!(impl #ty { #tokens } #missing)
+}
+
+/// A text constant that shows its text in rustdoc.
+fn constant(name: &str, doc: &str, text: &str) -> TokenStream {
+    let name = format_ident!("{name}");
+    let mut fence = String::from("```");
+    while text.contains(&fence) {
+        fence.push('`');
+    }
+    let (open, text) = (format!("\n{fence}text"), Literal::string(text));
+    quote! {
+        #[doc = #doc]
+        #[cfg_attr(doc, doc = #open, doc = #text, doc = #fence)]
+        pub const #name: &'static ::core::primitive::str = #text;
+    }
+}

@@ -1,0 +1,92 @@
+//! The Rust that `kernel!` expands to: a typed launcher round the runtime's untyped calls.
+
+mod launcher;
+mod messages;
+mod methods;
+mod types;
+
+use crate::diagnostics::Diagnostic;
+use crate::syntax::{self, SpanTable, ast};
+use crate::{pipeline, workers};
+use kernel_ir::Span;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+/// `runtime` is the path of the `kernel-runtime` crate, as the caller can name it.
+pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
+    let expansion = workers::guarded("expand", Span::default(), || {
+        let syntax::Parsed { spans, kernels, errors, files } = syntax::parse(input);
+        let mut tokens = messages::diagnostics(&spans, &errors, &quote!(), None);
+        // Naming a file makes cargo rebuild the crate when it changes.
+        let files = files.iter().map(|path| path.to_string_lossy());
+        tokens.extend(
+            quote!(#(const _: &[::core::primitive::u8] = ::core::include_bytes!(#files);)*),
+        );
+        for (kernel, result) in kernels.iter().zip(pipeline::compile(&kernels).kernels) {
+            let item = Item { runtime: &runtime, spans: &spans, kernel };
+            tokens.extend(match result {
+                Ok(instances) => {
+                    let warnings = instances.iter().flat_map(|each| each.warnings.clone());
+                    let warnings = item.diagnostics(&Diagnostic::distinct(warnings));
+                    let launcher = item.launcher(&instances);
+                    quote!(#warnings #launcher)
+                }
+                Err(own) => item.broken(&[&own, &errors[..errors.len().min(1)]].concat()),
+            });
+        }
+        tokens
+    });
+    expansion.unwrap_or_else(|failure| {
+        let message = messages::text(&failure);
+        quote!(::core::compile_error! { #message })
+    })
+}
+
+/// One kernel of a macro call.
+struct Item<'a> {
+    runtime: &'a TokenStream,
+    spans: &'a SpanTable,
+    kernel: &'a ast::Kernel,
+}
+
+impl Item<'_> {
+    fn attributes(&self, wanted: impl Fn(&str) -> bool) -> TokenStream {
+        let attributes = self.kernel.attributes.iter().filter(|each| wanted(&each.name));
+        attributes.map(|each| self.spans.tokens(each.span)).collect()
+    }
+
+    /// The attributes that go on everything made for the kernel.
+    fn conditions(&self) -> TokenStream {
+        self.attributes(|name| matches!(name, "cfg" | "allow" | "warn" | "deny" | "forbid"))
+    }
+
+    fn visibility(&self) -> Option<TokenStream> {
+        self.kernel.visibility.map(|span| self.spans.tokens(span))
+    }
+
+    fn name(&self) -> TokenStream {
+        self.spans.tokens(self.kernel.name.span)
+    }
+
+    fn diagnostics(&self, diagnostics: &[Diagnostic]) -> TokenStream {
+        messages::diagnostics(
+            self.spans,
+            diagnostics,
+            &self.conditions(),
+            Some(self.kernel.name.span),
+        )
+    }
+
+    /// Rust keeps quiet about a name that is missing from a module with a `compile_error!`, so the
+    /// kernel's uses add no errors of their own. It also prints a repeated error only once.
+    fn broken(&self, errors: &[Diagnostic]) -> TokenStream {
+        let (conditions, visibility, name) = (self.conditions(), self.visibility(), self.name());
+        let module = format_ident!("__broken_kernel_{}", self.kernel.name.text);
+        let errors =
+            messages::diagnostics(self.spans, errors, &quote!(), Some(self.kernel.name.span));
+        quote! {
+            #conditions #[allow(non_snake_case)] mod #module { #errors }
+            #conditions #[allow(unused_imports)] #visibility use #module::missing as #name;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Runs the reference evaluator on a launch's arguments.
+
+use crate::__private::{Arg, Kernel, RawArray};
+use crate::{Error, ErrorKind, Queue};
+use kernel_ir::reference::{Fault, Value, evaluate};
+use kernel_ir::{Argument, ArrayKind, Program};
+
+/// Enough for the deepest expression that the compiler accepts.
+const STACK_BYTES: usize = 64 << 20;
+
+impl Kernel {
+    /// What [`Kernel::launch`] means. After a fault, no argument has changed.
+    pub fn reference(&self, queue: &Queue, args: &[Arg]) -> Result<Vec<RawArray>, Error> {
+        let program = &self.spec().program;
+        let sizes = self.sizes(args)?;
+        let mut arrays = vec![Vec::new(); program.arrays.len()];
+        let mut scalars = vec![Value::Bool(false); program.scalars.len()];
+        let mut written = Vec::new();
+        for pair in program.arguments.iter().zip(args) {
+            match pair {
+                (Argument::Array(id), Arg::Array(array)) => {
+                    arrays[id.0] = array.to_bytes()?;
+                    if program.array(*id).kind == ArrayKind::InPlace {
+                        written.push((*id, *array));
+                    }
+                }
+                (Argument::Scalar(at), Arg::Scalar(bytes)) => {
+                    scalars[*at] = Value::read(bytes, program.scalars[*at].ty);
+                }
+                _ => {}
+            }
+        }
+        let ids = || program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output);
+        let outputs = ids().map(|id| self.allocate(queue, id, &sizes));
+        let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+        run(program, &sizes, &scalars, &mut arrays)?;
+        for (id, array) in written.into_iter().chain(ids().zip(&outputs)) {
+            array.write_bytes(&arrays[id.0])?;
+        }
+        Ok(outputs)
+    }
+}
+
+/// Gives the floating-point operations done. `sizes` has a value for each variable.
+pub(super) fn run(
+    program: &Program,
+    sizes: &[i64],
+    scalars: &[Value],
+    arrays: &mut [Vec<u8>],
+) -> Result<u64, Error> {
+    let sizes: Vec<i64> = program.sizes.iter().map(|size| sizes[size.0 as usize]).collect();
+    let result = std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let thread = builder.spawn_scoped(scope, || evaluate(program, &sizes, scalars, arrays));
+        let thread = thread.map_err(|error| {
+            Error::new(ErrorKind::Allocation, format!("the reference could not start: {error}"))
+        })?;
+        let result = thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+        result.map_err(|fault| describe(program, fault))
+    });
+    result.map_err(|error| error.in_kernel(&program.name))
+}
+
+fn describe(program: &Program, fault: Fault) -> Error {
+    match fault {
+        Fault::Subscript(id) | Fault::Unproved(id) => {
+            let name = &program.array(id).name;
+            let missed =
+                if let Fault::Unproved(_) = fault { ", which the compiler missed" } else { "" };
+            let message = format!("a subscript of `{name}` was out of bounds{missed}");
+            Error::new(ErrorKind::Fault, message).at_argument(name)
+        }
+        Fault::Division => Error::new(ErrorKind::Fault, "an integer divisor was zero"),
+        Fault::Overflow => Error::new(ErrorKind::Limit, "index arithmetic does not fit in 64 bits"),
+        Fault::Foreign(at) => {
+            let name = &program.foreign[at].name;
+            let message = format!("the reference cannot call `{name}`, which is device code");
+            Error::new(ErrorKind::Unsupported, message)
+        }
+    }
+}
