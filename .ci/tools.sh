@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Sourced from the repository's root. Installs the test tools that are missing, and puts them on
+# the search paths. System packages come from apt; everything else goes into .tools/.
+
+tools="$PWD/.tools"
+export PATH="$tools/ispc/bin:$tools/python/bin:$PATH"
+export LD_LIBRARY_PATH="$tools/nvrtc/nvidia/cu13/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+install_system_packages() {
+    command -v dpkg-query >/dev/null ||
+        fail "this script needs apt. Elsewhere, install $* and run: cargo test --workspace"
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    echo "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# The mpi crate needs libclang to build.
+install_system_packages gcc pkg-config python3-venv ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
+    openmpi-bin libopenmpi-dev libclang-dev
+
+if ! command -v ispc >/dev/null; then
+    command -v micromamba >/dev/null || fail "install ispc, or micromamba to fetch it with"
+    micromamba create --quiet --yes --prefix "$tools/ispc" --channel conda-forge ispc
+fi
+
+if [ ! -x "$tools/python/bin/ruff" ] || [ ! -x "$tools/python/bin/mypy" ]; then
+    python3 -m venv "$tools/python"
+    "$tools/python/bin/pip" install --quiet ruff mypy numpy
+fi
+
+if [ ! -e "$tools/nvrtc/nvidia/cu13/lib/libnvrtc.so.13" ]; then
+    "$tools/python/bin/pip" install --quiet --upgrade --target "$tools/nvrtc" 'nvidia-cuda-nvrtc==13.*'
+fi

@@ -1,0 +1,117 @@
+//! The targets that the environment asks for.
+
+use kernel_ir::spec::{Serves, Spec, Target};
+use kernel_runtime::{Error, Instance, Queue, Schedules};
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+struct Targets {
+    queues: Vec<(String, Queue)>,
+    nvrtc: bool,
+}
+
+static TARGETS: LazyLock<Targets> = LazyLock::new(|| {
+    let list = std::env::var("KERNEL_TEST_TARGETS").unwrap_or_else(|_| {
+        let cuda = if cuda().is_ok() { ",cuda" } else { "" };
+        format!("opencl,host,ispc,nvrtc{cuda}")
+    });
+    let (compiled, run): (Vec<&str>, _) = list.split(',').partition(|name| *name == "nvrtc");
+    let queues = run.into_iter().map(|name| (name.to_owned(), open(name))).collect();
+    Targets { queues, nvrtc: !compiled.is_empty() }
+});
+
+#[cfg(feature = "cuda")]
+fn cuda() -> Result<Queue, String> {
+    Queue::cuda().map_err(|error| error.to_string())
+}
+
+#[cfg(not(feature = "cuda"))]
+fn cuda() -> Result<Queue, String> {
+    Err("the tests were built without the `cuda` feature".into())
+}
+
+fn open(name: &str) -> Queue {
+    let queue = match name {
+        "opencl" | "oclgrind" => Queue::opencl().map_err(|error| error.to_string()),
+        "host" => Queue::host().map_err(|error| error.to_string()),
+        "ispc" => Queue::ispc().map_err(|error| error.to_string()),
+        "cuda" => cuda(),
+        _ => panic!("KERNEL_TEST_TARGETS names `{name}`, which is not a target"),
+    };
+    let queue = queue.unwrap_or_else(|error| {
+        panic!("the target `{name}` is missing, and ./test.sh installs it: {error}")
+    });
+    let device = queue.device().name();
+    assert_eq!(name == "oclgrind", device.contains("Oclgrind"), "`{name}` reached {device}");
+    queue
+}
+
+/// Runs `test` on each target with each of the kernel's schedules, tuning candidates included.
+pub fn on_every_queue<K: Instance>(test: impl FnMut(&Queue) -> Result<(), Error>) {
+    each_variant(K::kernel().spec(), test);
+}
+
+pub(crate) fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Error>) {
+    if TARGETS.nvrtc {
+        compile_with_nvrtc(spec);
+    }
+    let mut seen = [0, 0];
+    for variant in &spec.variants {
+        let cpu = variant.serves == Serves::Cpu;
+        let schedules = if cpu { Schedules::Cpu } else { Schedules::Gpu };
+        let candidate = seen[usize::from(cpu)];
+        seen[usize::from(cpu)] += 1;
+        for (name, queue) in &TARGETS.queues {
+            println!(
+                "{}: candidate {candidate} for {:?} on {name}",
+                spec.program.name, variant.serves
+            );
+            if name == "ispc" && variant.source(Target::Ispc).is_err() {
+                println!("ISPC cannot express it");
+                continue;
+            }
+            run(name, &queue.with_schedules(schedules).with_candidate(candidate), &mut test);
+        }
+    }
+}
+
+/// Runs `test` once on each target, with the schedules that suit it.
+pub fn each_queue(mut test: impl FnMut(&Queue) -> Result<(), Error>) {
+    for (name, queue) in &TARGETS.queues {
+        println!("on {name}");
+        run(name, queue, &mut test);
+    }
+}
+
+fn run(name: &str, queue: &Queue, test: &mut dyn FnMut(&Queue) -> Result<(), Error>) {
+    // A queue reports a fault to whoever waits next, so tests take turns on each.
+    static TURNS: [Mutex<()>; 8] = [const { Mutex::new(()) }; 8];
+    let position = TARGETS.queues.iter().position(|(other, _)| other == name).unwrap_or(0);
+    let _turn = TURNS[position].lock().unwrap_or_else(PoisonError::into_inner);
+    let log = || match name {
+        "oclgrind" => {
+            let path = std::env::var("OCLGRIND_LOG").expect("OCLGRIND_LOG names Oclgrind's log");
+            std::fs::read_to_string(path).expect("Oclgrind made its log")
+        }
+        _ => String::new(),
+    };
+    let before = log().len();
+    let result = test(queue).and(queue.finish());
+    let added = log().split_off(before);
+    assert!(added.is_empty(), "Oclgrind found:\n{}", added.chars().take(3000).collect::<String>());
+    result.unwrap_or_else(|error| panic!("on {name}: {error}"));
+}
+
+fn compile_with_nvrtc(spec: &Spec) {
+    static COMPILED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    for variant in &spec.variants {
+        let source = variant.source(Target::Cuda).expect("CUDA can express every kernel");
+        if COMPILED.lock().unwrap_or_else(PoisonError::into_inner).insert(source.to_owned()) {
+            let options =
+                cudarc::nvrtc::CompileOptions { arch: Some("compute_90"), ..Default::default() };
+            if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
+                panic!("NVRTC refused `{}`: {error}\n{source}", spec.program.name);
+            }
+        }
+    }
+}
