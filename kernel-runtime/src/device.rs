@@ -151,7 +151,7 @@ impl Device {
         &self.0.platform
     }
 
-    /// Whether it takes `transforms gpu` rather than `transforms cpu`.
+    /// Whether it is a GPU.
     pub fn is_gpu(&self) -> bool {
         self.0.is_gpu
     }

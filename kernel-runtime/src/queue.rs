@@ -82,7 +82,10 @@ impl Queue {
 
     pub(crate) fn with_driver(space: Arc<Space>, driver: Box<dyn Driver>) -> Result<Queue> {
         let schedules = match setting("KERNEL_SCHEDULES").as_deref() {
-            None if space.device.is_gpu() => Schedules::Gpu,
+            // ISPC's lanes are work items, which CPU schedules do not use.
+            None if space.device.is_gpu() || space.device.backend() == Backend::Ispc => {
+                Schedules::Gpu
+            }
             Some("gpu") => Schedules::Gpu,
             None | Some("cpu") => Schedules::Cpu,
             Some(other) => {
@@ -117,7 +120,8 @@ impl Queue {
         Ok(timed)
     }
 
-    /// The schedules that it runs: its device's kind, unless `KERNEL_SCHEDULES` is `gpu` or `cpu`.
+    /// The schedules that it runs: those that `KERNEL_SCHEDULES` names (`gpu` or `cpu`), else those
+    /// for its device's kind. ISPC takes the GPU's.
     pub fn schedules(&self) -> Schedules {
         self.choice.schedules
     }

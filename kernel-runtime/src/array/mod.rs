@@ -61,7 +61,7 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.raw.geometry.count
+        self.raw.count()
     }
 
     /// Whether any extent is zero.

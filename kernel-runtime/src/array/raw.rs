@@ -117,6 +117,10 @@ impl RawArray {
         &self.geometry.shape
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.geometry.count
+    }
+
     /// The type of its elements.
     pub fn ty(&self) -> Type {
         self.geometry.ty

@@ -74,14 +74,24 @@ impl Pace {
     pub fn run(&self, count: usize, stack_bytes: usize, work: Work) -> Result<()> {
         let expected = self.0.load(Relaxed).saturating_mul(count as u64) / 1000;
         let start = Instant::now();
-        let threads = if expected < ALONE_NANOSECONDS && stack_bytes <= BORROWED_STACK_BYTES {
-            work(0, count);
-            1
-        } else {
-            spread(count, stack_bytes, work)?;
-            // Waking and joining is not work, and would keep a short launch looking long.
-            if start.elapsed().as_nanos() < ALONE_NANOSECONDS.into() { 1 } else { 2 }
-        };
+        let mut done = 0;
+        if expected < ALONE_NANOSECONDS && stack_bytes <= BORROWED_STACK_BYTES {
+            // Groups cost more at other sizes, so a first part tests the promise.
+            done = count.div_ceil(PIECES_PER_THREAD);
+            work(0, done);
+            if done < count && start.elapsed().as_nanos() < (ALONE_NANOSECONDS / 4).into() {
+                work(done, count);
+                done = count;
+            }
+        }
+        let mut threads = 1;
+        if done < count {
+            spread(count - done, stack_bytes, &|first, end| work(done + first, done + end))?;
+            // In a short launch most of the time went on waking the others, not on work.
+            if start.elapsed().as_nanos() >= ALONE_NANOSECONDS.into() {
+                threads = pool()?.current_num_threads().min(count) as u128;
+            }
+        }
         let picoseconds = start.elapsed().as_nanos() * 1000 * threads / count as u128;
         self.0.store(picoseconds as u64, Relaxed);
         Ok(())
