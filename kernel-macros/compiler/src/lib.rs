@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+pub mod auto;
 pub mod code;
 pub mod diagnostics;
 pub mod host;

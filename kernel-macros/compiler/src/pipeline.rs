@@ -1,5 +1,6 @@
 //! Every pass, in order.
 
+use crate::auto::Ambition;
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::schedule::{self, Schedule};
 use crate::script::{DeviceKind, Script};
@@ -96,15 +97,11 @@ fn jobs(scripts: &[Script]) -> Vec<Job<'_>> {
         Job { script, serves }
     };
     match scripts {
-        [script] if script.device.is_none() && !has_auto(script) => {
+        [script] if script.device.is_none() && !script.ends_in_auto() => {
             vec![Job { script: Some(script), serves: Serves::Both }]
         }
         _ => vec![job(DeviceKind::Gpu, Serves::Gpu), job(DeviceKind::Cpu, Serves::Cpu)],
     }
-}
-
-fn has_auto(script: &Script) -> bool {
-    script.directives.iter().any(|directive| directive.name.text == "auto")
 }
 
 struct Build {
@@ -116,12 +113,25 @@ struct Build {
 fn schedules(workers: &Workers, program: &Program, job: Job) -> Result<Vec<Build>> {
     let kind = if job.serves == Serves::Cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
     let span = job.script.map_or(program.span, |script| script.span);
-    let schedules = workers.pass("schedule", span, || {
-        schedule::schedules(program, job.script, kind, &Solver::new(program.facts()))
-    })?;
-    gather(workers.map(schedules.into_iter().enumerate().collect(), |(position, schedule)| {
-        build(workers, program, job, span, schedule, position == 0)
-    }))
+    let attempt = |ambition| -> Result<Vec<Result<Build>>> {
+        let schedules = workers.pass("schedule", span, || {
+            let solver = Solver::new(program.facts());
+            schedule::schedules_with(program, job.script, kind, &solver, ambition).map_err(|error| vec![error])
+        })?;
+        Ok(workers.map(schedules.into_iter().enumerate().collect(), |(position, schedule)| {
+            build(workers, program, job, span, schedule, position == 0)
+        }))
+    };
+    // The automatic scheduler is bold, and tries again with less when the verifier refuses.
+    if job.script.is_none_or(Script::ends_in_auto) {
+        for ambition in [Ambition::Full, Ambition::Parallel] {
+            match attempt(ambition) {
+                Ok(builds) if builds[0].is_ok() => return Ok(builds.into_iter().flatten().collect()),
+                _ => {}
+            }
+        }
+    }
+    gather(attempt(Ambition::Sequential)?)
 }
 
 fn build(
@@ -143,7 +153,7 @@ fn build(
         if !is_default {
             return Ok(String::new());
         }
-        if job.script.is_some_and(|s| s.device == Some(DeviceKind::Gpu) && !has_auto(s)) {
+        if job.script.is_some_and(|s| s.device == Some(DeviceKind::Gpu) && !s.ends_in_auto()) {
             warnings.extend(report::uncoalesced(verified.tree()));
         }
         Ok(report::report(program, verified.tree(), &launches, &script, job.serves))

@@ -11,6 +11,21 @@ pub struct Script {
     pub span: Span,
 }
 
+impl Script {
+    /// Whether the compiler is to finish what the other directives begin.
+    pub fn ends_in_auto(&self) -> bool {
+        self.directives.last().is_some_and(|last| {
+            let bare = last.args.is_empty() && last.options.is_empty() && last.binding.is_none();
+            last.name.text == "auto" && bare
+        })
+    }
+
+    /// The directives before any closing `auto`.
+    pub fn written(&self) -> &[Directive] {
+        &self.directives[..self.directives.len() - usize::from(self.ends_in_auto())]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {
     Gpu,

@@ -7,48 +7,17 @@ mod build;
 mod grid;
 mod items;
 mod nest;
+mod offers;
 mod order;
 mod partial;
 mod slots;
 mod storage;
 
-use crate::diagnostics::{Diagnostic, Result};
+pub use offers::{Schedule, schedules, schedules_with};
+
+use crate::diagnostics::Result;
 use crate::plan::Plan;
-use crate::script::{DeviceKind, Directive, Script};
-use crate::solver::Solver;
-use crate::transform;
 use crate::tree::Tree;
-use kernel_ir::Program;
-
-pub struct Schedule {
-    pub tree: Tree,
-    /// The directives that give this tree, with every choice made.
-    pub script: String,
-    pub warnings: Vec<Diagnostic>,
-}
-
-/// The default schedule, then the tuning candidates.
-pub fn schedules(
-    program: &Program,
-    script: Option<&Script>,
-    _device: DeviceKind,
-    solver: &Solver,
-) -> std::result::Result<Vec<Schedule>, Vec<Diagnostic>> {
-    let directives = script.map_or(&[][..], |script| &script.directives);
-    let blocks = transform::candidates(directives).map_err(|error| vec![error])?;
-    blocks
-        .iter()
-        .map(|block| schedule(program, block, solver).map_err(|error| vec![error]))
-        .collect()
-}
-
-fn schedule(program: &Program, directives: &[Directive], solver: &Solver) -> Result<Schedule> {
-    let mut plan = Plan::new(program, solver);
-    directives.iter().try_for_each(|directive| transform::apply(&mut plan, directive))?;
-    let warnings = std::mem::take(&mut plan.warnings);
-    let script = directives.iter().map(|directive| format!("{directive}\n")).collect();
-    Ok(Schedule { tree: tree(plan)?, script, warnings })
-}
 
 pub fn tree(mut plan: Plan) -> Result<Tree> {
     open_reductions(&mut plan)?;

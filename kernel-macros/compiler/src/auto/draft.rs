@@ -1,0 +1,279 @@
+//! A script being written, with the plan that it has led to so far.
+
+use crate::diagnostics::Result;
+use crate::plan::Plan;
+use crate::script::{Directive, Name, Value, ValueKind};
+use crate::transform::{self, tag_name};
+use kernel_ir::{ArrayId, Span, Tag};
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub plan: Plan<'a>,
+    pub directives: Vec<Directive>,
+    span: Span,
+}
+
+/// A statement as directives name it, which stays right while stages come and go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Statement {
+    target: ArrayId,
+    nth: usize,
+}
+
+impl Statement {
+    fn writers(plan: &Plan, target: ArrayId) -> impl Iterator<Item = usize> {
+        let name = plan.name(target);
+        (0..plan.stages.len())
+            .filter(move |at| plan.stages[*at].targets().any(|id| plan.name(id) == name))
+    }
+
+    pub fn at(plan: &Plan, stage: usize) -> Statement {
+        let target = plan.stages[stage].work.assignments[0].target.array;
+        Statement {
+            target,
+            nth: Statement::writers(plan, target).take_while(|at| *at < stage).count(),
+        }
+    }
+
+    pub fn stage(self, plan: &Plan) -> usize {
+        Statement::writers(plan, self.target).nth(self.nth).unwrap_or(0)
+    }
+
+    pub fn name(self, plan: &Plan) -> String {
+        match Statement::writers(plan, self.target).nth(1) {
+            Some(_) => format!("{}.{}", plan.name(self.target), self.nth),
+            None => plan.name(self.target).to_owned(),
+        }
+    }
+}
+
+/// An argument of a directive.
+pub struct Argument(ValueKind);
+
+impl Argument {
+    fn at(self, span: Span) -> Value {
+        let mut value = Value { kind: self.0, span };
+        match &mut value.kind {
+            ValueKind::List(members) => members.iter_mut().for_each(|member| member.span = span),
+            ValueKind::Pair(pair) => pair.iter_mut().for_each(|member| member.span = span),
+            _ => {}
+        }
+        value
+    }
+
+    pub fn list<T: Into<Argument>>(members: impl IntoIterator<Item = T>) -> Argument {
+        Argument(ValueKind::List(
+            members.into_iter().map(|member| member.into().at(Span::default())).collect(),
+        ))
+    }
+
+    /// A list, or its only member.
+    pub fn each<T: Into<Argument>>(members: impl IntoIterator<Item = T>) -> Argument {
+        match Argument::list(members).0 {
+            ValueKind::List(mut members) if members.len() == 1 => Argument(members.remove(0).kind),
+            list => Argument(list),
+        }
+    }
+}
+
+impl From<&str> for Argument {
+    fn from(word: &str) -> Argument {
+        Argument(ValueKind::Word(word.to_owned()))
+    }
+}
+
+impl From<&String> for Argument {
+    fn from(word: &String) -> Argument {
+        word.as_str().into()
+    }
+}
+
+impl From<String> for Argument {
+    fn from(word: String) -> Argument {
+        Argument(ValueKind::Word(word))
+    }
+}
+
+impl From<i64> for Argument {
+    fn from(number: i64) -> Argument {
+        Argument(ValueKind::Int(number))
+    }
+}
+
+impl From<usize> for Argument {
+    fn from(number: usize) -> Argument {
+        (number as i64).into()
+    }
+}
+
+impl From<Tag> for Argument {
+    fn from(tag: Tag) -> Argument {
+        tag_name(tag).into()
+    }
+}
+
+pub type Options = Vec<(&'static str, Argument)>;
+
+impl<'a> Draft<'a> {
+    pub fn new(plan: Plan<'a>, span: Span) -> Draft<'a> {
+        Draft { plan, directives: Vec::new(), span }
+    }
+
+    pub fn emit(&mut self, name: &str, args: Vec<Argument>, options: Options) -> Result<()> {
+        let span = self.span;
+        let named = |text: &str| Name { text: text.to_owned(), span };
+        let directive = Directive {
+            binding: None,
+            name: named(name),
+            args: args.into_iter().map(|arg| arg.at(span)).collect(),
+            options: options.into_iter().map(|(key, value)| (named(key), value.at(span))).collect(),
+            span,
+        };
+        let warned = self.plan.warnings.len();
+        transform::apply(&mut self.plan, &directive)?;
+        // A directive with no effect is left out, so that the script can be pasted as it is.
+        if self.plan.warnings.drain(warned..).next().is_none() {
+            self.directives.push(directive);
+        }
+        Ok(())
+    }
+
+    pub fn stages(&self, statements: &[Statement]) -> Vec<usize> {
+        statements.iter().map(|statement| statement.stage(&self.plan)).collect()
+    }
+
+    pub fn names(&self, statements: &[Statement]) -> Argument {
+        Argument::each(statements.iter().map(|statement| statement.name(&self.plan)))
+    }
+
+    /// The `within` option, where other statements have loops of these names too.
+    pub fn within(&self, statements: &[Statement], loops: &[&str]) -> Options {
+        let (plan, chosen) = (&self.plan, self.stages(statements));
+        let clashes = plan
+            .stages
+            .iter()
+            .enumerate()
+            .filter(|(at, stage)| !chosen.contains(at) && !stage.is_cut())
+            .any(|(_, stage)| {
+                let mut own = stage
+                    .domains()
+                    .into_iter()
+                    .flat_map(|domain| domain.vars())
+                    .filter(|var| !stage.borrows(*var));
+                own.any(|var| loops.contains(&plan.vars.name(var)))
+            });
+        if clashes { vec![("within", self.names(statements))] } else { Vec::new() }
+    }
+
+    /// Returns the names of the outer and the inner loop.
+    pub fn split(
+        &mut self,
+        on: &[Statement],
+        name: &str,
+        factor: i64,
+        outer: Tag,
+        inner: Tag,
+    ) -> Result<[String; 2]> {
+        let tags = [("outer_tag", outer), ("inner_tag", inner)]
+            .into_iter()
+            .filter(|(_, tag)| *tag != Tag::For);
+        let mut options: Options = tags.map(|(key, tag)| (key, tag.into())).collect();
+        options.extend(self.within(on, &[name]));
+        self.emit("split_iname", vec![name.into(), factor.into()], options)?;
+        Ok([format!("{name}_outer"), format!("{name}_inner")])
+    }
+
+    pub fn tag(&mut self, on: &[Statement], tags: &[(String, Tag)]) -> Result<()> {
+        if tags.is_empty() {
+            return Ok(());
+        }
+        let pair = |(name, tag): &(String, Tag)| {
+            Argument(ValueKind::Pair(Box::new(
+                [Argument::from(name), (*tag).into()].map(|side| side.at(self.span)),
+            )))
+        };
+        let names: Vec<&str> = tags.iter().map(|(name, _)| name.as_str()).collect();
+        self.emit("tag_inames", tags.iter().map(pair).collect(), self.within(on, &names))
+    }
+
+    /// Tags each statement's loops, with one directive for the statements that are tagged alike.
+    pub fn tag_each(&mut self, tags: Vec<(Statement, Vec<(String, Tag)>)>) -> Result<()> {
+        let mut alike: Vec<(Vec<Statement>, Vec<(String, Tag)>)> = Vec::new();
+        for (statement, tags) in tags {
+            match alike.iter_mut().find(|group| group.1 == tags) {
+                Some(group) => group.0.push(statement),
+                None => alike.push((vec![statement], tags)),
+            }
+        }
+        alike.iter().try_for_each(|(statements, tags)| self.tag(statements, tags))
+    }
+
+    pub fn prioritize(&mut self, on: &[Statement], loops: &[&str]) -> Result<()> {
+        self.emit(
+            "prioritize_loops",
+            loops.iter().map(|name| (*name).into()).collect(),
+            self.within(on, loops),
+        )
+    }
+
+    /// Stages arrays for the given stages only, and returns the first buffer's name.
+    pub fn prefetch(
+        &mut self,
+        users: &[usize],
+        arrays: &[ArrayId],
+        sweep: Option<Argument>,
+        mut options: Options,
+    ) -> Result<String> {
+        let plan = &self.plan;
+        let uses = |at: &usize| plan.stages[*at].loads().iter().any(|id| arrays.contains(id));
+        let (chosen, others): (Vec<usize>, Vec<usize>) =
+            (0..plan.stages.len()).filter(uses).partition(|at| users.contains(at));
+        if !others.is_empty() {
+            options.push((
+                "within",
+                self.names(&chosen.iter().map(|at| Statement::at(plan, *at)).collect::<Vec<_>>()),
+            ));
+        }
+        let (args, buffer) = (
+            [Argument::each(arrays.iter().map(|id| plan.name(*id)))].into_iter().chain(sweep),
+            plan.arrays.len(),
+        );
+        self.emit("add_prefetch", args.collect(), options)?;
+        Ok(self.plan.name(ArrayId(buffer)).to_owned())
+    }
+
+    /// Stores a buffer with this axis fastest, or slowest.
+    pub fn move_axis(
+        &mut self,
+        buffer: &str,
+        rank: usize,
+        axis: usize,
+        fastest: bool,
+    ) -> Result<()> {
+        let mut order: Vec<usize> = (0..rank).rev().filter(|other| *other != axis).collect();
+        order.insert(if fastest { 0 } else { rank - 1 }, axis);
+        if order.is_sorted_by(|a, b| a > b) {
+            return Ok(());
+        }
+        let levels = (0..rank)
+            .map(|axis| format!("N{}", order.iter().position(|other| *other == axis).unwrap_or(0)));
+        self.emit("tag_array_axes", vec![buffer.into(), Argument::list(levels)], Vec::new())
+    }
+
+    /// The statements with the stages that serve them.
+    pub fn with_producers(&self, statements: &[Statement]) -> Vec<usize> {
+        let mut found = self.stages(statements);
+        let mut used: Vec<ArrayId> =
+            found.iter().flat_map(|at| self.plan.stages[*at].arrays()).collect();
+        for (at, stage) in
+            self.plan.stages.iter().enumerate().rev().filter(|(_, stage)| stage.scope.is_some())
+        {
+            if self.plan.served_by(stage).iter().any(|id| used.contains(id)) {
+                used.extend(stage.arrays());
+                found.push(at);
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+}

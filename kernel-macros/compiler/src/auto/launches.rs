@@ -1,0 +1,267 @@
+//! Divides a kernel into launches, and finds the loops that each can run in parallel.
+
+use super::Ambition;
+use super::draft::{Draft, Statement};
+use super::survey::{extent, is_long};
+use crate::diagnostics::Result;
+use crate::plan::{Plan, Tie, Touch, may_meet, primed};
+use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Var};
+use std::collections::BTreeMap;
+
+pub struct Launch {
+    pub statements: Vec<Statement>,
+    /// The loops of all the statements that carry no dependence within the launch.
+    pub parallel: Vec<Var>,
+    /// For each statement, the further loops that carry none within that statement.
+    pub own: Vec<Vec<Var>>,
+    /// The loops round it that the host runs.
+    pub host: Vec<Var>,
+}
+
+pub fn divide(draft: &mut Draft, ambition: Ambition) -> Result<Vec<Launch>> {
+    while let Some(rule) = repeated_rule(&draft.plan).filter(|_| ambition == Ambition::Full) {
+        draft.emit("precompute", vec![rule.into()], vec![("space", "global".into())])?;
+    }
+    let plan = &draft.plan;
+    let stages: Vec<usize> =
+        (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
+    let dependences =
+        Dependences { plan, touches: (0..plan.stages.len()).map(|at| plan.touches(at)).collect() };
+    let runs = dependences.runs(&stages, &[]);
+    let starts: Vec<Statement> = runs
+        .iter()
+        .filter(|run| run.needs_cut)
+        .map(|run| Statement::at(plan, run.stages[0]))
+        .collect();
+    let launch = |run: &Run| Launch {
+        statements: run.stages.iter().map(|at| Statement::at(plan, *at)).collect(),
+        parallel: run.parallel.clone(),
+        host: run.host.clone(),
+        own: run.stages.iter().map(|at| dependences.own(*at, run)).collect(),
+    };
+    let launches = runs.iter().map(launch).collect();
+    if !starts.is_empty() {
+        draft.emit("add_gbarrier", Vec::new(), vec![("before", draft.names(&starts))])?;
+    }
+    Ok(launches)
+}
+
+/// A rule with a long reduction that some long loop would evaluate over and over.
+fn repeated_rule(plan: &Plan) -> Option<String> {
+    fn find(plan: &Plan, expr: &Expr, long: &mut Vec<Var>) -> Option<String> {
+        let outside = long.len();
+        match &expr.kind {
+            ExprKind::Rule(rule) => {
+                let mut heavy = false;
+                rule.body.walk(&mut |inner| {
+                    let ExprKind::Reduce(reduction) = &inner.kind else { return };
+                    heavy |= reduction
+                        .domain
+                        .vars()
+                        .iter()
+                        .any(|var| is_long(extent(plan, &reduction.domain.cond, *var)));
+                });
+                let repeats =
+                    long.iter().any(|var| !rule.args.iter().any(|arg| arg.mentions(*var)));
+                if !heavy || repeats {
+                    return heavy.then(|| rule.name.clone());
+                }
+                let moving = rule
+                    .params
+                    .iter()
+                    .zip(&rule.args)
+                    .filter(|(_, arg)| arg.any_var(|var| long.contains(&var)));
+                return find(plan, &rule.body, &mut moving.map(|(param, _)| *param).collect());
+            }
+            ExprKind::Reduce(reduction) => {
+                long.extend(
+                    reduction
+                        .domain
+                        .vars()
+                        .into_iter()
+                        .filter(|var| is_long(extent(plan, &reduction.domain.cond, *var))),
+                );
+            }
+            _ => {}
+        }
+        let found = expr.children().into_iter().find_map(|child| find(plan, child, long));
+        long.truncate(outside);
+        found
+    }
+    plan.stages.iter().filter(|stage| stage.scope.is_none() && stage.ties.is_empty()).find_map(
+        |stage| {
+            let mut long = stage.domain.vars();
+            long.retain(|var| is_long(extent(plan, &stage.domain.cond, *var)));
+            stage.work.exprs().into_iter().find_map(|expr| find(plan, expr, &mut long))
+        },
+    )
+}
+
+struct Dependences<'a> {
+    plan: &'a Plan<'a>,
+    touches: Vec<Vec<Touch>>,
+}
+
+/// Neighbouring statements that go into one launch.
+struct Run {
+    stages: Vec<usize>,
+    parallel: Vec<Var>,
+    /// The loops round it that the host runs.
+    host: Vec<Var>,
+    /// Which stages touch each array.
+    users: BTreeMap<ArrayId, Vec<usize>>,
+    needs_cut: bool,
+}
+
+impl Dependences<'_> {
+    fn carries(&self, first: usize, second: usize, var: Var, fixed: &[Var]) -> bool {
+        let prime = primed(self.plan, fixed);
+        let apart = !Cond::equal(var, Aff::from(var).substitute(&prime));
+        self.touches[first].iter().any(|a| {
+            self.touches[second].iter().filter(|b| a.conflicts(b)).any(|b| {
+                let meet = may_meet(&a.element, &b.element, &prime);
+                !self.plan.solver.is_empty(&Cond::all([
+                    meet,
+                    apart.clone(),
+                    a.cond.clone(),
+                    b.cond.substitute(&prime),
+                ]))
+            })
+        })
+    }
+
+    /// Which of the run's parallel loops stay so if it takes in a stage.
+    fn survivors(&self, run: &Run, parallel: &[Var], at: usize) -> Vec<Var> {
+        let earlier =
+            self.touches[at].iter().filter_map(|touch| run.users.get(&touch.array)).flatten();
+        let mut others: Vec<usize> = earlier.copied().chain([at]).collect();
+        others.sort_unstable();
+        others.dedup();
+        let domain = &self.plan.stages[at].domain;
+        let by_data = |var: Var| {
+            let reads = |other| domain.reads.iter().any(|read| read.var == other);
+            domain
+                .cond
+                .conjuncts()
+                .iter()
+                .any(|part| part.any_var(reads) && part.any_var(|other| other == var))
+        };
+        let stays = |var: &Var| {
+            domain.vars().contains(var)
+                && !by_data(*var)
+                && !others.iter().any(|other| self.carries(*other, at, *var, &run.host))
+        };
+        parallel.iter().copied().filter(stays).collect()
+    }
+
+    fn take_in(&self, run: &mut Run, at: usize) {
+        run.stages.push(at);
+        self.touches[at]
+            .iter()
+            .for_each(|touch| run.users.entry(touch.array).or_default().push(at));
+    }
+
+    fn run_of(&self, stages: &[usize], host: &[Var]) -> Run {
+        let mut parallel = self.plan.stages[stages[0]].domain.vars();
+        parallel.retain(|var| !host.contains(var));
+        let mut run = Run {
+            stages: Vec::new(),
+            parallel,
+            host: host.to_vec(),
+            users: BTreeMap::new(),
+            needs_cut: true,
+        };
+        for &at in stages {
+            run.parallel = self.survivors(&run, &run.parallel, at);
+            self.take_in(&mut run, at);
+        }
+        run
+    }
+
+    fn long(&self, run: &Run) -> Vec<Var> {
+        let cond = &self.plan.stages[run.stages[0]].domain.cond;
+        let mut long: Vec<Var> = run
+            .parallel
+            .iter()
+            .copied()
+            .filter(|var| is_long(extent(self.plan, cond, *var)))
+            .collect();
+        long.sort();
+        long
+    }
+
+    /// The block that a stage is in, just inside the host's loops.
+    fn block(&self, at: usize, host: &[Var]) -> Option<(Var, Tie)> {
+        let stage = &self.plan.stages[at];
+        let var = stage.domain.vars().into_iter().find(|var| !host.contains(var))?;
+        Some((var, stage.tie(var)?))
+    }
+
+    fn runs(&self, stages: &[usize], host: &[Var]) -> Vec<Run> {
+        let mut runs: Vec<Run> = Vec::new();
+        // Whether a launch ends here already, and whether the last run may grow.
+        let (mut ended, mut open) = (true, false);
+        for unit in stages.chunk_by(|a, b| {
+            self.block(*a, host).is_some() && self.block(*a, host) == self.block(*b, host)
+        }) {
+            let work: Vec<usize> =
+                unit.iter().copied().filter(|at| !self.plan.stages[*at].is_cut()).collect();
+            if work.is_empty() {
+                (ended, open) = (true, false);
+                continue;
+            }
+            let mut run = self.run_of(&work, host);
+            if let Some((var, _)) = self.block(unit[0], host).filter(|_| self.long(&run).is_empty())
+            {
+                let mut inner = self.runs(unit, &[host, &[var]].concat());
+                let has_cut = work.len() < unit.len();
+                if has_cut || inner.iter().any(|run| !self.long(run).is_empty()) {
+                    // The host runs a loop only if a cut is inside it.
+                    let is_cut = has_cut || inner.iter().any(|run| run.needs_cut);
+                    inner[0].needs_cut |= !is_cut;
+                    runs.extend(inner);
+                    (ended, open) = (true, false);
+                    continue;
+                }
+            }
+            match runs
+                .last_mut()
+                .filter(|_| open)
+                .and_then(|last| Some((self.merged(last, &run)?, last)))
+            {
+                Some((parallel, last)) => {
+                    last.parallel = parallel;
+                    work.iter().for_each(|at| self.take_in(last, *at));
+                }
+                None => {
+                    run.needs_cut = !ended;
+                    runs.push(run);
+                }
+            }
+            (ended, open) = (false, true);
+        }
+        runs
+    }
+
+    /// The parallel loops of the two together, if neither loses a long one.
+    fn merged(&self, first: &Run, second: &Run) -> Option<Vec<Var>> {
+        let long = self.long(first);
+        if long != self.long(second) {
+            return None;
+        }
+        let mut parallel = first.parallel.clone();
+        parallel.retain(|var| second.parallel.contains(var));
+        for at in &second.stages {
+            parallel = self.survivors(first, &parallel, *at);
+        }
+        long.iter().all(|var| parallel.contains(var)).then_some(parallel)
+    }
+
+    /// Barriers order a statement's other loops against its neighbours, unless a block shares them.
+    fn own(&self, at: usize, run: &Run) -> Vec<Var> {
+        let stage = &self.plan.stages[at];
+        let blocks = stage.ties.iter().map(|tie| tie.0);
+        let fixed: Vec<Var> = blocks.chain(run.parallel.iter().copied()).collect();
+        self.run_of(&[at], &fixed).parallel
+    }
+}

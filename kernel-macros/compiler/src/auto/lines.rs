@@ -1,0 +1,354 @@
+//! Lines in registers, for sum-factorised operators on a GPU.
+
+use super::draft::{Argument, Draft, Statement};
+use super::gpu::WIDE_BYTES;
+use super::rules::{self, Crossing, Group, contractions, direct_uses, directions};
+use super::survey::{Axis, Flow, Survey, flows, is_long, is_table};
+use super::{Drafted, LOCAL_BYTES, elements};
+use crate::diagnostics::Result;
+use crate::plan::Plan;
+use crate::transform::{by_value_obstacle, constant_bytes, terms};
+use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Tag, Var};
+
+const WARP: i64 = 32;
+/// A larger table overflows the constant cache, and is better off in local memory.
+const BY_VALUE_BYTES: i64 = 2048;
+/// Multiply-adds for each byte moved, above which fetching the tables' entries is the bottleneck.
+const COMPUTE_BOUND: i64 = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Form {
+    crossing: Crossing,
+    /// Blocks side by side in a group.
+    side_by_side: i64,
+    /// Blocks that each work item takes, so that one entry of a table serves several.
+    in_item: i64,
+    /// Whether sums take in one term at a time, to keep less in local memory.
+    running: bool,
+}
+
+pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
+    let mut trial = draft.clone();
+    separate_directions(&mut trial, survey)?;
+    let Some(&form) = forms(&trial, survey).get(form) else { return Ok(None) };
+    if form.crossing == Crossing::Staged {
+        *draft = trial;
+    }
+    let running = if form.running { run_sums(draft, survey)? } else { Vec::new() };
+    let (on, lines) = (&survey.statements, statement_lines(draft, survey));
+    let groups = groups(draft, survey, &lines, form.crossing, &running);
+    match (form.side_by_side, form.in_item) {
+        (1, 1) => draft.tag(on, &[(element.name.clone(), Tag::Group(0))])?,
+        (1, count) => _ = draft.split(on, &element.name, count, Tag::Group(0), Tag::Ilp)?,
+        (count, _) => _ = draft.split(on, &element.name, count, Tag::Group(0), Tag::LocalAuto)?,
+    }
+    let items = form.side_by_side * most_lines(survey, &lines, &groups);
+    if items > 256 {
+        draft.emit("group_size", vec![items.min(512).into()], Vec::new())?;
+    }
+    let mut tags = Vec::new();
+    for ((statement, axes), line) in on.iter().zip(&survey.short).zip(&lines) {
+        let stage = statement.stage(&draft.plan);
+        let is_wide = |axis: &Axis| {
+            let mut stores = survey.flows.iter().filter(|flow| {
+                flow.writes && draft.plan.stages[stage].targets().any(|id| id == flow.array)
+            });
+            stores.any(|flow| {
+                flow.runs_along(axis.var) && axis.length() * flow.bytes % WIDE_BYTES == 0
+            })
+        };
+        let tag = |axis: &Axis| match Some(axis.var) == *line {
+            true if is_wide(axis) => Tag::Vector,
+            true => Tag::Unroll,
+            false => Tag::LocalAuto,
+        };
+        tags.push((*statement, axes.iter().map(|axis| (axis.name.clone(), tag(axis))).collect()));
+    }
+    draft.tag_each(tags)?;
+    for group in &groups {
+        elements::precompute(
+            draft,
+            group,
+            group.line.map(|line| ("line", line.into())).into_iter().collect(),
+        )?;
+    }
+    survey.unroll_reductions(draft, 32)?;
+    stage_inputs(draft, on)?;
+    place_tables(draft, on).map(Some)
+}
+
+/// The forms worth trying, best first.
+fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
+    let (plan, lines) = (&draft.plan, statement_lines(draft, survey));
+    let groups = groups(draft, survey, &lines, Crossing::Staged, &[]);
+    let most = most_lines(survey, &lines, &groups);
+    let fill = |count: &i64| {
+        count * most >= 2 * WARP && count * most * 4 >= (count * most + WARP - 1) / WARP * WARP * 3
+    };
+    let side_by_side = (1..).find(fill).unwrap_or(1);
+    let plain = Form { crossing: Crossing::Staged, side_by_side, in_item: 1, running: false };
+    let inline = Form { crossing: Crossing::Inline, ..plain };
+
+    let staged = |group: &Group| group.points() * group.names.len() as i64;
+    let at_level =
+        |level: usize| groups.iter().filter(|group| group.level == level).map(staged).sum::<i64>();
+    let live = groups
+        .iter()
+        .map(|group| at_level(group.level) + at_level(group.level + 1))
+        .max()
+        .unwrap_or(0);
+    let bytes = live * survey.element_bytes() * side_by_side;
+    let multiply_adds: i64 =
+        groups.iter().map(|group| staged(group) * group.points() / group.lines()).sum();
+    let mut moved: Vec<ArrayId> =
+        survey.flows.iter().map(|flow| flow.array).filter(|id| !is_table(plan, *id)).collect();
+    moved.sort();
+    moved.dedup();
+    let block = |id: &ArrayId| {
+        plan.arrays[id.0]
+            .shape
+            .iter()
+            .filter_map(|n| n.as_constant().filter(|n| !is_long(Some(*n))))
+            .product::<i64>()
+    };
+    let moved = moved.iter().map(block).sum::<i64>() * survey.element_bytes();
+    let alone = groups.iter().all(|group| group.names.len() == 1) && side_by_side == 1;
+
+    let (paired, doubled) =
+        (Form { in_item: 2, ..plain }, Form { side_by_side: 2 * side_by_side, ..plain });
+    match () {
+        () if bytes > LOCAL_BYTES && !running_sums(draft, survey).is_empty() => {
+            vec![Form { running: true, ..plain }, inline]
+        }
+        () if alone && multiply_adds > COMPUTE_BOUND * moved && 2 * bytes <= LOCAL_BYTES => {
+            vec![paired, plain]
+        }
+        () if 2 * bytes <= LOCAL_BYTES / 2 => vec![plain, doubled, inline],
+        () => vec![plain, inline],
+    }
+}
+
+/// Each statement's line: along its contraction if it has just one, or else its slowest axis.
+fn statement_lines(draft: &Draft, survey: &Survey) -> Vec<Option<Var>> {
+    let line = |(at, axes): (usize, &Vec<Axis>)| {
+        let vars: Vec<Var> = axes.iter().map(|axis| axis.var).collect();
+        let exprs = draft.plan.stages[at].work.exprs();
+        let along = exprs.into_iter().flat_map(|expr| directions(&draft.plan, expr, &vars)).min();
+        vars.get(along.unwrap_or(0)).copied().filter(|_| vars.len() > 1)
+    };
+    draft.stages(&survey.statements).into_iter().zip(&survey.short).map(line).collect()
+}
+
+fn groups(
+    draft: &Draft,
+    survey: &Survey,
+    lines: &[Option<Var>],
+    crossing: Crossing,
+    running: &[String],
+) -> Vec<Group> {
+    let statements: Vec<_> =
+        draft.stages(&survey.statements).into_iter().zip(lines.iter().copied()).collect();
+    rules::groups(&draft.plan, &statements, crossing, running)
+}
+
+fn most_lines(survey: &Survey, lines: &[Option<Var>], groups: &[Group]) -> i64 {
+    let across = |(axes, line): (&Vec<Axis>, &Option<Var>)| {
+        axes.iter().filter(|axis| Some(axis.var) != *line).map(Axis::length).product()
+    };
+    survey
+        .short
+        .iter()
+        .zip(lines)
+        .map(across)
+        .chain(groups.iter().map(Group::lines))
+        .max()
+        .unwrap_or(1)
+}
+
+/// Names the terms of a statement that contracts along several axes, so each can have its line.
+fn separate_directions(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    for (statement, axes) in survey.statements.iter().zip(&survey.short) {
+        let (plan, vars) = (&draft.plan, axes.iter().map(|axis| axis.var).collect::<Vec<_>>());
+        let assignment = &plan.stages[statement.stage(plan)].work.assignments[0];
+        let [first, _, ..] = contractions(plan, &assignment.value, &vars)[..] else { continue };
+        let name = |(at, term): (usize, &Expr)| match contractions(plan, term, &vars)[..] {
+            [axis] if axis != first => {
+                format!("{}_term_{at}", statement.name(plan).replace('.', "_"))
+            }
+            _ => "_".to_owned(),
+        };
+        let names: Vec<String> =
+            terms(&assignment.value).into_iter().enumerate().map(name).collect();
+        if names.iter().any(|name| name != "_") {
+            draft.emit(
+                "split_terms",
+                vec![statement.name(plan).into(), Argument::list(names)],
+                Vec::new(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// The staged rules that are sums of terms along different axes, with how many terms each has.
+fn running_sums(draft: &Draft, survey: &Survey) -> Vec<(String, usize)> {
+    let plan = &draft.plan;
+    let staged = groups(draft, survey, &statement_lines(draft, survey), Crossing::Inline, &[]);
+    let mut found: Vec<(String, usize)> = Vec::new();
+    let mut operands: Vec<&str> = Vec::new();
+    for expr in
+        draft.stages(&survey.statements).into_iter().flat_map(|at| plan.stages[at].work.exprs())
+    {
+        expr.walk(&mut |expr| {
+            let ExprKind::Rule(rule) = &expr.kind else { return };
+            let is_new = staged.iter().any(|group| group.names.contains(&rule.name))
+                && !found.iter().any(|known| known.0 == rule.name);
+            if is_new
+                && terms(&rule.body).len() > 2
+                && directions(plan, &rule.body, &rule.params).len() > 2
+            {
+                found.push((rule.name.clone(), terms(&rule.body).len()));
+                let used = direct_uses(&rule.body, &Cond::TRUE).into_iter().map(|used| used.rule);
+                operands.extend(
+                    used.filter(|used| !contractions(plan, &used.body, &used.params).is_empty())
+                        .map(|used| used.name.as_str()),
+                );
+            }
+        });
+    }
+    // Sums that share their contractions keep them alive in any order.
+    let count = operands.len();
+    operands.sort_unstable();
+    operands.dedup();
+    if operands.len() == count { found } else { Vec::new() }
+}
+
+/// Names each running sum but the last; they are then staged one after another.
+fn run_sums(draft: &mut Draft, survey: &Survey) -> Result<Vec<String>> {
+    let mut running = Vec::new();
+    for (rule, count) in running_sums(draft, survey) {
+        let names = (1..count).map(|terms| format!("{rule}_sum_{terms}"));
+        running.extend(names.clone());
+        let names = names.chain(["_".to_owned()]);
+        draft.emit(
+            "split_terms",
+            vec![(&rule).into(), Argument::list(names)],
+            vec![("running", "true".into())],
+        )?;
+    }
+    Ok(running)
+}
+
+fn is_in_item(plan: &Plan, flow: &Flow, var: Var) -> bool {
+    let mut loops = plan.stages[flow.stage].domain.loops.iter().chain(&flow.reductions);
+    loops.any(|each| each.var == var && matches!(each.tag, Tag::Unroll | Tag::Vector | Tag::Ilp))
+}
+
+/// A block that is contracted along several axes goes to local memory, and rows that a work item
+/// reads alone go to its registers, 16 bytes at a time.
+fn stage_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let plan = &draft.plan;
+    let mut loads = flows(plan, &draft.with_producers(on));
+    loads.retain(|flow| plan.arrays[flow.array.0].is_read_only() && !is_table(plan, flow.array));
+    let mut arrays: Vec<ArrayId> = loads.iter().map(|flow| flow.array).collect();
+    arrays.sort();
+    arrays.dedup();
+    // What to sweep, for which stage alone if any, and the arrays.
+    let mut fetches: Vec<((Vec<usize>, Option<Statement>), Vec<ArrayId>)> = Vec::new();
+    for id in arrays {
+        let (array, own) =
+            (&plan.arrays[id.0], loads.iter().filter(|flow| flow.array == id).collect::<Vec<_>>());
+        let Some(fastest) = own[0].fastest.filter(|_| own.iter().all(|flow| !flow.is_checked()))
+        else {
+            continue;
+        };
+        let mut contracted: Vec<usize> = own
+            .iter()
+            .flat_map(|flow| flow.reductions.iter().filter_map(|each| flow.axis_of(each.var)))
+            .collect();
+        contracted.sort_unstable();
+        contracted.dedup();
+        let by_rows = own.iter().filter(|flow| {
+            flow.subscripts[fastest]
+                .as_ref()
+                .is_some_and(|index| index.any_var(|var| is_in_item(plan, flow, var)))
+        });
+        let mut readers: Vec<usize> = by_rows.map(|flow| flow.stage).collect();
+        readers.dedup();
+        let wide = array.shape[fastest]
+            .as_constant()
+            .is_some_and(|length| length * own[0].bytes % WIDE_BYTES == 0);
+        let moves = |axis: &usize| {
+            own.iter().any(|flow| {
+                flow.subscripts[*axis].as_ref().is_some_and(|index| index.as_constant().is_none())
+            })
+        };
+        let block: Vec<usize> = (0..array.shape.len())
+            .filter(|axis| !is_long(array.shape[*axis].as_constant()) && moves(axis))
+            .collect();
+        let one_block = own.iter().all(|flow| {
+            (0..array.shape.len())
+                .all(|axis| moves(&axis) || flow.subscripts[axis] == own[0].subscripts[axis])
+        });
+        let wanted = match () {
+            () if one_block && (contracted.len() > 1 || !readers.is_empty() && !wide) => {
+                vec![(block, None)]
+            }
+            () if wide && own.len() <= 4 => {
+                readers.iter().map(|at| (vec![fastest], Some(Statement::at(plan, *at)))).collect()
+            }
+            () => Vec::new(),
+        };
+        for key in wanted {
+            let alike = |other: &ArrayId| {
+                plan.arrays[other.0].shape == array.shape
+                    && plan.arrays[other.0].layout == array.layout
+            };
+            match fetches.iter_mut().find(|(known, members)| *known == key && alike(&members[0])) {
+                Some((_, members)) => members.push(id),
+                None => fetches.push((key, vec![id])),
+            }
+        }
+    }
+    for ((sweep, reader), arrays) in fetches {
+        let users =
+            reader.map_or_else(|| draft.with_producers(on), |reader| draft.stages(&[reader]));
+        draft.prefetch(&users, &arrays, Some(Argument::list(sweep)), Vec::new())?;
+    }
+    Ok(())
+}
+
+/// A small table whose every subscript is a constant after unrolling rides in the instructions.
+pub fn place_tables(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let plan = &draft.plan;
+    let mut loads = flows(plan, &draft.with_producers(on));
+    loads.retain(|flow| is_table(plan, flow.array) && !plan.by_value.contains(&flow.array));
+    let mut tables: Vec<ArrayId> =
+        loads.iter().filter(|flow| !flow.reductions.is_empty()).map(|flow| flow.array).collect();
+    tables.sort();
+    tables.dedup();
+    tables.retain(|id| loads.iter().all(|flow| flow.array != *id || !flow.is_checked()));
+    let rides = |id: &ArrayId| {
+        let array = &plan.arrays[id.0];
+        let is_fixed = |flow: &Flow| {
+            flow.subscripts
+                .iter()
+                .flatten()
+                .all(|index| !index.any_var(|var| !is_in_item(plan, flow, var)))
+        };
+        by_value_obstacle(array).is_none()
+            && constant_bytes(array).is_some_and(|bytes| bytes <= BY_VALUE_BYTES)
+            && loads.iter().filter(|flow| flow.array == *id).all(is_fixed)
+    };
+    let (by_value, local): (Vec<ArrayId>, Vec<ArrayId>) = tables.into_iter().partition(rides);
+    if !by_value.is_empty() {
+        draft.emit(
+            "pass_by_value",
+            by_value.iter().map(|id| plan.name(*id).into()).collect(),
+            Vec::new(),
+        )?;
+    }
+    local.into_iter().try_for_each(|id| {
+        draft.prefetch(&draft.with_producers(on), &[id], None, Vec::new()).map(drop)
+    })
+}

@@ -1,0 +1,95 @@
+//! A large shared table applied to many short rows, on a GPU.
+//!
+//! Each work item holds its rows in registers, and all read one entry of the table at a time.
+
+use super::Drafted;
+use super::draft::{Argument, Draft};
+use super::lines::place_tables;
+use super::survey::{Axis, Survey, is_long, is_table};
+use crate::plan::Plan;
+use kernel_ir::{ArrayId, Tag};
+
+/// The registers that the rows of one work item may fill.
+const ROW_REGISTERS: i64 = 112;
+
+/// The inputs that have one short row for each point of the long loop, with the rows' lengths.
+fn inputs(plan: &Plan, survey: &Survey) -> Vec<(ArrayId, i64)> {
+    let reduced =
+        survey.flows.iter().filter(|flow| !flow.reductions.is_empty() && !flow.is_checked());
+    let mut ids: Vec<ArrayId> =
+        reduced.map(|flow| flow.array).filter(|id| !is_table(plan, *id)).collect();
+    ids.sort();
+    ids.dedup();
+    let row = |id: ArrayId| match &plan.arrays[id.0].shape[..] {
+        [_, length] if plan.arrays[id.0].is_read_only() && !is_long(length.as_constant()) => {
+            Some((id, length.as_constant()?))
+        }
+        _ => None,
+    };
+    ids.into_iter().filter_map(row).collect()
+}
+
+fn registers(plan: &Plan, survey: &Survey) -> i64 {
+    inputs(plan, survey).iter().map(|input| input.1).sum::<i64>() * survey.element_bytes().max(4)
+        / 4
+}
+
+pub fn fits(plan: &Plan, survey: &Survey) -> bool {
+    let shares_table =
+        survey.flows.iter().any(|flow| is_table(plan, flow.array) && !flow.reductions.is_empty());
+    let one_axis =
+        survey.short.iter().all(|axes| axes.len() == 1 && axes[0].var == survey.short[0][0].var);
+    let plain_stores =
+        survey.flows.iter().all(|flow| !flow.atomic && !(flow.writes && flow.is_checked()));
+    shares_table
+        && one_axis
+        && plain_stores
+        && (8..=ROW_REGISTERS).contains(&registers(plan, survey))
+}
+
+pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
+    let most = (ROW_REGISTERS / registers(&draft.plan, survey)).clamp(1, 4);
+    let mut forms = vec![(64, most), (64, (most - 1).max(1)), (32, most), (128, 1)];
+    forms.dedup();
+    let Some(&(items, rows)) = forms.get(form) else { return Ok(None) };
+    let (on, result) = (&survey.statements, &survey.short[0][0]);
+    let inputs = inputs(&draft.plan, survey);
+    let [_, block] = draft.split(
+        on,
+        &element.name,
+        items * rows,
+        Tag::Group(0),
+        if rows == 1 { Tag::Local(0) } else { Tag::For },
+    )?;
+    if rows > 1 {
+        draft.split(on, &block, items, Tag::Ilp, Tag::Local(0))?;
+    }
+    // A rolled loop over the results keeps the code inside the instruction cache.
+    let step = [4, 5, 3, 2].into_iter().find(|step| result.length() % step == 0).unwrap_or(1);
+    let [steps, _] = draft.split(on, &result.name, step, Tag::For, Tag::Unroll)?;
+    if on.len() > 1 {
+        draft.emit("fuse_loops", vec![(&steps).into()], draft.within(on, &[&steps]))?;
+    }
+    survey.unroll_reductions(draft, 64)?;
+    place_tables(draft, on)?;
+    let mut lengths: Vec<i64> = inputs.iter().map(|input| input.1).collect();
+    lengths.sort_unstable();
+    lengths.dedup();
+    for length in lengths {
+        let alike: Vec<ArrayId> =
+            inputs.iter().filter(|input| input.1 == length).map(|input| input.0).collect();
+        draft.prefetch(&draft.stages(on), &alike, Some(Argument::list([1usize])), Vec::new())?;
+    }
+    let mut outputs: Vec<&str> = survey
+        .flows
+        .iter()
+        .filter(|flow| flow.writes)
+        .map(|flow| draft.plan.name(flow.array))
+        .collect();
+    outputs.dedup();
+    if !outputs.is_empty() {
+        let args = vec![Argument::each(outputs), Argument::list([&block, &result.name])];
+        draft.emit("buffer_array", args, draft.within(on, &[&steps]))?;
+    }
+    Ok(Some(()))
+}
