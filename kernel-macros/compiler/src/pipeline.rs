@@ -116,7 +116,8 @@ fn schedules(workers: &Workers, program: &Program, job: Job) -> Result<Vec<Build
     let attempt = |ambition| -> Result<Vec<Result<Build>>> {
         let schedules = workers.pass("schedule", span, || {
             let solver = Solver::new(program.facts());
-            schedule::schedules_with(program, job.script, kind, &solver, ambition).map_err(|error| vec![error])
+            schedule::schedules_with(program, job.script, kind, &solver, ambition)
+                .map_err(|error| vec![error])
         })?;
         Ok(workers.map(schedules.into_iter().enumerate().collect(), |(position, schedule)| {
             build(workers, program, job, span, schedule, position == 0)
@@ -126,7 +127,9 @@ fn schedules(workers: &Workers, program: &Program, job: Job) -> Result<Vec<Build
     if job.script.is_none_or(Script::ends_in_auto) {
         for ambition in [Ambition::Full, Ambition::Parallel] {
             match attempt(ambition) {
-                Ok(builds) if builds[0].is_ok() => return Ok(builds.into_iter().flatten().collect()),
+                Ok(builds) if builds[0].is_ok() => {
+                    return Ok(builds.into_iter().flatten().collect());
+                }
                 _ => {}
             }
         }
