@@ -192,7 +192,17 @@ impl<'a> Draft<'a> {
                 [Argument::from(name), (*tag).into()].map(|side| side.at(self.span)),
             )))
         };
-        let names: Vec<&str> = tags.iter().map(|(name, _)| name.as_str()).collect();
+        // Loops elsewhere that already have their tag need no excluding.
+        let plan = &self.plan;
+        let (chosen, mut names) = (self.stages(on), Vec::new());
+        for (_, stage) in plan.stages.iter().enumerate().filter(|(at, _)| !chosen.contains(at)) {
+            for each in stage.domains().into_iter().flat_map(|domain| &domain.loops) {
+                let differs = |(name, tag): &&(String, Tag)| {
+                    name == plan.vars.name(each.var) && *tag != each.tag
+                };
+                names.extend(tags.iter().find(differs).map(|(name, _)| name.as_str()));
+            }
+        }
         self.emit("tag_inames", tags.iter().map(pair).collect(), self.within(on, &names))
     }
 

@@ -141,6 +141,38 @@ struct Rule<'e> {
     users: Vec<(usize, Option<usize>)>,
 }
 
+/// The stage that a rule is computed in: its own, or its user's.
+struct Placement {
+    staged: bool,
+    level: usize,
+    line: Option<usize>,
+}
+
+impl Rule<'_> {
+    fn placement(&self, plan: &Plan, crossing: Crossing, running: &[String]) -> Placement {
+        let Rule { rule, extents, swept, users, .. } = self;
+        let own = contractions(plan, &rule.body, &rule.params);
+        let (level, line) = users.iter().copied().max_by_key(|user| user.0).unwrap_or_default();
+        let crosses = crossing == Crossing::Staged
+            && users.iter().any(|user| user.1.is_none_or(|axis| !own.contains(&axis)));
+        let shared = users.iter().any(|user| user.0 != level);
+        let wanted =
+            *swept || !own.is_empty() && (crosses || shared) || running.contains(&rule.name);
+        if !wanted || extents.iter().all(Option::is_none) {
+            return Placement { staged: false, level, line };
+        }
+        let mut lines = directions(plan, &rule.body, &rule.params)
+            .into_iter()
+            .chain(line)
+            .chain(0..rule.declared);
+        Placement {
+            staged: true,
+            level: level + 1,
+            line: lines.find(|axis| extents[*axis].is_some()),
+        }
+    }
+}
+
 /// The stages to make for the given statements and their line loops, consumers first.
 ///
 /// The `running` sums are staged too, each ahead of the term that is added to it next.
@@ -159,53 +191,45 @@ pub fn groups(
     }
     let mut groups: Vec<Group> = Vec::new();
     // A rule is higher than all that it uses, so by its turn every use of it has been seen.
-    while let Some(next) = (0..waiting.len()).rev().max_by_key(|at| waiting[*at].height) {
-        let Rule { rule, extents, swept, users, .. } = waiting.remove(next);
-        let (own, below) = (
-            contractions(plan, &rule.body, &rule.params),
-            directions(plan, &rule.body, &rule.params),
-        );
-        let (mut level, mut line) =
-            users.iter().copied().max_by_key(|user| user.0).unwrap_or_default();
-        let crosses = crossing == Crossing::Staged
-            && !own.is_empty()
-            && users.iter().any(|user| user.1.is_none_or(|axis| !own.contains(&axis)));
-        let shared = !own.is_empty() && users.iter().any(|user| user.0 != level);
-        if (swept || crosses || shared || running.contains(&rule.name))
-            && extents.iter().any(Option::is_some)
-        {
-            level += 1;
-            line = below
-                .into_iter()
-                .chain(line)
-                .chain(0..rule.declared)
-                .find(|axis| extents[*axis].is_some());
-            let alike = |group: &&mut Group| {
-                (group.level, group.line, &group.extents) == (level, line, &extents)
+    while let Some(highest) = waiting.iter().map(|rule| rule.height).max() {
+        let mut peers: Vec<(Rule, Placement)> = Vec::new();
+        for rule in waiting.extract_if(.., |rule| rule.height == highest) {
+            let placement = rule.placement(plan, crossing, running);
+            peers.push((rule, placement));
+        }
+        for (Rule { rule, extents, .. }, own) in &peers {
+            // Rules of one height do not use each other, so those alike can wait for the last.
+            let alike = peers.iter().filter(|(other, theirs)| {
+                own.staged && theirs.staged && theirs.line == own.line && other.extents == *extents
+            });
+            let level = alike.map(|peer| peer.1.level).max().unwrap_or(own.level);
+            let same = |group: &&mut Group| {
+                (group.level, group.line, &group.extents) == (level, own.line, extents)
             };
-            match groups.iter_mut().find(alike) {
+            match groups.iter_mut().find(same) {
+                _ if !own.staged => {}
                 Some(group) => group.names.push(rule.name.clone()),
                 None => groups.push(Group {
                     names: vec![rule.name.clone()],
                     extents: extents.clone(),
                     declared: rule.declared,
-                    line,
+                    line: own.line,
                     level,
                 }),
             }
+            let boxed = rule
+                .params
+                .iter()
+                .zip(extents)
+                .filter_map(|(param, extent)| Some(Cond::within(*param, (*extent)?)));
+            note_uses(
+                plan,
+                &mut waiting,
+                &rule.body,
+                &Cond::all(boxed),
+                (level, own.line.map(|axis| rule.params[axis])),
+            );
         }
-        let boxed = rule
-            .params
-            .iter()
-            .zip(&extents)
-            .filter_map(|(param, extent)| Some(Cond::within(*param, (*extent)?)));
-        note_uses(
-            plan,
-            &mut waiting,
-            &rule.body,
-            &Cond::all(boxed),
-            (level, line.map(|axis| rule.params[axis])),
-        );
     }
     groups.sort_by_key(|group| (group.level, !running.contains(&group.names[0])));
     groups

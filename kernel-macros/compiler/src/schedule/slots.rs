@@ -7,6 +7,9 @@ use crate::tree::{Barrier, Space, Storage};
 use kernel_ir::ArrayId;
 use std::collections::BTreeMap;
 
+/// Past this much local memory, fitting more groups on a GPU is worth extra barriers.
+const SCARCE_BYTES: i64 = 32 * 1024;
+
 struct Life {
     id: ArrayId,
     /// The stages that touch it, in order.
@@ -37,31 +40,46 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
 
     let launches = nest.launches();
     let size = |id: ArrayId| storage[&id].constant_strides().map(|(_, size)| size);
-    let mut slots: Vec<Vec<&Life>> = Vec::new();
-    for life in &lives {
-        let space = storage[&life.id].space;
-        let follows = |old: &Life| {
-            let (last, first) = (old.stages[old.stages.len() - 1], life.stages[0]);
-            let later_launch = launches[old.entries.end - 1] != launches[life.entries.start];
-            storage[&old.id].space == space
-                && plan.arrays[old.id.0].ty == plan.arrays[life.id.0].ty
-                && old.entries.end <= life.entries.start
-                && (later_launch
-                    || space == Space::Local && nest.separator(last, first, None).is_some())
-        };
-        // The slot that has to grow the least, and of those the smallest.
-        let fit = |slot: &Vec<&Life>| {
-            let held = slot.iter().filter_map(|old| size(old.id)).max().unwrap_or(0);
-            ((size(life.id).unwrap_or(0) - held).max(0), held)
-        };
-        match slots
-            .iter_mut()
-            .filter(|slot| follows(slot[slot.len() - 1]))
-            .min_by_key(|slot| fit(slot))
-        {
-            Some(slot) => slot.push(life),
-            None => slots.push(vec![life]),
+    let allot = |add_barriers: bool| {
+        let mut slots: Vec<Vec<&Life>> = Vec::new();
+        for life in &lives {
+            let space = storage[&life.id].space;
+            let follows = |old: &Life| {
+                let (last, first) = (old.stages[old.stages.len() - 1], life.stages[0]);
+                let later_launch = launches[old.entries.end - 1] != launches[life.entries.start];
+                storage[&old.id].space == space
+                    && plan.arrays[old.id.0].ty == plan.arrays[life.id.0].ty
+                    && old.entries.end <= life.entries.start
+                    && (later_launch
+                        || space == Space::Local
+                            && (add_barriers || nest.separator(last, first, None).is_some()))
+            };
+            // The slot that has to grow the least, and of those the smallest.
+            let fit = |slot: &Vec<&Life>| {
+                let held = slot.iter().filter_map(|old| size(old.id)).max().unwrap_or(0);
+                ((size(life.id).unwrap_or(0) - held).max(0), held)
+            };
+            match slots
+                .iter_mut()
+                .filter(|slot| follows(slot[slot.len() - 1]))
+                .min_by_key(|slot| fit(slot))
+            {
+                Some(slot) => slot.push(life),
+                None => slots.push(vec![life]),
+            }
         }
+        slots
+    };
+    let local_bytes = |slots: &[Vec<&Life>]| {
+        let bytes = |life: &&Life| {
+            size(life.id).unwrap_or(0).saturating_mul(plan.arrays[life.id.0].ty.bytes() as i64)
+        };
+        let local = slots.iter().filter(|slot| storage[&slot[0].id].space == Space::Local);
+        local.filter_map(|slot| slot.iter().map(bytes).max()).fold(0, i64::saturating_add)
+    };
+    let mut slots = allot(false);
+    if local_bytes(&slots) > SCARCE_BYTES {
+        slots = std::cmp::min_by_key(slots, allot(true), |slots| local_bytes(slots));
     }
 
     let mut needs = Vec::new();
