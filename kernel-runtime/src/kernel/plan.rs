@@ -291,3 +291,66 @@ impl Plan {
             && outputs_suit()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Limits;
+    use crate::device::{Description, Locator};
+    use kernel_ir::spec::{Flag, Needs, Param};
+
+    fn device(change: impl FnOnce(&mut Limits)) -> Device {
+        let mut limits = crate::backend::host::limits();
+        change(&mut limits);
+        let (name, platform, version) = ("Small".to_owned(), String::new(), String::new());
+        let locator = Locator::OpenCl(0);
+        Device::new(Description { locator, name, platform, version, is_gpu: true, limits })
+    }
+
+    #[test]
+    fn a_missing_feature_is_named() {
+        let small = device(|limits| limits.has = Needs::default());
+        let check = |f64, atomics64| {
+            let launches = Launches { needs: Needs { f64, atomics64 }, ..Launches::default() };
+            check_features(&launches, &small).map_err(|error| error.to_string())
+        };
+        assert_eq!(check(false, false), Ok(()));
+        assert_eq!(check(true, false).unwrap_err(), "it needs `f64`, which Small (OpenCL) lacks");
+        assert!(check(false, true).unwrap_err().contains("64-bit atomics"));
+    }
+
+    #[test]
+    fn parameters_past_the_limit_need_a_table() {
+        let program = kernel_ir::Program {
+            name: String::new(),
+            span: Default::default(),
+            vars: Default::default(),
+            sizes: Vec::new(),
+            constants: Vec::new(),
+            arguments: Vec::new(),
+            arrays: Vec::new(),
+            scalars: Vec::new(),
+            assumptions: Vec::new(),
+            statements: Vec::new(),
+            foreign: Vec::new(),
+            preambles: Vec::new(),
+        };
+        let is_packed = |pointers: usize, tables: bool| {
+            let device =
+                device(|limits| (limits.parameter_bytes, limits.tables) = (Some(1024), tables));
+            let (name, params) = (String::new(), (0..pointers).map(Param::Scratch).collect());
+            let (groups, items) = (Vec::new(), 1.into());
+            let entry = Entry { name, params, groups, items, local_bytes: 0, private_bytes: 0 };
+            let launches = &Launches { entries: vec![entry], ..Launches::default() };
+            let stored = &|_| unreachable!("the kernel has no arrays");
+            let launch =
+                flags::Launch { program: &program, launches, device: &device, values: &[], stored };
+            let flags = launch.flags(&survey(launches, &[], &device)?, &[])?;
+            Result::Ok(flags.has(Flag::Packed))
+        };
+        assert!(!is_packed(128, false).unwrap() && !is_packed(128, true).unwrap());
+        assert!(is_packed(129, true).unwrap());
+        let refusal = is_packed(129, false).unwrap_err().to_string();
+        assert!(refusal.contains("take 1032 bytes, and Small (OpenCL) has 1024 and no shared"));
+    }
+}
