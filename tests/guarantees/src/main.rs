@@ -6,13 +6,15 @@ use kernel_compiler::{report, schedule, sema, transform};
 use kernel_guarantees::{Depth, Survey, draw, trial};
 use std::error::Error;
 use std::process::ExitCode;
+use std::time::Instant;
 
 const USAGE: &str = "\
-Usage: soak [--from SEED] [--count N] [--mutants] [--devices]
+Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices]
        soak --show SEED
        soak --file PATH [--mutants] [--devices]
 
   --from, --count  the seeds to try (default: 1000 from 0)
+  --seconds        stop early after this long
   --mutants        also damage each accepted tree, and expect the verifier to notice
   --devices        also run each accepted kernel on the targets in KERNEL_TEST_TARGETS
   --show           print one seed's kernel
@@ -36,6 +38,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let depth = Depth { mutants: args.contains("--mutants"), devices: args.contains("--devices") };
     let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
     let count: usize = args.opt_value_from_str("--count")?.unwrap_or(1000);
+    let seconds: u64 = args.opt_value_from_str("--seconds")?.unwrap_or(u64::MAX);
     let show: Option<u64> = args.opt_value_from_str("--show")?;
     let file: Option<String> = args.opt_value_from_str("--file")?;
     if !args.finish().is_empty() {
@@ -56,7 +59,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     // A trial reports its own panics, and shrinking repeats them many times.
     std::panic::set_hook(Box::new(|_| {}));
     let mut survey = Survey::default();
-    for seed in (from..=u64::MAX).take(count) {
+    let start = Instant::now();
+    for seed in (from..=u64::MAX).take(count).take_while(|_| start.elapsed().as_secs() < seconds) {
         if let Some(report) = survey.add(seed, depth) {
             println!("{report}");
         }

@@ -9,6 +9,7 @@ use kernel_compiler::sema;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::catch_unwind;
+use std::time::{Duration, Instant};
 
 /// Failures with one message may have several causes.
 const SHRUNK_OF_A_KIND: usize = 3;
@@ -49,6 +50,8 @@ pub struct Survey {
     /// Refused by a directive or the scheduler, and by the verifier.
     pub refused: [usize; 2],
     pub conflicts_confirmed: usize,
+    /// The longest trial, and its seed.
+    pub slowest: (Duration, u64),
     /// For each kind of mutant: how many were made, and how many did harm and were caught.
     pub mutants: BTreeMap<Mutation, [usize; 2]>,
     /// How many accepted scripts used each directive.
@@ -65,7 +68,10 @@ impl Survey {
         let text = draw_text(seed);
         let source = text.to_string();
         self.scripts += 1;
-        let (by, message) = match trial(&source, depth) {
+        let start = Instant::now();
+        let outcome = trial(&source, depth);
+        self.slowest = self.slowest.max((start.elapsed(), seed));
+        let (by, message) = match outcome {
             Err(failure) => return self.add_failure(seed, text, failure, depth),
             Ok(Verdict::Accepted(mutants)) => {
                 self.add_accepted(&source, mutants);
@@ -124,6 +130,7 @@ impl fmt::Display for Survey {
         writeln!(f, "{scripts} scripts: {accepted} accepted and right, {failed} failures")?;
         writeln!(f, "{early} refused by a directive or the scheduler, {late} by the verifier")?;
         writeln!(f, "{conflicts_confirmed} conflicts confirmed by brute force")?;
+        writeln!(f, "the slowest took {:.1?}: seed {}", self.slowest.0, self.slowest.1)?;
         for (directive, count) in &self.directives {
             writeln!(f, "{count:8} accepted with {directive}")?;
         }

@@ -243,10 +243,7 @@ impl Builder<'_> {
                 ready.set(ready.get() && context.bound.contains(&var));
                 None
             });
-            ready.get()
-                && others
-                    .iter()
-                    .all(|other| other.domain.reads.iter().any(|theirs| theirs.var == read.var))
+            ready.get() && others.iter().all(|other| other.domain.reads.contains(read))
         })
     }
 

@@ -258,19 +258,28 @@ impl<'p> Fusion<'p> {
         let (first, second) = (Aff::from(fused.var), Aff::from(fused.var).substitute(&prime));
         let reversed =
             if fused.descending { Cond::less(first, second) } else { Cond::less(second, first) };
-        self.touches(at).iter().all(|later| {
-            let earlier = members.iter().flat_map(|member| self.touches(*member));
-            earlier
-                .filter(|earlier| earlier.array == later.array && (earlier.writes || later.writes))
-                .all(|earlier| {
-                    let meet = may_meet(&earlier.element, &later.element, &prime);
-                    plan.solver.is_empty(&Cond::all([
-                        earlier.cond.clone(),
-                        later.cond.substitute(&prime),
-                        meet,
-                        reversed.clone(),
-                    ]))
-                })
-        })
+        // The rest of a block comes into the loop with its first statement.
+        let tie = plan.stages[at].tie(fused.var);
+        let statements = (at + 1..plan.stages.len()).filter(|n| plan.stages[*n].scope.is_none());
+        let tied =
+            statements.take_while(|n| tie.is_some() && plan.stages[*n].tie(fused.var) == tie);
+        let block: Vec<usize> = [at].into_iter().chain(tied).collect();
+        block.iter().all(is_statement)
+            && block.iter().flat_map(|n| self.touches(*n)).all(|later| {
+                let earlier = members.iter().flat_map(|member| self.touches(*member));
+                earlier
+                    .filter(|earlier| {
+                        earlier.array == later.array && (earlier.writes || later.writes)
+                    })
+                    .all(|earlier| {
+                        let meet = may_meet(&earlier.element, &later.element, &prime);
+                        plan.solver.is_empty(&Cond::all([
+                            earlier.cond.clone(),
+                            later.cond.substitute(&prime),
+                            meet,
+                            reversed.clone(),
+                        ]))
+                    })
+            })
     }
 }

@@ -5,7 +5,7 @@ use super::storage::conflicting;
 use super::touches::{At, Touch};
 use super::{Checker, Outcome};
 use crate::tree::Space;
-use kernel_ir::{ArrayId, Cond};
+use kernel_ir::{ArrayId, Cond, Program};
 
 /// An access of the program, as the tree carries it out.
 #[derive(Clone)]
@@ -113,7 +113,13 @@ impl<'a> Checker<'a> {
         let writers: Vec<&Use> = uses.iter().filter(|each| each.touch.site.writes).collect();
         let all: Vec<&Use> = uses.iter().collect();
         for first in uses {
-            for second in if first.touch.site.writes { &all } else { &writers } {
+            let others = if first.touch.site.writes { &all } else { &writers };
+            for second in others {
+                if first.touch.plainly_misses(second.touch)
+                    || plainly_in_order(self.program, first, second)
+                {
+                    continue;
+                }
                 let (first, second) = (Side { of: first, side: 0 }, Side { of: second, side: 1 });
                 self.keeps_order(first, second, space, on_original)?;
             }
@@ -206,4 +212,23 @@ impl<'a> Checker<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether two statements run one after the other, in the program and in the tree alike. Most
+/// pairs in a long kernel do, and need no set built.
+fn plainly_in_order(program: &Program, a: &Use, b: &Use) -> bool {
+    let (first, second) = (a.touch.place, b.touch.place);
+    let (Some((earlier, _)), Some((later, _))) = (first.statement(), second.statement()) else {
+        return false;
+    };
+    let alone = first.launch.groups.is_empty()
+        && first.map.fields.is_empty()
+        && second.map.fields.is_empty();
+    earlier != later
+        && (earlier < later) == (first.id < second.id)
+        && a.transfer.is_none()
+        && b.transfer.is_none()
+        && (alone || !first.shares_launch(second))
+        && first.shared_loops(second) == 0
+        && program.statements[earlier].shared_depth(&program.statements[later]) == 0
 }

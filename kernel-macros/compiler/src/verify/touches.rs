@@ -118,6 +118,20 @@ impl<'a> Touch<'a> {
         &self.place.leaf.role
     }
 
+    /// Whether the two have different constants along some axis.
+    pub fn plainly_misses(&self, other: &Touch) -> bool {
+        for axis in 0..self.element.len() {
+            let (own, theirs) = (&self.element[axis], &other.element[axis]);
+            if own.constant != theirs.constant
+                && own.terms().is_empty()
+                && theirs.terms().is_empty()
+            {
+                return true;
+            }
+        }
+        false
+    }
+
     pub fn is_transfer(&self) -> bool {
         matches!(self.role(), Role::CopyIn | Role::CopyOut)
     }
