@@ -113,6 +113,12 @@ impl Counter<'_> {
         }
         for assignment in &leaf.work.assignments {
             self.traffic(&assignment.target, Tally::BytesStored, &mut each);
+            if let Role::Accumulate { .. } = leaf.role
+                && let Some(op) = super::reduction_of(self.tree, assignment.target.array)
+            {
+                self.traffic(&assignment.target, Tally::BytesLoaded, &mut each);
+                add(&mut each, Tally::Operations, op.flops(assignment.value.ty));
+            }
             if let Some(op) = assignment.atomic {
                 add(&mut each, Tally::Operations, op.flops(assignment.value.ty));
             }

@@ -8,10 +8,10 @@ mod strides;
 pub use outline::outline;
 pub use strides::uncoalesced;
 
-use crate::tree::{Space, Tree};
+use crate::tree::{Holds, Space, Tree};
 use counts::Tally;
 use kernel_ir::spec::{Launches, Serves};
-use kernel_ir::{ArrayId, Program};
+use kernel_ir::{ArrayId, Expr, ExprKind, Program, ReduceOp};
 use std::collections::BTreeSet;
 
 pub fn report(
@@ -39,6 +39,16 @@ pub fn report(
         text.extend(lines.iter().map(|line| format!("  {line}\n")));
     }
     text + "\n"
+}
+
+/// How terms are combined into an array, if it is a buffer that holds a reduction.
+fn reduction_of(tree: &Tree, id: ArrayId) -> Option<ReduceOp> {
+    match &tree.buffers.get(&id)?.holds {
+        Holds::Value { value: Expr { kind: ExprKind::Reduce(reduction), .. }, .. } => {
+            Some(reduction.op)
+        }
+        _ => None,
+    }
 }
 
 fn space_name(space: Space) -> &'static str {

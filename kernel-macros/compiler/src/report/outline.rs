@@ -125,6 +125,14 @@ impl Outline<'_> {
             let (target, value) = (self.access(&assignment.target), &assignment.value);
             match (&leaf.role, assignment.atomic) {
                 (Role::Start, _) => format!("{target} = identity"),
+                (Role::Accumulate { .. }, _) => {
+                    let sign = match super::reduction_of(self.tree, assignment.target.array) {
+                        Some(ReduceOp::Sum) | None => "+".into(),
+                        Some(ReduceOp::Product) => "*".into(),
+                        Some(other) => format!("{other:?}").to_lowercase(),
+                    };
+                    format!("{target} {sign}= {}", self.expr(value, 0))
+                }
                 (_, Some(op)) => {
                     let sign = infix(op).map_or(format!("{op:?}").to_lowercase(), |i| i.0.into());
                     format!("atomic {target} {sign}= {}", self.expr(value, 0))

@@ -1,0 +1,4 @@
+#pragma once
+#include "constants.h"
+
+#define SHIFTED(x) ((x) + OFFSET)

@@ -1,0 +1,13 @@
+//! Kernels, run on every target.
+
+mod arrays;
+mod control;
+mod device_code;
+mod functions;
+mod imports;
+mod large;
+mod launcher;
+mod report;
+mod right_values;
+mod types;
+mod whole_program;

@@ -1,0 +1,63 @@
+//! What the compiler tells about a schedule.
+
+use test_support::Case;
+
+#[track_caller]
+fn assert_has(text: &str, lines: &[&str]) {
+    for line in lines {
+        assert!(text.contains(line), "no `{line}` in:\n{text}");
+    }
+}
+
+#[test]
+fn a_tiled_product_shows_its_barriers_memory_counts_and_strides() {
+    let case = Case::new(
+        "kernel Product(a: [f32; 16 * n, 64], b: [f32; 64, 16], n: usize) -> (c: [f32; 16 * n, 16]);
+        domain { [i, j, k]: 0 <= i < 16 * n and 0 <= j < 16 and 0 <= k < 64 };
+        c[i, j] = sum(k, a[i, k] * b[k, j]);
+        transforms {
+            split_iname(i, 16, outer_tag = g.0, inner_tag = l.1); tag_inames(j: l.0);
+            split_iname(k, 16); add_prefetch(a, [i_inner, k_inner]);
+        }",
+    );
+    // Each of 256 n outputs takes 64 multiplications and additions, and 64 loads of `b`.
+    assert_has(
+        &case.report,
+        &[
+            "floating-point operations: 32768*n\n",
+            "bytes loaded from a: 4096*n\n",
+            "bytes loaded from b: 65536*n\n",
+            "bytes stored to c: 1024*n\n",
+            "for k_outer in 0..4",
+            "bytes of local memory for each group",
+            "1 along j",
+        ],
+    );
+    assert_eq!(case.report.matches("barrier: ").count(), 2, "{}", case.report);
+}
+
+#[test]
+fn a_triangle_is_counted_exactly() {
+    let case = Case::new(
+        "kernel Lower(a: [f64; n, n], x: [f64; n]) -> (y: [f64; n]);
+        domain { [i, j]: 0 <= i < n and 0 <= j <= i };
+        y[i] = sum(j, a[i, j] * x[j]); transforms {}",
+    );
+    assert_has(&case.report, &["operations: n^2 + n\n", "bytes loaded from a: 4*n^2 + 4*n\n"]);
+}
+
+#[test]
+fn only_a_gpu_block_warns_of_an_uncoalesced_access() {
+    let warnings = |block: &str, tags: &str| {
+        let case = Case::new(&format!(
+            "kernel Copy(a: [f32; 32, n]) -> (b: [f32; 32, n]);
+            domain {{ [i, j]: 0 <= i < 32 and 0 <= j < n }}; b[i, j] = a[i, j];
+            {block} {{ tag_inames({tags}); }}"
+        ));
+        case.warnings.iter().map(|warning| warning.message.clone() + "\n").collect::<String>()
+    };
+    let found = warnings("transforms gpu", "i: l.0, j: g.0");
+    assert_has(&found, &["loads of `a` are not coalesced", "stores of `b`", "n elements apart"]);
+    assert_eq!(warnings("transforms gpu", "i: g.0, j: l.0"), "");
+    assert_eq!(warnings("transforms cpu", "i: l.0, j: g.0"), "");
+}
