@@ -3,6 +3,7 @@
 use crate::targets::each_variant;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::pipeline::{Compiled, compile_text};
+use kernel_ir::reference::Value;
 use kernel_ir::spec::{Spec, Target};
 use kernel_ir::{Argument, ArrayKind, Program, Type};
 use kernel_runtime::__private::{self, Arg, Kernel, RawArray};
@@ -96,16 +97,16 @@ impl Case {
                 let got = &got.0[name].1;
                 let error = __private::worst_error(*ty, got, expected);
                 let allowed = __private::tolerance(&self.spec().program, *ty);
-                let show = |bytes: &[u8]| -> Vec<_> {
-                    let read = |bytes| kernel_ir::reference::Value::read(bytes, *ty);
-                    bytes.chunks(ty.bytes()).take(64).map(read).collect()
-                };
-                assert!(
-                    error <= allowed,
-                    "`{name}` starts {:?},\nnot {:?}",
-                    show(got),
-                    show(expected)
-                );
+                if error > allowed {
+                    let pairs = got.chunks(ty.bytes()).zip(expected.chunks(ty.bytes())).enumerate();
+                    let wrong =
+                        pairs.filter(|(_, (a, b))| __private::worst_error(*ty, a, b) > allowed);
+                    let shown = wrong.take(8).map(|(at, (a, b))| {
+                        let (a, b) = (Value::read(a, *ty), Value::read(b, *ty));
+                        format!("\n  element {at} is {a:?}, not {b:?}")
+                    });
+                    panic!("`{name}` differs from the reference:{}", shown.collect::<String>());
+                }
             }
         });
         expected
