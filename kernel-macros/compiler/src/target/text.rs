@@ -65,8 +65,11 @@ impl Text {
         self.prefix(&format!("({ty})"))
     }
 
+    /// ISPC cannot parse a member straight after a call.
     pub fn postfix(self, suffix: &str) -> Text {
-        Text::atom(self.at_least(Binding::Postfix) + suffix)
+        let is_bare = self.binding == Binding::Postfix && !self.text.ends_with(')');
+        let text = self.text;
+        Text::atom(if is_bare { text + suffix } else { format!("({text}){suffix}") })
     }
 
     /// Besides what the grammar needs, this adds the parentheses that C compilers ask for.
