@@ -167,7 +167,7 @@ impl<'a> Lowering<'a> {
             *longest = len.max(*longest);
         }
         // A shared array named after its first user would mislead at the others.
-        symbol.name = format!("shared_{slot}");
+        symbol.name = "reused".into();
         id
     }
 
