@@ -10,4 +10,5 @@ mod launcher;
 mod report;
 mod right_values;
 mod types;
+mod vector_loops;
 mod whole_program;
