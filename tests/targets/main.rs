@@ -1,0 +1,9 @@
+//! The printers and their device libraries, on low-level code written by hand.
+
+mod barriers;
+mod memory;
+mod names;
+mod operations;
+mod sketch;
+mod source;
+mod table;
