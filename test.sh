@@ -26,7 +26,7 @@ oclgrind() {
 case "${1-all}" in
 all)
     native --workspace --all-features
-    oclgrind --workspace --all-features --test kernels
+    oclgrind --workspace --all-features --test kernels --test guarantees
     ;;
 native | oclgrind) "$@" ;;
 *) fail "usage: ./test.sh [native | oclgrind] [arguments of cargo test]" ;;

@@ -1,8 +1,12 @@
 //! Sizes and integer data for a program, and what the reference makes of them.
 
 use fastrand::Rng;
+use kernel_compiler::analysis::work_sites;
 use kernel_ir::reference::{self, Fault, Value};
-use kernel_ir::{Aff, Array, ArrayKind, Program, Var};
+use kernel_ir::{Aff, Array, ArrayKind, Expr, Loop, Program, Var};
+
+/// Sizes large enough to fill wide tiles are tried where a run takes no more accesses than this.
+const MAX_LARGE_STEPS: i64 = 3000;
 
 #[derive(Clone, Debug)]
 pub struct Data {
@@ -26,10 +30,11 @@ impl Data {
                 Data::with_sizes(program, sizes.collect(), &mut rng)
             })
         };
-        [&[4, 5, 6, 7, 8, 9][..], &[1, 2, 3, 4, 5], &[0, 1, 4]]
-            .into_iter()
-            .filter_map(&mut draw)
-            .collect()
+        let large = [70, 37, 19].into_iter().find(|size| steps(program, *size) <= MAX_LARGE_STEPS);
+        let large = large.filter(|_| !program.sizes.is_empty()).map(|size| [size - 3, size - 2, size - 1, size]);
+        let small = [&[4, 5, 6, 7, 8, 9][..], &[1, 2, 3, 4, 5], &[0, 1, 4]];
+        let small = small.into_iter().take(if program.sizes.is_empty() { 2 } else { 3 });
+        small.chain(large.as_ref().map(|sizes| &sizes[..])).filter_map(&mut draw).collect()
     }
 
     /// `None` if the sizes break an assumption.
@@ -99,4 +104,23 @@ impl Data {
         };
         Some(format!("{what} ({})", sizes.map(show).collect::<Vec<_>>().join(", ")))
     }
+}
+
+/// Roughly how many accesses the program makes when every size is `size`.
+fn steps(program: &Program, size: i64) -> i64 {
+    let length = |each: &Loop| match (each.start.as_constant(), each.end.as_constant()) {
+        (Some(start), Some(end)) => (end - start).max(1),
+        _ => size,
+    };
+    let mut total = 0i64;
+    for statement in &program.statements {
+        let mut work = statement.work.clone();
+        work.exprs_mut().into_iter().for_each(Expr::inline_rules);
+        for site in work_sites(&work) {
+            let loops = statement.domain.loops.iter().chain(site.loops);
+            total = total.saturating_add(loops.map(length).fold(1, i64::saturating_mul));
+        }
+    }
+    let elements = |array: &Array| array.shape.iter().filter_map(|n| n.eval(&|_| size)).product::<i64>();
+    total.saturating_add(program.arrays.iter().map(elements).sum())
 }

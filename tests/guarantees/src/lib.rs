@@ -5,9 +5,11 @@
 
 mod conflicts;
 mod data;
+mod devices;
 mod kernels;
 mod machine;
 mod mutants;
+mod operators;
 mod scripts;
 mod survey;
 mod text;

@@ -43,6 +43,10 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
         }
         plan = next;
     }
+    if rng.u32(..100) < 4 {
+        let tuned = |line: &Text| line.to_string().replacen(", 2,", ", [2, 3],", 1);
+        lines = lines.iter().map(|line| text![tuned(line)].optional()).collect();
+    }
     if rng.u32(..100) < 7 {
         lines.push(text!["    auto;\n"].optional());
     }
@@ -336,7 +340,8 @@ impl Drawer<'_, '_> {
         let terms = 0..transform::terms(&assignment.value).len();
         let names: Vec<String> = terms.map(|term| format!("{new}_{term}")).collect();
         let target = self.plan.name(assignment.target.array);
-        Some(text![format!("split_terms({target}, [{}]", names.join(", "))])
+        let call = format!("split_terms({target}, [{}]", names.join(", "));
+        Some(text![call, self.option(40, "running", &["true"])])
     }
 
     fn layout(&mut self, new: String) -> Option<Text> {

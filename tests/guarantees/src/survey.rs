@@ -3,8 +3,9 @@
 use crate::mutants::Mutation;
 use crate::text::{Text, text};
 use crate::trial::{Failure, Verdict, trial};
-use crate::{kernels, scripts};
+use crate::{kernels, operators, scripts};
 use fastrand::Rng;
+use kernel_compiler::diagnostics::Severity;
 use kernel_compiler::sema;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -31,13 +32,11 @@ pub fn draw(seed: u64) -> impl fmt::Display {
 fn draw_text(seed: u64) -> Text {
     let mut rng = Rng::with_seed(seed);
     loop {
-        let kernel = kernels::kernel(&mut rng);
+        let family = if rng.u8(..6) == 0 { operators::kernel } else { kernels::kernel };
+        let kernel = family(&mut rng);
         match catch_unwind(|| sema::programs(&kernel.to_string())) {
             Ok(Ok(programs)) => return text![kernel, scripts::block(&mut rng, &programs[0].0)],
-            Ok(Err(errors))
-                if errors
-                    .iter()
-                    .all(|e| e.severity != kernel_compiler::diagnostics::Severity::Bug) => {}
+            Ok(Err(errors)) if errors.iter().all(|each| each.severity != Severity::Bug) => {}
             _ => return kernel,
         }
     }

@@ -3,7 +3,7 @@
 use crate::data::{Data, Results};
 use crate::mutants::Mutation;
 use crate::survey::Depth;
-use crate::{conflicts, machine};
+use crate::{conflicts, devices, machine};
 use fastrand::Rng;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::script::DeviceKind;
@@ -116,6 +116,9 @@ fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
                 mutants.extend(mutate(program, &tree, solver, &samples)?);
             }
         }
+    }
+    if depth.devices {
+        devices::check(source, program, &samples);
     }
     Ok(Ok(Verdict::Accepted(mutants)))
 }

@@ -1,0 +1,62 @@
+//! The verifier refuses every damaged tree that does harm when it runs.
+
+use crate::survey;
+use kernel_guarantees::{Depth, Mutation, Verdict, trial};
+use std::collections::BTreeSet;
+
+const MUTATE: Depth = Depth { mutants: true, devices: false };
+
+/// Between them these have every kind of node and storage, whatever the random kernels have.
+const KERNELS: [&str; 5] = [
+    "kernel Laplacian(u: [i32; K, 4, 4], D: [i32; 4, 4]) -> (lap: [i32; K, 4, 4]);
+     domain { [e, i, j, m, o]: 0 <= e < K and 0 <= i, j, m, o < 4 };
+     ur(a, b) := sum(o, D[a, o] * u[e, o, b]);
+     us(a, b) := sum(o, D[b, o] * u[e, a, o]);
+     lap[e, i, j] = sum(m, D[m, i] * ur(m, j)) + sum(m, D[m, j] * us(i, m));
+     transforms {
+         tag_inames(e: g.0, i: l.0, j: l.1);
+         add_prefetch(D[:, :]);
+         add_prefetch(u[e, :, :]);
+         precompute(ur(m, j), [m, j]);
+         precompute(us(i, m), [i, m]);
+     }",
+    "kernel Product(a: [i32; n, p], b: [i32; p, m]) -> (c: [i32; n, m]);
+     domain { [i, j, k]: 0 <= i < n and 0 <= j < m and 0 <= k < p };
+     c[i, j] = sum(k, a[i, k] * b[k, j]);
+     transforms {
+         split_iname(i, 2, outer_tag = g.1, inner_tag = l.1);
+         split_iname(j, 3, outer_tag = g.0, inner_tag = l.0);
+         split_iname(k, 2);
+         add_prefetch(a, [i_inner, k_inner]);
+         add_prefetch(b, [k_inner, j_inner]);
+     }",
+    "kernel Reverse(a: [i32; 8]) -> (b: [i32; 8], c: [i32; 8]);
+     domain { [i]: 0 <= i < 8 };
+     b[i] = a[i];
+     c[i] = b[7 - i];
+     transforms { tag_inames(i: l.0); }",
+    "kernel Skew(a: mut [i32; 6, 7]);
+     domain { [i, j]: 1 <= i < 6 and 0 <= j < 6 };
+     a[i, j] = a[i - 1, j + 1] + 1;
+     transforms {}",
+    "kernel Scan(a: mut [i32; 8]);
+     domain { [i]: 1 <= i < 8 };
+     a[i] += a[i - 1];
+     transforms {}",
+];
+
+#[test]
+fn every_kind_of_harmful_mutant_is_caught() {
+    let mut caught = BTreeSet::new();
+    for source in KERNELS {
+        match trial(source, MUTATE) {
+            Ok(Verdict::Accepted(mutants)) => {
+                caught.extend(mutants.into_iter().filter(|(_, harmful)| *harmful).map(|m| m.0));
+            }
+            other => panic!("{other:?} for\n{source}"),
+        }
+    }
+    let survey = survey(1000..1060, MUTATE);
+    caught.extend(survey.mutants.iter().filter(|(_, counts)| counts[1] > 0).map(|each| *each.0));
+    assert_eq!(caught, Mutation::ALL.into());
+}
