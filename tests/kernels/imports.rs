@@ -13,7 +13,7 @@ fn files(path: &Path) -> Vec<PathBuf> {
 
 /// Each file under `directory`, by its path from there, without its comments and unit tests.
 fn sources(directory: &str) -> Vec<(String, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(directory);
+    let root = PathBuf::from(directory);
     let rust = files(&root).into_iter().filter(|path| path.extension().is_some_and(|e| e == "rs"));
     let named = rust.map(|path| {
         let text = std::fs::read_to_string(&path).unwrap();

@@ -64,7 +64,7 @@ fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Resu
     let (span, scripts) = (kernel.name.span, &kernel.scripts);
     let analysis = workers.pass("sema", span, || Ok(sema::analyse(kernel, &instance)))?;
     let mut warnings = analysis.diagnostics;
-    let Some(mut program) = analysis.program.filter(|_| analysis.complete) else {
+    let Some(mut program) = analysis.program else {
         return Err(warnings);
     };
     workers.pass("layouts", span, || transform::settle_layouts(&mut program, scripts))?;

@@ -48,10 +48,8 @@ pub enum Choice {
 }
 
 pub struct Analysis {
-    /// `None` if the signature is wrong. If only the body is, a program with no statements.
+    /// If there is none, the parser or `diagnostics` says why.
     pub program: Option<Program>,
-    /// Whether `program` is the whole kernel. If not, the parser or `diagnostics` says why.
-    pub complete: bool,
     /// Errors and warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -71,17 +69,16 @@ pub fn analyse(kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
         let mut context = Context::new(kernel);
         context.inferred = inferred;
         if context.guarded(|context| context.signature(instance)).is_err() {
-            return Analysis { program: None, complete: false, diagnostics: context.diagnostics };
+            return Analysis { program: None, diagnostics: context.diagnostics };
         }
-        let signature = context.program.clone();
         let finished = context.guarded(Context::body).is_ok();
         if finished && context.inferred_more && round < TYPING_ROUNDS {
             (inferred, round) = (context.inferred, round + 1);
             continue;
         }
         let complete = finished && !context.failed && !kernel.damage.body;
-        let program = Some(if complete { context.program } else { signature });
-        return Analysis { program, complete, diagnostics: context.diagnostics };
+        let program = complete.then_some(context.program);
+        return Analysis { program, diagnostics: context.diagnostics };
     }
 }
 
@@ -93,7 +90,7 @@ pub fn programs(text: &str) -> Result<Vec<(Program, Vec<Script>)>, Vec<Diagnosti
         for kernel in &kernels {
             let instances = instances(kernel).map_err(|more| errors.extend(more));
             for instance in instances.unwrap_or_default() {
-                let Analysis { program, diagnostics, .. } = analyse(kernel, &instance);
+                let Analysis { program, diagnostics } = analyse(kernel, &instance);
                 errors.extend(diagnostics.into_iter().filter(|d| d.severity != Severity::Warning));
                 programs.extend(program.map(|program| (program, kernel.scripts.clone())));
             }
