@@ -1,0 +1,13 @@
+//! Every directive: what it makes of a kernel, that the result is right, and when it is refused.
+
+mod buffers;
+mod directives;
+mod elements;
+mod fusion;
+mod layouts;
+mod loops;
+mod reductions;
+mod rules;
+mod scheduled;
+mod staging;
+mod temporaries;

@@ -1,0 +1,9 @@
+kernel_runtime::kernel! {
+    kernel K(a: [f32; n]) -> (out: [f32; n]);
+    domain { [i]: 0 <= i < n };
+    assume n > 8;
+    assume n < 4;
+    out[i] = a[i];
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+kernel_runtime::kernel! {
+    kernel K(a: [f32; n]) -> (out: [f32; n]);
+    domain { [i]: 0 <= i < n };
+    out[i] = a(i);
+}
+
+fn main() {}

@@ -1,0 +1,5 @@
+kernel_runtime::kernel! {
+    kernel K() -> (out: [f32; n]);
+}
+
+fn main() {}

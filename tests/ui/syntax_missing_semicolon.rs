@@ -1,0 +1,8 @@
+kernel_runtime::kernel! {
+    kernel K(a: [f32; n]) -> (out: [f32; n]);
+    domain { [i]: 0 <= i < n };
+    out[i] = a[i]
+    out[i] += 1.0;
+}
+
+fn main() {}

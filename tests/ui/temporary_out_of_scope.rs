@@ -1,0 +1,10 @@
+kernel_runtime::kernel! {
+    kernel K(a: [f32; n, m]) -> (out: [f32; n]);
+    domain { [i, k]: 0 <= i < n and 0 <= k < m };
+    for i {
+        let total = sum(k, a[i, k]);
+    }
+    out[i] = total;
+}
+
+fn main() {}

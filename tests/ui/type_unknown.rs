@@ -1,0 +1,5 @@
+kernel_runtime::kernel! {
+    kernel K(a: [float; n], order: [usize; n]);
+}
+
+fn main() {}
