@@ -34,4 +34,16 @@ operator! {
         Nw[e, i, j, k] = Vr(i, j, k) * wr(i, j, k) + Vs(i, j, k) * ws(i, j, k)
             + Vt(i, j, k) * wt(i, j, k);
     }
+
+    transforms gpu {
+        tag_inames(e: g.0, i: unr, j: l.auto, k: l.auto, m: unr);
+        pass_by_value(D);
+        precompute([us, vs, ws], line = b);
+        precompute([ut, vt, wt], line = c);
+        add_prefetch([u, v, w], [1, 2, 3]);
+    }
+
+    transforms cpu {
+        auto;
+    }
 }

@@ -54,4 +54,28 @@ operator! {
         INv[e, i, j, k] = sum(m, V[k, m] * Nv2(i, j, m));
         INw[e, i, j, k] = sum(m, V[k, m] * Nw2(i, j, m));
     }
+
+    transforms gpu {
+        tag_inames(e: g.0, i: l.auto, j: l.auto, k: vec, m: unr, o: unr);
+        pass_by_value(D, I, V);
+        // One derivative at a time, so that two fine grids of each field fit in local memory.
+        split_terms(Nu, [Nur, Nurs, _], running = true);
+        split_terms(Nv, [Nvr, Nvrs, _], running = true);
+        split_terms(Nw, [Nwr, Nwrs, _], running = true);
+        precompute([Nu2, Nv2, Nw2], line = b);
+        precompute([Nu1, Nv1, Nw1], line = a);
+        precompute([Nu, Nv, Nw], line = a);
+        precompute([Nurs, Nvrs, Nwrs], line = a);
+        precompute([Iut, Ivt, Iwt], line = c);
+        precompute([Nur, Nvr, Nwr], line = a);
+        precompute([Ius, Ivs, Iws], line = b);
+        precompute([Iu, Iv, Iw], line = a);
+        precompute([u2, v2, w2], line = b);
+        precompute([u1, v1, w1], line = c);
+        add_prefetch([u, v, w], [3]);
+    }
+
+    transforms cpu {
+        auto;
+    }
 }

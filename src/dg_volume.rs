@@ -20,4 +20,19 @@ operator! {
         rhsw[k, n] = sum(c, dz[k, c] * dp(n, c));
         rhsp[k, n] = sum(c, dx[k, c] * du(n, c) + dy[k, c] * dv(n, c) + dz[k, c] * dw(n, c));
     }
+
+    transforms gpu {
+        split_iname(k, 64, outer_tag = g.0, inner_tag = l.0);
+        split_iname(n, 4, inner_tag = unr);
+        fuse_loops(n_outer);
+        tag_inames(m: unr, c: unr);
+        add_prefetch(DrDsDt[:, :, :]);
+        add_prefetch([dx, dy, dz], [1]);
+        add_prefetch([u, v, w, p], [1]);
+        buffer_array([rhsu, rhsv, rhsw, rhsp], [k_inner, n]);
+    }
+
+    transforms cpu {
+        auto;
+    }
 }

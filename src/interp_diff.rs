@@ -17,4 +17,20 @@ operator! {
         p2(a, b, c) := sum(m, V[b, m] * p1(a, m, c));
         Pu[e, i, j, k] = sum(m, V[k, m] * p2(i, j, m));
     }
+
+    transforms gpu {
+        split_iname(e, 2, outer_tag = g.0, inner_tag = ilp);
+        tag_inames(i: l.auto, j: l.auto, k: vec, m: unr, o: unr);
+        pass_by_value(I, V);
+        precompute(p2, line = b);
+        precompute(p1, line = a);
+        precompute(p, line = a);
+        precompute(u2, line = b);
+        precompute(u1, line = c);
+        add_prefetch(u, [3]);
+    }
+
+    transforms cpu {
+        auto;
+    }
 }

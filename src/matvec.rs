@@ -8,4 +8,18 @@ operator! {
 
         result[k, i] = sum(j, d[i, j] * f[k, j]);
     }
+
+    transforms gpu {
+        split_iname(k, 128, outer_tag = g.0);
+        split_iname(k_inner, 32, outer_tag = ilp, inner_tag = l.0);
+        split_iname(i, 12, outer_tag = l.1, inner_tag = ilp);
+        split_iname(j, 4, inner_tag = unr);
+        add_prefetch(d[:, :]);
+        add_prefetch(f, [k_inner, j]);
+        buffer_array(result, [k_inner, i]);
+    }
+
+    transforms cpu {
+        auto;
+    }
 }

@@ -16,4 +16,18 @@ operator! {
         laps(a, b) := sum(m, D[m, b] * Gs(a, m));
         lap[e, i, j] = lapr(i, j) + laps(i, j);
     }
+
+    transforms gpu {
+        split_iname(e, 16, outer_tag = g.0, inner_tag = l.auto);
+        tag_inames(i: unr, j: l.auto, m: unr, o: unr);
+        pass_by_value(D);
+        precompute(laps, line = b);
+        precompute([Gr, Gs], line = a);
+        precompute(us, line = b);
+        add_prefetch(u[e, :, :]);
+    }
+
+    transforms cpu {
+        auto;
+    }
 }

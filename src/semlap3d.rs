@@ -23,4 +23,24 @@ operator! {
         lapt(a, b, c) := sum(m, D[m, c] * Gt(a, b, m));
         lap[e, i, j, k] = lapr(i, j, k) + laps(i, j, k) + lapt(i, j, k);
     }
+
+    transforms gpu {
+        tag_inames(e: g.0, i: unr, j: l.auto, k: l.auto, m: unr, o: unr);
+        pass_by_value(D);
+        precompute(laps, line = b);
+        precompute(lapt, line = c);
+        precompute([Gr, Gs, Gt], line = a);
+        precompute(us, line = b);
+        precompute(ut, line = c);
+        add_prefetch(u[e, :, :, :]);
+    }
+
+    transforms cpu {
+        split_iname(e, 8, outer_tag = g.0);
+        tag_inames(k: vec, m: unr, o: unr);
+        precompute([Gr, Gs, Gt]);
+        tag_inames(Gr_c: vec);
+        add_prefetch(D[:, :], within = Gr);
+        tag_array_axes(D_fetch, [f, f]);
+    }
 }
