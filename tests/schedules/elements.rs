@@ -110,10 +110,10 @@ fn laplacian_3d_on_four_elements_at_once_runs_where_its_local_memory_fits() {
     let needed = lap.local_bytes();
     assert!((72 * 1024..96 * 1024).contains(&needed), "{needed} bytes");
     assert_eq!((lap.held("G_fetch"), lap.held("ur")), ((Local, 4 * 6 * 512), (Local, 4 * 512)));
-    lap.case.size("K", 18).check_random_unless(ErrorKind::Limit, |device, error| {
-        let has = device.local_memory();
-        let named = [needed, has].iter().all(|bytes| error.contains(&bytes.to_string()));
-        has < needed && named && error.contains("local memory")
+    lap.case.size("K", 18).check_random_unless(|device, error| {
+        let start = format!("needs {needed} bytes of local memory, and {device} has ");
+        let has = error.to_string().split_once(&start).and_then(|(_, has)| has.parse().ok());
+        error.kind() == ErrorKind::Limit && has.is_some_and(|has: usize| has < needed)
     });
 }
 

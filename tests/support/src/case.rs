@@ -7,7 +7,7 @@ use kernel_ir::reference::Value;
 use kernel_ir::spec::{Spec, Target};
 use kernel_ir::{Argument, ArrayKind, Program, Type};
 use kernel_runtime::__private::{self, Arg, Kernel, RawArray};
-use kernel_runtime::{Element, Error, ErrorKind, Queue};
+use kernel_runtime::{Device, Element, Error, ErrorKind, Queue};
 use std::collections::BTreeMap;
 
 /// One kernel and the arguments to run it on.
@@ -78,13 +78,21 @@ impl Case {
 
     /// Compares every target and schedule with the reference, on random arrays.
     pub fn check_random(&self) {
+        self.check_random_unless(|_, _| false);
+    }
+
+    /// The same, but a launch may fail in a way that `expected` accepts for its device.
+    pub fn check_random_unless(&self, expected: impl Fn(&Device, &Error) -> bool) {
         let program = &self.spec().program;
         let sizes: Vec<usize> =
             program.sizes.iter().map(|n| self.size_of(program.vars.name(*n))).collect();
         let scalars =
             program.scalars.iter().map(|each| Arg::Scalar(self.bytes(&each.name, each.ty)));
         let scalars: Vec<Arg> = scalars.collect();
-        each_variant(self.spec(), |queue| self.kernel.auto_test(queue, &sizes, &scalars).map(drop));
+        each_variant(self.spec(), |queue| match self.kernel.auto_test(queue, &sizes, &scalars) {
+            Err(error) if !expected(queue.device(), &error) => Err(error),
+            _ => Ok(()),
+        });
     }
 
     /// Compares every target and schedule with the reference, and gives the reference's results.

@@ -51,7 +51,8 @@ pub fn on_every_queue<K: Instance>(test: impl FnMut(&Queue) -> Result<(), Error>
     each_variant(K::kernel().spec(), test);
 }
 
-pub(crate) fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Error>) {
+/// [`on_every_queue`], for a kernel with no launcher.
+pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Error>) {
     if TARGETS.nvrtc {
         compile_with_nvrtc(spec);
     }
