@@ -9,6 +9,8 @@ mod device;
 mod expansion;
 mod frameworks;
 #[allow(unsafe_code)]
+mod launch;
+#[allow(unsafe_code)]
 mod opencl;
 mod options;
 mod peers;
@@ -37,6 +39,7 @@ fn main() -> Result<()> {
             finish(&common, &results, &table::ranking(&results))
         }
         Command::Expansion { selection, repeats } => expansion::measure(&selection, repeats.get()),
+        Command::Launch { backends } => launch::measure(&backends),
         Command::Report { results, out } => {
             let results = Results::read(&results)?;
             publish(&out, &results, &table::summary(&results))

@@ -40,6 +40,12 @@ pub enum Command {
         #[arg(long, default_value = "3")]
         repeats: NonZeroUsize,
     },
+    /// Times a warm launch, beside the bare driver calls
+    Launch {
+        /// [default: those that reach a GPU, else those that reach the CPU]
+        #[arg(long, value_delimiter = ',')]
+        backends: Vec<Api>,
+    },
     /// Makes the tables and the chart again from a run's results.json
     Report {
         results: PathBuf,

@@ -1,16 +1,14 @@
-//! Compares a warm launch with the bare driver calls that launch the same source on the same device.
-//!
-//!     cargo run --release --example launch_overhead [--features cuda]
+//! A warm launch, beside the bare driver calls that launch the same source on the same device.
 
+use crate::device::{Api, Backend};
+use crate::table;
+use anyhow::{Result, anyhow, ensure};
 use kernel_runtime::opencl3::kernel::Kernel;
 use kernel_runtime::opencl3::memory::ClMem;
 use kernel_runtime::opencl3::program::Program;
-use kernel_runtime::{Array, Backend, Device, Dyn, Queue, kernel};
+use kernel_runtime::{Array, Dyn, Queue, kernel};
 use std::ptr::{null, null_mut};
 use std::time::Instant;
-
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
-type Vector = Array<f32, (Dyn,)>;
 
 const N: usize = 64;
 const LAUNCHES: usize = 500;
@@ -23,26 +21,48 @@ kernel! {
     transforms { split_iname(i, 64, outer_tag = g.0, inner_tag = l.0); }
 }
 
-/// The microseconds that each launch of a batch takes, the wait at its end included.
-fn batch(mut launch: impl FnMut() -> Result, wait: impl Fn() -> Result) -> Result<f64> {
+/// Runs a batch and gives the microseconds of each launch.
+type Batch<'a> = &'a mut dyn FnMut() -> Result<f64>;
+
+pub fn measure(apis: &[Api]) -> Result<()> {
+    let line = |Backend { api, queue }: &Backend| {
+        let figures = match api {
+            Api::Opencl => on_opencl(queue),
+            #[cfg(feature = "cuda")]
+            Api::Cuda => on_cuda(queue),
+            _ => compare(queue, None),
+        };
+        Ok([vec![api.name().into(), queue.device().name().into()], figures?].concat())
+    };
+    let lines = Backend::open(apis)?.iter().map(line).collect::<Result<_>>()?;
+    println!("{}", table::markdown(&["Back end", "Device", "Ours, µs", "Raw, µs", "Ratio"], lines));
+    Ok(())
+}
+
+/// The wait at its end counts.
+fn batch(mut launch: impl FnMut() -> Result<()>, wait: impl Fn() -> Result<()>) -> Result<f64> {
     let start = Instant::now();
     (0..LAUNCHES).try_for_each(|_| launch())?;
     wait()?;
     Ok(start.elapsed().as_secs_f64() * 1e6 / LAUNCHES as f64)
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
+fn median(mut values: Vec<f64>) -> String {
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    values.get(values.len() / 2).map(|value| format!("{value:.2}")).unwrap_or_default()
 }
 
-fn ones(queue: &Queue) -> Result<Vector> {
+fn ones(queue: &Queue) -> Result<Array<f32, (Dyn,)>> {
     Ok(Array::from_slice(queue, [N], &[1.0; N])?)
 }
 
-/// Times our batches in turn with `raw`'s.
-fn compare(queue: &Queue, mut raw: Option<&mut dyn FnMut() -> Result<f64>>) -> Result {
+fn check(sums: &[f32]) -> Result<()> {
+    ensure!(sums == [3.0; N], "a launch gave {sums:?}, not threes");
+    Ok(())
+}
+
+/// Times our batches in turn with `raw`'s: the median of each, and of their ratio.
+fn compare(queue: &Queue, mut raw: Option<Batch>) -> Result<Vec<String>> {
     let (x, y, mut z) = (ones(queue)?, ones(queue)?, ones(queue)?);
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
@@ -50,24 +70,20 @@ fn compare(queue: &Queue, mut raw: Option<&mut dyn FnMut() -> Result<f64>>) -> R
         ours.push(batch(launch, || Ok(queue.finish()?))?);
         theirs.extend(raw.as_mut().map(|raw| raw()).transpose()?);
     }
-    assert_eq!(z.to_vec()?, [3.0; N]);
-    print!("{}: {:.2} µs a launch", queue.device(), median(ours.iter().copied()));
-    if !theirs.is_empty() {
-        let ratio = median(ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs));
-        print!(", {:.2} µs raw, {ratio:.2} times as long", median(theirs.into_iter()));
-    }
-    println!();
-    Ok(())
+    check(&z.to_vec()?)?;
+    let ratios = ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect();
+    Ok([ours, theirs, ratios].map(median).into())
 }
 
-fn on_opencl(queue: &Queue) -> Result {
+fn on_opencl(queue: &Queue) -> Result<Vec<String>> {
     let (context, commands) = (queue.opencl_context()?, queue.opencl_queue()?);
-    let program = Program::create_and_build_from_source(&context, Axpy::OPENCL_SOURCE, "")?;
-    let kernel = Kernel::create(&program, "Axpy")?;
+    let program = Program::create_and_build_from_source(&context, Axpy::OPENCL_SOURCE, "");
+    let kernel = Kernel::create(&program.map_err(|log| anyhow!(log))?, "Axpy")?;
     let arrays = [ones(queue)?, ones(queue)?, ones(queue)?];
     let [x, y, z] = arrays.each_ref().map(Array::opencl_buffer);
     let (x, y, z) = (x?.0, y?.0, z?.0);
-    let library = cl3::load_library().as_ref().map_err(|error| error.to_string())?;
+    // The wrapper in `opencl3` would also make an event.
+    let library = cl3::load_library().as_ref().map_err(|error| anyhow!("{error}"))?;
     let launch = || {
         // SAFETY: these are the parameters that the source declares.
         unsafe {
@@ -77,36 +93,25 @@ fn on_opencl(queue: &Queue) -> Result {
             kernel.set_arg(3, &z.get())?;
             kernel.set_arg(4, &(N as i32))?;
         }
-        // The wrapper in `opencl3` would also make an event.
         let (queue, kernel) = (commands.get(), kernel.get());
-        match library.clEnqueueNDRangeKernel(
-            queue,
-            kernel,
-            1,
-            null(),
-            &N,
-            &N,
-            0,
-            null(),
-            null_mut(),
-        ) {
-            Some(0) => Ok(()),
-            status => Err(format!("the raw launch gave {status:?}").into()),
-        }
+        let status =
+            library.clEnqueueNDRangeKernel(queue, kernel, 1, null(), &N, &N, 0, null(), null_mut());
+        ensure!(status == Some(0), "the raw launch gave {status:?}");
+        Ok(())
     };
-    compare(queue, Some(&mut || batch(launch, || Ok(commands.finish()?))))?;
-    assert_eq!(arrays[2].to_vec()?, [3.0; N]);
-    Ok(())
+    let figures = compare(queue, Some(&mut || batch(launch, || Ok(commands.finish()?))))?;
+    check(&arrays[2].to_vec()?)?;
+    Ok(figures)
 }
 
-fn on_cuda(queue: &Queue) -> Result {
+#[cfg(feature = "cuda")]
+fn on_cuda(queue: &Queue) -> Result<Vec<String>> {
     use cudarc::driver::result;
+    use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
     use std::ffi::{CString, c_void};
 
-    let options = vec!["--std=c++17".into()];
-    let options = cudarc::nvrtc::CompileOptions { options, ..Default::default() };
-    let ptx =
-        CString::new(cudarc::nvrtc::compile_ptx_with_opts(Axpy::CUDA_SOURCE, options)?.to_src())?;
+    let options = CompileOptions { options: vec!["--std=c++17".into()], ..Default::default() };
+    let ptx = CString::new(compile_ptx_with_opts(Axpy::CUDA_SOURCE, options)?.to_src())?;
     // A wait makes the queue's context this thread's.
     queue.finish()?;
     let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
@@ -130,25 +135,11 @@ fn on_cuda(queue: &Queue) -> Result {
         let (grid, block) = ((1, 1, 1), (N as u32, 1, 1));
         let mut launch =
             || Ok(result::launch_kernel(function, grid, block, 0, stream, &mut parameters)?);
-        compare(
-            queue,
-            Some(&mut || batch(&mut launch, || Ok(result::stream::synchronize(stream)?))),
-        )?;
+        let wait = || Ok(result::stream::synchronize(stream)?);
+        let figures = compare(queue, Some(&mut || batch(&mut launch, wait)))?;
         let mut sums = [0.0_f32; N];
         result::memcpy_dtoh_sync(&mut sums, z)?;
-        assert_eq!(sums, [3.0; N]);
+        check(&sums)?;
+        Ok(figures)
     }
-    Ok(())
-}
-
-fn main() -> Result {
-    for device in Device::all() {
-        let queue = Queue::on(&device)?;
-        match device.backend() {
-            Backend::OpenCl => on_opencl(&queue)?,
-            Backend::Cuda => on_cuda(&queue)?,
-            _ => compare(&queue, None)?,
-        }
-    }
-    Ok(())
 }
