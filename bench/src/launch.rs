@@ -78,7 +78,7 @@ fn compare(queue: &Queue, mut raw: Option<Batch>) -> Result<Vec<String>> {
 fn on_opencl(queue: &Queue) -> Result<Vec<String>> {
     let (context, commands) = (queue.opencl_context()?, queue.opencl_queue()?);
     let program = Program::create_and_build_from_source(&context, Axpy::OPENCL_SOURCE, "");
-    let kernel = Kernel::create(&program.map_err(|log| anyhow!(log))?, "Axpy")?;
+    let kernel = Kernel::create(&program.map_err(|log| anyhow!(log))?, "Axpy_kernel")?;
     let arrays = [ones(queue)?, ones(queue)?, ones(queue)?];
     let [x, y, z] = arrays.each_ref().map(Array::opencl_buffer);
     let (x, y, z) = (x?.0, y?.0, z?.0);
@@ -118,7 +118,7 @@ fn on_cuda(queue: &Queue) -> Result<Vec<String>> {
     // SAFETY: each array has `N` elements, and these are the parameters that the source declares.
     unsafe {
         let module = result::module::load_data(ptx.as_ptr().cast())?;
-        let function = result::module::get_function(module, c"Axpy".into())?;
+        let function = result::module::get_function(module, c"Axpy_kernel".into())?;
         let ones = || {
             let array = result::malloc_sync(4 * N)?;
             result::memcpy_htod_sync(array, &[1.0_f32; N]).map(|()| array)

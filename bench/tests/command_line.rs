@@ -104,3 +104,12 @@ fn an_unknown_workload_is_named_with_the_choices() {
     assert!(!outcome.succeeded);
     assert!(outcome.messages.contains("`gem`") && outcome.messages.contains("gemm"));
 }
+
+#[test]
+fn launch_compares_with_the_driver() {
+    let outcome = bench(&TempDir::new().unwrap(), "launch --backends opencl");
+    assert!(outcome.succeeded, "{}", outcome.messages);
+    let line = outcome.table.lines().find(|line| line.starts_with("| OpenCL")).unwrap();
+    let figures = line.split('|').filter_map(|cell| cell.trim().parse::<f64>().ok());
+    assert_eq!(figures.filter(|figure| *figure > 0.0).count(), 3, "{line}");
+}
