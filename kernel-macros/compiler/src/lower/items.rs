@@ -13,13 +13,8 @@ impl<'a> Lowering<'a> {
             let digits = std::mem::take(&mut this.indices.digits);
             this.guarded(takes_part, |this| {
                 this.indices.digits = digits;
-                this.frame.flags = Some(Vec::new());
-                let (mut body, ()) = this.scope(|this| this.nodes(body, items));
+                let mut body = this.with_faults_last(|this| this.nodes(body, items));
                 this.declare_digits();
-                for (number, flag) in this.frame.flags.take().unwrap_or_default() {
-                    this.out.push(Stmt::Declare(flag, Some(Expr::bool(false))));
-                    body.push(Stmt::If(this.module.read(flag), vec![Stmt::Fault(number)], vec![]));
-                }
                 this.out.append(&mut body);
             });
         });
@@ -27,6 +22,21 @@ impl<'a> Lowering<'a> {
             true => self.out.push(Stmt::Block(statements)),
             false => self.out.append(&mut statements),
         }
+    }
+
+    /// What `write` emits, with its faults recorded after all of it. A device's compiler moves no
+    /// load across the atomic that records one, so gathers with one between them wait in turn.
+    pub(super) fn with_faults_last(&mut self, write: impl FnOnce(&mut Self)) -> Vec<Stmt> {
+        if self.frame.flags.is_some() {
+            return self.scope(write).0;
+        }
+        self.frame.flags = Some(Vec::new());
+        let (mut body, ()) = self.scope(write);
+        for (number, flag) in self.frame.flags.take().unwrap_or_default() {
+            body.insert(0, Stmt::Declare(flag, Some(Expr::bool(false))));
+            body.push(Stmt::If(self.module.read(flag), vec![Stmt::Fault(number)], Vec::new()));
+        }
+        body
     }
 
     /// Makes each variable an alias, so that an address which joins digits again has no division

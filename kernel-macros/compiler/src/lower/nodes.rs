@@ -18,6 +18,12 @@ impl<'a> Lowering<'a> {
             match node {
                 Node::Loop(each, body)
                     if each.tag == Tag::Vector && self.vector_loop(each, body) => {}
+                Node::Loop(each, body) if !has_barrier(body) => {
+                    let mut statements = self.with_faults_last(|this| {
+                        this.each(each, &mut |this| this.nodes(body, items));
+                    });
+                    self.out.append(&mut statements);
+                }
                 Node::Loop(each, body) => self.each(each, &mut |this| this.nodes(body, items)),
                 Node::Items(map, body) => self.items(map, body, items),
                 Node::Guard(cond, body) => self.guarded(cond.clone(), |t| t.nodes(body, items)),
@@ -203,6 +209,10 @@ impl<'a> Lowering<'a> {
             write(this, counter);
         });
     }
+}
+
+fn has_barrier(nodes: &[Node]) -> bool {
+    nodes.iter().any(|node| matches!(node, Node::Barrier(_)) || has_barrier(node.children()))
 }
 
 /// An `i64` as an index, without a detour through 64 bits where it was widened.

@@ -81,3 +81,18 @@ fn only_outputs_that_could_show_it_are_zeroed() {
         assert_eq!(!kernel.lowered.launches.zeroed.is_empty(), zeroed, "{statements}");
     }
 }
+
+#[test]
+fn no_fault_is_recorded_between_the_rounds_of_a_staged_gather() {
+    let kernel = gpu("kernel K(a: [i32; 8], at: [i32; 32]) -> (out: [i32; 32]);
+        domain { [i]: 0 <= i < 32 }; picked(x) := a[at[x]]; out[i] = picked(i) + picked(31 - i);
+        transforms { split_iname(i, 8, inner_tag = l.0); precompute(picked, [x]); }");
+    assert!(kernel.outcome(&[]).is_some_and(|clause| clause.contains("`a`")));
+    let faults = |stmt: &Stmt| {
+        let mut count = 0;
+        stmt.walk(&mut |inner| count += usize::from(matches!(inner, Stmt::Fault(_))));
+        count
+    };
+    let loops = kernel.statements().into_iter().filter(|stmt| matches!(stmt, Stmt::For(_)));
+    assert_eq!(loops.map(faults).max(), Some(0));
+}
