@@ -53,6 +53,18 @@ impl<T: Element, S: Shape> Array<T, S> {
         self.raw.view(start, geometry).map(typed)
     }
 
+    /// The same elements under another shape or shape type, with no copy.
+    pub fn into_shape<V: Shape>(self, shape: V::Extents) -> Result<Array<T, V>> {
+        let reshaped =
+            self.part(0, shape).ok().filter(|part: &Array<T, V>| part.len() == self.len());
+        shape::check::<V>(shape.as_ref())?;
+        reshaped.ok_or_else(|| {
+            let message =
+                format!("the shape {shape:?} does not hold exactly {} elements", self.len());
+            crate::Error::new(crate::ErrorKind::Shape, message)
+        })
+    }
+
     /// The elements from `start`, as a row-major array of this shape.
     pub fn view<V: Shape>(&self, start: usize, shape: V::Extents) -> Result<View<'_, T, V>> {
         self.part(start, shape).map(View::new)
