@@ -37,6 +37,13 @@ fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
     };
     let sum = survey.sum.as_ref().filter(|sum| !sum.by_data);
     match (&survey.long[..], sum, survey.streamed()) {
+        ([], Some(sum), _) if let Some(([.., last], points)) = sum.block(survey) => {
+            if on.len() == 1 {
+                draft.split(on, &sum.axis.name, (block / points).max(1), Group(0), For)?;
+            }
+            let tags = vectorised(last).then(|| (last.name.clone(), Vector));
+            return draft.tag(on, tags.as_slice());
+        }
         ([], Some(sum), _) => {
             let mut name = sum.axis.name.clone();
             if on.len() == 1 && sum.axis.length() > block {

@@ -185,6 +185,17 @@ fn total(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize, many: bool)
     let Some(&rounds) = [16, 8, 32].get(form).filter(|_| many || form == 0) else {
         return Ok(None);
     };
+    if let Some((inner, points)) = sum.block(survey).filter(|_| many) {
+        let count = (2 * ITEMS * rounds / points).max(1);
+        draft.split(&survey.statements, &sum.axis.name, count, Group(0), For)?;
+        let mut items = 1;
+        let spread = inner.iter().rev().take_while(|axis| {
+            items *= axis.length();
+            items <= ITEMS
+        });
+        let tags: Vec<_> = spread.map(|axis| (axis.name.clone(), LocalAuto)).collect();
+        return draft.tag(&survey.statements, &tags).map(Some);
+    }
     let (lanes, mut name) = (lanes(survey, &sum.axis), sum.axis.name.clone());
     let block = ITEMS * lanes * rounds;
     if many && sum.axis.length() > block {

@@ -2,11 +2,14 @@
 
 use super::Ambition;
 use super::draft::{Draft, Statement};
-use super::survey::{extent, is_long};
+use super::survey::{extent, is_long, long_sums};
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Tie, Touch, may_meet, primed};
 use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Var};
 use std::collections::BTreeMap;
+
+/// A reduction with more terms than this is worth many groups, and so a launch of its own.
+const TERMS_FOR_ONE_GROUP: i64 = 16 * 1024;
 
 pub struct Launch {
     pub statements: Vec<Statement>,
@@ -246,7 +249,12 @@ impl Dependences<'_> {
     /// The parallel loops of the two together, if neither loses a long one.
     fn merged(&self, first: &Run, second: &Run) -> Option<Vec<Var>> {
         let long = self.long(first);
-        if long != self.long(second) {
+        let is_total = |run: &Run| {
+            let exprs = run.stages.iter().flat_map(|at| self.plan.stages[*at].work.exprs());
+            let mut sums = exprs.flat_map(|expr| long_sums(self.plan, expr));
+            sums.any(|sum| !sum.by_data && sum.axis.length() > TERMS_FOR_ONE_GROUP)
+        };
+        if long != self.long(second) || (long.is_empty() && (is_total(first) || is_total(second))) {
             return None;
         }
         let mut parallel = first.parallel.clone();

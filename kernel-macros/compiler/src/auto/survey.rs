@@ -119,6 +119,17 @@ pub fn flows(plan: &Plan, stages: &[usize]) -> Vec<Flow> {
 pub struct Sum {
     pub axis: Axis,
     pub by_data: bool,
+    /// The same reduction's short loops after that one.
+    inner: Vec<Axis>,
+}
+
+impl Sum {
+    /// The short loops, if they cover a block that is worth sharing out and ends along memory.
+    pub fn block(&self, survey: &Survey) -> Option<(&[Axis], i64)> {
+        let points = self.inner.iter().map(Axis::length).fold(1, i64::saturating_mul);
+        let along = |last: &Axis| survey.flows.iter().any(|flow| flow.runs_along(last.var));
+        (points >= 32 && self.inner.last().is_some_and(along)).then_some((&self.inner, points))
+    }
 }
 
 pub struct Survey {
@@ -344,12 +355,17 @@ fn unrolled_terms(plan: &Plan, at: usize) -> i64 {
 }
 
 /// The fastest long loop of each outermost reduction that has one.
-fn long_sums(plan: &Plan, expr: &Expr) -> Vec<Sum> {
+pub fn long_sums(plan: &Plan, expr: &Expr) -> Vec<Sum> {
     let ExprKind::Reduce(reduction) = &expr.kind else {
         return expr.children().into_iter().flat_map(|child| long_sums(plan, child)).collect();
     };
     let domain = &reduction.domain;
     let axes = domain.vars().into_iter().map(|var| Axis::new(plan, &domain.cond, var));
-    let long = axes.filter(|axis| is_long(axis.extent)).next_back();
-    long.map(|axis| Sum { axis, by_data: !domain.reads.is_empty() }).into_iter().collect()
+    let axes: Vec<Axis> = axes.collect();
+    let sum = |at: usize| Sum {
+        axis: axes[at].clone(),
+        by_data: !domain.reads.is_empty(),
+        inner: axes[at + 1..].to_vec(),
+    };
+    axes.iter().rposition(|axis| is_long(axis.extent)).map(sum).into_iter().collect()
 }

@@ -26,6 +26,10 @@ impl<'s> Product<'s> {
             inputs().any(|flow| flow.moves_with(a.var) && !flow.moves_with(b.var))
         };
         let rows = others.iter().rfind(|rows| ignores(rows, columns) && ignores(columns, rows))?;
+        // An input with a new value for every term of every result leaves a tile nothing to save.
+        if inputs().any(|flow| flow.moves_with(rows.var) && flow.moves_with(columns.var)) {
+            return None;
+        }
         let reused = |flow: &&Flow| {
             flow.moves_with(rows.var) != flow.moves_with(columns.var)
                 && !flow.is_checked()
