@@ -41,6 +41,11 @@ if [ ! -x "$tools/python/bin/ruff" ] || [ ! -x "$tools/python/bin/mypy" ]; then
     "$tools/python/bin/pip" install --quiet ruff mypy numpy
 fi
 
+# VTK's readers need none of its plotting dependencies.
+if ! compgen -G "$tools/python/lib/*/site-packages/vtkmodules" >/dev/null; then
+    "$tools/python/bin/pip" install --quiet --no-deps --no-compile vtk
+fi
+
 if [ ! -e "$tools/nvrtc/nvidia/cu13/lib/libnvrtc.so.13" ]; then
     "$tools/python/bin/pip" install --quiet --upgrade --target "$tools/nvrtc" 'nvidia-cuda-nvrtc==13.*'
 fi

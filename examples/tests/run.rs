@@ -1,0 +1,156 @@
+//! Runs the examples, which check their own results, at small sizes.
+//!
+//! Cargo builds the examples only when no target is named: `./test.sh native -p examples`.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// A device, and the schedules that it runs.
+type Target = [&'static str; 2];
+const HOST: Target = ["host", "cpu"];
+const OPENCL: Target = ["opencl", "gpu"];
+
+fn binary(example: &str) -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    test.ancestors().nth(2).unwrap().join("examples").join(example)
+}
+
+fn on([device, schedules]: Target, command: &mut Command) -> &mut Command {
+    command.env("KERNEL_DEVICE", device).env("KERNEL_SCHEDULES", schedules)
+}
+
+#[track_caller]
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [out, errors] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    assert!(output.status.success(), "{command:?} failed:\n{out}{errors}");
+    out
+}
+
+#[track_caller]
+fn run(target: Target, line: &str) -> String {
+    let mut words = line.split(' ');
+    output(on(target, Command::new(binary(words.next().unwrap())).args(words)))
+}
+
+#[track_caller]
+fn passes(line: &str, says: &str) {
+    for target in [HOST, OPENCL] {
+        let out = run(target, line);
+        assert!(out.contains(says), "{out}");
+    }
+}
+
+#[test]
+fn sem_laplacian() {
+    passes("sem_laplacian --side 5", "copy bandwidth");
+}
+
+#[test]
+fn csr_product() {
+    passes("csr_product --side 37", "1369 rows and 6697 entries");
+}
+
+#[test]
+fn helmholtz_p2p() {
+    passes("helmholtz_p2p --side 3", "810 points");
+}
+
+#[test]
+fn monte_carlo() {
+    passes("monte_carlo --samples 100003", "100003 samples");
+}
+
+#[test]
+fn heat_stencil() {
+    passes("heat_stencil --side 71 --pairs 5", "10 steps of 71 × 71");
+}
+
+#[test]
+fn operators() {
+    assert_eq!(run(HOST, "operators").lines().count(), 9);
+}
+
+/// The unknowns, iterations and error in each row of the solver's table.
+fn table(out: &str) -> Vec<[f64; 3]> {
+    let row =
+        |line: &str| [1, 2, 3].map(|at| line.split_whitespace().nth(at).unwrap().parse().unwrap());
+    out.lines().skip(2).map(row).collect()
+}
+
+fn read_with_vtk(files: impl IntoIterator<Item = PathBuf>) -> String {
+    output(Command::new("python3").arg("tests/check_vtk.py").args(files)).trim().into()
+}
+
+#[test]
+fn the_solver_converges_spectrally() {
+    let rows = table(&run(HOST, "poisson --side 3"));
+    let unknowns: Vec<f64> = rows.iter().map(|row| row[0]).collect();
+    assert_eq!(unknowns, [3.0, 5.0, 7.0, 9.0].map(|degree: f64| (3.0 * degree - 1.0).powi(3)));
+    assert!(rows.windows(2).all(|pair| pair[1][2] < pair[0][2] / 30.0), "{rows:?}");
+}
+
+#[test]
+fn the_solver_agrees_with_itself_under_gpu_schedules() {
+    let [cpu, gpu] =
+        [HOST, OPENCL].map(|target| table(&run(target, "poisson --side 3 --nodes 8"))[0]);
+    assert!((gpu[2] / cpu[2] - 1.0).abs() < 1e-3, "{cpu:?} and {gpu:?}");
+}
+
+#[test]
+fn the_solver_counts_the_bytes_of_an_iteration() {
+    // 64 · 512 copies at 60 bytes, 30³ of them off the boundary at 12, and 27³ unknowns at 80.
+    let out = run(HOST, "poisson --side 4 --time 3");
+    let whole: Vec<&str> = out.lines().last().unwrap().split_whitespace().collect();
+    assert_eq!([whole[0], whole[2]], ["iteration", "3.9"], "{out}");
+}
+
+#[test]
+fn vtk_reads_the_solution() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("a solution.vtk");
+    let mut solver = Command::new(binary("poisson"));
+    output(on(HOST, solver.args(["--side", "3", "--nodes", "6", "--vtk"]).arg(&file)));
+    assert_eq!(read_with_vtk([file]), "3375 cells of volume 1.00");
+}
+
+#[test]
+fn the_solver_names_a_bad_option() {
+    for (option, value, says) in [
+        ("--nodes", "5", "must be 4, 6, 8 or 10"),
+        ("--side", "1", "from 2 to 1000"),
+        ("--side", "1000", "too many for 32-bit indices"),
+    ] {
+        let result =
+            on(HOST, Command::new(binary("poisson")).args([option, value])).output().unwrap();
+        let errors = String::from_utf8_lossy(&result.stderr);
+        assert!(!result.status.success() && errors.contains(says), "{errors}");
+    }
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn one_two_and_four_ranks_agree() {
+    let folder = tempfile::tempdir().unwrap();
+    let [one, two, four] = ["1", "2", "4"].map(|ranks| {
+        let mut mpirun = Command::new("mpirun");
+        // Shared memory only, and no spinning on cores that the ranks share.
+        mpirun.args(
+            "--allow-run-as-root --oversubscribe --mca pml ob1 --mca btl self,vader".split(' '),
+        );
+        mpirun.args(["--mca", "mpi_yield_when_idle", "1", "-n", ranks]).arg(binary("poisson"));
+        mpirun
+            .args(["--side", "5", "--nodes", "6", "--vtk"])
+            .arg(folder.path().join(format!("{ranks}.vtk")));
+        let out = output(on(HOST, mpirun.env("RAYON_NUM_THREADS", "1")));
+        assert!(out.starts_with(&format!("{ranks} × ")), "{out}");
+        table(&out)[0]
+    });
+    for [unknowns, iterations, error] in [two, four] {
+        assert_eq!(unknowns, one[0]);
+        assert!((iterations - one[1]).abs() <= 2.0, "{one:?} {two:?} {four:?}");
+        assert!((error / one[2] - 1.0).abs() < 1e-3, "{one:?} {two:?} {four:?}");
+    }
+    let parts = (0..4).map(|rank| folder.path().join(format!("4.{rank}.vtk")));
+    assert_eq!(read_with_vtk(parts), "15625 cells of volume 1.00");
+}
