@@ -147,6 +147,10 @@ impl Group<'_> {
                 *self.cell(item, place.array, at, Touch::Atomic(*op))? =
                     Some(combined(*op, old, value, ty));
             }
+            Stmt::Prefetch { place, distance, .. } => {
+                self.index(item, &place.offset)?;
+                self.value(item, distance)?;
+            }
             Stmt::For(each) => {
                 let (start, end) = (self.index(item, &each.start)?, self.index(item, &each.end)?);
                 for value in iterations(each, start, end) {
@@ -274,6 +278,11 @@ impl Group<'_> {
             Op::Eq | Op::Ne | Op::Lt | Op::Le => {
                 same_type(operands[0].ty, operands[1].ty, &op)?;
                 return Ok(apply(op, &values, ty.value(), &mut false));
+            }
+            Op::Vector if operands[0].ty.value().lanes() > 1 => {
+                let half = 0..operands[0].ty.value().lanes();
+                let lanes = values.iter().flat_map(|v| half.clone().map(|at| v.lane(at).clone()));
+                return Ok(Value::Vector(lanes.collect()));
             }
             Op::Foreign(_) => return Err("only a device can call a foreign function".into()),
             _ => return Ok(apply(op, &values, ty.value(), &mut false)),

@@ -274,7 +274,8 @@ impl Fission<'_> {
                     self.rewrite(otherwise, position);
                 }
                 Stmt::Barrier { .. } => return false,
-                Stmt::Comment(_) | Stmt::Atomic { .. } | Stmt::Fault(_) => {}
+                Stmt::Comment(_) | Stmt::Atomic { .. } | Stmt::Prefetch { .. } | Stmt::Fault(_) => {
+                }
             }
             true
         });

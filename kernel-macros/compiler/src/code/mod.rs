@@ -21,6 +21,8 @@ pub struct Module {
     pub entries: Vec<Entry>,
     pub foreign: Vec<Foreign>,
     pub preambles: Vec<Preamble>,
+    /// Whether its vectors are as wide as a cache line, to which private arrays are then aligned.
+    pub for_cpu: bool,
 }
 
 /// A position in [`Module::symbols`]. It may be declared again once it is out of scope.
@@ -97,6 +99,14 @@ pub enum Stmt {
         place: Place,
         op: Op,
         value: Expr,
+    },
+    /// Asks the cache for the `bytes` that start `distance` bytes after a place in global memory.
+    /// They need not exist, and a target may ignore it.
+    Prefetch {
+        place: Place,
+        /// An `i64`.
+        distance: Expr,
+        bytes: usize,
     },
     For(For),
     If(Expr, Vec<Stmt>, Vec<Stmt>),

@@ -38,9 +38,9 @@ impl Stmt {
                 [Some(value), None]
             }
             Stmt::Declare(_, value) => [value.as_ref(), None],
-            Stmt::Store { place, value, .. } | Stmt::Atomic { place, value, .. } => {
-                [Some(&place.offset), Some(value)]
-            }
+            Stmt::Store { place, value, .. }
+            | Stmt::Atomic { place, value, .. }
+            | Stmt::Prefetch { place, distance: value, .. } => [Some(&place.offset), Some(value)],
             Stmt::For(each) => [Some(&each.start), Some(&each.end)],
             _ => [None, None],
         }
@@ -52,7 +52,9 @@ impl Stmt {
                 [Some(value), None]
             }
             Stmt::Declare(_, value) => [value.as_mut(), None],
-            Stmt::Store { place, value, .. } | Stmt::Atomic { place, value, .. } => {
+            Stmt::Store { place, value, .. }
+            | Stmt::Atomic { place, value, .. }
+            | Stmt::Prefetch { place, distance: value, .. } => {
                 [Some(&mut place.offset), Some(value)]
             }
             Stmt::For(each) => [Some(&mut each.start), Some(&mut each.end)],

@@ -1,13 +1,14 @@
 //! From subscripts to flat offsets, with the checks of those that are not proved.
 
 use super::Lowering;
+use super::ahead::wide;
 use super::nodes::to_index;
 use super::terms::{KnownValue, Term};
 use crate::code::{ALIGNMENT, Expr, Id, Place, SymbolKind, Ty};
 use kernel_ir::spec::Param;
 use kernel_ir::{
-    Access, Aff, ArrayId, Bound, Cond, Count, Cut, ExprKind, LayoutStep, Limit, Op, Placement,
-    Quantity, Scalar, Subscript,
+    Access, Aff, ArrayId, Atom, Bound, Cond, Count, Cut, ExprKind, LayoutStep, Limit, Op,
+    Placement, Quantity, Scalar, Subscript, Var,
 };
 use std::rc::Rc;
 
@@ -32,7 +33,7 @@ enum Stride {
 #[derive(Clone)]
 pub struct Address {
     pub array: Id,
-    affine: Aff,
+    pub affine: Aff,
     /// An element that is accessed is in bounds, so no product exceeds the array's length.
     scaled: Vec<(Aff, Stride)>,
     /// Whether it is in bounds, unless that is proved.
@@ -47,12 +48,51 @@ pub struct Checked {
     valid: Option<Expr>,
 }
 
-impl Address {
-    /// Whether this is the element `distance` after `first`.
-    pub fn follows(&self, first: &Address, distance: i64) -> bool {
-        self.scaled == first.scaled
-            && self.affine.add_scaled(&first.affine, -1).as_constant() == Some(distance)
+impl Layout {
+    pub fn has_cuts(&self) -> bool {
+        self.axes.iter().any(|axis| !axis.cuts.is_empty())
     }
+}
+
+impl Address {
+    /// How many elements this comes after `first`, if that is a constant.
+    pub fn distance(&self, first: &Address) -> Option<i64> {
+        let parallel = self.array == first.array
+            && self.affine.terms() == first.affine.terms()
+            && self.scaled == first.scaled;
+        self.affine.constant.checked_sub(first.affine.constant).filter(|_| parallel)
+    }
+
+    pub fn advanced(&self, elements: i64) -> Address {
+        Address { affine: self.affine.clone() + elements, ..self.clone() }
+    }
+
+    /// The address without its constant and the terms that `is_part` accepts, and their sum.
+    pub fn split(&self, is_part: impl Fn(&Atom) -> bool) -> (Address, Aff) {
+        let mut part = self.affine.filter(&is_part);
+        part.constant = self.affine.constant;
+        let (affine, scaled) = (self.affine.filter(|atom| !is_part(atom)), self.scaled.clone());
+        (Address { array: self.array, affine, scaled, valid: None }, part)
+    }
+
+    fn sums(&self) -> impl Iterator<Item = &Aff> {
+        self.scaled.iter().map(|(position, _)| position).chain([&self.affine])
+    }
+
+    pub fn any_var(&self, test: impl Fn(Var) -> bool) -> bool {
+        self.sums().any(|sum| sum.any_var(&test))
+    }
+
+    /// Whether it moves with the variable, and by the same amount at each step.
+    pub fn steps_with(&self, var: Var) -> bool {
+        self.sums().any(|sum| sum.coefficient(var) != 0) && self.sums().all(|s| is_linear(s, var))
+    }
+}
+
+/// Whether the variable is in no quotient or product.
+pub fn is_linear(sum: &Aff, var: Var) -> bool {
+    let hides = |atom: &Atom| !matches!(atom, Atom::Var(_)) && atom.any_var(|v| v.0 == var.0);
+    !sum.terms().iter().any(|(atom, _)| hides(atom))
 }
 
 /// Whether a count is a multiple of `factor` for all sizes.
@@ -225,17 +265,34 @@ impl Lowering<'_> {
         self.module.symbol(address.array).kind == SymbolKind::Variable
     }
 
+    fn stride(&mut self, stride: &Stride) -> Expr {
+        match stride {
+            Stride::Count(count) => self.count(count),
+            Stride::Param(param) => {
+                let id = self.param(*param);
+                self.module.read(id)
+            }
+        }
+    }
+
+    /// How far the address is from its affine part after `steps` of `var`, where there need be no
+    /// element: a constant, and the rest as terms of 64 bits.
+    pub(super) fn later(&mut self, address: &Address, var: Var, steps: i64) -> (i64, Vec<Expr>) {
+        let moved = |sum: &Aff| sum.coefficient(var).saturating_mul(steps);
+        let term = |(position, stride): &(Aff, Stride)| {
+            let position =
+                self.index(position).cast(Scalar::I64).binary(Op::Add, wide(moved(position)));
+            self.stride(stride).cast(Scalar::I64).binary(Op::Mul, position)
+        };
+        (moved(&address.affine), address.scaled.iter().map(term).collect())
+    }
+
     /// Where an access of this many elements starts.
     pub(super) fn place(&mut self, address: &Address, lanes: u8) -> Place {
+        self.note_access(address, lanes);
         let mut parts = Vec::new();
         for (position, stride) in &address.scaled {
-            let stride = match stride {
-                Stride::Count(count) => self.count(count),
-                Stride::Param(param) => {
-                    let id = self.param(*param);
-                    self.module.read(id)
-                }
-            };
+            let stride = self.stride(stride);
             parts.push(match position.as_constant() {
                 Some(1) => stride,
                 _ => stride.binary(Op::Mul, self.index(position)),

@@ -2,6 +2,7 @@
 
 use super::Lowering;
 use super::address::Layout;
+use super::ahead::Open;
 use super::privates::Privates;
 use crate::code::{self, ALIGNMENT, Expr, Id, Stmt, SymbolKind, Ty};
 use crate::diagnostics::Diagnostic;
@@ -31,13 +32,17 @@ pub struct Frame {
     /// directive.
     pub unrolled: Option<(i64, Option<Span>)>,
     copies: i64,
+    /// Whether a group is one thread of a CPU, and if so the loops round this point.
+    pub reads_ahead: bool,
+    pub open: Vec<Open>,
 }
 
 impl<'a> Lowering<'a> {
     /// Gives the entry's position.
     pub(super) fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
         let privates = Privates::place(self.tree, launch, repeats.len());
-        self.frame = Frame { privates, ..Frame::default() };
+        let reads_ahead = self.module.for_cpu && launch.items.as_constant() == Some(1);
+        self.frame = Frame { privates, reads_ahead, ..Frame::default() };
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
         let (body, ()) = self.scope(|this| {
@@ -49,7 +54,7 @@ impl<'a> Lowering<'a> {
             }
             let item = this.indices.bind_item(&launch.items);
             this.context.push(Cond::at_most(0, item) & launch.items.above(&item.into()));
-            this.nodes(&launch.body, &launch.items);
+            this.groups(&launch.groups, launch);
         });
 
         let Frame { mut params, locals, private_bytes, .. } = std::mem::take(&mut self.frame);
@@ -79,6 +84,15 @@ impl<'a> Lowering<'a> {
             body,
         });
         self.module.entries.len() - 1
+    }
+
+    /// On a CPU these are loops too: a thread takes a run of groups along the first axis.
+    fn groups(&mut self, axes: &[Loop], launch: &'a Launch) {
+        let Some((slowest, rest)) = axes.split_last() else {
+            return self.nodes(&launch.body, &launch.items);
+        };
+        let mut body = self.reading_ahead(slowest.var, rest.is_empty(), |t| t.groups(rest, launch));
+        self.out.append(&mut body);
     }
 
     /// Parameters follow the signature as far as they can.

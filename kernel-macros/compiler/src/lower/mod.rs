@@ -3,6 +3,7 @@
 //! Nothing checks this pass, so it makes no choice that could change a result.
 
 mod address;
+mod ahead;
 mod entry;
 mod indices;
 mod items;
@@ -31,7 +32,7 @@ pub struct Lowered {
     pub launches: Launches,
 }
 
-/// `serves` sets the width of vectors.
+/// `serves` sets the width of vectors, and whether the cache is given hints.
 pub fn lower(
     program: &Program,
     verified: &Verified,
@@ -43,10 +44,10 @@ pub fn lower(
         program,
         tree,
         solver,
-        for_cpu: serves == Serves::Cpu,
         module: Module {
             foreign: program.foreign.clone(),
             preambles: program.preambles.clone(),
+            for_cpu: serves == Serves::Cpu,
             ..Module::default()
         },
         launches: Launches { vars: tree.vars.clone(), ..Launches::default() },
@@ -84,7 +85,6 @@ struct Lowering<'a> {
     program: &'a Program,
     tree: &'a Tree,
     solver: &'a Solver,
-    for_cpu: bool,
     module: Module,
     launches: Launches,
     /// The storage slot of each of `launches.scratch`.

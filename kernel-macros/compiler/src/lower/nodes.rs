@@ -120,11 +120,18 @@ impl<'a> Lowering<'a> {
             if self.pruning { self.pruned(&bound) } else { bound }
         });
         let name = self.tree.vars.name(each.var);
-        self.emit_loop(name, Loop { start, end, ..each.clone() }, write);
+        let streams = each.end.as_constant().is_none() && !each.descending;
+        self.emit_loop(name, Loop { start, end, ..each.clone() }, streams, write);
     }
 
     /// As [`each`](Self::each), for resolved limits.
-    pub(super) fn emit_loop(&mut self, name: &str, each: Loop, write: &mut dyn FnMut(&mut Self)) {
+    fn emit_loop(
+        &mut self,
+        name: &str,
+        each: Loop,
+        streams: bool,
+        write: &mut dyn FnMut(&mut Self),
+    ) {
         let length = each.start.as_aff().zip(each.end.as_aff());
         let length = length.and_then(|(start, end)| end.add_scaled(start, -1).as_constant());
         match (length, each.start.as_aff()) {
@@ -147,7 +154,7 @@ impl<'a> Lowering<'a> {
         }
         let var = self.module.add(name, Ty::Index, SymbolKind::Value);
         self.indices.bind_loop(each.var, var, &each.start, &each.end);
-        let (body, ()) = self.scope(|this| {
+        let body = self.reading_ahead(each.var, streams, |this| {
             this.context.push(each.set());
             write(this);
         });
@@ -204,7 +211,7 @@ impl<'a> Lowering<'a> {
         let var = self.indices.fresh();
         let tag = if unroll { Tag::Unroll } else { Tag::For };
         let each = Loop { start: 0.into(), end: count.into(), tag, ..Loop::unbounded(var) };
-        self.emit_loop(name, each, &mut |this| {
+        self.emit_loop(name, each, false, &mut |this| {
             let counter = this.indices.resolve(&var.into());
             write(this, counter);
         });

@@ -3,14 +3,14 @@
 //! The verifier has shown that no two iterations conflict, so they may run in any order.
 
 use super::Lowering;
-use super::address::Address;
+use super::address::{Address, is_linear};
 use super::leaves::Instance;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::operation;
 use crate::analysis::implied;
 use crate::code::{Expr, Stmt, SymbolKind};
 use crate::tree::{Leaf, Node};
-use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, Op, Scalar, Type, Var};
+use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var};
 
 const GPU_VECTOR_BYTES: usize = 16;
 const CPU_VECTOR_BYTES: usize = 64;
@@ -90,6 +90,10 @@ fn only_leaf(mut body: &[Node]) -> Option<(Cond, &Leaf)> {
     }
 }
 
+fn have_spacing(addresses: &[Address], step: i64) -> bool {
+    (0..).zip(addresses).all(|(lane, at)| at.distance(&addresses[0]) == Some(lane * step))
+}
+
 impl Lowering<'_> {
     /// Says whether the loop has the form that a vector loop should.
     pub(super) fn vector_loop(&mut self, each: &Loop, body: &[Node]) -> bool {
@@ -134,7 +138,7 @@ impl Lowering<'_> {
             }
             _ => 1,
         };
-        let room = if self.for_cpu { CPU_VECTOR_BYTES } else { GPU_VECTOR_BYTES };
+        let room = if self.module.for_cpu { CPU_VECTOR_BYTES } else { GPU_VECTOR_BYTES };
         let lanes = (room / own.max(bytes)).min(MOST_LANES);
         term.children.iter().fold(lanes, |lanes, child| lanes.min(self.widest(child, bytes)))
     }
@@ -227,7 +231,8 @@ impl Lowering<'_> {
         });
         let (mut singles, ()) = self.scope(|this| {
             if ragged {
-                this.counted("lane", lanes.into(), true, &mut |this, lane| {
+                // On a GPU, only constant subscripts leave a private array in registers.
+                this.counted("lane", lanes.into(), !this.module.for_cpu, &mut |this, lane| {
                     single(this, lane + &first)
                 });
             }
@@ -259,16 +264,41 @@ impl Lowering<'_> {
 
     /// The address of each lane, or only the first's if one access can cover them all.
     pub(super) fn addresses(&mut self, access: &Access, terms: &[Term]) -> Vec<Address> {
-        let mut addresses = self.each_lane(|this| this.address(access, terms));
-        // Indexed element by element, these stay in a GPU's registers and parameter space.
-        let whole = match self.module.symbol(addresses[0].array).kind {
-            SymbolKind::Private(_) | SymbolKind::ByValue(_) => self.for_cpu,
-            kind => kind != SymbolKind::Variable,
+        let mut addresses = match self.evenly_spaced(access, terms) {
+            Some(addresses) => addresses,
+            None => self.each_lane(|this| this.address(access, terms)),
         };
-        if whole && (0..).zip(&addresses).all(|(lane, at)| at.follows(&addresses[0], lane)) {
+        if self.moves_whole(&addresses[0]) && have_spacing(&addresses, 1) {
             addresses.truncate(1);
         }
         addresses
+    }
+
+    /// Indexed element by element, some arrays stay in a GPU's registers and parameter space.
+    fn moves_whole(&self, address: &Address) -> bool {
+        match self.module.symbol(address.array).kind {
+            SymbolKind::Private(_) | SymbolKind::ByValue(_) => self.module.for_cpu,
+            kind => kind != SymbolKind::Variable,
+        }
+    }
+
+    /// As [`addresses`](Self::addresses), where those of two lanes give the rest.
+    fn evenly_spaced(&mut self, access: &Access, terms: &[Term]) -> Option<Vec<Address>> {
+        let Mode::Vector { var, first, lanes } = self.mode.clone() else { return None };
+        let mut subscripts = access.subscripts.iter().chain(&access.cell);
+        if !subscripts.all(|each| matches!(each, Subscript::Proved(sum) if is_linear(sum, var)))
+            || self.layout(access.array).has_cuts()
+        {
+            return None;
+        }
+        self.indices.alias(var, first.clone() + 1);
+        let second = self.address(access, terms);
+        self.indices.alias(var, first);
+        let first = self.address(access, terms);
+        Some(match second.distance(&first)? {
+            1 if self.moves_whole(&first) => vec![first],
+            step => (0..lanes.into()).map(|lane| first.advanced(lane * step)).collect(),
+        })
     }
 
     /// Loads a value of type `ty` from what `addresses` gave.

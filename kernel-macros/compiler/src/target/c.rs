@@ -56,6 +56,10 @@ impl Dialect for C {
         true
     }
 
+    fn line_aligned(&self) -> &'static str {
+        SERIAL.alignment
+    }
+
     fn unroll(&self, count: i128) -> String {
         format!("#pragma GCC unroll {}", count.clamp(1, MOST_UNROLLED))
     }

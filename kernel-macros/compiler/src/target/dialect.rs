@@ -73,6 +73,11 @@ pub trait Dialect {
         ""
     }
 
+    /// What follows the declaration of an array that starts a cache line.
+    fn line_aligned(&self) -> &'static str {
+        ""
+    }
+
     fn unroll(&self, _count: i128) -> String {
         "#pragma unroll".into()
     }

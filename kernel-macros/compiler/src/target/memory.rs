@@ -77,6 +77,16 @@ impl Printer<'_> {
         self.line(&format!("{};", call.text));
     }
 
+    pub fn prefetch(&mut self, place: &Place, distance: &Expr, bytes: usize) {
+        let element = self.symbol(place.array).ty;
+        if self.find_piece("prefetch", element).is_some() && !self.is_stored_as_scalars(element) {
+            let (offset, distance) = (self.expr(&place.offset), self.expr(distance));
+            let arguments = vec![offset, distance, Text::atom(bytes.to_string())];
+            let call = self.access("prefetch", place.array, element, arguments);
+            self.line(&format!("{};", call.text));
+        }
+    }
+
     pub fn atomic(&mut self, place: &Place, op: Op, value: &Expr) {
         let (array, ty) = (place.array, value.ty);
         let (offset, value) = (self.expr(&place.offset), self.expr(value));
@@ -158,7 +168,7 @@ impl Printer<'_> {
             "" => name.into(),
             _ => format!("{name}_{}", space_name(kind)),
         };
-        let pointer = self.pointer_type(kind, element, name.starts_with("load"));
+        let pointer = self.pointer_type(kind, element, !name.starts_with("st"));
         let piece = name.trim_end_matches("_element");
         let function = self.piece_with(piece, &variant, ty, &[("P", &pointer), ("space", space)]);
         arguments.insert(0, self.array(array));

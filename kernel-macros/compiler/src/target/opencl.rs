@@ -91,6 +91,10 @@ impl Dialect for OpenCl {
         }
     }
 
+    fn line_aligned(&self) -> &'static str {
+        " __attribute__((aligned(64)))"
+    }
+
     fn barrier(&self, global: bool) -> &'static str {
         match global {
             true => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",

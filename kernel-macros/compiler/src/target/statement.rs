@@ -27,6 +27,7 @@ impl Printer<'_> {
             }
             Stmt::Store { place, value, streaming } => self.store(place, value, *streaming),
             Stmt::Atomic { place, op, value } => self.atomic(place, *op, value),
+            Stmt::Prefetch { place, distance, bytes } => self.prefetch(place, distance, *bytes),
             Stmt::For(each) => self.for_loop(each),
             Stmt::If(condition, then, otherwise) => self.branch("if", condition, then, otherwise),
             Stmt::Block(body) => {
@@ -52,7 +53,10 @@ impl Printer<'_> {
     fn declaration(&mut self, id: Id, value: Option<&Expr>) {
         let ty = self.symbol(id).ty;
         let (ty, rest) = match (self.symbol(id).kind, value) {
-            (SymbolKind::Private(len), _) => (self.stored_type_name(ty), self.extent(ty, len)),
+            (SymbolKind::Private(len), _) => {
+                let alignment = if self.module.for_cpu { self.dialect.line_aligned() } else { "" };
+                (self.stored_type_name(ty), self.extent(ty, len) + alignment)
+            }
             (_, Some(value)) => (self.type_name(ty), format!(" = {}", self.expr(value).text)),
             (_, None) => (self.type_name(ty), String::new()),
         };
