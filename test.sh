@@ -13,12 +13,13 @@ native() {
     cargo test "$@"
 }
 
-# Oclgrind is not thread-safe, and exits with 0 whatever it finds: each test reads its log.
+# Oclgrind is not thread-safe, and exits with 0 whatever it finds: each test reads its log. Its
+# check for uninitialised values cannot follow optimised code.
 oclgrind() {
     KERNEL_TEST_TARGETS=oclgrind KERNEL_DEVICE=Oclgrind RUST_TEST_THREADS=1 \
         OPENCL_DYLIB_PATH=/usr/lib/oclgrind/liboclgrind-rt.so \
         OCLGRIND_LOG="$tools/oclgrind.log" OCLGRIND_DATA_RACES=1 OCLGRIND_UNINITIALIZED=1 \
-        OCLGRIND_LOCAL_MEM_SIZE=262144 \
+        OCLGRIND_LOCAL_MEM_SIZE=262144 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable \
         cargo test "$@" -- --skip large:: --skip native::
     [ ! -s "$tools/oclgrind.log" ] || fail "Oclgrind found faults: see $tools/oclgrind.log"
 }
@@ -26,7 +27,8 @@ oclgrind() {
 case "${1-all}" in
 all)
     native --workspace --all-features
-    oclgrind --workspace --all-features --test kernels --test guarantees
+    oclgrind --workspace --all-features --test kernels --test schedules --test targets \
+        --test guarantees
     ;;
 native | oclgrind) "$@" ;;
 *) fail "usage: ./test.sh [native | oclgrind] [arguments of cargo test]" ;;

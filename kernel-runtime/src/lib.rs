@@ -39,7 +39,7 @@ pub mod __private {
     pub use crate::compare::worst_error;
     pub use crate::element::{from_bytes, to_bytes};
     pub use crate::kernel::{Arg, Kernel, bind_sizes, scalar};
-    pub use crate::launcher::{array, output, tolerance};
+    pub use crate::launcher::{RandomData, array, output, tolerance};
     pub use kernel_ir as ir;
     pub use kernel_macros::compile;
 }

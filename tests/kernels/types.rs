@@ -137,6 +137,16 @@ fn every_type_casts_to_complex() {
 }
 
 #[test]
+fn a_part_can_be_taken_of_any_value() {
+    let case = Case::new(
+        "kernel Parts(z: c32, v: i32x2) -> (im: f32, lane: i32);
+        im = (z * z).im; lane = (v * v + 1).s1; transforms {}",
+    );
+    let out = case.scalar("z", Complex32::new(2.0, 3.0)).scalar("v", [4, 5]).run();
+    assert_eq!((out.get("im"), out.get("lane")), (vec![12.0_f32], vec![26]));
+}
+
+#[test]
 fn complex_arithmetic_and_functions() {
     let case = Case::new(
         "kernel Complex(z: c64, w: c32) -> (out: [c64; 9], size: f64);

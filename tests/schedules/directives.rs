@@ -6,7 +6,12 @@ use crate::scheduled::{checked, compiled, refused};
 #[test]
 fn a_misspelling_is_offered_the_nearest_name() {
     refused(DOUBLE, "split_inane(i, 4);", "split_inane", &["did you mean `split_iname`"]);
-    refused(DOUBLE, "split_iname(i, 4, iner_tag = l.0);", "iner_tag", &["did you mean `inner_tag`"]);
+    refused(
+        DOUBLE,
+        "split_iname(i, 4, iner_tag = l.0);",
+        "iner_tag",
+        &["did you mean `inner_tag`"],
+    );
     let script = "split_iname(i, 4); tag_inames(i_iner: l.0);";
     refused(DOUBLE, script, "i_iner", &["did you mean `i_inner`"]);
     refused(DOUBLE, "stream_stores(oup);", "oup", &["did you mean `out`"]);
@@ -31,7 +36,8 @@ fn numbers_can_be_named_and_computed() {
 
 #[test]
 fn lists_of_candidates_give_every_combination() {
-    let script = "let tile = [4, 8]; split_iname(i, tile, outer_tag = g.0, inner_tag = [l.0, unr]);";
+    let script =
+        "let tile = [4, 8]; split_iname(i, tile, outer_tag = g.0, inner_tag = [l.0, unr]);";
     let tuned = checked(DOUBLE, script, &[13]);
     let variants = &tuned.case.spec().variants;
     let items = variants.iter().map(|each| each.launches.entries[0].items.as_constant().unwrap());

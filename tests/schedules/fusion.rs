@@ -2,6 +2,7 @@
 
 use crate::scheduled::{checked, refused};
 use kernel_compiler::tree::Space::{Global, Private};
+use kernel_ir::spec::Target;
 
 const CHAIN: &str = "kernel Chain(a: [i32; n]) -> (out: [i32; n]);
     domain { [i]: 0 <= i < n }; let t = a[i] + 1; out[i] = t * t;";
@@ -143,6 +144,11 @@ fn barriers_cut_conflicts_that_wrap_round_a_loop() {
     let rotate = checked(kernel, "tag_inames(i: l.0);", &[]);
     assert_eq!((rotate.barriers(), rotate.global_fences()), (2, 2));
     assert_eq!(rotate.held("next"), (Private, 1));
+    // With `restrict`, a compiler could keep `a[i + 1]` in a register from one step to the next.
+    for target in [Target::OpenCl, Target::Cuda] {
+        let source = rotate.case.source(target);
+        assert!(!source.contains("restrict a") && !source.contains("restrict__ a"), "{source}");
+    }
 }
 
 #[test]

@@ -18,7 +18,8 @@ fn strides(scheduled: &Scheduled) -> Vec<i64> {
 
 #[test]
 fn axes_can_be_reordered() {
-    let order = |tags: &str| strides(&checked(COPY, &format!("tag_array_axes(a, [{tags}]);"), &[5]));
+    let order =
+        |tags: &str| strides(&checked(COPY, &format!("tag_array_axes(a, [{tags}]);"), &[5]));
     assert_eq!(order("f, f, f"), [1, 10, 30]);
     assert_eq!(order("N1, N0, N2"), [3, 1, 30]);
     assert_eq!(order("c, sep, c"), [4, 40, 1]);
@@ -49,7 +50,8 @@ fn the_padding_multiple_is_the_least_that_wastes_a_tenth() {
             (used.next_multiple_of(bytes) - used) * 10 <= used
         };
         let kernel = format!("kernel Rows(a: mut [f32; n, {row}]);");
-        let script = format!("let p = find_padding_multiple(a, 0, {bytes}); split_array_dim(a, 0, p);");
+        let script =
+            format!("let p = find_padding_multiple(a, 0, {bytes}); split_array_dim(a, 0, p);");
         let count = (1..).find(wastes_little).unwrap() as i64;
         let layout = &compiled(&kernel, &script).tree.arrays[0].layout;
         assert_eq!(layout[..], [kernel_ir::LayoutStep::Split { axis: 0, count }]);
@@ -91,6 +93,7 @@ fn bad_layouts_are_refused() {
     refused(COPY, "split_array_axis(a, 0, 0);", "0", &["from 1"]);
     refused(COPY, "split_array_axis(b, 0, 2);", "b", &["no array is called `b`"]);
     refused(COPY, "split_array_axis(a, 0, [2, 4]);", "[2, 4]", &["part of its type"]);
+    refused(COPY, "let p = [2, 4]; add_padding(a, 0, 16 * p);", "16 * p", &["cannot be tuned"]);
     refused(COPY, "add_padding(a, 0, 6);", "6", &["in bytes", "multiple of 4"]);
     refused(COPY, "tag_array_axes(a, [c, c]);", "[c, c]", &["3 axes"]);
     refused(COPY, "tag_array_axes(a, [vec, c, c]);", "vec", &["split_array_axis"]);

@@ -106,6 +106,7 @@ fn a_triangle_and_a_reduction_can_be_joined() {
 #[test]
 fn bad_joins_are_refused() {
     refused(GRID, "join_inames([j, i], ji);", "join_inames", &["length of `i`", "the first"]);
+    refused(PRODUCT, "join_inames([i, j], k);", "k", &["already has a loop `k`"]);
     refused(GRID, "join_inames([i], ij);", "[i]", &["two or more"]);
     refused(PRODUCT, "join_inames([j, k], jk);", "join_inames", &["all of these loops"]);
     refused(SKEWED, "join_inames([j, i], ji);", "join_inames", &["`a["]);

@@ -7,11 +7,13 @@ const DOT: &str = "kernel Dot(a: [i32; n], b: [i32; n]) -> (s: i32);
     domain { [i]: 0 <= i < n }; s = sum(i, a[i] * b[i]);";
 const ROWS: &str = "kernel Rows(a: [i32; n, n]) -> (out: [i32; n]);
     domain { [e, i]: 0 <= e, i < n }; out[e] = sum(i, a[e, i]);";
-const TWO_LEVELS: &str = "split_iname(i, 64, outer_tag = g.0); split_iname(i_inner, 32, inner_tag = l.0);";
+const TWO_LEVELS: &str =
+    "split_iname(i, 64, outer_tag = g.0); split_iname(i_inner, 32, inner_tag = l.0);";
 
 #[test]
 fn work_items_share_a_sum() {
-    let rows = checked(ROWS, "tag_inames(e: g.0); split_iname(i, 8, inner_tag = l.0);", &[0, 3, 20]);
+    let rows =
+        checked(ROWS, "tag_inames(e: g.0); split_iname(i, 8, inner_tag = l.0);", &[0, 3, 20]);
     assert_eq!((rows.order().as_str(), rows.held("out_part")), ("out_part | out", (Local, 8)));
 }
 
@@ -51,18 +53,24 @@ fn lanes_and_ilp_keep_a_partial_result_each() {
 fn groups_share_a_sum_through_a_second_launch() {
     let dot = checked(DOT, TWO_LEVELS, &[0, 1, 64, 2500]);
     assert_eq!((dot.launches().len(), dot.storage("s_part").space), (2, Global));
-    assert_eq!(checked(DOT, "chunk_iname(i, 4, outer_tag = g.0);", &[0, 3, 50]).held("s_part").1, 4);
+    assert_eq!(
+        checked(DOT, "chunk_iname(i, 4, outer_tag = g.0);", &[0, 3, 50]).held("s_part").1,
+        4
+    );
 }
 
 #[test]
 fn a_fixed_number_of_groups_strides_over_a_sum() {
     let script = "split_iname(i, 16, inner_tag = l.0); split_iname(i_outer, 4, inner_tag = g.0);";
-    assert_eq!(checked(DOT, script, &[0, 20, 300]).held("s_part"), (Global, 4));
+    let dot = checked(DOT, script, &[0, 20, 300]);
+    let parts = dot.storage("s_part");
+    assert_eq!((parts.space, parts.shape[0].eval(&|_| 1_000_000)), (Global, Some(4)));
 }
 
 #[test]
 fn columns_are_summed_across_groups() {
-    let script = "split_iname(e, 8, outer_tag = g.0, inner_tag = l.0); split_iname(i, 4, outer_tag = g.1);";
+    let script =
+        "split_iname(e, 8, outer_tag = g.0, inner_tag = l.0); split_iname(i, 4, outer_tag = g.1);";
     assert_eq!(checked(ROWS, script, &[0, 13]).launches().len(), 2);
 }
 
@@ -104,7 +112,9 @@ fn nested_and_triangular_sums_can_be_spread() {
     let kernel = "kernel Nested(a: [i32; 6, 6]) -> (s: i32, t: [i32; 6]);
         domain { [i, j]: 0 <= i < 6 and 0 <= j < i };
         s = sum(i, 3 * sum(j, a[i, j])); t[i] = sum(j, a[j, i]);";
-    for script in ["tag_inames(j: l.0);", "tag_inames(i: l.1, j: l.0);", "tag_inames(i: g.0, j: l.0);"] {
+    for script in
+        ["tag_inames(j: l.0);", "tag_inames(i: l.1, j: l.0);", "tag_inames(i: g.0, j: l.0);"]
+    {
         checked(kernel, script, &[]);
     }
 }

@@ -19,7 +19,7 @@ fn an_extracted_pattern_can_be_precomputed() {
 #[test]
 fn a_pattern_may_hold_numbers_and_undeclared_indices() {
     let outer = checked(OUTER, "extract_subst(thrice, 3 * c[j]); precompute(thrice, [j]);", &[]);
-    assert_eq!((outer.nest("thrice").as_str(), outer.held("thrice")), ("thrice_j:unr", (Private, 8)));
+    assert_eq!((outer.nest("thrice").as_str(), outer.held("thrice")), ("thrice_j", (Private, 8)));
 }
 
 #[test]

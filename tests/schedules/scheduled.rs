@@ -1,5 +1,6 @@
 //! A kernel under one script: run against the reference, and open to questions about its tree.
 
+use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::script::DeviceKind;
 use kernel_compiler::solver::Solver;
@@ -44,7 +45,8 @@ pub fn compiled(kernel: &str, script: &str) -> Scheduled {
     let (mut program, scripts) = sema::program(&text);
     transform::settle_layouts(&mut program, &scripts).expect("the pipeline accepted the layouts");
     let solver = Solver::new(program.facts());
-    let all = schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver);
+    let all =
+        schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver, Ambition::Full);
     Scheduled { case, tree: all.expect("the pipeline accepted the script").remove(0).tree }
 }
 
@@ -121,7 +123,9 @@ impl Scheduled {
     }
 
     pub fn loops_called(&self, name: &str) -> usize {
-        self.count(|node| matches!(node, Node::Loop(own, _) if self.tree.vars.name(own.var) == name))
+        self.count(
+            |node| matches!(node, Node::Loop(own, _) if self.tree.vars.name(own.var) == name),
+        )
     }
 
     fn written(&self, node: &Node) -> Vec<&str> {

@@ -17,8 +17,9 @@ const TENSOR: &str = "kernel Tensor(u: [f32; K, 4, 4], A: [f32; 6, 4]) -> (out: 
 
 #[test]
 fn a_tiled_product_needs_two_barriers() {
-    let script =
-        format!("{TILES} add_prefetch(a, [i_inner, k_inner]); add_prefetch(b, [k_inner, j_inner]);");
+    let script = format!(
+        "{TILES} add_prefetch(a, [i_inner, k_inner]); add_prefetch(b, [k_inner, j_inner]);"
+    );
     let product = checked(PRODUCT, &script, &[0, 4, 10]);
     assert_eq!(product.order(), "c_acc | a_fetch b_fetch | c_acc c");
     assert_eq!((product.held("a_fetch"), product.held("c_acc")), ((Local, 16), (Private, 1)));
@@ -96,6 +97,12 @@ fn a_named_use_also_serves_the_uses_inside_it() {
 }
 
 #[test]
+fn a_bare_name_takes_in_the_axes_of_constant_length() {
+    let tensor = checked(TENSOR, "tag_inames(e: g.0, i: l.0, j: l.1); add_prefetch(u);", &[3]);
+    assert_eq!(tensor.held("u_fetch"), (Local, 16));
+}
+
+#[test]
 fn within_stages_for_some_statements() {
     let kernel = "kernel Two(a: [i32; 8]) -> (x: [i32; 8], y: [i32; 8]);
         domain { [i]: 0 <= i < 8 }; x[i] = a[7 - i]; y[i] = a[7 - i];";
@@ -154,7 +161,8 @@ fn several_elements_share_a_group() {
 fn an_unswept_parallel_loop_gets_a_part_of_the_buffer_each() {
     let script = "split_iname(e, 3, outer_tag = g.0, inner_tag = l.1); tag_inames(i: l.0);
         precompute(rows); add_prefetch(u[e, :, :]);";
-    let tensor = checked(TENSOR, script, &[7]);
+    assert_eq!(checked(TENSOR, script, &[7]).held("rows"), (Private, 24));
+    let tensor = checked(TENSOR, &script.replace("(rows)", "(rows, space = local)"), &[7]);
     assert_eq!((tensor.held("rows"), tensor.held("u_fetch")), ((Local, 72), (Local, 48)));
 }
 
@@ -170,11 +178,11 @@ fn one_stage_computes_several_rules() {
 }
 
 #[test]
-fn a_sweep_follows_a_loop_into_an_earlier_precompute() {
-    let script = format!("{SPREAD} precompute(f, [i_inner]); add_prefetch(a, [i_inner]);");
+fn a_stage_is_staged_in_turn_by_the_names_of_its_own_loops() {
+    let script = format!("{SPREAD} precompute(f, [i_inner]); add_prefetch(a, [f_x]);");
     assert_eq!(checked(SMOOTH, &script, &[20]).order(), "a_fetch f | out");
     let script = "tag_inames(e: g.0, i: l.0, j: l.1);
-        precompute(both(i, j), [i, j]); precompute(rows(o, j), [o, j]);";
+        precompute(both(i, j), [i, j]); precompute(rows(o, both_b), [o, both_b]);";
     assert_eq!(checked(TENSOR, script, &[2]).held("rows"), (Local, 24));
 }
 
@@ -234,7 +242,9 @@ fn copies_are_sixteen_bytes_wide_unless_told_otherwise() {
     let kernel = "kernel Flip(a: [f32; n, 64]) -> (out: [f32; n, 64]);
         domain { [e, i]: 0 <= e < n and 0 <= i < 64 }; out[e, i] = a[e, 63 - i];";
     let script = |option: &str| {
-        format!("tag_inames(e: g.0); split_iname(i, 16, inner_tag = l.0); add_prefetch(a[e, :]{option});")
+        format!(
+            "tag_inames(e: g.0); split_iname(i, 16, inner_tag = l.0); add_prefetch(a[e, :]{option});"
+        )
     };
     let nest = |option| checked(kernel, &script(option), &[3]).nest("a_fetch");
     assert_eq!(nest(""), "a_dim_1_lane:vec");
@@ -258,7 +268,7 @@ fn a_transposing_tile_is_padded_against_bank_conflicts() {
 fn dead_local_memory_is_reused() {
     let kernel = "kernel Flips(a: [i32; n, 32]) -> (out: [i32; n, 32]);
         domain { [e, i]: 0 <= e < n and 0 <= i < 32 };
-        f(x) := a[e, x] + x; g(x) := f(31 - x) * 3; h(x) := g(31 - x) + x;
+        f(x) := a[e, x] + 1; g(x) := f(31 - x) * 3; h(x) := g(31 - x) + 2;
         out[e, i] = h(31 - i);";
     let stages = "tag_inames(i: l.0); precompute(h); precompute(g); precompute(f);";
     let flips = checked(kernel, &format!("tag_inames(e: g.0); {stages}"), &[3]);

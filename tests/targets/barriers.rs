@@ -20,7 +20,8 @@ fn transposing(hides_items: bool) -> Sketch {
     let held = sketch.module.add("held", Type::INDEX, SymbolKind::Variable);
     let kept = sketch.module.add("kept", Type::INDEX, SymbolKind::Private(3));
     let (t, round) = sketch.index("t");
-    let handed = sketch.load(shared, affine(4, j, i)).binary(Op::Add, round.clone().cast(Type::INDEX));
+    let handed =
+        sketch.load(shared, affine(4, j, i)).binary(Op::Add, round.clone().cast(Type::INDEX));
     let exchange = vec![
         store(shared, Expr::ITEM, sketch.module.read(held)),
         BARRIER,
@@ -32,8 +33,15 @@ fn transposing(hides_items: bool) -> Sketch {
     let body = [
         Stmt::Declare(held, Some(start.clone())),
         Stmt::Declare(kept, None),
-        Stmt::If(Expr::group(0).compare(Op::Lt, Expr::index(2)), vec![up_to(t, 3, exchange)], vec![]),
-        Stmt::For(For { descending: true, ..For::new(t, Expr::index(0), Expr::index(3), vec![result]) }),
+        Stmt::If(
+            Expr::group(0).compare(Op::Lt, Expr::index(2)),
+            vec![up_to(t, 3, exchange)],
+            vec![],
+        ),
+        Stmt::For(For {
+            descending: true,
+            ..For::new(t, Expr::index(0), Expr::index(3), vec![result])
+        }),
         store(out, affine(4, sketch.point(), Expr::index(3)), start),
     ];
     sketch.body.extend(body);

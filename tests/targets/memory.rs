@@ -14,7 +14,9 @@ fn distinct(ty: Type, len: usize) -> Vec<Value> {
         scalar => Value::complex(Complex64::new(n as f64 + 1.0, 0.5), scalar),
     };
     let element = |n| match ty {
-        Type::Vector(..) => Value::Vector((0..ty.lanes()).map(|l| lane(n * ty.lanes() + l)).collect()),
+        Type::Vector(..) => {
+            Value::Vector((0..ty.lanes()).map(|l| lane(n * ty.lanes() + l)).collect())
+        }
         _ => lane(n),
     };
     (0..len).map(element).collect()
@@ -60,7 +62,11 @@ fn vectors_span_the_elements_of_each_kind_of_array() {
         let (ty, vector, n) = (Type::Scalar(scalar), Type::Vector(scalar, lanes), i64::from(lanes));
         let len = 2 * usize::from(lanes);
         let values = distinct(ty, len + 1);
-        let kinds = [SymbolKind::Global { written: false }, SymbolKind::Constant, SymbolKind::ByValue(len + 1)];
+        let kinds = [
+            SymbolKind::Global { written: false },
+            SymbolKind::Constant,
+            SymbolKind::ByValue(len + 1),
+        ];
         let input = sketch.array("given", kinds[number % 3], ty, &values);
         let (out, local) = (sketch.output(ty, 3 * len + 1), sketch.local(ty, len));
         let private = sketch.module.add("own", ty, SymbolKind::Private(len));
@@ -68,7 +74,11 @@ fn vectors_span_the_elements_of_each_kind_of_array() {
             let offset = affine(n, Expr::ITEM, Expr::index(start));
             Place { array, offset, aligned: start % n == 0 }
         };
-        let copy = |place, from, streaming| Stmt::Store { place, value: Expr::load(from, vector), streaming };
+        let copy = |place, from, streaming| Stmt::Store {
+            place,
+            value: Expr::load(from, vector),
+            streaming,
+        };
         sketch.body.extend([
             Stmt::Declare(private, None),
             copy(at(private, 0), at(input, 1), false),

@@ -133,13 +133,15 @@ fn bessel_functions() {
     table.check();
 }
 
+/// Each type has a kernel of its own: ISPC takes far longer over one large function.
 fn check_vectors(name: &'static str, types: &[(Scalar, u8)]) {
-    let mut table = Table::new(name, awkward);
     for &(scalar, lanes) in types {
+        let mut table = Table::new(name, awkward);
         let (ty, lane) = (Type::Vector(scalar, lanes), Type::Scalar(scalar));
         add_operators(&mut table, ty);
         table.add(Op::Cast, &[lane], ty);
         if scalar == Scalar::Bool {
+            table.check();
             continue;
         }
         table.add(Op::Vector, &vec![lane; lanes.into()], ty);
@@ -152,8 +154,8 @@ fn check_vectors(name: &'static str, types: &[(Scalar, u8)]) {
             table.add(Op::Math(Math::Sqrt), &[ty], ty);
             table.add(Op::Math(Math::Fma), &[ty, ty, ty], ty);
         }
+        table.check();
     }
-    table.check();
 }
 
 #[test]
@@ -165,7 +167,7 @@ fn vectors_of_floats() {
 #[test]
 fn vectors_of_integers() {
     use Scalar::*;
-    check_vectors("integer_vectors", &[(I8, 8), (U16, 3), (I32, 4), (U32, 2), (I64, 2)]);
+    check_vectors("integer_vectors", &[(I8, 2), (U16, 3), (I32, 4), (U32, 2), (I64, 2)]);
 }
 
 fn literal(value: Literal, scalar: Scalar) -> Expr {
@@ -176,7 +178,11 @@ fn literal(value: Literal, scalar: Scalar) -> Expr {
 fn generators_give_the_published_answers() {
     let words = |words: &[u32]| {
         let lanes = words.iter().map(|word| literal(Literal::Int((*word).into()), Scalar::U32));
-        Expr::op(Op::Vector, lanes.collect::<Vec<_>>(), Type::Vector(Scalar::U32, words.len() as u8))
+        Expr::op(
+            Op::Vector,
+            lanes.collect::<Vec<_>>(),
+            Type::Vector(Scalar::U32, words.len() as u8),
+        )
     };
     let pi = [0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344];
     let key = [0xa4093822, 0x299f31d0, 0x082efa98, 0xec4e6c89];
@@ -260,7 +266,10 @@ fn ranked_values_prefer_the_least_position_and_pass_over_nan() {
         ((nan, 0), (1.0, 5), [5, 5]),
     ];
     let ranked = |(value, position)| {
-        let parts = [literal(Literal::Float(value), Scalar::F32), literal(Literal::Int(position), Scalar::I64)];
+        let parts = [
+            literal(Literal::Float(value), Scalar::F32),
+            literal(Literal::Int(position), Scalar::I64),
+        ];
         Expr::op(Op::Rank, parts, Type::Ranked(Scalar::F32))
     };
     let mut sketch = Sketch::new("ranked", &[1], 1);

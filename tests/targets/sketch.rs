@@ -79,7 +79,8 @@ impl Sketch {
             SymbolKind::ByValue(_) => (ArrayKind::Input, Param::ByValue(array)),
             _ => (ArrayKind::Input, Param::Array(array)),
         };
-        let (name, span, shape) = (name.into(), Default::default(), vec![exactly(values.len() as i64)]);
+        let (name, span, shape) =
+            (name.into(), Default::default(), vec![exactly(values.len() as i64)]);
         self.program.arrays.push(Array { name, span, ty, kind, shape, layout: Vec::new() });
         self.program.arguments.push(Argument::Array(array));
         self.params.push((id, param, to_bytes(values, ty)));
@@ -190,7 +191,8 @@ impl Sketch {
             let mut results = Arrays::new();
             for (id, array) in &arrays {
                 let (bytes, ty) = (array.to_bytes()?, array.ty());
-                results.insert(*id, bytes.chunks(ty.bytes()).map(|at| Value::read(at, ty)).collect());
+                results
+                    .insert(*id, bytes.chunks(ty.bytes()).map(|at| Value::read(at, ty)).collect());
             }
             check(&results);
             Ok(())

@@ -65,5 +65,8 @@ fn a_preamble_reaches_only_where_it_applies() {
     assert!(opencl.contains("#ifdef KERNEL_PREAMBLE_0\n// for gpu") && !opencl.contains("for c"));
     assert!(cuda.contains("\n\n// for gpu") && !cuda.contains("for c"));
     assert!(c.contains("// for c") && !c.contains("for gpu"));
-    assert_eq!(ispc.unwrap_err(), "ISPC cannot express a call of `mine`, which no preamble defines for it");
+    assert_eq!(
+        ispc.unwrap_err(),
+        "ISPC cannot express a call of `mine`, which no preamble defines for it"
+    );
 }

@@ -35,7 +35,8 @@ pub fn awkward(scalar: Scalar) -> [Value; VALUES] {
         return std::array::from_fn(|n| Value::complex(value(n), scalar));
     }
     if scalar.is_float() {
-        let (greatest, tiny) = if scalar == Scalar::F64 { (f64::MAX, 1e-310) } else { (3e38, 1e-40) };
+        let (greatest, tiny) =
+            if scalar == Scalar::F64 { (f64::MAX, 1e-310) } else { (3e38, 1e-40) };
         #[rustfmt::skip]
         let values = [
             0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 0.1, -0.7, 3.0, 7.25, -128.5, 255.5, 65519.0, 6e-8,
@@ -50,7 +51,8 @@ pub fn awkward(scalar: Scalar) -> [Value; VALUES] {
         0, 1, -1, 2, -2, 3, 7, -7, 8, 16, 31, 32, 33, 63, 64, 100, 255, -129, 16777217,
         0x1234_5678_9abc_def1, least, least + 1, most, most - 1,
     ];
-    values.map(|value| Value::integer(if scalar == Scalar::Bool { value % 2 } else { value }, scalar))
+    values
+        .map(|value| Value::integer(if scalar == Scalar::Bool { value % 2 } else { value }, scalar))
 }
 
 /// Masks pass through memory as bytes.
@@ -84,9 +86,9 @@ impl Table {
             pool[(digit + position / 3) % VALUES].clone()
         };
         let value = |point| match ty {
-            Type::Vector(..) => {
-                Value::Vector((0..ty.lanes()).map(|lane| at((point + 29 * lane) % POINTS)).collect())
-            }
+            Type::Vector(..) => Value::Vector(
+                (0..ty.lanes()).map(|lane| at((point + 29 * lane) % POINTS)).collect(),
+            ),
             _ => at(point),
         };
         (0..POINTS).map(value).collect()

@@ -116,7 +116,7 @@ fn schedules(workers: &Workers, program: &Program, job: Job) -> Result<Vec<Build
     let attempt = |ambition| -> Result<Vec<Result<Build>>> {
         let schedules = workers.pass("schedule", span, || {
             let solver = Solver::new(program.facts());
-            schedule::schedules_with(program, job.script, kind, &solver, ambition)
+            schedule::schedules(program, job.script, kind, &solver, ambition)
                 .map_err(|error| vec![error])
         })?;
         Ok(workers.map(schedules.into_iter().enumerate().collect(), |(position, schedule)| {

@@ -5,6 +5,7 @@ mod random_data;
 mod reference;
 
 pub use auto_test::{TestReport, tolerance};
+pub use random_data::RandomData;
 
 use crate::__private::{Arg, Kernel, RawArray, raw, typed};
 use crate::{Array, Element, Layout, Shape};

@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The largest integer that is not used as a position.
 const LARGEST: i64 = 9;
 
+/// The same data for the same kernel and sizes.
+#[derive(Debug)]
 pub struct RandomData<'p> {
     program: &'p Program,
     sizes: &'p [i64],
@@ -23,6 +25,7 @@ pub struct RandomData<'p> {
 }
 
 impl<'p> RandomData<'p> {
+    /// `sizes` goes by the numbers of the program's variables.
     pub fn new(program: &'p Program, sizes: &'p [i64]) -> Self {
         let (greatest, ascending) = Default::default();
         let random = fastrand::Rng::with_seed(1);
@@ -32,6 +35,7 @@ impl<'p> RandomData<'p> {
         data
     }
 
+    /// The bytes of this many elements.
     pub fn array(&mut self, id: ArrayId, elements: usize) -> Vec<u8> {
         let ty = self.program.array(id).ty;
         let parts = elements * ty.bytes() / ty.scalar().real().bytes();

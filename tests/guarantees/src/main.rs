@@ -1,5 +1,6 @@
 //! Long runs of the property test.
 
+use kernel_compiler::auto::Ambition;
 use kernel_compiler::script::DeviceKind;
 use kernel_compiler::solver::Solver;
 use kernel_compiler::{report, schedule, sema, transform};
@@ -25,7 +26,8 @@ fn print_trees(source: &str) {
     for (mut program, scripts) in sema::programs(source).unwrap_or_default() {
         let solver = Solver::new(program.facts());
         let schedules = transform::settle_layouts(&mut program, &scripts).and_then(|()| {
-            schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver)
+            schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver, Ambition::Full)
+                .map_err(|error| vec![error])
         });
         for schedule in schedules.unwrap_or_default() {
             println!("{}{}", schedule.script, report::outline(&program, &schedule.tree));

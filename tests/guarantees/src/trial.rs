@@ -5,6 +5,7 @@ use crate::mutants::Mutation;
 use crate::survey::Depth;
 use crate::{conflicts, devices, machine};
 use fastrand::Rng;
+use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::script::DeviceKind;
 use kernel_compiler::solver::Solver;
@@ -95,8 +96,8 @@ fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
     };
     let mut mutants = Vec::new();
     for (kind, serves) in kinds.into_iter().take(if automatic { 2 } else { 1 }) {
-        let schedules = schedule::schedules(program, script, kind, solver)
-            .map_err(|errors| must_work(refused(&errors, Verdict::Refused)))?;
+        let schedules = schedule::schedules(program, script, kind, solver, Ambition::Full)
+            .map_err(|error| must_work(refused(&[error], Verdict::Refused)))?;
         for (position, schedule) in schedules.into_iter().enumerate() {
             let tree = schedule.tree;
             let verified = verify::verify(program, tree.clone(), solver)

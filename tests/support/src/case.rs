@@ -5,10 +5,12 @@ use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::pipeline::{Compiled, compile_text};
 use kernel_ir::reference::Value;
 use kernel_ir::spec::{Spec, Target};
-use kernel_ir::{Argument, ArrayKind, Program, Type};
-use kernel_runtime::__private::{self, Arg, Kernel, RawArray};
+use kernel_ir::{Argument, ArrayId, ArrayKind, Program, Type};
+use kernel_runtime::__private::{self, Arg, Kernel, RandomData, RawArray};
 use kernel_runtime::{Device, Element, Error, ErrorKind, Queue};
 use std::collections::BTreeMap;
+
+type Data = BTreeMap<String, (Type, Vec<u8>)>;
 
 /// One kernel and the arguments to run it on.
 pub struct Case {
@@ -16,11 +18,11 @@ pub struct Case {
     pub report: String,
     pub warnings: Vec<Diagnostic>,
     sizes: BTreeMap<String, usize>,
-    data: BTreeMap<String, (Type, Vec<u8>)>,
+    data: Data,
 }
 
 /// The outputs and the in-place arguments, by name.
-pub struct Outputs(BTreeMap<String, (Type, Vec<u8>)>);
+pub struct Outputs(Data);
 
 /// The messages with which the compiler refuses a kernel, each followed by its help and notes.
 #[track_caller]
@@ -83,46 +85,34 @@ impl Case {
 
     /// The same, but a launch may fail in a way that `expected` accepts for its device.
     pub fn check_random_unless(&self, expected: impl Fn(&Device, &Error) -> bool) {
-        let program = &self.spec().program;
-        let sizes: Vec<usize> =
-            program.sizes.iter().map(|n| self.size_of(program.vars.name(*n))).collect();
-        let scalars =
-            program.scalars.iter().map(|each| Arg::Scalar(self.bytes(&each.name, each.ty)));
-        let scalars: Vec<Arg> = scalars.collect();
-        each_variant(self.spec(), |queue| match self.kernel.auto_test(queue, &sizes, &scalars) {
-            Err(error) if !expected(queue.device(), &error) => Err(error),
-            _ => Ok(()),
+        let (program, sizes) = (&self.spec().program, self.sizes().expect("the sizes are valid"));
+        let (mut random, mut data) = (RandomData::new(program, &sizes), self.data.clone());
+        for argument in &program.arguments {
+            let Argument::Array(id) = *argument else { continue };
+            let array = program.array(id);
+            let extents = array.shape.iter().map(|e| e.eval(&|n| sizes[n.0 as usize]).unwrap());
+            let bytes = random.array(id, extents.product::<i64>() as usize);
+            data.insert(array.name.clone(), (array.ty, bytes));
+        }
+        let reference = self.reference(&data);
+        each_variant(self.spec(), |queue| match self.call(queue, &data, launch_over_noise) {
+            Err(error) if expected(queue.device(), &error) => Ok(()),
+            result => result.map(|got| self.compare(&got, &reference)),
         });
     }
 
     /// Compares every target and schedule with the reference, and gives the reference's results.
     pub fn run(&self) -> Outputs {
-        let host = Queue::host().expect("the host is always there");
-        let expected =
-            self.call(&host, Kernel::reference).unwrap_or_else(|e| panic!("reference: {e}"));
-        self.run_each(|got| {
-            for (name, (ty, expected)) in &expected.0 {
-                let got = &got.0[name].1;
-                let error = __private::worst_error(*ty, got, expected);
-                let allowed = __private::tolerance(&self.spec().program, *ty);
-                if error > allowed {
-                    let pairs = got.chunks(ty.bytes()).zip(expected.chunks(ty.bytes())).enumerate();
-                    let wrong =
-                        pairs.filter(|(_, (a, b))| __private::worst_error(*ty, a, b) > allowed);
-                    let shown = wrong.take(8).map(|(at, (a, b))| {
-                        let (a, b) = (Value::read(a, *ty), Value::read(b, *ty));
-                        format!("\n  element {at} is {a:?}, not {b:?}")
-                    });
-                    panic!("`{name}` differs from the reference:{}", shown.collect::<String>());
-                }
-            }
-        });
-        expected
+        let reference = self.reference(&self.data);
+        self.run_each(|got| self.compare(got, &reference));
+        reference
     }
 
     /// Hands each target's and schedule's own results to `check`.
     pub fn run_each(&self, mut check: impl FnMut(&Outputs)) {
-        each_variant(self.spec(), |queue| self.call(queue, Kernel::launch).map(|got| check(&got)));
+        each_variant(self.spec(), |queue| {
+            self.call(queue, &self.data, Kernel::launch).map(|got| check(&got))
+        });
     }
 
     /// Asserts that the reference and every launch fail in this way, with `words` in the message.
@@ -134,36 +124,54 @@ impl Case {
             Ok(())
         };
         each_variant(self.spec(), |queue| {
-            check(self.call(queue, Kernel::reference))?;
-            check(self.call(queue, Kernel::launch))
+            check(self.call(queue, &self.data, Kernel::reference))?;
+            check(self.call(queue, &self.data, Kernel::launch))
         });
     }
 
-    fn size_of(&self, name: &str) -> usize {
-        *self.sizes.get(name).unwrap_or_else(|| panic!("the case gives no size `{name}`"))
+    fn reference(&self, data: &Data) -> Outputs {
+        let host = Queue::host().expect("the host is always there");
+        self.call(&host, data, Kernel::reference).unwrap_or_else(|e| panic!("reference: {e}"))
     }
 
-    fn bytes(&self, name: &str, ty: Type) -> &[u8] {
-        let (given, bytes) =
-            self.data.get(name).unwrap_or_else(|| panic!("the case gives no `{name}`"));
-        assert_eq!(*given, ty, "the type of `{name}`");
-        bytes
+    fn compare(&self, got: &Outputs, reference: &Outputs) {
+        for (name, (ty, expected)) in &reference.0 {
+            let (got, allowed) = (&got.0[name].1, __private::tolerance(&self.spec().program, *ty));
+            if __private::worst_error(*ty, got, expected) > allowed {
+                let pairs = got.chunks(ty.bytes()).zip(expected.chunks(ty.bytes())).enumerate();
+                let wrong = pairs.filter(|(_, (a, b))| __private::worst_error(*ty, a, b) > allowed);
+                let shown = wrong.take(8).map(|(at, (a, b))| {
+                    let (a, b) = (Value::read(a, *ty), Value::read(b, *ty));
+                    format!("\n  element {at} is {a:?}, not {b:?}")
+                });
+                panic!("`{name}` differs from the reference:{}", shown.collect::<String>());
+            }
+        }
+    }
+
+    /// By the numbers of the program's variables.
+    fn sizes(&self) -> Result<Vec<i64>, Error> {
+        let program = &self.spec().program;
+        let given = program.sizes.iter().map(|n| {
+            let name = program.vars.name(*n);
+            (*n, *self.sizes.get(name).unwrap_or_else(|| panic!("the case gives no size `{name}`")))
+        });
+        __private::bind_sizes(program, &given.collect::<Vec<_>>(), &[])
     }
 
     fn call(
         &self,
         queue: &Queue,
+        data: &Data,
         how: fn(&Kernel, &Queue, &[Arg]) -> Result<Vec<RawArray>, Error>,
     ) -> Result<Outputs, Error> {
-        let program: &Program = &self.spec().program;
-        let given = program.sizes.iter().map(|n| (*n, self.size_of(program.vars.name(*n))));
-        let sizes = __private::bind_sizes(program, &given.collect::<Vec<_>>(), &[])?;
+        let (program, sizes) = (&self.spec().program, self.sizes()?);
         let mut arrays = BTreeMap::new();
         for argument in &program.arguments {
             if let Argument::Array(id) = *argument {
                 let (array, declared) =
                     (self.kernel.allocate(queue, id, &sizes)?, program.array(id));
-                array.write_bytes(self.bytes(&declared.name, declared.ty))?;
+                array.write_bytes(bytes(data, &declared.name, declared.ty))?;
                 arrays.insert(id, array);
             }
         }
@@ -171,19 +179,41 @@ impl Case {
             Argument::Array(id) => Arg::Array(&arrays[&id]),
             Argument::Size(var) => Arg::Size(sizes[var.0 as usize] as usize),
             Argument::Scalar(at) => {
-                Arg::Scalar(self.bytes(&program.scalars[at].name, program.scalars[at].ty))
+                Arg::Scalar(bytes(data, &program.scalars[at].name, program.scalars[at].ty))
             }
         });
         let outputs = how(&self.kernel, queue, &args.collect::<Vec<_>>())?;
         queue.finish()?;
-        let ids = program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output);
-        arrays.extend(ids.zip(outputs));
+        arrays.extend(output_ids(program).zip(outputs));
         let written = arrays.iter().filter(|(id, _)| !program.array(**id).is_read_only());
         let named = written.map(|(id, array)| {
             Ok((program.array(*id).name.clone(), (array.ty(), array.to_bytes()?)))
         });
         named.collect::<Result<_, Error>>().map(Outputs)
     }
+}
+
+fn bytes<'a>(data: &'a Data, name: &str, ty: Type) -> &'a [u8] {
+    let (given, bytes) = data.get(name).unwrap_or_else(|| panic!("the case gives no `{name}`"));
+    assert_eq!(*given, ty, "the type of `{name}`");
+    bytes
+}
+
+fn output_ids(program: &Program) -> impl Iterator<Item = ArrayId> {
+    program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output)
+}
+
+/// Launches into outputs that are not zero, so that an element which the launch forgets shows.
+fn launch_over_noise(kernel: &Kernel, queue: &Queue, args: &[Arg]) -> Result<Vec<RawArray>, Error> {
+    let (program, sizes) = (&kernel.spec().program, kernel.sizes(args)?);
+    let (mut random, mut outputs) = (RandomData::new(program, &sizes), Vec::new());
+    for id in output_ids(program) {
+        let array = kernel.allocate(queue, id, &sizes)?;
+        array.write_bytes(&random.array(id, array.shape().iter().product()))?;
+        outputs.push(array);
+    }
+    kernel.launch_into(queue, args, &Vec::from_iter(&outputs))?;
+    Ok(outputs)
 }
 
 impl Outputs {

@@ -1,8 +1,11 @@
 //! The targets that the environment asks for.
 
 use kernel_ir::spec::{Serves, Spec, Target};
+use kernel_runtime::opencl3::{self, context::Context};
 use kernel_runtime::{Error, Instance, Queue, Schedules};
+use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 struct Targets {
@@ -76,6 +79,11 @@ pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Erro
     }
 }
 
+/// Whether the kernels run on a simulator, which is too slow for more than small sizes.
+pub fn is_simulated() -> bool {
+    TARGETS.queues.iter().any(|(name, _)| name == "oclgrind")
+}
+
 /// Runs `test` once on each target, with the schedules that suit it.
 pub fn each_queue(mut test: impl FnMut(&Queue) -> Result<(), Error>) {
     for (name, queue) in &TARGETS.queues {
@@ -89,6 +97,9 @@ fn run(name: &str, queue: &Queue, test: &mut dyn FnMut(&Queue) -> Result<(), Err
     static TURNS: [Mutex<()>; 8] = [const { Mutex::new(()) }; 8];
     let position = TARGETS.queues.iter().position(|(other, _)| other == name).unwrap_or(0);
     let _turn = TURNS[position].lock().unwrap_or_else(PoisonError::into_inner);
+    if name == "oclgrind" {
+        introduce_this_thread(queue);
+    }
     let log = || match name {
         "oclgrind" => {
             let path = std::env::var("OCLGRIND_LOG").expect("OCLGRIND_LOG names Oclgrind's log");
@@ -97,10 +108,21 @@ fn run(name: &str, queue: &Queue, test: &mut dyn FnMut(&Queue) -> Result<(), Err
         _ => String::new(),
     };
     let before = log().len();
-    let result = test(queue).and(queue.finish());
+    let result = catch_unwind(AssertUnwindSafe(|| test(queue).and(queue.finish())));
     let added = log().split_off(before);
     assert!(added.is_empty(), "Oclgrind found:\n{}", added.chars().take(3000).collect::<String>());
+    let result = result.unwrap_or_else(|panic| resume_unwind(panic));
     result.unwrap_or_else(|error| panic!("on {name}: {error}"));
+}
+
+/// Oclgrind crashes on any thread that has not made a context, and each test has its own thread.
+fn introduce_this_thread(queue: &Queue) {
+    thread_local!(static IS_KNOWN: Cell<bool> = const { Cell::new(false) });
+    if !IS_KNOWN.replace(true) {
+        let id = queue.opencl_context().expect("Oclgrind is an OpenCL device").default_device();
+        let context = Context::from_device(&opencl3::device::Device::new(id));
+        std::mem::forget(context.expect("Oclgrind makes a context"));
+    }
 }
 
 fn compile_with_nvrtc(spec: &Spec) {
@@ -108,8 +130,9 @@ fn compile_with_nvrtc(spec: &Spec) {
     for variant in &spec.variants {
         let source = variant.source(Target::Cuda).expect("CUDA can express every kernel");
         if COMPILED.lock().unwrap_or_else(PoisonError::into_inner).insert(source.to_owned()) {
-            let options =
-                cudarc::nvrtc::CompileOptions { arch: Some("compute_90"), ..Default::default() };
+            let options = ["--std=c++17", "--device-as-default-execution-space"];
+            let (arch, options) = (Some("compute_90"), options.map(String::from).into());
+            let options = cudarc::nvrtc::CompileOptions { arch, options, ..Default::default() };
             if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
                 panic!("NVRTC refused `{}`: {error}\n{source}", spec.program.name);
             }

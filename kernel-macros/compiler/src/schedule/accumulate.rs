@@ -115,6 +115,9 @@ fn reason(plan: &Plan, stage: &Stage, stagings: &[Staging], expr: &Expr) -> Opti
     let mut faster = false;
     expr.walk(&mut |inner| {
         let ExprKind::Reduce(reduction) = &inner.kind else { return };
+        // Iterations whose bounds come from data have no loop that they could share.
+        let mut reads = stage.domain.reads.iter().chain(&reduction.domain.reads);
+        let is_ragged = reads.any(|read| reduction.domain.cond.any_var(|var| var == read.var));
         for each in &reduction.domain.loops {
             if !is_sequential(each)
                 || stagings.iter().any(|staging| staging.moves_with.contains(&each.var))
@@ -123,7 +126,7 @@ fn reason(plan: &Plan, stage: &Stage, stagings: &[Staging], expr: &Expr) -> Opti
                 required = required.or(Some(each.blame.unwrap_or(inner.span)));
             }
             // Fully unrolled code is one block, which the device's compiler interleaves itself.
-            faster |= each.tag == Tag::For && has(Tag::Ilp).next().is_some();
+            faster |= each.tag == Tag::For && !is_ragged && has(Tag::Ilp).next().is_some();
             faster |= plan.slabs.iter().any(|slab| slab.0 == each.var);
         }
         faster |=

@@ -13,7 +13,7 @@ mod partial;
 mod slots;
 mod storage;
 
-pub use offers::{Schedule, schedules, schedules_with};
+pub use offers::{Schedule, schedules};
 
 use crate::diagnostics::Result;
 use crate::plan::Plan;

@@ -17,18 +17,9 @@ pub struct Schedule {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// The default schedule, then the tuning candidates. No script is the same as `auto;`.
+/// The default schedule, then the tuning candidates. No script is the same as `auto;`, which starts
+/// at `ambition` and settles for less where that gives no schedule.
 pub fn schedules(
-    program: &Program,
-    script: Option<&Script>,
-    device: DeviceKind,
-    solver: &Solver,
-) -> std::result::Result<Vec<Schedule>, Vec<Diagnostic>> {
-    schedules_with(program, script, device, solver, Ambition::Full).map_err(|error| vec![error])
-}
-
-/// With this `ambition`, or the first after it for which `auto` has a schedule.
-pub fn schedules_with(
     program: &Program,
     script: Option<&Script>,
     device: DeviceKind,
@@ -70,7 +61,11 @@ pub fn schedules_with(
 }
 
 fn finish(mut plan: Plan, directives: &[Directive]) -> Result<Schedule> {
-    let warnings = std::mem::take(&mut plan.warnings);
+    let mut warnings = std::mem::take(&mut plan.warnings);
+    warnings.extend(plan.unstaged.iter().map(|(rule, span)| {
+        let message = format!("this `extract_subst` has no effect: `{rule}` is never precomputed");
+        Diagnostic::warning(*span, message)
+    }));
     let script = directives.iter().map(|directive| format!("{directive}\n")).collect();
     Ok(Schedule { tree: super::tree(plan)?, script, warnings })
 }

@@ -55,7 +55,8 @@ impl Printer<'_> {
                 self.call_piece("convert", to, vec![value])
             }
             (Scalar::C32 | Scalar::C64, _) => {
-                self.cast(value.postfix(".x"), source.real().into(), to)
+                let real = self.member(value, source.into(), ".x", source.real().into());
+                self.cast(real, source.real().into(), to)
             }
             (_, Scalar::C32 | Scalar::C64) => {
                 let real = target.real().into();

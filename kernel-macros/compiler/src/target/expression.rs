@@ -106,9 +106,22 @@ impl Printer<'_> {
         }
     }
 
+    /// A part of a struct or a vector, through a function where the target's library has one.
+    pub fn member(&mut self, whole: Text, ty: Ty, suffix: &str, part: Ty) -> Text {
+        if whole.is_place() || self.find_piece("member", ty).is_none() {
+            return whole.postfix(suffix);
+        }
+        let (part, variant) = (self.type_name(part), suffix.replace('.', "member_"));
+        let bindings = [("part", part.as_str()), ("suffix", suffix)];
+        Text::call(&self.piece_with("member", &variant, ty, &bindings), [whole])
+    }
+
     pub fn operation(&mut self, signature: Signature, operands: Vec<Text>) -> Text {
         let (op, subject) = (signature.op, signature.subject());
-        let member = |operands, name: &str| exactly::<1>(operands)[0].clone().postfix(name);
+        let member = |printer: &mut Self, operands, suffix: &str| {
+            let [whole] = exactly(operands);
+            printer.member(whole, subject, suffix, signature.result)
+        };
         match op {
             Op::Cast => {
                 let [value] = exactly(operands);
@@ -122,16 +135,16 @@ impl Printer<'_> {
                 let [vector] = exactly(operands);
                 self.lane(vector, subject.value(), lane.into())
             }
-            Op::RankedValue => member(operands, ".value"),
-            Op::RankedPosition => member(operands, ".position"),
+            Op::RankedValue => member(self, operands, ".value"),
+            Op::RankedPosition => member(self, operands, ".position"),
             Op::Philox | Op::Threefry => self.call_piece(&op_name(op), subject, operands),
             _ => match subject {
                 Ty::Value(Type::Vector(..)) => self.vector_operation(signature, operands),
                 Ty::Value(Type::Ranked(_)) if op != Op::Blend => {
                     self.call_piece(&op_name(op), subject, operands)
                 }
-                _ if op == Op::Re && subject.scalar().is_complex() => member(operands, ".x"),
-                _ if op == Op::Im && subject.scalar().is_complex() => member(operands, ".y"),
+                _ if op == Op::Re && subject.scalar().is_complex() => member(self, operands, ".x"),
+                _ if op == Op::Im && subject.scalar().is_complex() => member(self, operands, ".y"),
                 _ => self.scalar_operation(signature, operands),
             },
         }

@@ -55,7 +55,8 @@ impl Grid {
     fn declaration(&self, printer: &mut Printer, parameter: &Parameter) -> String {
         let name = &parameter.name;
         if parameter.is_array() {
-            return format!("{}{} {name}", self.pointer(printer, parameter), self.restrict);
+            let restrict = if parameter.crosses_barriers { "" } else { self.restrict };
+            return format!("{}{restrict} {name}", self.pointer(printer, parameter));
         }
         let name = printer.padded(parameter.ty).map_or(name.clone(), |_| parameter.passed_name());
         format!("const {} {name}", printer.passed_type(parameter))

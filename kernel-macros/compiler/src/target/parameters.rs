@@ -2,7 +2,7 @@
 
 use super::Printer;
 use super::text::Text;
-use crate::code::{Entry, Id, SymbolKind, Ty};
+use crate::code::{Entry, Id, Stmt, SymbolKind, Ty};
 use kernel_ir::{Scalar, Type};
 
 pub struct Parameter {
@@ -10,6 +10,9 @@ pub struct Parameter {
     pub name: String,
     pub kind: SymbolKind,
     pub ty: Ty,
+    /// Whether work items may pass values through it. It cannot be `restrict` then: that would let
+    /// a compiler keep an element in a register across a barrier.
+    pub crosses_barriers: bool,
 }
 
 impl Parameter {
@@ -34,7 +37,10 @@ impl Parameter {
 
 impl Printer<'_> {
     pub fn parameters(&mut self, entry: &Entry) -> Vec<Parameter> {
-        let mut parameters = Vec::new();
+        let (mut parameters, mut fenced) = (Vec::new(), false);
+        for stmt in &entry.body {
+            stmt.walk(&mut |stmt| fenced |= matches!(stmt, Stmt::Barrier { global: true }));
+        }
         for &id in &entry.params {
             let (name, kind) = (self.declare(id), self.symbol(id).kind);
             let mut ty = self.symbol(id).ty;
@@ -42,7 +48,9 @@ impl Printer<'_> {
                 self.faults[usize::from(kind == SymbolKind::FaultBase)] = name.clone();
                 ty = Scalar::U32.into();
             }
-            parameters.push(Parameter { id, name, kind, ty });
+            let written =
+                matches!(kind, SymbolKind::Global { written: true } | SymbolKind::Scratch);
+            parameters.push(Parameter { id, name, kind, ty, crosses_barriers: fenced && written });
         }
         parameters
     }

@@ -65,11 +65,13 @@ impl Text {
         self.prefix(&format!("({ty})"))
     }
 
-    /// ISPC cannot parse a member straight after a call.
+    /// Whether it names storage: a variable, an element or a member.
+    pub fn is_place(&self) -> bool {
+        self.binding == Binding::Postfix && !self.text.ends_with(')')
+    }
+
     pub fn postfix(self, suffix: &str) -> Text {
-        let is_bare = self.binding == Binding::Postfix && !self.text.ends_with(')');
-        let text = self.text;
-        Text::atom(if is_bare { text + suffix } else { format!("({text}){suffix}") })
+        Text::atom(self.at_least(Binding::Postfix) + suffix)
     }
 
     /// Besides what the grammar needs, this adds the parentheses that C compilers ask for.

@@ -50,7 +50,7 @@ impl Printer<'_> {
     }
 
     pub fn lane(&mut self, vector: Text, ty: Type, lane: usize) -> Text {
-        let value = vector.postfix(&self.lane_suffix(ty, lane));
+        let value = self.member(vector, ty.into(), &self.lane_suffix(ty, lane), ty.scalar().into());
         if self.is_native_mask(ty) { value.infix("!=", Text::atom("0")) } else { value }
     }
 

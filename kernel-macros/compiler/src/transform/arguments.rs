@@ -51,7 +51,7 @@ pub fn word<'a>(value: &'a Value, what: &str) -> Result<&'a str> {
 }
 
 /// A name for something that the directive makes.
-pub fn new_name<'a>(value: &'a Value) -> Result<&'a str> {
+pub fn new_name(value: &Value) -> Result<&str> {
     match word(value, "a new name")? {
         name if name.contains(['.', '$']) => Err(expected(value, "a plain name")),
         name => Ok(name),
@@ -90,6 +90,15 @@ pub fn integer_from(least: i64, constants: &[(String, i64)], value: &Value) -> R
             value.span,
             format!("this must be from {least} to {MAX_COUNT}, and is {number}"),
         )),
+    }
+}
+
+/// How many elements a copy moves at once, if the directive says.
+pub fn width(constants: &[(String, i64)], directive: &Directive) -> Result<Option<i64>> {
+    let Some(value) = option(directive, "width") else { return Ok(None) };
+    match integer(constants, value)? {
+        width @ (1 | 2 | 4 | 8 | 16) => Ok(Some(width)),
+        _ => Err(expected(value, "a width of 1, 2, 4, 8 or 16")),
     }
 }
 

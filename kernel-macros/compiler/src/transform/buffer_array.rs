@@ -1,6 +1,6 @@
 //! `buffer_array`: statements work on a copy of part of an argument, which is stored afterwards.
 
-use super::arguments::{self, integer_from, members, option, tag_option};
+use super::arguments::{self, members, option, tag_option};
 use super::footprint::{Footprint, Outline, Sweep, name_and_pattern, spells};
 use super::precompute::{apply_name, array_source, no_uses};
 use super::{Transformation, axes_in_memory, select};
@@ -34,8 +34,7 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     }
     staged.name = format!("{}_buf", array.name);
     apply_name(&mut staged, directive)?;
-    let sweep =
-        Sweep::read(plan, &staged.axes, staged.visible.clone(), target, directive.args.get(1))?;
+    let sweep = Sweep::read(plan, &staged, target, directive.args.get(1))?;
 
     let mut stages = select::within(plan, directive)?;
     stages.retain(|at| matches!(plan.stages[*at].role, Role::Statement { .. }));
@@ -66,8 +65,7 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
         !sweep.loops.contains(var) && !first.point.iter().any(|index| index.mentions(*var))
     };
     footprint.scope.pinned = blocks.filter(unswept).collect();
-    footprint.scope.width =
-        option(directive, "width").map(|w| integer_from(1, &plan.constants, w)).transpose()?;
+    footprint.scope.width = arguments::width(&plan.constants, directive)?;
     let copy = plan.add_buffer(&staged.name, array.ty, Holds::Copy(id), directive.span);
     if let Some(value) = option(directive, "space") {
         match arguments::space(value)? {

@@ -13,7 +13,11 @@ pub const EXTRACT_SUBST: Transformation = Transformation {
     args: 2..=3,
     options: &["within"],
     lists: &[2],
-    apply: extract_subst,
+    apply: |plan, directive| {
+        extract_subst(plan, directive)?;
+        plan.unstaged.push((directive.args[0].to_string(), directive.span));
+        Ok(())
+    },
 };
 
 pub const SPLIT_TERMS: Transformation = Transformation {

@@ -1,9 +1,10 @@
 //! What a staging directive covers: which uses it names, and the box of points that they touch.
 
 use super::arguments::{expected, integer, members};
+use super::precompute::Staged;
 use super::select;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{Plan, Scope, Use, box_of, is_sequential, tagged, tidy};
+use crate::plan::{Plan, Scope, Source, Use, box_of, is_sequential, tagged, tidy};
 use crate::script::{Value, ValueKind};
 use kernel_ir::{Aff, Cond, Domain, Loop, Span, Tag, Var};
 
@@ -27,23 +28,22 @@ pub fn name_and_pattern(value: &Value) -> Result<(&str, Option<&[Value]>)> {
 }
 
 impl Sweep {
-    /// `axes` names every axis; the user sees those in `visible`.
+    /// With neither a pattern nor a list, it takes in every axis but those of an argument whose
+    /// length depends on a size.
     pub fn read(
         plan: &Plan,
-        axes: &[String],
-        visible: std::ops::Range<usize>,
+        staged: &Staged,
         target: &Value,
         list: Option<&Value>,
     ) -> Result<Sweep> {
+        let Staged { source, axes, visible, .. } = staged;
         let mut sweep = Sweep { loops: Vec::new(), axes: vec![false; axes.len()] };
         let (name, pattern) = name_and_pattern(target)?;
         match pattern {
             Some(pattern) if pattern.len() != visible.len() => {
-                let message = format!(
-                    "`{name}` takes {} indices, and this has {}",
-                    visible.len(),
-                    pattern.len()
-                );
+                let (takes, has) = (visible.len(), pattern.len());
+                let noun = if takes == 1 { "index" } else { "indices" };
+                let message = format!("`{name}` takes {takes} {noun}, and this has {has}");
                 return Err(Diagnostic::error(target.span, message));
             }
             Some(pattern) => {
@@ -51,7 +51,16 @@ impl Sweep {
                     sweep.axes[axis] = matches!(index.kind, ValueKind::Whole);
                 }
             }
-            None if list.is_none() => sweep.axes[visible.clone()].fill(true),
+            None if list.is_none() => {
+                for axis in visible.clone() {
+                    sweep.axes[axis] = match *source {
+                        Source::Array(id, _) if !plan.arrays[id.0].is_temporary() => {
+                            plan.arrays[id.0].shape[axis].as_constant().is_some()
+                        }
+                        _ => true,
+                    };
+                }
+            }
             None => {}
         }
         let all: Vec<usize> = (0..plan.stages.len()).collect();

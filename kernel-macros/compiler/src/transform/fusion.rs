@@ -3,7 +3,7 @@
 use super::arguments::{members, new_name, option};
 use super::{Transformation, no_effect, select};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{LoopChange, Plan, Tie};
+use crate::plan::{LoopChange, Plan, Stage, Tie};
 use crate::script::Directive;
 use kernel_ir::{Aff, Var};
 
@@ -73,6 +73,9 @@ fn duplicate(plan: &mut Plan, directive: &Directive) -> Result<()> {
         return Err(Diagnostic::error(directive.span, "`new_inames` needs one name for each loop"));
     }
     for (at, old) in olds.iter().enumerate() {
+        if let Some(names) = names {
+            select::check_new_loop(plan, &stages, &olds[at..=at], &names[at])?;
+        }
         for var in select::loops(plan, &stages, old)? {
             let name = match names {
                 Some(names) => new_name(&names[at])?.to_owned(),
@@ -89,17 +92,15 @@ fn duplicate(plan: &mut Plan, directive: &Directive) -> Result<()> {
 fn rename(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let stages = select::within(plan, directive)?;
     let name = new_name(&directive.args[1])?;
-    for old in select::loops(plan, &stages, &directive.args[0])? {
+    let olds = select::loops(plan, &stages, &directive.args[0])?;
+    if plan.vars.name(olds[0]) == name {
+        no_effect(plan, directive, "the loop already has this name");
+        return Ok(());
+    }
+    select::check_new_loop(plan, &stages, &directive.args[..1], &directive.args[1])?;
+    for old in olds {
         let mut loops = plan.stages.iter().flat_map(|stage| stage.domain.vars());
         let existing = loops.find(|var| plan.vars.name(*var) == name);
-        for at in &stages {
-            let own = select::loops_in(plan, &[*at]);
-            if own.contains(&old) && own.iter().any(|var| plan.vars.name(*var) == name) {
-                let message =
-                    format!("a statement with `{}` already has a loop `{name}`", directive.args[0]);
-                return Err(Diagnostic::error(directive.args[1].span, message));
-            }
-        }
         let new = existing.unwrap_or_else(|| plan.vars.fresh(name));
         replace(plan, &stages, old, new, directive);
     }
@@ -193,6 +194,10 @@ fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
                 .help("name the statement that uses it, or precompute with `space = global`"));
         }
         let cut = plan.stages[at].cut();
+        let before = plan.stages[..at].iter().rfind(|stage| stage.scope.is_none());
+        if cut.domain.loops.is_empty() && before.is_none_or(Stage::is_cut) {
+            no_effect(plan, directive, "a launch already starts there");
+        }
         plan.stages.insert(at, cut);
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::arguments::{bind, expected, integer, integer_from, members, word};
 use super::{Transformation, lookup, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
-use crate::script::{Directive, Script, Value};
+use crate::script::{Directive, Script, Value, ValueKind};
 use crate::tree::Holds;
 use kernel_ir::{Array, ArrayId, ArrayKind, LayoutStep, Program};
 
@@ -77,9 +77,13 @@ pub fn settle_layouts(
 
 fn argument_layouts(program: &Program, declared: &[Array], script: &Script) -> Result<Vec<Array>> {
     let (mut arrays, mut constants) = (declared.to_vec(), program.constants.clone());
+    let mut choices: Vec<&str> = Vec::new();
     // Faulty directives, and names that only a schedule makes, are reported with the schedule.
     for directive in script.directives.iter().filter(|directive| lookup(directive).is_ok()) {
         if let Some(name) = &directive.binding {
+            if is_choice(&directive.args[0], &choices) {
+                choices.push(&name.text);
+            }
             let value = match directive.name.text.as_str() {
                 "let" => integer(&constants, &directive.args[0]),
                 _ => padding_multiple(&arrays, &constants, directive),
@@ -89,15 +93,31 @@ fn argument_layouts(program: &Program, declared: &[Array], script: &Script) -> R
             for name in members(&directive.args[0]) {
                 for id in select::array(&arrays, name).unwrap_or_default() {
                     let array = &mut arrays[id.0];
-                    if !array.is_temporary() {
-                        let step = step(array, declared_extents(array), &constants, directive)?;
-                        array.layout.push(step);
+                    if array.is_temporary() {
+                        continue;
                     }
+                    if let Some(amount) = directive.args.get(2).filter(|v| is_choice(v, &choices)) {
+                        let message = format!("the layout of `{name}` cannot be tuned");
+                        return Err(Diagnostic::error(amount.span, message)
+                            .help("an argument's layout is part of its type: give one number"));
+                    }
+                    let step = step(array, declared_extents(array), &constants, directive)?;
+                    array.layout.push(step);
                 }
             }
         }
     }
     Ok(arrays)
+}
+
+/// Whether a number is a list of candidates, or is made from the names of such `choices`.
+fn is_choice(value: &Value, choices: &[&str]) -> bool {
+    match &value.kind {
+        ValueKind::List(_) => true,
+        ValueKind::Word(name) => choices.contains(&name.as_str()),
+        ValueKind::Binary(_, operands) => operands.iter().any(|each| is_choice(each, choices)),
+        _ => false,
+    }
 }
 
 fn on_temporaries(plan: &mut Plan, directive: &Directive) -> Result<()> {
@@ -252,6 +272,10 @@ fn padding_multiple(
     directive: &Directive,
 ) -> Result<i64> {
     let array = &arrays[select::array(arrays, &directive.args[0])?[0].0];
+    if array.is_temporary() {
+        let message = format!("`{}` is a temporary, whose shape is not settled yet", array.name);
+        return Err(Diagnostic::error(directive.args[0].span, message));
+    }
     let axis = axis(array, array.shape.len(), constants, &directive.args[1])?;
     let alignment = i128::from(integer_from(1, constants, &directive.args[2])?);
     let extents = declared_extents(array);

@@ -1,6 +1,6 @@
 //! `precompute` and `add_prefetch`: a stage fills a buffer, and the uses read that instead.
 
-use super::arguments::{self, expected, flag, integer_from, members, new_name, option, tag_option};
+use super::arguments::{self, expected, flag, members, new_name, option, tag_option};
 use super::footprint::{Footprint, Outline, Sweep, name_and_pattern, spells};
 use super::{Transformation, axes_in_memory, select};
 use crate::diagnostics::{Diagnostic, Result};
@@ -8,7 +8,7 @@ use crate::plan::{Plan, Source, Stage, Use, box_of, point_of, tidy};
 use crate::script::{Directive, Value, ValueKind};
 use crate::tree::{Holds, Role, Space};
 use kernel_ir::{
-    Access, Aff, ArrayId, ArrayKind, Assignment, Cond, Expr, ExprKind, Tag, Var, Work,
+    Access, Aff, ArrayId, ArrayKind, Assignment, Cond, Expr, ExprKind, RuleUse, Tag, Var, Work,
 };
 use std::ops::Range;
 
@@ -40,16 +40,20 @@ pub struct Staged {
     pub visible: Range<usize>,
 }
 
-fn rule_source(plan: &Plan, value: &Value) -> Result<Staged> {
-    let (name, _) = name_and_pattern(value)?;
+fn rule_uses<'p>(plan: &'p Plan) -> Vec<&'p RuleUse> {
     let mut rules = Vec::new();
     for expr in plan.stages.iter().flat_map(|stage| stage.work.exprs()) {
         expr.walk(&mut |expr| {
             if let ExprKind::Rule(rule) = &expr.kind {
-                rules.push(rule);
+                rules.push(&**rule);
             }
         });
     }
+    rules
+}
+
+fn rule_source(plan: &Plan, value: &Value) -> Result<Staged> {
+    let ((name, _), rules) = (name_and_pattern(value)?, rule_uses(plan));
     let Some(rule) = rules.iter().find(|rule| rule.name == name) else {
         let error = |message: String| Diagnostic::error(value.span, message);
         return Err(match plan.arrays.iter().position(|array| array.name == name) {
@@ -78,6 +82,11 @@ pub fn array_source(plan: &Plan, value: &Value) -> Result<Staged> {
     let (text, _) = name_and_pattern(value)?;
     let (name, label) =
         text.split_once('$').map_or((text, None), |(name, label)| (name, Some(label)));
+    let is_array = plan.arrays.iter().any(|array| array.name == name);
+    if !is_array && rule_uses(plan).iter().any(|rule| rule.name == name) {
+        return Err(Diagnostic::error(value.span, format!("`{name}` is a rule, not an array"))
+            .help("stage it with `precompute`"));
+    }
     let id = select::named_arrays(&plan.arrays, name, value)?[0];
     let array = &plan.arrays[id.0];
     let rank = match plan.buffers.get(&id).map(|buffer| &buffer.holds) {
@@ -141,11 +150,11 @@ fn stage_all(
     };
     apply_name(first, directive)?;
     let first = &staged[0];
-    let mut sweep =
-        Sweep::read(plan, &first.axes, first.visible.clone(), &targets[0], directive.args.get(1))?;
+    let mut sweep = Sweep::read(plan, first, &targets[0], directive.args.get(1))?;
     let space = option(directive, "space").map(arguments::space).transpose()?;
 
     let sources: Vec<Source> = staged.iter().map(|each| each.source.clone()).collect();
+    plan.unstaged.retain(|(rule, _)| !sources.contains(&Source::Rule(rule.clone())));
     let mut stages = select::within(plan, directive)?;
     stages.retain(|at| !matches!(plan.stages[*at].role, Role::CopyIn | Role::CopyOut));
     let uses = plan.reads(&stages, &sources);
@@ -379,8 +388,7 @@ impl Request<'_> {
         }
         footprint.scope.early = flag(directive, "early")?;
         footprint.scope.lines = option(directive, "line").is_some();
-        footprint.scope.width =
-            option(directive, "width").map(|w| integer_from(1, &plan.constants, w)).transpose()?;
+        footprint.scope.width = arguments::width(&plan.constants, directive)?;
         stage.scope = Some(footprint.scope);
         Ok(Producer { stages: vec![stage], buffers })
     }

@@ -1,6 +1,6 @@
 //! Finding what a directive names: statements, loops and arrays.
 
-use super::arguments::{members, option, word};
+use super::arguments::{members, new_name, option, word};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan};
 use crate::script::{Directive, Value};
@@ -101,6 +101,21 @@ pub fn loops(plan: &Plan, stages: &[usize], value: &Value) -> Result<Vec<Var>> {
         Err(error(format!("no loop is called `{name}`"))
             .nearest(name, known.iter().map(|var| plan.vars.name(*var))))
     }
+}
+
+/// Refuses a name that would stand for two loops of one statement once it replaces `old`.
+pub fn check_new_loop(plan: &Plan, stages: &[usize], old: &[Value], name: &Value) -> Result<()> {
+    let (new, old) = (new_name(name)?, Vec::from_iter(old.iter().map(Value::to_string)));
+    let clashes = |at: &usize| {
+        let own = loops_in(plan, &[*at]);
+        let has = |name: &str| own.iter().any(|var| plan.vars.name(*var) == name);
+        has(new) && old.iter().all(|old| has(old) && old != new)
+    };
+    if stages.iter().any(clashes) {
+        let message = format!("a statement with `{}` already has a loop `{new}`", old[0]);
+        return Err(Diagnostic::error(name.span, message));
+    }
+    Ok(())
 }
 
 /// What the replaced loops of this name have become.

@@ -47,6 +47,9 @@ fn cut(
 ) -> Result<()> {
     let stages = select::within(plan, directive)?;
     let slabs = slabs(plan, directive)?;
+    for name in ["outer_iname", "inner_iname"].into_iter().flat_map(|key| option(directive, key)) {
+        select::check_new_loop(plan, &stages, &directive.args[..1], name)?;
+    }
     for var in select::loops(plan, &stages, &directive.args[0])? {
         let mut part = |side: &str| -> Result<Loop> {
             let name = match option(directive, &format!("{side}_iname")) {
@@ -131,6 +134,7 @@ fn join(plan: &mut Plan, directive: &Directive) -> Result<()> {
     if named.len() < 2 || (1..named.len()).any(|at| named[..at].contains(&named[at])) {
         return Err(expected(&directive.args[0], "a list of two or more different loops"));
     }
+    select::check_new_loop(plan, &stages, names, &directive.args[1])?;
     let mut sets: Vec<Vec<Var>> = Vec::new();
     for domain in stages.iter().flat_map(|at| plan.stages[*at].domains()) {
         let copy = |copies: &Vec<Var>| domain.vars().into_iter().find(|var| copies.contains(var));

@@ -23,7 +23,7 @@ const BATCH: usize = 2048;
 pub(super) struct Commands {
     pub queue: QueueHandle,
     pub context: Arc<ContextHandle>,
-    /// Oclgrind takes filled memory for uninitialised.
+    /// Oclgrind takes filled memory for uninitialised, and learns a buffer's size from a write.
     fills_by_writing: bool,
     timers: Timers<Arc<EventHandle>>,
     last_timed: Mutex<Option<Arc<EventHandle>>>,
@@ -108,7 +108,13 @@ impl Driver for Commands {
         let context = self.context.0;
         let buffer =
             create!(clCreateBuffer(context, CL_MEM_READ_WRITE, padded(bytes), null_mut()))?;
-        Ok(Memory { handle: buffer.expose_provenance(), bytes })
+        let memory = Memory { handle: buffer.expose_provenance(), bytes };
+        if self.fills_by_writing {
+            // Every float is NaN, so a read before a write still shows in the results.
+            let all = Span { memory: &memory, offset: 0, len: padded(bytes) };
+            self.write(all, &vec![0xff; all.len]).inspect_err(|_| self.release(&memory))?;
+        }
+        Ok(memory)
     }
 
     fn release(&self, memory: &Memory) {

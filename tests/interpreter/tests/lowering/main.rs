@@ -6,6 +6,7 @@ mod values;
 mod vectors;
 
 use code_interpreter::Failure;
+use kernel_compiler::auto::Ambition;
 use kernel_compiler::code::{Expr, ExprKind, Stmt};
 use kernel_compiler::diagnostics::Diagnostic;
 use kernel_compiler::lower::{Lowered, lower};
@@ -25,7 +26,8 @@ fn compile(text: &str, kind: DeviceKind) -> Result<Kernel, Vec<Diagnostic>> {
     let (mut program, scripts) = sema::programs(text)?.remove(0);
     transform::settle_layouts(&mut program, &scripts)?;
     let solver = Solver::new(program.facts());
-    let tree = schedule::schedules(&program, scripts.first(), kind, &solver)?.remove(0).tree;
+    let schedules = schedule::schedules(&program, scripts.first(), kind, &solver, Ambition::Full);
+    let tree = schedules.map_err(|error| vec![error])?.remove(0).tree;
     let verified = verify::verify(&program, tree, &solver)?;
     let serves = if kind == DeviceKind::Cpu { Serves::Cpu } else { Serves::Gpu };
     let lowered = lower(&program, &verified, &solver, serves).map_err(|error| vec![error])?;

@@ -1,5 +1,6 @@
 //! A refusal is at the directive, and its example is the conflict that the mathematics has.
 
+use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::Severity;
 use kernel_compiler::script::DeviceKind;
 use kernel_compiler::solver::Solver;
@@ -16,7 +17,8 @@ struct Refused {
 fn refused(source: &str) -> Refused {
     let (program, scripts) = sema::program(source);
     let solver = Solver::new(program.facts());
-    let schedules = schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver);
+    let schedules =
+        schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver, Ambition::Full);
     let refusal = refusals(&program, &schedules.unwrap()[0].tree, &solver).remove(0);
     let error = refusal.diagnostic;
     assert_eq!(error.severity, Severity::Error, "{}", error.message);

@@ -1,0 +1,244 @@
+//! How long a temporary lives and who reads it, and so which memory holds it.
+
+use super::axes::Axis;
+use super::{Coordinate, Temporary, Touch};
+use crate::diagnostics::{Diagnostic, Result};
+use crate::plan::{may_meet, primed};
+use crate::schedule::banks;
+use crate::schedule::nest::shared_depth;
+use crate::tree::{Holds, Role, Space, Storage};
+use kernel_ir::{Aff, Bound, Cond, Var};
+
+/// Larger temporaries go to global memory unless a directive says otherwise.
+const MAX_NEAR_BYTES: i64 = 256 * 1024;
+
+/// The same for a statement's temporary in local memory: all that OpenCL promises a group.
+const MAX_LOCAL_BYTES: i64 = 32 * 1024;
+
+type Renaming<'a> = dyn Fn(Var) -> Option<Aff> + 'a;
+
+impl Temporary<'_> {
+    /// The first write or transfer, whose subscripts span every element that is used.
+    pub(super) fn definition(&self) -> &Touch {
+        let transfer = |touch: &&Touch| {
+            matches!(self.plan.stages[touch.stage].role, Role::CopyIn | Role::CopyOut)
+        };
+        let write = || self.touches.iter().find(|touch| touch.writes);
+        self.touches.iter().find(transfer).or_else(write).unwrap_or(&self.touches[0])
+    }
+
+    /// The stage whose scope is the buffer's.
+    pub(super) fn serving(&self) -> Option<usize> {
+        let serves = |at: &usize| {
+            let stage = &self.plan.stages[*at];
+            stage.scope.is_some() && self.plan.served_by(stage).contains(&self.id)
+        };
+        self.plan
+            .buffers
+            .contains_key(&self.id)
+            .then(|| self.touches.iter().map(|touch| touch.stage).find(serves))?
+    }
+
+    fn loop_vars(&self, depth: usize) -> Vec<Var> {
+        let path = &self.nest.entries[self.definition().entry].path;
+        path[..depth].iter().map(|id| self.nest.loops[*id].var).collect()
+    }
+
+    /// Whether the accesses to each element agree on `differs`, given equal `shared` variables.
+    fn agree(&self, shared: &[Var], differs: &dyn Fn(usize, &Renaming) -> Cond) -> bool {
+        let (first, prime) = (self.definition(), primed(self.plan, shared));
+        self.touches.iter().enumerate().filter(|(_, touch)| !std::ptr::eq(*touch, first)).all(
+            |(at, touch)| {
+                let meet = may_meet(&first.element, &touch.element, &prime);
+                self.plan.solver.is_empty(&Cond::all([
+                    first.cond.clone(),
+                    touch.cond.substitute(&prime),
+                    meet,
+                    differs(at, &prime),
+                ]))
+            },
+        )
+    }
+
+    fn stays_within(&self, vars: &[Var]) -> bool {
+        let values: Vec<Aff> = vars.iter().map(|var| Aff::from(*var)).collect();
+        vars.is_empty() || self.agree(&[], &|_, prime| differ(&values, &values, prime))
+    }
+
+    fn depth(&self) -> usize {
+        if let Some(stage) = self.serving() {
+            return self.nest.placed[stage].borrowed;
+        }
+        let first = &self.nest.entries[self.definition().entry].path;
+        let shared = self.touches.iter().map(|touch| {
+            shared_depth(first, &self.nest.entries[touch.entry].path)
+                .min(self.nest.placed[touch.stage].shareable)
+        });
+        let shared = shared.min().unwrap_or(0);
+        let is_buffer = self.plan.buffers.contains_key(&self.id);
+        (1..=shared)
+            .rev()
+            .find(|depth| is_buffer || self.stays_within(&self.loop_vars(*depth)))
+            .unwrap_or(0)
+    }
+
+    pub(super) fn choose(
+        &self,
+        paddings: &mut banks::Paddings,
+    ) -> Result<(Storage, Vec<Vec<Coordinate>>)> {
+        let (array, first) = (&self.plan.arrays[self.id.0], self.definition());
+        let forced = self.plan.spaces.get(&self.id).copied();
+        let grid = &self.nest.grids.grids[self.nest.grids.of_stage[first.stage]];
+        let groups: Vec<Var> = grid.groups.iter().map(|each| each.var).collect();
+        let depth = self.depth();
+        let outer = [self.loop_vars(depth), groups.clone()].concat();
+        let one_launch = self
+            .touches
+            .iter()
+            .all(|touch| self.launches[touch.entry] == self.launches[first.entry]);
+        let host = self.nest.host_depth(&self.nest.entries[first.entry].path);
+        let near = match forced {
+            Some((space, _)) => space != Space::Global,
+            None => {
+                self.serving().is_some()
+                    || one_launch && depth >= host && self.stays_within(&groups)
+            }
+        };
+        if let Some((_, blame)) = forced.filter(|_| near && !one_launch) {
+            let message = format!("`{}` is written in one launch and read in another", array.name);
+            return Err(Diagnostic::error(blame, message)
+                .help("only global memory lasts from one launch to the next"));
+        }
+        let storage = |space, shape, depth| Storage {
+            space,
+            shape,
+            padding: Vec::new(),
+            depth,
+            slot: self.id.0,
+            blame: forced.map(|f| f.1),
+        };
+
+        if near {
+            let asked = forced.map(|(space, _)| space);
+            let private = (asked != Some(Space::Local))
+                .then(|| self.private_axes(&outer, grid.items.as_constant()))
+                .flatten();
+            let space =
+                asked.unwrap_or(if private.is_some() { Space::Private } else { Space::Local });
+            let packed = private.or_else(|| self.pack(self.axes(&outer)));
+            let bytes = |shape: &[(i64, Axis)]| {
+                shape
+                    .iter()
+                    .fold(array.ty.bytes() as i64, |bytes, axis| bytes.saturating_mul(axis.0))
+            };
+            let is_scarce = space == Space::Local && self.serving().is_none();
+            let most = if is_scarce { MAX_LOCAL_BYTES } else { MAX_NEAR_BYTES };
+            if let Some(packed) = packed.filter(|packed| bytes(packed) <= most || forced.is_some())
+            {
+                let mut near =
+                    storage(space, packed.iter().map(|axis| Bound::from(axis.0)).collect(), depth);
+                let cells = self.cells(packed.iter().map(|axis| &axis.1));
+                if space == Space::Local {
+                    let aligned: Vec<Option<i64>> =
+                        packed.iter().map(|axis| axis.1.aligned).collect();
+                    near.padding = paddings.choose(
+                        self.nest,
+                        &near,
+                        array.ty.bytes() as i64,
+                        &aligned,
+                        self.touches,
+                        &cells,
+                    );
+                }
+                return Ok((near, cells));
+            }
+            if let Some((_, blame)) = forced {
+                return Err(Diagnostic::error(
+                    blame,
+                    format!("the live part of `{}` has no size known at compile time", array.name),
+                )
+                .help(
+                    "only global memory can hold it; or split its loops so that less of it is live",
+                ));
+            }
+        }
+        if let Some(stage) = self.serving().map(|at| &self.plan.stages[at])
+            && !matches!(stage.role, Role::Start)
+            && (forced.is_some() || !groups.is_empty())
+        {
+            let blame = forced.map_or(self.plan.buffers[&self.id].blame, |forced| forced.1);
+            return Err(Diagnostic::error(
+                blame,
+                format!("`{}` belongs to one group, and cannot live in global memory", array.name),
+            )
+            .help("stage less of it at a time, or precompute it with `space = global`"));
+        }
+        // Groups pass through their loops at different times, so only the host's can reuse memory.
+        let depth = if groups.is_empty() { depth } else { depth.min(host) };
+        let (shape, axes): (Vec<Bound>, Vec<Axis>) =
+            self.measure(self.axes(&self.loop_vars(depth)))?.into_iter().unzip();
+        Ok((storage(Space::Global, shape, depth), self.cells(axes.iter())))
+    }
+
+    /// The packed axes of a copy for each work item, if no element is touched by two.
+    fn private_axes(&self, outer: &[Var], items: Option<i64>) -> Option<Vec<(i64, Axis)>> {
+        let placed = |touch: &Touch| &self.nest.placed[touch.stage];
+        if let Some(serving) =
+            self.serving().map(|at| &self.nest.placed[at]).filter(|serving| serving.replicated)
+        {
+            return self.pack(
+                self.axes(&outer.iter().copied().chain(serving.items.vars()).collect::<Vec<_>>()),
+            );
+        }
+        if items == Some(1) {
+            return self.pack(self.axes(outer));
+        }
+        if self
+            .plan
+            .buffers
+            .get(&self.id)
+            .is_some_and(|buffer| matches!(buffer.holds, Holds::Copy(_)))
+        {
+            return None;
+        }
+        let mut axes = self.axes(outer);
+        for axis in &mut axes {
+            for (place, touch) in axis.places.iter_mut().zip(self.touches) {
+                let Coordinate::Known(index) = place else { continue };
+                let is_item = |var| placed(touch).items.vars().any(|item| item == var);
+                *index = index.filter(|atom| atom.any_var(|var| !is_item(var))) + index.constant;
+            }
+        }
+        let round = |touch: &Touch| {
+            placed(touch).rounds.filter(|var| !outer.contains(var)).map_or(Aff::ZERO, Aff::from)
+        };
+        axes.insert(
+            0,
+            Axis {
+                places: self.touches.iter().map(|touch| Coordinate::Known(round(touch))).collect(),
+                aligned: None,
+            },
+        );
+        let whereabouts = |at: usize| {
+            let known = axes.iter().filter_map(|axis| match &axis.places[at] {
+                Coordinate::Known(index) => Some(index.clone()),
+                Coordinate::Axis(_) => None,
+            });
+            known.chain([placed(&self.touches[at]).items.item()]).collect::<Vec<Aff>>()
+        };
+        let first = whereabouts(
+            self.touches.iter().position(|touch| std::ptr::eq(touch, self.definition()))?,
+        );
+        let borrowed = self
+            .serving()
+            .and_then(|at| self.plan.stages[at].scope.as_ref())
+            .map_or(&[][..], |scope| &scope.loops);
+        let shared = [outer, borrowed].concat();
+        self.agree(&shared, &|at, prime| differ(&first, &whereabouts(at), prime))
+            .then(|| self.pack(axes))?
+    }
+}
+
+fn differ(first: &[Aff], second: &[Aff], prime: &Renaming) -> Cond {
+    Cond::any(first.iter().zip(second).map(|(a, b)| !Cond::equal(a, b.substitute(prime))))
+}
