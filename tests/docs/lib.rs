@@ -1,0 +1,4 @@
+//! Runs the Rust in `README.md` and `docs/` as doctests.
+
+#[cfg(doctest)]
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));
