@@ -145,8 +145,7 @@ impl Queue {
         self.stream.scratch_bytes()
     }
 
-    /// How many device allocations it has made, for tests.
-    #[doc(hidden)]
+    /// How many times it has allocated device memory, for arrays or for scratch.
     pub fn allocations(&self) -> usize {
         self.stream.allocations()
     }

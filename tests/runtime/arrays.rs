@@ -130,6 +130,24 @@ fn empty_arrays_do_everything() -> Outcome {
 }
 
 #[test]
+fn an_array_takes_another_shape_of_the_same_length_with_no_copy() -> Outcome {
+    on_each_backend(|queue| {
+        let (weights, flat) = (vector(queue, &[1, 0, 0, -1])?, vector(queue, &[2; 8])?);
+        let allocations = queue.allocations();
+        let (weights, rows) = (weights.into_shape([4])?, flat.into_shape([2, 4])?);
+        assert_eq!(queue.allocations(), allocations);
+        assert_eq!(Scale::launch(queue, &weights, &rows)?.to_vec()?, [2, 0, 0, -2, 2, 0, 0, -2]);
+
+        for len in [3, 5] {
+            let reshaped = weights.try_clone()?.into_shape::<(Dyn,)>([len]);
+            assert_fails(reshaped, ErrorKind::Shape, &["exactly 4 elements"]);
+        }
+        assert_fails(weights.into_shape::<(Const<2>,)>([4]), ErrorKind::Shape, &["needs [2]"]);
+        Ok(())
+    })
+}
+
+#[test]
 fn wrong_lengths_and_ranges_are_errors() -> Outcome {
     on_each_backend(|queue| {
         let shape = ErrorKind::Shape;

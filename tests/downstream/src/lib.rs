@@ -30,6 +30,15 @@ mod tests {
     }
 
     #[test]
+    fn launchers_and_arrays_fit_into_a_users_types() -> Result<(), Error> {
+        fn shareable<T: std::fmt::Debug + Send + Sync + 'static>() {}
+        shareable::<(Norms<f64>, Queue, Vector, Error, arrays::TestReport, arrays::Tuning)>();
+        let shown = format!("{:?}", Vector::zeros(&Queue::host()?, [7])?);
+        assert!(shown.contains("i32") && shown.contains("[7]"), "{shown}");
+        Ok(())
+    }
+
+    #[test]
     fn a_launcher_takes_nine_hundred_arrays() -> Result<(), Error> {
         let queue = Queue::opencl()?;
         let vectors = |step: i32| -> Result<Vec<Vector>, Error> {
