@@ -1,15 +1,17 @@
 //! The CPU forms: one work item to a group, vectors along memory, and no barriers.
 
 use super::draft::{Argument, Draft, Statement};
-use super::survey::{Axis, Survey, flows, is_table};
+use super::survey::{Axis, Flow, Survey, flows, is_table};
 use super::{Ambition, Drafted, elements, tiles};
 use crate::diagnostics::Result;
+use kernel_ir::ArrayId;
 use kernel_ir::Tag::{self, For, Group, Unroll, Vector};
-use kernel_ir::{ArrayId, Var};
 
 pub const VECTOR_BYTES: i64 = 64;
 /// What a group streams through: enough to hide its dispatch, and little enough to share out.
 const GROUP_BYTES: i64 = 64 * 1024;
+/// The terms of a sum down columns that a group takes, as there may be few strips of columns.
+const SHARED_TERMS: i64 = 256;
 
 pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     if let Some(product) = tiles::Product::find(&draft.plan, survey) {
@@ -65,7 +67,13 @@ fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
         {
             let [_, strip] = draft.split(on, &fastest.name, block / 16, Group(0), For)?;
             let [vectors, _] = draft.split(on, &strip, lanes, For, Vector)?;
-            draft.prioritize(on, &[&sum.axis.name, &vectors])?;
+            let mut terms = sum.axis.name.clone();
+            if survey.long.len() == 1 && sum.axis.length() > SHARED_TERMS {
+                [_, terms] = draft.split(on, &terms, SHARED_TERMS, Group(1), For)?;
+            }
+            // A core reads several rows at once faster than one.
+            let [rounds, rows] = draft.split(on, &terms, 4, For, Unroll)?;
+            draft.prioritize(on, &[&rounds, &vectors, &rows])?;
             survey.spread_rest(draft, &[fastest], 1)?;
         }
         ([outer @ .., fastest], ..) => {
@@ -90,11 +98,25 @@ fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
                 )?;
             }
             if survey.fastest().is_some() && vectorised(fastest) {
-                draft.split(on, &name, lanes, For, Vector)?;
+                let vectors = if survey.has_reductions { 1 } else { 2 };
+                draft.split(on, &name, vectors * lanes, For, Vector)?;
+                stream_outputs(draft, survey)?;
             }
         }
     }
     survey.unroll_reductions(draft, 16)
+}
+
+/// For stores that fill whole cache lines, which then need not be read first.
+fn stream_outputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let is_only_stored = |flow: &&Flow| {
+        flow.writes
+            && flow.bytes * lanes(survey) == VECTOR_BYTES
+            && survey.flows.iter().filter(|other| other.array == flow.array).count() == 1
+    };
+    let outputs = survey.flows.iter().filter(is_only_stored);
+    let names: Vec<Argument> = outputs.map(|flow| draft.plan.name(flow.array).into()).collect();
+    if names.is_empty() { Ok(()) } else { draft.emit("stream_stores", names, Vec::new()) }
 }
 
 /// Tiles go through a small buffer, so that both arrays are walked along their cache lines.
@@ -106,7 +128,7 @@ fn transposed(
     other: &Axis,
 ) -> Result<()> {
     let (on, lanes) = (&survey.statements, lanes(survey));
-    let [_, across] = draft.split(on, &fastest.name, 8 * lanes, Group(1), For)?;
+    let [_, across] = draft.split(on, &fastest.name, 2 * lanes, Group(1), For)?;
     let [_, down] = draft.split(on, &other.name, 8 * lanes, Group(0), For)?;
     draft.prioritize(on, &[&down, &across])?;
     survey.spread_rest(draft, &[fastest, other], 2)?;
@@ -116,7 +138,8 @@ fn transposed(
         Some(Argument::list([&across, &down])),
         Vec::new(),
     )?;
-    draft.split(on, &across, lanes, For, Vector)?;
+    draft.tag(on, &[(across, Vector)])?;
+    stream_outputs(draft, survey)?;
     vectorise_copy(draft, &buffer)
 }
 
@@ -164,56 +187,101 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
         Group(0),
         For,
     )?;
-    let last = |axes: &Vec<Axis>| {
-        axes.last().map(|axis| (axis.name.clone(), Vector)).into_iter().collect()
-    };
-    draft.tag_each(on.iter().copied().zip(survey.short.iter().map(last)).collect())?;
+    let own = |(statement, axes): (&Statement, &Vec<Axis>)| Lanes::last(*statement, axes, survey);
+    let mut vectors: Vec<Lanes> = on.iter().zip(&survey.short).filter_map(own).collect();
+    let fills_lines = vectors.len() == on.len() && vectors.iter().all(|each| each.fills(survey));
     for group in &groups {
         let stage = elements::precompute(draft, group, vec![("default_tag", For.into())])?;
-        let (plan, at) = (&draft.plan, stage.stage(&draft.plan));
-        let own: Vec<Var> = plan.stages[at]
-            .domain
-            .vars()
-            .into_iter()
-            .filter(|var| !plan.stages[at].borrows(*var))
-            .collect();
-        // The last axis, unless it is too short to fill half a vector and another is longer.
-        let length = |var: &Var| Axis::new(plan, &plan.stages[at].domain.cond, *var).length();
-        let Some(widest) = own.iter().copied().max_by_key(|var| length(var).min(lanes(survey) / 2))
-        else {
-            continue;
-        };
-        let name = |var: &Var| plan.vars.name(*var).to_owned();
-        let faster = own.iter().skip_while(|var| **var != widest).skip(1);
-        let tags: Vec<(String, Tag)> = [(name(&widest), Vector)]
-            .into_iter()
-            .chain(faster.map(|var| (name(var), Unroll)))
-            .collect();
-        let point = plan.stages[at].work.assignments[0].target.point().unwrap_or_default();
-        let axis = point.iter().position(|index| index.mentions(widest)).filter(|_| tags.len() > 1);
-        draft.tag(&[stage], &tags)?;
-        if let Some(axis) = axis {
-            group
-                .names
-                .iter()
-                .try_for_each(|name| draft.move_axis(name, point.len(), axis, true))?;
-        }
+        vectors.extend(choose_lanes(draft, survey, stage, &group.names)?);
     }
     survey.unroll_reductions(draft, 64)?;
-    transpose_tables(draft, on)
+    transpose_tables(draft, &vectors)?;
+    vectorise(draft, &vectors)?;
+    if fills_lines { stream_outputs(draft, survey) } else { Ok(()) }
 }
 
-/// A table that vector loops read across its rows gets a copy with that axis contiguous.
-fn transpose_tables(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+/// The loops that become a statement's vectors.
+struct Lanes {
+    statement: Statement,
+    along: Axis,
+    /// The loop outside that one, where a vector has room for several of its iterations.
+    rows: Option<Axis>,
+}
+
+impl Lanes {
+    fn last(statement: Statement, axes: &[Axis], survey: &Survey) -> Option<Lanes> {
+        let (along, outer) = axes.split_last()?;
+        let (lanes, length) = (lanes(survey), along.length());
+        let fit = |rows: &&Axis| {
+            (4..lanes).contains(&length)
+                && lanes % length == 0
+                && rows.length() * length % lanes == 0
+        };
+        Some(Lanes { statement, along: along.clone(), rows: outer.last().filter(fit).cloned() })
+    }
+
+    /// Whether every vector is full, and covers a run of the statement's target.
+    fn fills(&self, survey: &Survey) -> bool {
+        let mut stores = survey.flows.iter().filter(|flow| flow.writes);
+        (self.rows.is_some() || self.along.length() % lanes(survey) == 0)
+            && stores.all(|flow| flow.runs_along(self.along.var))
+    }
+}
+
+/// A stage's last axis, unless it is too short to fill half a vector and another is longer.
+fn choose_lanes(
+    draft: &mut Draft,
+    survey: &Survey,
+    statement: Statement,
+    buffers: &[String],
+) -> Result<Option<Lanes>> {
+    let stage = &draft.plan.stages[statement.stage(&draft.plan)];
+    let own = stage.domain.vars().into_iter().filter(|var| !stage.borrows(*var));
+    let axes: Vec<Axis> = own.map(|var| Axis::new(&draft.plan, &stage.domain.cond, var)).collect();
+    let usable = |at: &usize| axes[*at].length().min(lanes(survey) / 2);
+    let Some(widest) = (0..axes.len()).max_by_key(usable) else { return Ok(None) };
+    let faster: Vec<_> =
+        axes[widest + 1..].iter().map(|axis| (axis.name.clone(), Unroll)).collect();
+    if faster.is_empty() {
+        return Ok(Lanes::last(statement, &axes, survey));
+    }
+    let point = stage.work.assignments[0].target.point().unwrap_or_default();
+    draft.tag(&[statement], &faster)?;
+    if let Some(axis) = point.iter().position(|index| index.mentions(axes[widest].var)) {
+        buffers.iter().try_for_each(|name| draft.move_axis(name, point.len(), axis, true))?;
+    }
+    Ok(Lanes::last(statement, &axes[widest..=widest], survey))
+}
+
+fn vectorise(draft: &mut Draft, vectors: &[Lanes]) -> Result<()> {
+    let names = |each: &Lanes| Some([each.rows.as_ref()?.name.clone(), each.along.name.clone()]);
+    for alike in vectors.chunk_by(|a, b| names(a) == names(b)) {
+        let Some([rows, along]) = names(&alike[0]) else {
+            let tag = |each: &Lanes| (each.statement, vec![(each.along.name.clone(), Vector)]);
+            draft.tag_each(alike.iter().map(tag).collect())?;
+            continue;
+        };
+        let on: Vec<Statement> = alike.iter().map(|each| each.statement).collect();
+        let mut options = vec![("tag", Vector.into())];
+        options.extend(draft.within(&on, &[&rows, &along]));
+        let joined = format!("{rows}_{along}");
+        draft.emit("join_inames", vec![Argument::list([rows, along]), joined.into()], options)?;
+    }
+    Ok(())
+}
+
+/// A table that vectors read across its rows gets a copy with that axis contiguous.
+fn transpose_tables(draft: &mut Draft, vectors: &[Lanes]) -> Result<()> {
+    let statements: Vec<Statement> = vectors.iter().map(|each| each.statement).collect();
     let mut done: Vec<ArrayId> = Vec::new();
     loop {
         let plan = &draft.plan;
-        let loads = flows(plan, &draft.with_producers(on));
-        let across = |flow: &super::survey::Flow| {
-            let lanes =
-                plan.stages[flow.stage].domain.loops.iter().rfind(|each| each.tag == Vector)?;
-            flow.axis_of(lanes.var).filter(|_| {
-                is_table(plan, flow.array) && !flow.runs_along(lanes.var) && !flow.is_checked()
+        let stages = draft.stages(&statements);
+        let loads = flows(plan, &stages);
+        let across = |flow: &Flow| {
+            let along = vectors[stages.iter().position(|at| *at == flow.stage)?].along.var;
+            flow.axis_of(along).filter(|_| {
+                is_table(plan, flow.array) && !flow.runs_along(along) && !flow.is_checked()
             })
         };
         let Some((flow, axis)) = loads

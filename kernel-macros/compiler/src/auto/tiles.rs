@@ -83,8 +83,8 @@ pub fn on_cpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize
     let [_, columns] = draft.split(on, &product.columns.name, 2 * lanes, Group(0), Vector)?;
     survey.spread_rest(draft, &[product.rows, product.columns], 2)?;
     let [panel, terms] = draft.split(on, &product.terms.name, 128, For, For)?;
-    let [strip, _] = draft.split(on, &rows, 8, For, Ilp)?;
-    draft.prioritize(on, &[&panel, &strip, &terms])?;
+    let [strip, row] = draft.split(on, &rows, 8, For, Ilp)?;
+    draft.prioritize(on, &[&panel, &strip, &terms, &row])?;
     for operand in product.operands.iter().filter(|flow| flow.moves_with(product.columns.var)) {
         let buffer = draft.prefetch(
             &draft.stages(on),

@@ -243,7 +243,7 @@ impl Lowering<'_> {
         checked
     }
 
-    fn count(&mut self, count: &Count) -> Expr {
+    pub(super) fn count(&mut self, count: &Count) -> Expr {
         let (op, parts) = match count {
             Count::Bound(bound) => return self.bound(bound),
             Count::DivCeil(dividend, divisor) => {

@@ -14,7 +14,7 @@ const LINE_BYTES: i64 = 64;
 /// The hardware follows smaller blocks by itself, and larger ones would crowd the cache.
 const BLOCK_BYTES: RangeInclusive<i64> = 128..=16 * 1024;
 /// The least that is asked for ahead of the loads, to cover memory's latency.
-const AHEAD_BYTES: i64 = 2048;
+const AHEAD_BYTES: i64 = 4096;
 /// Keeps the constant part of a distance within an index.
 const FARTHEST: i64 = 1 << 30;
 /// More streams than this exceed what a core can have in flight.

@@ -4,9 +4,11 @@ use super::Lowering;
 use super::address::Address;
 use super::reductions::{combiner, identity};
 use super::terms::{Mode, Term, Terms};
-use crate::code::{Expr, Stmt, SymbolKind};
+use crate::code::{Expr, Place, Stmt, SymbolKind};
 use crate::tree::{Holds, Leaf, Role};
 use kernel_ir::{ArrayId, Assignment, ExprKind, Op, ReduceOp, Type, Var};
+
+const CACHED_BYTES: i64 = 16 << 20;
 
 /// A leaf's terms.
 pub struct Instance<'a> {
@@ -89,10 +91,10 @@ impl Lowering<'_> {
             let streaming = self.tree.streamed.contains(&target.array);
             match (&addresses[..], self.mode.clone()) {
                 ([address], Mode::Vector { lanes, .. }) => {
-                    stores.push(Stmt::Store {
-                        place: self.place(address, lanes),
-                        value,
-                        streaming,
+                    let place = self.place(address, lanes);
+                    stores.push(match streaming && self.module.for_cpu {
+                        true => self.stream_if_large(target.array, place, value),
+                        false => Stmt::Store { place, value, streaming },
                     });
                 }
                 ([address], _) => {
@@ -105,6 +107,18 @@ impl Lowering<'_> {
             }
         }
         self.out.append(&mut stores);
+    }
+
+    /// An array that a CPU's cache can hold is better left there for the next kernel.
+    fn stream_if_large(&mut self, array: ArrayId, place: Place, value: Expr) -> Stmt {
+        let declared = &self.tree.arrays[array.0];
+        let value = self.named(&format!("{}_next", declared.name), value);
+        let store =
+            |streaming| Stmt::Store { place: place.clone(), value: value.clone(), streaming };
+        let (most, layout) = (CACHED_BYTES / declared.ty.bytes() as i64, self.layout(array));
+        let is_large = Expr::index(most).compare(Op::Lt, self.count(&layout.len));
+        self.launches.magnitudes.push(layout.len.clone());
+        Stmt::If(is_large, vec![store(true)], vec![store(false)])
     }
 
     fn store(

@@ -15,6 +15,7 @@ use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, 
 const GPU_VECTOR_BYTES: usize = 16;
 const CPU_VECTOR_BYTES: usize = 64;
 const MOST_LANES: usize = 16;
+const LEAST_RUN: usize = 4;
 
 /// A run of more strips than this stays a loop.
 pub const UNROLLED_STRIPS: i64 = 64;
@@ -92,6 +93,15 @@ fn only_leaf(mut body: &[Node]) -> Option<(Cond, &Leaf)> {
 
 fn have_spacing(addresses: &[Address], step: i64) -> bool {
     (0..).zip(addresses).all(|(lane, at)| at.distance(&addresses[0]) == Some(lane * step))
+}
+
+/// Whether halving the lanes leads to runs that are each one load, as those of joined loops do.
+fn has_runs(addresses: &[Address]) -> bool {
+    let (low, high) = addresses.split_at(addresses.len() / 2);
+    addresses.len() >= LEAST_RUN
+        && (have_spacing(addresses, 1)
+            || have_spacing(addresses, 0)
+            || has_runs(low) && has_runs(high))
 }
 
 impl Lowering<'_> {
@@ -307,11 +317,27 @@ impl Lowering<'_> {
         match (addresses, &self.mode) {
             ([first], &Mode::Vector { lanes, .. }) => Expr::load(self.place(first, lanes), ty),
             ([only], _) => self.load(only, ty),
+            _ if self.module.for_cpu && self.moves_whole(&addresses[0]) && has_runs(addresses) => {
+                self.gather_runs(addresses, ty.scalar())
+            }
             _ => {
                 let lanes: Vec<Expr> = addresses.iter().map(|at| self.load(at, element)).collect();
                 Expr::op(Op::Vector, lanes, ty)
             }
         }
+    }
+
+    fn gather_runs(&mut self, addresses: &[Address], scalar: Scalar) -> Expr {
+        let lanes = addresses.len() as u8;
+        let ty = Type::Vector(scalar, lanes);
+        if have_spacing(addresses, 1) {
+            return Expr::load(self.place(&addresses[0], lanes), ty);
+        }
+        if have_spacing(addresses, 0) {
+            return self.load(&addresses[0], Type::Scalar(scalar)).cast(ty);
+        }
+        let (low, high) = addresses.split_at(addresses.len() / 2);
+        Expr::op(Op::Vector, [low, high].map(|half| self.gather_runs(half, scalar)), ty)
     }
 
     /// The lanes of a varying term whose type has vectors.

@@ -73,7 +73,27 @@ impl Printer<'_> {
         self.piece_with("make", "make", ty.into(), &[("params", &params), ("lanes", &lanes)])
     }
 
+    fn joiner(&mut self, ty: Type) -> String {
+        if let Some(spelling) = self.defined.get(&full_name("join", ty.into())) {
+            return spelling.clone();
+        }
+        let half = Type::Vector(ty.scalar(), ty.lanes() as u8 / 2);
+        let lane = |n: usize| {
+            let name = if n < half.lanes() { "low" } else { "high" };
+            name.to_owned() + &self.lane_suffix(half, n % half.lanes())
+        };
+        let lanes = (0..ty.lanes()).map(lane).collect::<Vec<_>>().join(", ");
+        let numbers = (0..ty.lanes()).map(|n| n.to_string()).collect::<Vec<_>>().join(", ");
+        let half = self.type_name(half);
+        let bindings = [("half", &*half), ("lanes", &lanes), ("numbers", &numbers)];
+        self.piece_with("join", "join", ty.into(), &bindings)
+    }
+
+    /// Of its lanes, or of its two halves.
     pub fn vector(&mut self, ty: Type, lanes: Vec<Text>) -> Text {
+        if lanes.len() < ty.lanes() {
+            return Text::call(&self.joiner(ty), lanes);
+        }
         let is_mask = self.is_native_mask(ty);
         let held = |lane: Text| match is_mask {
             true => lane.select(Text::atom("-1"), Text::atom("0")),
