@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use kernel_ir::Scalar;
-use kernel_runtime::bytemuck;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 

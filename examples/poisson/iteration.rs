@@ -3,13 +3,15 @@
 use kernel_runtime::kernel;
 
 kernel! {
-    /// Gathers `p` into each element and applies the element's stiffness matrix.
-    /// The energies add up to `p · Ap`.
+    /// Gathers `p` into each element and applies the element's stiffness matrix, into the start
+    /// of the work array. The energies add up to `p · Ap`.
     pub kernel Stiffness<N in [4, 6, 8, 10]>(
-        p: [f64; n], nodes: [u32; K, N, N, N], G: [f64; 6, K, N, N, N], D: [f64; N, N]
-    ) -> (w: [f64; K, N, N, N], energy: [f64; K]);
+        p: [f64; n], nodes: [u32; K, N, N, N], G: [f64; 6, K, N, N, N], D: [f64; N, N],
+        w: mut [f64; l]
+    ) -> (energy: [f64; K]);
 
     domain { [e, i, j, k, m, o]: 0 <= e < K and 0 <= i, j, k, m, o < N };
+    assume K * N * N * N <= l;
 
     u(a, b, c) := p[nodes[e, a, b, c]];
     ur(a, b, c) := sum(o, D[a, o] * u(o, b, c));
@@ -24,8 +26,9 @@ kernel! {
     wr(a, b, c) := sum(m, D[m, a] * Gr(m, b, c));
     ws(a, b, c) := sum(m, D[m, b] * Gs(a, m, c));
     wt(a, b, c) := sum(m, D[m, c] * Gt(a, b, m));
-    w[e, i, j, k] = wr(i, j, k) + ws(i, j, k) + wt(i, j, k);
-    energy[e] = sum([i, j, k], u(i, j, k) * w[e, i, j, k]);
+    copy(a, b, c) := ((e * N + a) * N + b) * N + c;
+    w[copy(i, j, k)] = wr(i, j, k) + ws(i, j, k) + wt(i, j, k);
+    energy[e] = sum([i, j, k], u(i, j, k) * w[copy(i, j, k)]);
 
     transforms gpu {
         tag_inames(e: g.0, i: unr, j: l.auto, k: l.auto, m: unr, o: unr);

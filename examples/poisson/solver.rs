@@ -50,8 +50,7 @@ where
 {
     fn apply_in_elements(&mut self, p: &Vector) -> Result<(), Error> {
         let Operator { queue, nodes, metric, derivative, work, energies, .. } = self;
-        let mut w = work.view_mut(0, nodes.shape())?;
-        Stiffness::<N>::launch_into(queue, p, nodes, metric, derivative, &mut w, energies)
+        Stiffness::<N>::launch_into(queue, p, nodes, metric, derivative, work, energies)
     }
 
     fn sum_junctions(&mut self) -> Result<(), Error> {

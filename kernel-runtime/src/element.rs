@@ -17,7 +17,9 @@ pub trait Element: Sealed + NoUninit + Debug + Send + Sync {
     #[doc(hidden)]
     type Bits: Pod;
     #[doc(hidden)]
-    fn from_stored(bits: Vec<Self::Bits>) -> Vec<Self>;
+    fn from_stored(bits: Self::Bits) -> Self;
+    #[doc(hidden)]
+    fn all_from_stored(bits: Vec<Self::Bits>) -> Vec<Self>;
     /// The elements' bytes, if any bytes may be written there.
     #[doc(hidden)]
     fn as_stored(elements: &mut [Self]) -> Option<&mut [u8]>;
@@ -29,7 +31,10 @@ macro_rules! elements {
         impl Element for $ty {
             const TYPE: Type = $described;
             type Bits = $ty;
-            fn from_stored(bits: Vec<$ty>) -> Vec<$ty> {
+            fn from_stored(bits: $ty) -> $ty {
+                bits
+            }
+            fn all_from_stored(bits: Vec<$ty>) -> Vec<$ty> {
                 bits
             }
             fn as_stored(elements: &mut [$ty]) -> Option<&mut [u8]> {
@@ -69,8 +74,11 @@ impl Sealed for bool {}
 impl Element for bool {
     const TYPE: Type = Type::BOOL;
     type Bits = u8;
-    fn from_stored(bits: Vec<u8>) -> Vec<bool> {
-        bits.into_iter().map(|byte| byte != 0).collect()
+    fn from_stored(bits: u8) -> bool {
+        bits != 0
+    }
+    fn all_from_stored(bits: Vec<u8>) -> Vec<bool> {
+        bits.into_iter().map(bool::from_stored).collect()
     }
     fn as_stored(_: &mut [bool]) -> Option<&mut [u8]> {
         None
@@ -84,5 +92,5 @@ pub fn to_bytes<T: Element>(elements: &[T]) -> &[u8] {
 
 /// The elements that have these bytes, which need no alignment.
 pub fn from_bytes<T: Element>(bytes: &[u8]) -> Vec<T> {
-    T::from_stored(bytemuck::pod_collect_to_vec(bytes))
+    T::all_from_stored(bytemuck::pod_collect_to_vec(bytes))
 }

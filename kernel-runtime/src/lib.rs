@@ -30,7 +30,7 @@ pub use launcher::{Instance, TestReport};
 pub use layout::Layout;
 pub use queue::{Queue, Schedules};
 pub use shape::{Const, Dyn, Extent, Shape};
-pub use {bytemuck, half, num_complex, opencl3};
+pub use {half, num_complex, opencl3};
 
 /// What generated launchers call. No part of it is stable.
 #[doc(hidden)]

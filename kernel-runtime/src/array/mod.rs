@@ -84,7 +84,7 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
     fn read_vec(&self, start: usize, len: usize) -> Result<Vec<T>> {
         let mut bits = raw::zeroed_vec::<T::Bits>(len)?;
         self.raw.read_at(start, bytemuck::cast_slice_mut(&mut bits))?;
-        Ok(T::from_stored(bits))
+        Ok(T::all_from_stored(bits))
     }
 
     /// As [`to_vec`](Array::to_vec), for as many elements as `into` holds from the element `start`.
@@ -121,7 +121,9 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
 impl<T: Element, L: Layout> Array<T, (), L> {
     /// As [`to_vec`](Array::to_vec), for the one element of a rank-0 array.
     pub fn to_scalar(&self) -> Result<T> {
-        Ok(self.to_vec()?[0])
+        let mut bits: T::Bits = bytemuck::Zeroable::zeroed();
+        self.raw.read_at(0, bytemuck::bytes_of_mut(&mut bits))?;
+        Ok(T::from_stored(bits))
     }
 }
 
