@@ -163,6 +163,12 @@ pub enum Role {
 }
 
 impl Storage {
+    /// Whether, in one slot, the same subscripts would mean the same memory at the same times.
+    pub fn has_cells_of(&self, other: &Storage) -> bool {
+        (self.space, &self.shape, self.depth) == (other.space, &other.shape, other.depth)
+            && self.constant_strides().is_some_and(|own| Some(own) == other.constant_strides())
+    }
+
     /// The strides and the size in elements, if the shape is constant.
     pub fn constant_strides(&self) -> Option<(Vec<i64>, i64)> {
         let mut strides = vec![0; self.shape.len()];

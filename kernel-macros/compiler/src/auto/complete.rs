@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::survey::{Axis, Survey};
-use super::{Ambition, Drafted, elements, lines};
+use super::{Ambition, Drafted, elements, operands};
 use crate::script::DeviceKind;
 use kernel_ir::Tag::{self, For, Group, Local, LocalAuto, Vector};
 
@@ -72,7 +72,7 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: us
         }
         survey.unroll_reductions(draft, 16)?;
         if gpu {
-            lines::place_tables(draft, on)?;
+            operands::place_tables(draft, on)?;
         }
     }
     Ok(Some(()))

@@ -1,18 +1,18 @@
 //! Lines in registers, for sum-factorised operators on a GPU.
 
-use super::draft::{Argument, Draft, Statement};
+use super::draft::{Argument, Draft};
 use super::gpu::WIDE_BYTES;
+use super::operands::{fetch_early, place_tables, roll_lines, stage_inputs};
 use super::rules::{self, Crossing, Group, contractions, direct_uses, directions};
-use super::survey::{Axis, Flow, Survey, flows, is_long, is_table};
+use super::survey::{Axis, Survey, is_long, is_table};
 use super::{Drafted, LOCAL_BYTES, elements};
 use crate::diagnostics::Result;
-use crate::plan::Plan;
-use crate::transform::{by_value_obstacle, constant_bytes, terms};
+use crate::transform::{constant_bytes, terms};
 use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Tag, Var};
 
-const WARP: i64 = 32;
-/// A larger table overflows the constant cache, and is better off in local memory.
-const BY_VALUE_BYTES: i64 = 2048;
+pub const WARP: i64 = 32;
+/// A table of this size may sit in a work item's registers without crowding them.
+const HELD_TABLE_BYTES: i64 = 256;
 /// Multiply-adds for each byte moved, above which fetching the tables' entries is the bottleneck.
 const COMPUTE_BOUND: i64 = 4;
 
@@ -25,6 +25,8 @@ struct Form {
     in_item: i64,
     /// Whether sums take in one term at a time, to keep less in local memory.
     running: bool,
+    /// Whether lines stay loops where they can.
+    rolled: bool,
 }
 
 pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
@@ -74,7 +76,12 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
     }
     survey.unroll_reductions(draft, 32)?;
     stage_inputs(draft, on)?;
-    place_tables(draft, on).map(Some)
+    fetch_early(draft, on)?;
+    place_tables(draft, on)?;
+    if form.rolled {
+        roll_lines(draft, on)?;
+    }
+    Ok(Some(()))
 }
 
 /// The forms worth trying, best first.
@@ -86,8 +93,15 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
         count * most >= 2 * WARP && count * most * 4 >= (count * most + WARP - 1) / WARP * WARP * 3
     };
     let side_by_side = (1..).find(fill).unwrap_or(1);
-    let plain = Form { crossing: Crossing::Staged, side_by_side, in_item: 1, running: false };
-    let inline = Form { crossing: Crossing::Inline, ..plain };
+    let tables = survey.flows.iter().filter(|flow| is_table(plan, flow.array));
+    let largest = tables.filter_map(|flow| constant_bytes(&plan.arrays[flow.array.0])).max();
+    let rolled = largest.is_some_and(|bytes| bytes > HELD_TABLE_BYTES);
+    let plain =
+        Form { crossing: Crossing::Staged, side_by_side, in_item: 1, running: false, rolled };
+    let (inline, other) = (
+        Form { crossing: Crossing::Inline, rolled: false, ..plain },
+        Form { rolled: !rolled, ..plain },
+    );
 
     let staged = |group: &Group| group.points() * group.names.len() as i64;
     let at_level =
@@ -118,13 +132,13 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
         (Form { in_item: 2, ..plain }, Form { side_by_side: 2 * side_by_side, ..plain });
     match () {
         () if bytes > LOCAL_BYTES && !running_sums(draft, survey).is_empty() => {
-            vec![Form { running: true, ..plain }, inline]
+            vec![Form { running: true, ..plain }, Form { running: true, ..other }, inline]
         }
         () if alone && multiply_adds > COMPUTE_BOUND * moved && 2 * bytes <= LOCAL_BYTES => {
-            vec![paired, plain]
+            vec![paired, plain, Form { in_item: 2, ..other }]
         }
-        () if 2 * bytes <= LOCAL_BYTES / 2 => vec![plain, doubled, inline],
-        () => vec![plain, inline],
+        () if 2 * bytes <= LOCAL_BYTES / 2 && !rolled => vec![plain, doubled, inline],
+        () => vec![plain, other, inline],
     }
 }
 
@@ -237,118 +251,4 @@ fn run_sums(draft: &mut Draft, survey: &Survey) -> Result<Vec<String>> {
         )?;
     }
     Ok(running)
-}
-
-fn is_in_item(plan: &Plan, flow: &Flow, var: Var) -> bool {
-    let mut loops = plan.stages[flow.stage].domain.loops.iter().chain(&flow.reductions);
-    loops.any(|each| each.var == var && matches!(each.tag, Tag::Unroll | Tag::Vector | Tag::Ilp))
-}
-
-/// A block that is contracted along several axes goes to local memory, and rows that a work item
-/// reads alone go to its registers, 16 bytes at a time.
-fn stage_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
-    let plan = &draft.plan;
-    let mut loads = flows(plan, &draft.with_producers(on));
-    loads.retain(|flow| plan.arrays[flow.array.0].is_read_only() && !is_table(plan, flow.array));
-    let mut arrays: Vec<ArrayId> = loads.iter().map(|flow| flow.array).collect();
-    arrays.sort();
-    arrays.dedup();
-    // What to sweep, for which stage alone if any, and the arrays.
-    let mut fetches: Vec<((Vec<usize>, Option<Statement>), Vec<ArrayId>)> = Vec::new();
-    for id in arrays {
-        let (array, own) =
-            (&plan.arrays[id.0], loads.iter().filter(|flow| flow.array == id).collect::<Vec<_>>());
-        let Some(fastest) = own[0].fastest.filter(|_| own.iter().all(|flow| !flow.is_checked()))
-        else {
-            continue;
-        };
-        let mut contracted: Vec<usize> = own
-            .iter()
-            .flat_map(|flow| flow.reductions.iter().filter_map(|each| flow.axis_of(each.var)))
-            .collect();
-        contracted.sort_unstable();
-        contracted.dedup();
-        let by_rows = own.iter().filter(|flow| {
-            flow.subscripts[fastest]
-                .as_ref()
-                .is_some_and(|index| index.any_var(|var| is_in_item(plan, flow, var)))
-        });
-        let mut readers: Vec<usize> = by_rows.map(|flow| flow.stage).collect();
-        readers.dedup();
-        let wide = array.shape[fastest]
-            .as_constant()
-            .is_some_and(|length| length * own[0].bytes % WIDE_BYTES == 0);
-        let moves = |axis: &usize| {
-            own.iter().any(|flow| {
-                flow.subscripts[*axis].as_ref().is_some_and(|index| index.as_constant().is_none())
-            })
-        };
-        let block: Vec<usize> = (0..array.shape.len())
-            .filter(|axis| !is_long(array.shape[*axis].as_constant()) && moves(axis))
-            .collect();
-        let one_block = own.iter().all(|flow| {
-            (0..array.shape.len())
-                .all(|axis| moves(&axis) || flow.subscripts[axis] == own[0].subscripts[axis])
-        });
-        let wanted = match () {
-            () if one_block && (contracted.len() > 1 || !readers.is_empty() && !wide) => {
-                vec![(block, None)]
-            }
-            () if wide && own.len() <= 4 => {
-                readers.iter().map(|at| (vec![fastest], Some(Statement::at(plan, *at)))).collect()
-            }
-            () => Vec::new(),
-        };
-        for key in wanted {
-            let alike = |other: &ArrayId| {
-                plan.arrays[other.0].shape == array.shape
-                    && plan.arrays[other.0].layout == array.layout
-            };
-            match fetches.iter_mut().find(|(known, members)| *known == key && alike(&members[0])) {
-                Some((_, members)) => members.push(id),
-                None => fetches.push((key, vec![id])),
-            }
-        }
-    }
-    for ((sweep, reader), arrays) in fetches {
-        let users =
-            reader.map_or_else(|| draft.with_producers(on), |reader| draft.stages(&[reader]));
-        draft.prefetch(&users, &arrays, Some(Argument::list(sweep)), Vec::new())?;
-    }
-    Ok(())
-}
-
-/// A small table whose every subscript is a constant after unrolling rides in the instructions.
-pub fn place_tables(draft: &mut Draft, on: &[Statement]) -> Result<()> {
-    let plan = &draft.plan;
-    let mut loads = flows(plan, &draft.with_producers(on));
-    loads.retain(|flow| is_table(plan, flow.array) && !plan.by_value.contains(&flow.array));
-    let mut tables: Vec<ArrayId> =
-        loads.iter().filter(|flow| !flow.reductions.is_empty()).map(|flow| flow.array).collect();
-    tables.sort();
-    tables.dedup();
-    tables.retain(|id| loads.iter().all(|flow| flow.array != *id || !flow.is_checked()));
-    let rides = |id: &ArrayId| {
-        let array = &plan.arrays[id.0];
-        let is_fixed = |flow: &Flow| {
-            flow.subscripts
-                .iter()
-                .flatten()
-                .all(|index| !index.any_var(|var| !is_in_item(plan, flow, var)))
-        };
-        by_value_obstacle(array).is_none()
-            && constant_bytes(array).is_some_and(|bytes| bytes <= BY_VALUE_BYTES)
-            && loads.iter().filter(|flow| flow.array == *id).all(is_fixed)
-    };
-    let (by_value, local): (Vec<ArrayId>, Vec<ArrayId>) = tables.into_iter().partition(rides);
-    if !by_value.is_empty() {
-        draft.emit(
-            "pass_by_value",
-            by_value.iter().map(|id| plan.name(*id).into()).collect(),
-            Vec::new(),
-        )?;
-    }
-    local.into_iter().try_for_each(|id| {
-        draft.prefetch(&draft.with_producers(on), &[id], None, Vec::new()).map(drop)
-    })
 }

@@ -8,6 +8,7 @@ mod elements;
 mod gpu;
 mod launches;
 mod lines;
+mod operands;
 mod rows;
 mod rules;
 mod survey;

@@ -4,13 +4,17 @@
 
 use super::Drafted;
 use super::draft::{Argument, Draft};
-use super::lines::place_tables;
+use super::lines::WARP;
+use super::operands::place_tables;
 use super::survey::{Axis, Survey, is_long, is_table};
+use crate::diagnostics::Result;
 use crate::plan::Plan;
 use kernel_ir::{ArrayId, Tag};
 
 /// The registers that the rows of one work item may fill.
 const ROW_REGISTERS: i64 = 112;
+/// The local memory that the rows of one group may fill.
+const TILE_BYTES: i64 = 20 * 1024;
 
 /// The inputs that have one short row for each point of the long loop, with the rows' lengths.
 fn inputs(plan: &Plan, survey: &Survey) -> Vec<(ArrayId, i64)> {
@@ -48,8 +52,12 @@ pub fn fits(plan: &Plan, survey: &Survey) -> bool {
 }
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
+    let form = match (Tile::find(&draft.plan, survey), form) {
+        (Some(tile), 0) => return tile.schedule(draft, survey, element).map(Some),
+        (tile, _) => form - usize::from(tile.is_some()),
+    };
     let most = (ROW_REGISTERS / registers(&draft.plan, survey)).clamp(1, 4);
-    let mut forms = vec![(64, most), (64, (most - 1).max(1)), (32, most), (128, 1)];
+    let mut forms = vec![(64, (most - 1).max(1)), (64, most), (32, most), (128, 1)];
     forms.dedup();
     let Some(&(items, rows)) = forms.get(form) else { return Ok(None) };
     let (on, result) = (&survey.statements, &survey.short[0][0]);
@@ -80,16 +88,56 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
             inputs.iter().filter(|input| input.1 == length).map(|input| input.0).collect();
         draft.prefetch(&draft.stages(on), &alike, Some(Argument::list([1usize])), Vec::new())?;
     }
-    let mut outputs: Vec<&str> = survey
-        .flows
-        .iter()
-        .filter(|flow| flow.writes)
-        .map(|flow| draft.plan.name(flow.array))
-        .collect();
+    stage_outputs(draft, survey, [&block, &result.name], &steps).map(Some)
+}
+
+/// The results leave through local memory, so that the stores are coalesced.
+fn stage_outputs(draft: &mut Draft, survey: &Survey, sweep: [&String; 2], own: &str) -> Result<()> {
+    let stores = survey.flows.iter().filter(|flow| flow.writes);
+    let mut outputs: Vec<&str> = stores.map(|flow| draft.plan.name(flow.array)).collect();
     outputs.dedup();
-    if !outputs.is_empty() {
-        let args = vec![Argument::each(outputs), Argument::list([&block, &result.name])];
-        draft.emit("buffer_array", args, draft.within(on, &[&steps]))?;
+    if outputs.is_empty() {
+        return Ok(());
     }
-    Ok(Some(()))
+    let args = vec![Argument::each(outputs), Argument::list(sweep)];
+    draft.emit("buffer_array", args, draft.within(&survey.statements, &[own]))
+}
+
+/// For a single product of the table and a row. The rows lie in local memory, and each warp makes
+/// a few of their results, which takes far fewer registers than holding the rows.
+struct Tile {
+    input: ArrayId,
+    terms: String,
+    /// The rows and the results of one work item.
+    rows: i64,
+    results: i64,
+}
+
+impl Tile {
+    fn find(plan: &Plan, survey: &Survey) -> Option<Tile> {
+        let ([(input, length)], [statement]) = (&inputs(plan, survey)[..], &survey.statements[..])
+        else {
+            return None;
+        };
+        let [_, terms] = plan.stages[statement.stage(plan)].domains()[..] else { return None };
+        let [terms] = terms.vars()[..] else { return None };
+        let (count, bytes) = (survey.short[0][0].length(), survey.element_bytes());
+        let results = (4..=12).rev().find(|results| count % results == 0 && count > *results)?;
+        let fits = |rows: &i64| WARP * rows * count.max(*length) * bytes <= TILE_BYTES;
+        let rows = [4, 2].into_iter().find(fits)?;
+        Some(Tile { input: *input, terms: plan.vars.name(terms).to_owned(), rows, results })
+    }
+
+    fn schedule(&self, draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
+        let (on, result) = (&survey.statements, &survey.short[0][0].name);
+        let [_, block] =
+            draft.split(on, &element.name, WARP * self.rows, Tag::Group(0), Tag::For)?;
+        draft.split(on, &block, WARP, Tag::Ilp, Tag::Local(0))?;
+        let [warps, _] = draft.split(on, result, self.results, Tag::Local(1), Tag::Ilp)?;
+        draft.split(on, &self.terms, 4, Tag::For, Tag::Unroll)?;
+        place_tables(draft, on)?;
+        let sweep = Argument::list([&block, &self.terms]);
+        draft.prefetch(&draft.stages(on), &[self.input], Some(sweep), Vec::new())?;
+        stage_outputs(draft, survey, [&block, result], &warps)
+    }
 }

@@ -83,6 +83,22 @@ struct Conflicts<'a> {
 }
 
 impl Conflicts<'_> {
+    /// Whether both stages number their work items alike, and each digit is an axis of the cell.
+    fn plainly_on_one_item(&self, first: &Touch, second: &Touch) -> bool {
+        let [left, right] =
+            [first, second].map(|touch| &self.nest.placed[touch.stage].items.fields);
+        let is_axis = |a: Var, b: Var| {
+            let axis = (&Some(Aff::from(a)), &Some(Aff::from(b)));
+            first.place.iter().zip(&second.place).any(|pair| pair == axis)
+        };
+        left.len() == right.len()
+            && left.iter().zip(right).all(|(a, b)| {
+                (a.stride, &a.offset, a.digits.len()) == (b.stride, &b.offset, b.digits.len())
+                    && a.offset == Aff::ZERO
+                    && a.digits.iter().zip(&b.digits).all(|(a, b)| a.1 == b.1 && is_axis(a.0, b.0))
+            })
+    }
+
     fn find(&self, first: &Touch, second: &Touch, needs: &mut Vec<Need>) {
         let Conflicts { plan, nest, .. } = self;
         let path = &nest.entries[first.entry].path;
@@ -98,9 +114,9 @@ impl Conflicts<'_> {
             .get(&self.id)
             .is_some_and(|buffer| matches!(buffer.holds, Holds::Value { .. }));
         match self.storage.filter(|_| is_value && !global) {
-            // A buffer is local because other work items read it: there is nothing to ask.
+            // A buffer is local because other work items read it: the solver need not be asked.
             Some(storage) => levels.retain(|level| match level {
-                None => first.writes,
+                None => first.writes && !self.plainly_on_one_item(first, second),
                 Some(depth) => !first.writes && depth + 1 == storage.depth,
             }),
             None if levels.is_empty() => {}

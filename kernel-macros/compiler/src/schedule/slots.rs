@@ -2,8 +2,9 @@
 
 use super::barriers::{Need, satisfy};
 use super::nest::{Nest, shared_depth};
+use crate::analysis::work_sites;
 use crate::plan::Plan;
-use crate::tree::{Barrier, Space, Storage};
+use crate::tree::{Barrier, Role, Space, Storage};
 use kernel_ir::ArrayId;
 use std::collections::BTreeMap;
 
@@ -59,12 +60,12 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
                 let held = slot.iter().filter_map(|old| size(old.id)).max().unwrap_or(0);
                 ((size(life.id).unwrap_or(0) - held).max(0), held)
             };
-            match slots
-                .iter_mut()
-                .filter(|slot| follows(slot[slot.len() - 1]))
-                .min_by_key(|slot| fit(slot))
-            {
-                Some(slot) => slot.push(life),
+            let last = |at: &usize| slots[*at][slots[*at].len() - 1];
+            let in_place =
+                (0..slots.len()).find(|at| overwrites(plan, nest, storage, last(at), life));
+            let free = || (0..slots.len()).filter(|at| follows(last(at)));
+            match in_place.or_else(|| free().min_by_key(|at| fit(&slots[*at]))) {
+                Some(at) => slots[at].push(life),
                 None => slots.push(vec![life]),
             }
         }
@@ -100,6 +101,35 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
     satisfy(nest, needs);
 }
 
+/// Whether the stage that fills `new` is the last to read `old`, each cell just as it replaces it.
+fn overwrites(
+    plan: &Plan,
+    nest: &Nest,
+    storage: &BTreeMap<ArrayId, Storage>,
+    old: &Life,
+    new: &Life,
+) -> bool {
+    let [.., before, last] = old.stages[..] else { return false };
+    let (from, to) = (&storage[&old.id], &storage[&new.id]);
+    let path = |stage| &nest.entries[nest.entry_of(stage)].path;
+    let alone = |other| shared_depth(path(other), path(last)) <= to.depth;
+    let alike = last == new.stages[0]
+        && matches!(plan.stages[last].role, Role::Fill)
+        && to.space == Space::Local
+        && from.has_cells_of(to)
+        && plan.arrays[old.id.0].ty == plan.arrays[new.id.0].ty
+        && alone(before)
+        && new.stages[1..].iter().all(|later| alone(*later))
+        && nest.separator(before, last, None).is_some();
+    alike && {
+        let mut sites = work_sites(&plan.stages[last].work);
+        sites.retain(|site| [old.id, new.id].contains(&site.access.array));
+        sites.iter().all(|site| {
+            site.writes == (site.access.array == new.id) && site.access.cell == sites[0].access.cell
+        })
+    }
+}
+
 /// The barriers between two users of one memory, on the way round a shared loop too.
 fn hand_over(plan: &Plan, nest: &Nest, old: &Life, new: &Life) -> Vec<Need> {
     let need = |from: &Life, to: &Life, carried| {
@@ -110,7 +140,8 @@ fn hand_over(plan: &Plan, nest: &Nest, old: &Life, new: &Life) -> Vec<Need> {
     };
     let path = &nest.entries[old.entries.start].path;
     let shared = shared_depth(path, &nest.entries[new.entries.start].path);
-    let mut needs = vec![need(old, new, None)];
+    let in_place = old.stages.last() == new.stages.first();
+    let mut needs = Vec::from_iter((!in_place).then(|| need(old, new, None)));
     needs.extend((shared > nest.host_depth(path)).then(|| need(new, old, Some(shared - 1))));
     needs
 }

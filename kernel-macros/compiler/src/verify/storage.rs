@@ -2,7 +2,7 @@
 
 use super::explain::bug;
 use super::form::require;
-use super::order::{Case, Cause, differences, races};
+use super::order::{Case, Cause, differences, not_before, races};
 use super::touches::{At, Touch};
 use super::{Checker, Outcome};
 use crate::tree::Space;
@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The tenants of a slot follow one another in the text, each starting afresh in every loop
-    /// that it shares with another, and none races with another.
+    /// that it shares with another, and none races with another. Or one replaces another in place.
     fn slot(&self, space: Space, mut tenants: Vec<&'a [Touch<'a>]>) -> Outcome {
         tenants.sort_by_key(|touches| touches[0].place.id);
         for (position, earlier) in tenants.iter().enumerate() {
@@ -125,12 +125,17 @@ impl<'a> Checker<'a> {
                 };
                 let apart = last.place.id < first.place.id && renewed(last) && renewed(first);
                 let pairs = earlier.iter().flat_map(|a| later.iter().map(move |b| (a, b)));
+                let mut pairs = pairs.filter(|(a, b)| a.site.writes || b.site.writes);
                 let race = |(a, b): (&'a Touch<'a>, &'a Touch<'a>)| {
                     let (a, b) = (a.at(0), b.at(1));
                     let cases = races(a, b, space);
                     !cases.is_empty() && self.hazard(a, b, Cond::TRUE, cases).is_some()
                 };
-                if !apart || pairs.filter(|(a, b)| a.site.writes || b.site.writes).any(race) {
+                let clash = match last.place.id == first.place.id {
+                    true => !pairs.all(|(a, b)| self.yields_cell(a.at(0), b.at(1))),
+                    false => !apart || pairs.any(race),
+                };
+                if clash {
                     let (a, b) = (self.name(last.array()), self.name(first.array()));
                     let fault = format!("`{a}` and `{b}` share memory while both are live");
                     return Err(bug(first.site.access.span, fault));
@@ -138,6 +143,19 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Of two tenants with the same cells, `old` is done with a cell before `new` touches it, and
+    /// does not race with it from another instance of the storage.
+    fn yields_cell(&self, old: At<'a>, new: At<'a>) -> bool {
+        let (Some(from), Some(to)) = (old.touch.storage, new.touch.storage) else { return false };
+        let never = |given: Cond, cases: Vec<Case<'a>>| {
+            self.hazard(old, new, given & old.same_cell(new), cases).is_none()
+        };
+        to.space == Space::Local
+            && from.has_cells_of(to)
+            && never(old.same_instance(new), not_before(old, new, to.space))
+            && (to.depth == 0 || never(old.same_owner(new), races(old, new, to.space)))
     }
 }
 

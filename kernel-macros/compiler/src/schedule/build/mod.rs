@@ -1,11 +1,14 @@
 //! Gives the nest its loop limits, guards and versions.
 
+mod versions;
+
 use super::nest::{Entry, Nest, What};
 use crate::analysis::implied;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Stage, box_of, implied_by_box};
 use crate::tree::{Launch, Leaf, Node, Step};
-use kernel_ir::{Aff, Atom, Bound, Cond, DataRead, Domain, Expr, ExprKind, Loop, Tag, Var};
+use kernel_ir::{Aff, Bound, Cond, DataRead, Domain, Expr, ExprKind, Loop, Tag, Var};
+use versions::version;
 
 /// What holds at a place in the tree.
 #[derive(Clone)]
@@ -252,33 +255,50 @@ impl Builder<'_> {
             if context.in_items {
                 return self.nodes(&entries, depth, &context);
             }
-            let map = |child: &[Pending]| {
-                let mut maps = self.stages(child).map(|(at, _)| &self.nest.placed[at].items);
-                let first = maps.next().filter(|_| !has_barrier(child))?;
-                let ready = first
-                    .fields
-                    .iter()
-                    .all(|field| !field.offset.any_var(|var| !context.bound.contains(&var)));
-                (ready && maps.all(|other| other == first)).then_some(first)
-            };
-            let mut nodes = Vec::new();
-            let children: Vec<_> =
-                children(&entries, depth).map(|child| (child, map(child))).collect();
-            for run in children.chunk_by(|a, b| a.1.is_some() && a.1 == b.1) {
-                let Some(map) = run[0].1 else {
-                    nodes.extend(self.nodes(run[0].0, depth, &context)?);
+            let (mut nodes, mut plain) = (Vec::new(), Vec::new());
+            let children: Vec<_> = children(&entries, depth).collect();
+            for run in children.chunk_by(|a, b| self.is_fetch(a, depth) && self.is_fetch(b, depth))
+            {
+                let full = self.full_fetches(run, depth, &context);
+                if full.is_true() {
+                    plain.extend(run);
                     continue;
-                };
-                let mut inner = Context { in_items: true, ..context.clone() };
-                inner.bound.extend(map.vars());
-                inner.assume(map.set() & digit_limits(map));
-                let run = run.iter().flat_map(|child| child.0).cloned().collect();
-                let middle = std::mem::replace(&mut inner.middle, Cond::TRUE);
-                nodes
-                    .push(Node::Items(map.clone(), version(middle, self.body(run, depth, inner)?)));
+                }
+                nodes.extend(self.dealt(&std::mem::take(&mut plain), depth, &context)?);
+                let inner = Context { versioned: true, ..context.clone() };
+                nodes.extend(version(full, self.dealt(run, depth, &inner)?));
             }
+            nodes.extend(self.dealt(&plain, depth, &context)?);
             Ok(nodes)
         })
+    }
+
+    /// Gives the work items to each run of children that have one map.
+    fn dealt(&self, children: &[&[Pending]], depth: usize, context: &Context) -> Result<Vec<Node>> {
+        let map = |child: &[Pending]| {
+            let mut maps = self.stages(child).map(|(at, _)| &self.nest.placed[at].items);
+            let first = maps.next().filter(|_| !has_barrier(child))?;
+            let ready = first
+                .fields
+                .iter()
+                .all(|field| !field.offset.any_var(|var| !context.bound.contains(&var)));
+            (ready && maps.all(|other| other == first)).then_some(first)
+        };
+        let mut nodes = Vec::new();
+        let children: Vec<_> = children.iter().map(|child| (*child, map(child))).collect();
+        for run in children.chunk_by(|a, b| a.1.is_some() && a.1 == b.1) {
+            let Some(map) = run[0].1 else {
+                nodes.extend(self.nodes(run[0].0, depth, context)?);
+                continue;
+            };
+            let mut inner = Context { in_items: true, ..context.clone() };
+            inner.bound.extend(map.vars());
+            inner.assume(map.set() & digit_limits(map));
+            let run = run.iter().flat_map(|child| child.0).cloned().collect();
+            let middle = std::mem::replace(&mut inner.middle, Cond::TRUE);
+            nodes.push(Node::Items(map.clone(), version(middle, self.body(run, depth, inner)?)));
+        }
+        Ok(nodes)
     }
 
     fn nodes(&self, entries: &[Pending], depth: usize, context: &Context) -> Result<Vec<Node>> {
@@ -303,11 +323,7 @@ impl Builder<'_> {
             });
         };
         let each = self.bounded(&self.nest.loops[*id], &self.owners(&entries, depth), &context)?;
-        let full = if context.versioned || has_barrier(&entries) {
-            Cond::TRUE
-        } else {
-            self.full_tile(&entries, depth, &context)
-        };
+        let full = self.full_tile(&entries, depth, &context);
         context.versioned |= !full.is_true();
         context.enter(self.plan, &each);
         let middle = match context.in_items && each.tag != Tag::Vector {
@@ -318,40 +334,6 @@ impl Builder<'_> {
             full,
             vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))],
         ))
-    }
-
-    /// When every iteration of the loops from `depth` inward passes its guards, if some of those
-    /// guards would otherwise stand in unrolled code.
-    fn full_tile(&self, entries: &[Pending], depth: usize, context: &Context) -> Cond {
-        let (mut parts, mut unrolled) = (Vec::new(), false);
-        for each in entries {
-            let Some(at) = each.entry.stage() else { continue };
-            let (inner, set) =
-                (&self.nest.placed[at].loops[depth..], &self.plan.stages[at].domain.cond);
-            let is_unrolled =
-                |var| inner.iter().any(|each| each.var == var && each.tag != Tag::For);
-            let dealt = self.nest.placed[at].rounds.is_some_and(is_unrolled);
-            for part in &each.unmet {
-                let Cond::NonNegative(value) = part else { continue };
-                let in_unrolled =
-                    value.any_var(|var| is_unrolled(var) || dealt && !context.bound.contains(&var));
-                match worst_case(value, set, context) {
-                    None if in_unrolled && value.any_var(|var| self.plan.is_size(var)) => {
-                        return Cond::TRUE;
-                    }
-                    Some(worst) if !worst.is_false() && !context.knows(&worst) => {
-                        unrolled |= in_unrolled;
-                        parts.push(worst);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        if unrolled {
-            self.plan.solver.simplify(&Cond::all(parts), &context.facts)
-        } else {
-            Cond::TRUE
-        }
     }
 
     fn leaf(&self, stage: &Stage, unmet: &[Cond], context: &Context) -> Result<Node> {
@@ -433,10 +415,6 @@ impl Builder<'_> {
     }
 }
 
-fn version(cond: Cond, body: Vec<Node>) -> Vec<Node> {
-    if cond.is_true() || cond.is_false() { body } else { vec![Node::Version(cond, body)] }
-}
-
 /// The range of each field's slowest digit, which the map only implies.
 fn digit_limits(map: &crate::tree::ItemMap) -> Cond {
     Cond::all(map.fields.iter().filter_map(|field| {
@@ -444,18 +422,4 @@ fn digit_limits(map: &crate::tree::ItemMap) -> Cond {
         let size = field.size.as_constant().filter(|_| field.offset == Aff::ZERO)?;
         Some(Cond::within(field.digits[0].0, (size + faster - 1) / faster))
     }))
-}
-
-/// `value >= 0` at the worst corner of the variables that are not bound yet.
-fn worst_case(value: &Aff, set: &Cond, context: &Context) -> Option<Cond> {
-    let mut worst =
-        value.filter(|atom| !atom.any_var(|var| !context.bound.contains(&var))) + value.constant;
-    for (atom, factor) in
-        value.terms().iter().filter(|term| term.0.any_var(|var| !context.bound.contains(&var)))
-    {
-        let Atom::Var(var) = atom else { return None };
-        let (least, greatest) = box_of(set, *var);
-        worst = worst + Aff::from(if *factor > 0 { least? } else { greatest? }) * *factor;
-    }
-    Some(Cond::non_negative(worst))
 }

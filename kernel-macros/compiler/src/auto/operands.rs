@@ -1,0 +1,215 @@
+//! Where the stages of a GPU schedule find their inputs and their tables.
+
+use super::draft::{Argument, Draft, Statement};
+use super::gpu::WIDE_BYTES;
+use super::survey::{Flow, extent, flows, is_long, is_table};
+use crate::diagnostics::Result;
+use crate::plan::Plan;
+use crate::transform::{by_value_obstacle, constant_bytes};
+use kernel_ir::{Aff, ArrayId, Tag, Var};
+
+/// A larger table overflows the constant cache, and is better off in local memory.
+const BY_VALUE_BYTES: i64 = 2048;
+/// What a work item may load before the first barrier for a later stage.
+const EARLY_BYTES: i64 = 128;
+
+fn is_in_item(plan: &Plan, flow: &Flow, var: Var) -> bool {
+    let mut loops = plan.stages[flow.stage].domain.loops.iter().chain(&flow.reductions);
+    loops.any(|each| each.var == var && matches!(each.tag, Tag::Unroll | Tag::Vector | Tag::Ilp))
+}
+
+/// A block that is contracted along several axes goes to local memory, and rows that a work item
+/// reads alone go to its registers, 16 bytes at a time.
+pub fn stage_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let plan = &draft.plan;
+    let mut loads = flows(plan, &draft.with_producers(on));
+    loads.retain(|flow| plan.arrays[flow.array.0].is_read_only() && !is_table(plan, flow.array));
+    let mut arrays: Vec<ArrayId> = loads.iter().map(|flow| flow.array).collect();
+    arrays.sort();
+    arrays.dedup();
+    // What to sweep, for which stage alone if any, and the arrays.
+    let mut fetches: Vec<((Vec<usize>, Option<Statement>), Vec<ArrayId>)> = Vec::new();
+    for id in arrays {
+        let (array, own) =
+            (&plan.arrays[id.0], loads.iter().filter(|flow| flow.array == id).collect::<Vec<_>>());
+        let Some(fastest) = own[0].fastest.filter(|_| own.iter().all(|flow| !flow.is_checked()))
+        else {
+            continue;
+        };
+        let mut contracted: Vec<usize> = own
+            .iter()
+            .flat_map(|flow| flow.reductions.iter().filter_map(|each| flow.axis_of(each.var)))
+            .collect();
+        contracted.sort_unstable();
+        contracted.dedup();
+        let by_rows = own.iter().filter(|flow| {
+            flow.subscripts[fastest]
+                .as_ref()
+                .is_some_and(|index| index.any_var(|var| is_in_item(plan, flow, var)))
+        });
+        let mut readers: Vec<usize> = by_rows.map(|flow| flow.stage).collect();
+        readers.dedup();
+        let wide = array.shape[fastest]
+            .as_constant()
+            .is_some_and(|length| length * own[0].bytes % WIDE_BYTES == 0);
+        let moves = |axis: &usize| {
+            own.iter().any(|flow| {
+                flow.subscripts[*axis].as_ref().is_some_and(|index| index.as_constant().is_none())
+            })
+        };
+        let block: Vec<usize> = (0..array.shape.len())
+            .filter(|axis| !is_long(array.shape[*axis].as_constant()) && moves(axis))
+            .collect();
+        let one_block = own.iter().all(|flow| {
+            (0..array.shape.len())
+                .all(|axis| moves(&axis) || flow.subscripts[axis] == own[0].subscripts[axis])
+        });
+        let wanted = match () {
+            () if one_block && (contracted.len() > 1 || !readers.is_empty() && !wide) => {
+                vec![(block, None)]
+            }
+            () if wide && own.len() <= 4 => {
+                readers.iter().map(|at| (vec![fastest], Some(Statement::at(plan, *at)))).collect()
+            }
+            () => Vec::new(),
+        };
+        for key in wanted {
+            let alike = |other: &ArrayId| {
+                plan.arrays[other.0].shape == array.shape
+                    && plan.arrays[other.0].layout == array.layout
+            };
+            match fetches.iter_mut().find(|(known, members)| *known == key && alike(&members[0])) {
+                Some((_, members)) => members.push(id),
+                None => fetches.push((key, vec![id])),
+            }
+        }
+    }
+    for ((sweep, reader), arrays) in fetches {
+        let users =
+            reader.map_or_else(|| draft.with_producers(on), |reader| draft.stages(&[reader]));
+        draft.prefetch(&users, &arrays, Some(Argument::list(sweep)), Vec::new())?;
+    }
+    Ok(())
+}
+
+/// A small table whose every subscript is a constant after unrolling rides in the instructions.
+pub fn place_tables(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let plan = &draft.plan;
+    let mut loads = flows(plan, &draft.with_producers(on));
+    loads.retain(|flow| is_table(plan, flow.array) && !plan.by_value.contains(&flow.array));
+    let mut tables: Vec<ArrayId> =
+        loads.iter().filter(|flow| !flow.reductions.is_empty()).map(|flow| flow.array).collect();
+    tables.sort();
+    tables.dedup();
+    tables.retain(|id| loads.iter().all(|flow| flow.array != *id || !flow.is_checked()));
+    let rides = |id: &ArrayId| {
+        let array = &plan.arrays[id.0];
+        let is_fixed = |flow: &Flow| {
+            flow.subscripts
+                .iter()
+                .flatten()
+                .all(|index| !index.any_var(|var| !is_in_item(plan, flow, var)))
+        };
+        by_value_obstacle(array).is_none()
+            && constant_bytes(array).is_some_and(|bytes| bytes <= BY_VALUE_BYTES)
+            && loads.iter().filter(|flow| flow.array == *id).all(is_fixed)
+    };
+    let (by_value, local): (Vec<ArrayId>, Vec<ArrayId>) = tables.into_iter().partition(rides);
+    if !by_value.is_empty() {
+        draft.emit(
+            "pass_by_value",
+            by_value.iter().map(|id| plan.name(*id).into()).collect(),
+            Vec::new(),
+        )?;
+    }
+    local.into_iter().try_for_each(|id| {
+        draft.prefetch(&draft.with_producers(on), &[id], None, Vec::new()).map(drop)
+    })
+}
+
+/// The loops of a stage that run along a work item's line.
+fn line_loops(plan: &Plan, at: usize) -> Vec<Var> {
+    let stage = &plan.stages[at];
+    let loops = stage.domain.loops.iter();
+    let own = loops.filter(|each| each.tag == Tag::Unroll && !stage.borrows(each.var));
+    own.map(|each| each.var).collect()
+}
+
+/// Loads at the start the short lines that one later stage reads point by point. So little work
+/// lies between the barriers that it would not hide their latency.
+pub fn fetch_early(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let mut all = flows(&draft.plan, &draft.with_producers(on));
+    all.retain(|flow| {
+        draft.plan.arrays[flow.array.0].is_read_only() && !is_table(&draft.plan, flow.array)
+    });
+    all.sort_by_key(|flow| flow.array);
+    let readers: Vec<Statement> =
+        all.iter().map(|flow| Statement::at(&draft.plan, flow.stage)).collect();
+    let (mut room, mut fetches) = (EARLY_BYTES, Vec::new());
+    for own in all.iter().zip(readers).collect::<Vec<_>>().chunk_by(|a, b| a.0.array == b.0.array) {
+        let (plan, (first, reader)) = (&draft.plan, own[0]);
+        let [line] = line_loops(plan, first.stage)[..] else { continue };
+        let Some(along) = first.axis_of(line).filter(|axis| Some(*axis) != first.fastest) else {
+            continue;
+        };
+        let is_fixed = |axis: usize| {
+            let constant = |flow: &Flow| flow.subscripts[axis].as_ref().and_then(Aff::as_constant);
+            own.iter().all(|(flow, _)| constant(flow).is_some())
+        };
+        let sweep: Vec<usize> =
+            (0..first.subscripts.len()).filter(|axis| *axis == along || is_fixed(*axis)).collect();
+        let pointwise = own.iter().all(|(flow, _)| {
+            let agrees = |axis| is_fixed(axis) || flow.subscripts[axis] == first.subscripts[axis];
+            flow.stage == first.stage
+                && flow.reductions.is_empty()
+                && !flow.is_checked()
+                && (0..flow.subscripts.len()).all(agrees)
+        });
+        let shape = &plan.arrays[first.array.0].shape;
+        let bytes = (sweep.iter())
+            .try_fold(first.bytes, |bytes, axis| bytes.checked_mul(shape[*axis].as_constant()?));
+        match bytes {
+            Some(bytes) if pointwise && bytes <= room => room -= bytes,
+            _ => continue,
+        }
+        fetches.push((first.array, sweep, reader));
+    }
+    fetches.into_iter().try_for_each(|(array, sweep, reader)| {
+        let (users, early) = (draft.stages(&[reader]), vec![("early", "true".into())]);
+        draft.prefetch(&users, &[array], Some(Argument::list(sweep)), early).map(drop)
+    })
+}
+
+/// Leaves a loop round each line that is not kept in registers. In straight-line code a device's
+/// compiler holds a table's entries from one stage to the next, until it runs out of registers.
+pub fn roll_lines(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let (plan, stages) = (&draft.plan, draft.with_producers(on));
+    let all = flows(plan, &stages);
+    let spread = |flow: &Flow| {
+        let is_item = |var| {
+            plan.stages[flow.stage].find_loop(var).is_some_and(|each| each.tag == Tag::LocalAuto)
+        };
+        let axes = flow.subscripts.iter().flatten();
+        axes.map(|index| index.any_var(is_item)).collect::<Vec<_>>()
+    };
+    let in_registers = |flow: &Flow| {
+        let mut readers = all.iter().filter(|other| other.array == flow.array);
+        plan.buffers.contains_key(&flow.array) && readers.all(|other| spread(other) == spread(flow))
+    };
+    let mut lines = Vec::new();
+    for at in stages {
+        let [line] = line_loops(plan, at)[..] else { continue };
+        let moving = || all.iter().filter(|flow| flow.stage == at && flow.moves_with(line));
+        if moving().any(|flow| plan.by_value.contains(&flow.array)) && !moving().any(in_registers) {
+            let length = extent(plan, &plan.stages[at].domain.cond, line).unwrap_or(1);
+            lines.push((Statement::at(plan, at), plan.vars.name(line).to_owned(), length));
+        }
+    }
+    for (statement, name, length) in lines {
+        match [3, 2].into_iter().find(|step| length % step == 0 && length > *step) {
+            Some(step) => _ = draft.split(&[statement], &name, step, Tag::For, Tag::Unroll)?,
+            None => draft.tag(&[statement], &[(name, Tag::For)])?,
+        }
+    }
+    Ok(())
+}

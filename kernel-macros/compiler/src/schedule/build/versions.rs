@@ -1,0 +1,98 @@
+//! The conditions under which a second copy of some code can do without its guards.
+
+use super::{Builder, Context, Pending, has_barrier};
+use crate::plan::box_of;
+use crate::tree::{Node, Role};
+use kernel_ir::{Aff, Atom, Cond, ExprKind, Tag};
+
+pub fn version(cond: Cond, body: Vec<Node>) -> Vec<Node> {
+    if cond.is_true() || cond.is_false() { body } else { vec![Node::Version(cond, body)] }
+}
+
+/// What makes every iteration of some loops pass its guards.
+struct Whole {
+    parts: Vec<Cond>,
+    /// Whether any of those guards stands in unrolled code.
+    unrolled: bool,
+}
+
+impl Builder<'_> {
+    /// When the loops from `depth` inward need no guards, if some would stand in unrolled code.
+    pub(super) fn full_tile(&self, entries: &[Pending], depth: usize, context: &Context) -> Cond {
+        self.simplest(self.whole(entries, depth, context).filter(|whole| whole.unrolled), context)
+    }
+
+    /// When several fetches need no guards. A guard round one would keep the next one's loads
+    /// waiting until its own have arrived.
+    pub(super) fn full_fetches(&self, run: &[&[Pending]], depth: usize, context: &Context) -> Cond {
+        let mut maps = run.iter().flat_map(|child| self.stages(child)).map(|stage| stage.0);
+        let first = maps.next().map(|at| &self.nest.placed[at].items);
+        let differ = maps.any(|at| Some(&self.nest.placed[at].items) != first);
+        let whole = (run.len() > 1 && differ).then(|| self.whole(&run.concat(), depth, context));
+        self.simplest(whole.flatten(), context)
+    }
+
+    /// Whether the work items copy something into a buffer here, with no loop left rolled.
+    pub(super) fn is_fetch(&self, child: &[Pending], depth: usize) -> bool {
+        !has_barrier(child)
+            && self.stages(child).all(|(at, stage)| {
+                let (placed, work) = (&self.nest.placed[at], &stage.work.assignments);
+                matches!(stage.role, Role::Fill | Role::CopyIn)
+                    && work.iter().all(|each| matches!(each.value.kind, ExprKind::Load(_)))
+                    && !placed.items.fields.is_empty()
+                    && placed.loops[depth..].iter().all(|each| each.tag != Tag::For)
+            })
+    }
+
+    fn simplest(&self, whole: Option<Whole>, context: &Context) -> Cond {
+        match whole.filter(|whole| !whole.parts.is_empty()) {
+            Some(whole) => self.plan.solver.simplify(&Cond::all(whole.parts), &context.facts),
+            None => Cond::TRUE,
+        }
+    }
+
+    fn whole(&self, entries: &[Pending], depth: usize, context: &Context) -> Option<Whole> {
+        if context.versioned || has_barrier(entries) {
+            return None;
+        }
+        let mut whole = Whole { parts: Vec::new(), unrolled: false };
+        for each in entries {
+            let Some(at) = each.entry.stage() else { continue };
+            let (inner, set) =
+                (&self.nest.placed[at].loops[depth..], &self.plan.stages[at].domain.cond);
+            let is_unrolled =
+                |var| inner.iter().any(|each| each.var == var && each.tag != Tag::For);
+            let dealt = self.nest.placed[at].rounds.is_some_and(is_unrolled);
+            for part in &each.unmet {
+                let Cond::NonNegative(value) = part else { continue };
+                let in_unrolled =
+                    value.any_var(|var| is_unrolled(var) || dealt && !context.bound.contains(&var));
+                match worst_case(value, set, context) {
+                    None if in_unrolled && value.any_var(|var| self.plan.is_size(var)) => {
+                        return None;
+                    }
+                    Some(worst) if !worst.is_false() && !context.knows(&worst) => {
+                        whole.unrolled |= in_unrolled;
+                        whole.parts.push(worst);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Some(whole)
+    }
+}
+
+/// `value >= 0` at the worst corner of the variables that are not bound yet.
+fn worst_case(value: &Aff, set: &Cond, context: &Context) -> Option<Cond> {
+    let mut worst =
+        value.filter(|atom| !atom.any_var(|var| !context.bound.contains(&var))) + value.constant;
+    for (atom, factor) in
+        value.terms().iter().filter(|term| term.0.any_var(|var| !context.bound.contains(&var)))
+    {
+        let Atom::Var(var) = atom else { return None };
+        let (least, greatest) = box_of(set, *var);
+        worst = worst + Aff::from(if *factor > 0 { least? } else { greatest? }) * *factor;
+    }
+    Some(Cond::non_negative(worst))
+}
