@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 const MUTATE: Depth = Depth { mutants: true, devices: false };
 
 /// Between them these have every kind of node and storage, whatever the random kernels have.
-const KERNELS: [&str; 5] = [
+const KERNELS: [&str; 6] = [
     "kernel Laplacian(u: [i32; K, 4, 4], D: [i32; 4, 4]) -> (lap: [i32; K, 4, 4]);
      domain { [e, i, j, m, o]: 0 <= e < K and 0 <= i, j, m, o < 4 };
      ur(a, b) := sum(o, D[a, o] * u[e, o, b]);
@@ -29,6 +29,19 @@ const KERNELS: [&str; 5] = [
          split_iname(k, 2);
          add_prefetch(a, [i_inner, k_inner]);
          add_prefetch(b, [k_inner, j_inner]);
+     }",
+    // `last` may replace `turned` in place. `turned` may not replace `first`.
+    "kernel Turn(u: [i32; K, 3, 3]) -> (out: [i32; K, 3, 3]);
+     domain { [e, i, j]: 0 <= e < K and 0 <= i, j < 3 };
+     first(a, b) := 2 * u[e, a, b];
+     turned(a, b) := first(b, a) + 1;
+     last(a, b) := 3 * turned(a, b);
+     out[e, i, j] = last(j, i);
+     transforms {
+         tag_inames(e: g.0, i: l.1, j: l.0);
+         precompute(last, line = a);
+         precompute(turned, line = b);
+         precompute(first, line = b);
      }",
     "kernel Reverse(a: [i32; 8]) -> (b: [i32; 8], c: [i32; 8]);
      domain { [i]: 0 <= i < 8 };
