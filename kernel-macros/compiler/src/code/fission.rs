@@ -4,7 +4,7 @@
 //! needs is computed once if the group shares it, again if it follows from the item's number, and
 //! is otherwise kept in an array with room for every item.
 
-use super::{Entry, Expr, ExprKind, For, Id, Place, Stmt, Symbol, SymbolKind, Ty};
+use super::{Entry, Expr, ExprKind, For, Id, Place, Stmt, Symbol, SymbolKind, Ty, Unroll};
 use kernel_ir::Op;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -141,7 +141,7 @@ impl Fission<'_> {
         Some(match stmt {
             Stmt::For(each) => {
                 self.homes.insert(each.var, Home::Shared);
-                Stmt::For(For { body: self.split(each.body), unroll: false, ..each })
+                Stmt::For(For { body: self.split(each.body), unroll: Unroll::Freely, ..each })
             }
             Stmt::If(test, then, otherwise) => {
                 Stmt::If(test, self.split(then), self.split(otherwise))

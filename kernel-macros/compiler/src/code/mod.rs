@@ -132,9 +132,17 @@ pub struct For {
     pub step: i64,
     /// Takes `end - 1`, `end - 1 - step`, … down to `start` instead.
     pub descending: bool,
-    /// Asks the target's compiler to unroll it fully. The limits are then constants.
-    pub unroll: bool,
+    pub unroll: Unroll,
     pub body: Vec<Stmt>,
+}
+
+/// What the target's compiler is asked to do with a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unroll {
+    /// The limits are then constants.
+    Fully,
+    Never,
+    Freely,
 }
 
 impl Module {
@@ -161,6 +169,6 @@ impl Module {
 impl For {
     /// An upward loop in steps of one.
     pub fn new(var: Id, start: Expr, end: Expr, body: Vec<Stmt>) -> For {
-        For { var, start, end, step: 1, descending: false, unroll: false, body }
+        For { var, start, end, step: 1, descending: false, unroll: Unroll::Freely, body }
     }
 }

@@ -12,6 +12,7 @@ mod nodes;
 mod privates;
 mod reductions;
 mod terms;
+mod unrolling;
 mod values;
 mod vectors;
 mod zeroing;

@@ -3,8 +3,9 @@
 use super::Lowering;
 use super::indices::Range;
 use super::terms::{Term, Terms};
+use super::unrolling;
 use super::vectors::UNROLLED_STRIPS;
-use crate::code::{self, Expr, For, Stmt, SymbolKind, Ty};
+use crate::code::{self, Expr, For, Stmt, SymbolKind, Ty, Unroll};
 use crate::tree::Node;
 use kernel_ir::{Aff, Bound, Cond, ExprKind, Literal, Loop, Op, Scalar, Tag, Var};
 
@@ -85,10 +86,11 @@ impl<'a> Lowering<'a> {
         if cond.is_true() {
             return self.out.append(&mut pruned);
         }
-        let (general, ()) = self.scope(|this| {
+        let (mut general, ()) = self.scope(|this| {
             this.context.push(!cond.clone());
             this.nodes(body, items);
         });
+        unrolling::roll_up(&self.module, &mut general);
         let test = self.test(&cond);
         self.out.push(Stmt::If(test, pruned, general));
     }
@@ -166,7 +168,12 @@ impl<'a> Lowering<'a> {
         if !body.is_empty() {
             let (start, end, descending) =
                 (self.bound(&each.start), self.bound(&each.end), each.descending);
-            self.out.push(Stmt::For(For { descending, unroll, ..For::new(var, start, end, body) }));
+            let unroll = if unroll { Unroll::Fully } else { Unroll::Freely };
+            let mut each = For { descending, unroll, ..For::new(var, start, end, body) };
+            if !self.module.for_cpu {
+                unrolling::keep_over_tables(&self.module, &mut each);
+            }
+            self.out.push(Stmt::For(each));
         }
     }
 

@@ -78,8 +78,9 @@ pub trait Dialect {
         ""
     }
 
-    fn unroll(&self, _count: i128) -> String {
-        "#pragma unroll".into()
+    /// Asks for all of a loop's `count` iterations in one body or, with 1, for one at a time.
+    fn unroll(&self, count: i128) -> String {
+        if count == 1 { "#pragma unroll 1" } else { "#pragma unroll" }.into()
     }
 
     /// Opens the block that runs once for each work item, where a group is one thread.

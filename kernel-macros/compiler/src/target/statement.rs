@@ -2,7 +2,7 @@
 
 use super::Printer;
 use super::text::{Binding, Text};
-use crate::code::{Expr, For, Id, Stmt, SymbolKind, Ty};
+use crate::code::{Expr, For, Id, Stmt, SymbolKind, Ty, Unroll};
 
 impl Printer<'_> {
     pub fn statements(&mut self, body: &[Stmt]) {
@@ -66,9 +66,13 @@ impl Printer<'_> {
 
     fn for_loop(&mut self, each: &For) {
         let (start, end) = (self.expr(&each.start), self.expr(&each.end));
-        if let (true, Some(start), Some(end)) = (each.unroll, start.integer, end.integer) {
-            let count = (end - start + i128::from(each.step) - 1) / i128::from(each.step);
-            self.line(&self.dialect.unroll(count));
+        match (each.unroll, start.integer, end.integer) {
+            (Unroll::Fully, Some(start), Some(end)) => {
+                let count = (end - start + i128::from(each.step) - 1) / i128::from(each.step);
+                self.line(&self.dialect.unroll(count));
+            }
+            (Unroll::Never, ..) => self.line(&self.dialect.unroll(1)),
+            _ => {}
         }
         self.names.open_scope();
         let var = self.declare(each.var);
