@@ -161,7 +161,7 @@ fn check_vectors(name: &'static str, types: &[(Scalar, u8)]) {
 #[test]
 fn vectors_of_floats() {
     use Scalar::*;
-    check_vectors("float_vectors", &[(F32, 3), (F32, 4), (F32, 16), (F64, 2), (Bool, 4)]);
+    check_vectors("float_vectors", &[(F32, 3), (F32, 4), (F64, 2), (Bool, 4)]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
         return Err(refuse("is a temporary").help("place it with `set_temporary_address_space`"));
     }
     staged.name = format!("{}_buf", array.name);
-    apply_name(&mut staged, directive)?;
+    apply_name(plan, &mut staged, directive)?;
     let sweep = Sweep::read(plan, &staged, target, directive.args.get(1))?;
 
     let mut stages = select::within(plan, directive)?;

@@ -118,9 +118,12 @@ pub fn array_source(plan: &Plan, value: &Value) -> Result<Staged> {
 }
 
 /// Renames a buffer and its loops as the `name` option says.
-pub fn apply_name(staged: &mut Staged, directive: &Directive) -> Result<()> {
+pub fn apply_name(plan: &Plan, staged: &mut Staged, directive: &Directive) -> Result<()> {
     if let Some(name) = option(directive, "name") {
         staged.name = new_name(name)?.to_owned();
+        if plan.arrays.iter().any(|array| array.name == staged.name) {
+            return Err(Diagnostic::error(name.span, format!("the name `{name}` is taken")));
+        }
         for (at, axis) in staged.axes.iter().enumerate() {
             staged.loops[at] = match staged.source {
                 Source::Rule(_) => format!("{}_{axis}", staged.name),
@@ -148,7 +151,7 @@ fn stage_all(
     let Some(first) = staged.first_mut() else {
         return Err(expected(&directive.args[0], "something to stage"));
     };
-    apply_name(first, directive)?;
+    apply_name(plan, first, directive)?;
     let first = &staged[0];
     let mut sweep = Sweep::read(plan, first, &targets[0], directive.args.get(1))?;
     let space = option(directive, "space").map(arguments::space).transpose()?;

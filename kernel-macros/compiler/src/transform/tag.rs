@@ -82,8 +82,12 @@ fn prioritize(plan: &mut Plan, directive: &Directive) -> Result<()> {
         }
         meets = true;
         let stage = &mut plan.stages[at];
+        let own = stage.domain.vars();
+        let last_own = order.iter().rposition(|var| own.contains(var)).unwrap_or(0);
         stage.each_domain_mut(&mut |domain| {
-            if reorder(&mut domain.loops, &order) {
+            let leaves = |var| !own.contains(var) && domain.vars().contains(var);
+            let reduction_leaves = order[..last_own].iter().any(leaves);
+            if reorder(&mut domain.loops, &order) || reduction_leaves {
                 let named = domain.loops.iter_mut().filter(|each| order.contains(&each.var));
                 named
                     .filter(|each| crate::plan::is_sequential(each))
