@@ -18,3 +18,21 @@ fn a_sum_that_reuses_no_input_gets_no_register_tile() {
         out[i, j] = sum(m, d[m, i] * d[m, j] * g[i, m, j]);";
     assert!(!compiled(kernel, "auto;").case.report.contains("add_prefetch"));
 }
+
+#[test]
+fn a_long_sum_inside_a_short_one_gets_a_work_item_for_each_result() {
+    let kernel =
+        "kernel Near(a: [i32; n], first: [i32; 3, n], end: [i32; 3, n]) -> (out: [i32; n]);
+        domain { [t, run]: 0 <= t < n and 0 <= run < 3 };
+        domain { [s]: first[run, t] <= s < end[run, t] };
+        out[t] = sum(run, sum(s, a[s]));";
+    assert!(!compiled(kernel, "auto;").nest("out").contains("t_inner"));
+}
+
+#[test]
+fn a_sum_tagged_l_auto_asks_for_its_work_items() {
+    let kernel = "kernel Blocks(a: [i32; n, 4, 8]) -> (out: [i32; n]);
+        domain { [e, i, j]: 0 <= e < n and 0 <= i < 4 and 0 <= j < 8 };
+        out[e] = sum([i, j], a[e, i, j]);";
+    assert_eq!(checked(kernel, "tag_inames(e: g.0, i: l.auto, j: l.auto);", &[3]).items(), 32);
+}

@@ -107,7 +107,7 @@ fn points(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     }
     // A work item with a loop of its own has enough to do.
     let light =
-        survey.sum.is_none() && !survey.has_recurrences && survey.ambition == Ambition::Full;
+        !survey.has_long_reductions && !survey.has_recurrences && survey.ambition == Ambition::Full;
     let lanes = if light { lanes(survey, fastest) } else { 1 };
     let repeats = match (light, lanes, survey.long.len()) {
         (false, ..) => &[1][..],
@@ -193,8 +193,14 @@ fn total(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize, many: bool)
             items *= axis.length();
             items <= ITEMS
         });
-        let tags: Vec<_> = spread.map(|axis| (axis.name.clone(), LocalAuto)).collect();
-        return draft.tag(&survey.statements, &tags).map(Some);
+        let mut names: Vec<&str> = spread.map(|axis| axis.name.as_str()).collect();
+        names.reverse();
+        let joined = names.join("_");
+        if names.len() > 1 {
+            let within = draft.within(&survey.statements, &names);
+            draft.emit("join_inames", vec![Argument::list(names), (&joined).into()], within)?;
+        }
+        return draft.tag(&survey.statements, &[(joined, Local(0))]).map(Some);
     }
     let (lanes, mut name) = (lanes(survey, &sum.axis), sum.axis.name.clone());
     let block = ITEMS * lanes * rounds;

@@ -142,6 +142,8 @@ pub struct Survey {
     pub flows: Vec<Flow>,
     pub sum: Option<Sum>,
     pub has_reductions: bool,
+    /// At any depth, so also where `sum` is `None`.
+    pub has_long_reductions: bool,
     /// Whether a statement has long loops that must stay sequential.
     pub has_recurrences: bool,
     /// Whether the user has already spread or staged something here.
@@ -218,6 +220,9 @@ impl Survey {
             short,
             sum: sums.into_iter().next().filter(|_| alike && ambition == Ambition::Full),
             has_reductions: each().any(|stage| stage.domains().len() > 1),
+            has_long_reductions: each().flat_map(|stage| stage.domains().into_iter().skip(1)).any(
+                |domain| domain.vars().iter().any(|var| is_long(extent(plan, &domain.cond, *var))),
+            ),
             has_recurrences,
             begun: spread || staged,
             flows: all.into_iter().filter(|flow| flow.fastest.is_some()).collect(),

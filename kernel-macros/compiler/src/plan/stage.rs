@@ -30,7 +30,7 @@ pub struct Scope {
     pub base: Vec<Aff>,
     /// Runs first in its loop, so that its loads are under way during other work.
     pub early: bool,
-    /// Each work item has one line of it, so it asks for as many work items as it has lines.
+    /// Each work item has one line or partial result of it, so it asks for that many work items.
     pub lines: bool,
     /// How many elements a work item copies at once, where the user said.
     pub width: Option<i64>,

@@ -111,7 +111,8 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         producer.ties.clone_from(&consumer.ties);
         plan.stages.splice(at..at, [producer, consumer.cut()]);
     } else {
-        producer.scope = Some(Scope { loops: consumer.domain.vars(), ..Scope::default() });
+        producer.scope =
+            Some(Scope { loops: consumer.domain.vars(), lines: true, ..Scope::default() });
         plan.stages.insert(at, producer);
     }
     Ok(true)
