@@ -103,7 +103,7 @@ fn run(options: &Options, ranks: &Ranks) -> Result<()> {
         let vtk = options.vtk.as_deref().filter(|_| orders.last() == Some(&nodes));
         let error = with_nodes!(nodes, session.solve(vtk))?;
         // Spectral convergence: each node more divides the error by a factor that grows with the side.
-        let bound = (0.7 / side as f64).powi(nodes as i32).max(ERROR_FLOOR);
+        let bound = (0.5 / side as f64).powi(nodes as i32).max(ERROR_FLOOR);
         ensure!(error < bound, "the error with {nodes} nodes should be below {bound:.1e}");
     }
     Ok(())

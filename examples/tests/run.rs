@@ -27,10 +27,16 @@ fn output(command: &mut Command) -> String {
     out
 }
 
+fn command(line: &str) -> Command {
+    let mut words = line.split(' ');
+    let mut command = Command::new(binary(words.next().unwrap()));
+    command.args(words);
+    command
+}
+
 #[track_caller]
 fn run(target: Target, line: &str) -> String {
-    let mut words = line.split(' ');
-    output(on(target, Command::new(binary(words.next().unwrap())).args(words)))
+    output(on(target, &mut command(line)))
 }
 
 #[track_caller]
@@ -69,6 +75,25 @@ fn heat_stencil() {
 #[test]
 fn operators() {
     assert_eq!(run(HOST, "operators").lines().count(), 9);
+}
+
+/// PoCL gives right answers for some racy kernels, and Oclgrind does not.
+#[test]
+fn oclgrind_finds_no_race_or_bad_access() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    for line in [
+        "poisson --side 2 --nodes 4 --time 1",
+        "csr_product --side 7",
+        "helmholtz_p2p --side 1",
+        "heat_stencil --side 9 --pairs 1",
+    ] {
+        let mut command = command(line);
+        command.env("OPENCL_DYLIB_PATH", "/usr/lib/oclgrind/liboclgrind-rt.so");
+        command.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable").env("OCLGRIND_LOG", log.path());
+        command.env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_UNINITIALIZED", "1");
+        output(on(["Oclgrind", "gpu"], &mut command));
+        assert_eq!(std::fs::read_to_string(&log).unwrap(), "", "in {line}");
+    }
 }
 
 /// The unknowns, iterations and error in each row of the solver's table.
