@@ -79,7 +79,7 @@ fn a_global_barrier_in_a_loop_steps_in_time() {
 #[test]
 fn atomics_on_integers_and_floats() {
     let case = Case::new(&format!(
-        "kernel Bins(b: [u8; n]) -> (h: [i32; 3], w: [u64; 3], x: [f32; 3], y: [f64; 3], s: [u8; 3]);
+        "kernel Bins(b: [u8; n]) -> (h: [i32; 3], w: [u64; 3], x: [f32; 3], y: [f64; 3], s: [u8; 4]);
         domain {{ [i]: 0 <= i < n }};
         atomic h[b[i]] += 1; atomic w[b[i]] |= (1 as u64) << i; atomic x[b[i]] += 0.5;
         atomic y[b[i]] += i; atomic s[b[i]] += 20; {TILED}"
@@ -89,7 +89,7 @@ fn atomics_on_integers_and_floats() {
     assert_eq!(out.get::<u64>("w"), [0, 1, 2].map(|bin| (((1 << 60) - 1) / 7) << bin));
     assert_eq!(out.get::<f32>("x"), [10.0; 3]);
     assert_eq!(out.get::<f64>("y"), [570.0, 590.0, 610.0]);
-    assert_eq!(out.get::<u8>("s"), [144; 3]);
+    assert_eq!(out.get::<u8>("s"), [144, 144, 144, 0]);
 }
 
 const REDUCTIONS: &str = "

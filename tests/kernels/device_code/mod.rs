@@ -47,29 +47,34 @@ fn each_device_gets_its_own_preambles_and_the_included_files() {
     });
 }
 
-const LINE_BEFORE_BROKEN: u32 = line!();
-kernel! {
-    kernel Broken() -> (out: i32);
-    preamble "int broken(void) { return not_declared; }";
-    out = 1;
-    transforms {}
-}
-
-#[test]
-fn a_build_error_points_at_the_users_line() {
-    each_queue(|queue| {
-        // SAFETY: it does not build, so nothing runs.
-        let error = unsafe { Broken::launch(queue) }.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Build);
-        let (log, line) = (error.to_string(), LINE_BEFORE_BROKEN + 3);
-        let places = [format!("mod.rs:{line}"), format!("mod.rs({line})")];
-        assert!(log.contains("not_declared") && places.iter().any(|at| log.contains(at)), "{log}");
-        Ok(())
-    });
-}
-
 #[test]
 fn a_missing_file_is_named() {
     let message = refusal("kernel Lost() -> (out: i32); #include \"nowhere.h\" out = 1;");
     assert!(message.contains("`nowhere.h`"), "{message}");
+}
+
+/// Oclgrind ignores `#line`.
+mod native {
+    use super::*;
+
+    const LINE_BEFORE_BROKEN: u32 = line!();
+    kernel! {
+        kernel Broken() -> (out: i32);
+        preamble "int broken(void) { return not_declared; }";
+        out = 1;
+        transforms {}
+    }
+
+    #[test]
+    fn a_build_error_points_at_the_users_line() {
+        each_queue(|queue| {
+            // SAFETY: it does not build, so nothing runs.
+            let error = unsafe { Broken::launch(queue) }.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Build);
+            let (log, line) = (error.to_string(), LINE_BEFORE_BROKEN + 3);
+            let places = [format!("mod.rs:{line}"), format!("mod.rs({line})")];
+            assert!(log.contains("not_declared") && places.iter().any(|at| log.contains(at)), "{log}");
+            Ok(())
+        });
+    }
 }

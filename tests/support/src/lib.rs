@@ -14,7 +14,10 @@
 //! | `nvrtc` | compiles the CUDA source, with no GPU |
 //! | `oclgrind` | runs on Oclgrind, and asserts that `OCLGRIND_LOG` stays empty |
 //!
-//! The default is `opencl,host,ispc,nvrtc`, and `cuda` too where it works. Tests in a module called
+//! A GPU's default schedule runs on every target, and its other candidates on OpenCL and CUDA. A
+//! CPU's schedules run on the host, and its default also on an OpenCL CPU.
+//!
+//! The default list is `opencl,host,ispc,nvrtc`, and `cuda` too where it works. Tests in a module called
 //! `large` or `native` are left out of the run under Oclgrind.
 
 mod case;

@@ -2,7 +2,7 @@
 
 use kernel_ir::spec::{Serves, Spec, Target};
 use kernel_runtime::opencl3::{self, context::Context};
-use kernel_runtime::{Error, Instance, Queue, Schedules};
+use kernel_runtime::{Backend, Error, Instance, Queue, Schedules};
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -65,7 +65,8 @@ pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Erro
         let schedules = if cpu { Schedules::Cpu } else { Schedules::Gpu };
         let candidate = seen[usize::from(cpu)];
         seen[usize::from(cpu)] += 1;
-        for (name, queue) in &TARGETS.queues {
+        let queues = TARGETS.queues.iter().filter(|(_, queue)| serves(queue, cpu, candidate));
+        for (name, queue) in queues {
             println!(
                 "{}: candidate {candidate} for {:?} on {name}",
                 spec.program.name, variant.serves
@@ -76,6 +77,15 @@ pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Erro
             }
             run(name, &queue.with_schedules(schedules).with_candidate(candidate), &mut test);
         }
+    }
+}
+
+/// A default schedule runs wherever it can, and a tuning candidate on its own kind of target.
+fn serves(queue: &Queue, is_for_cpus: bool, candidate: usize) -> bool {
+    match queue.device().backend() {
+        Backend::Host => is_for_cpus || candidate == 0,
+        Backend::Ispc => !is_for_cpus && candidate == 0,
+        _ => !is_for_cpus || candidate == 0 && !queue.device().is_gpu(),
     }
 }
 
