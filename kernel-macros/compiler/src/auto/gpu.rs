@@ -2,7 +2,7 @@
 
 use super::draft::{Argument, Draft};
 use super::survey::{Axis, Sum, Survey};
-use super::{Ambition, Drafted, elements, lines, rows, tiles};
+use super::{Ambition, Drafted, blocks, elements, lines, rows, tiles};
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{self, For, Group, Ilp, Local, LocalAuto, Vector};
 
@@ -14,6 +14,9 @@ const UNROLLED_TERMS: i64 = 16;
 pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     if let Some(product) = tiles::Product::find(&draft.plan, survey) {
         return tiles::on_gpu(draft, survey, &product, form);
+    }
+    if let Some(runs) = blocks::Runs::find(&draft.plan, survey) {
+        return runs.schedule(draft, survey, form);
     }
     if let Some(element) = elements::batch(survey) {
         match survey.short.iter().map(Vec::len).max() {

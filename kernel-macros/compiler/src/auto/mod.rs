@@ -1,6 +1,7 @@
 //! The automatic scheduler. It reads dependences, reuse and strides off the plan and writes
 //! ordinary directives, which are applied and verified like anyone's.
 
+mod blocks;
 mod complete;
 mod cpu;
 mod draft;
