@@ -1,6 +1,7 @@
-//! Kernels from a solver's set-up, whose automatic schedules must be of the right kind.
+//! Kernels whose automatic schedules must be of the right kind.
 
 use crate::scheduled::{checked, compiled};
+use kernel_ir::spec::Target;
 
 #[test]
 fn each_total_over_small_blocks_is_shared_among_groups() {
@@ -35,4 +36,32 @@ fn a_sum_tagged_l_auto_asks_for_its_work_items() {
         domain { [e, i, j]: 0 <= e < n and 0 <= i < 4 and 0 <= j < 8 };
         out[e] = sum([i, j], a[e, i, j]);";
     assert_eq!(checked(kernel, "tag_inames(e: g.0, i: l.auto, j: l.auto);", &[3]).items(), 32);
+}
+
+#[test]
+fn a_short_sum_along_memory_is_staged_or_shared() {
+    let kernel = "kernel Own(a: [i32; n, 9, 9], x: [i32; n, 9]) -> (out: [i32; n, 9]);
+        domain { [e, i, j]: 0 <= e < n and 0 <= i, j < 9 };
+        out[e, i] = sum(j, a[e, i, j] * x[e, j]);";
+    assert_eq!(checked(kernel, "auto;", &[17]).order(), "a_fetch | out");
+    let kernel = "kernel Norms(a: [i32; n, 5, 5, 5]) -> (out: [i32; n]);
+        domain { [e, i, j, k]: 0 <= e < n and 0 <= i, j, k < 5 };
+        out[e] = sum([i, j, k], a[e, i, j, k] * a[e, i, j, k]);";
+    assert_eq!(checked(kernel, "auto;", &[7]).nest("out_part"), "");
+}
+
+#[test]
+fn lines_stay_loops_over_a_table_too_large_for_the_registers() {
+    let kernel = |n| {
+        format!(
+            "kernel Both(u: [i32; K, {n}, {n}], D: [i32; {n}, {n}]) -> (out: [i32; K, {n}, {n}]);
+            domain {{ [e, i, j, m]: 0 <= e < K and 0 <= i, j, m < {n} }};
+            across(a, b) := sum(m, D[b, m] * u[e, a, m]);
+            out[e, i, j] = sum(m, D[i, m] * across(m, j));"
+        )
+    };
+    assert_eq!(compiled(&kernel(8), "auto;").nest("across"), "across_b:unr");
+    let rolled = checked(&kernel(11), "auto;", &[7]);
+    assert_eq!(rolled.nest("across"), "across_b");
+    assert!(rolled.case.source(Target::Cuda).contains("#pragma unroll 1\n"));
 }
