@@ -5,6 +5,8 @@
 #   ./test.sh                 everything
 #   ./test.sh native ARGS...  only `cargo test ARGS...`
 #   ./test.sh oclgrind ARGS...  only that, under Oclgrind
+#   ./test.sh soak ARGS...    a long run of random scripts: see docs/guarantees.md
+#   ./test.sh soak-oclgrind ARGS...  the same, running each accepted script under Oclgrind
 set -euo pipefail
 cd "$(dirname "$0")"
 source .ci/tools.sh
@@ -15,13 +17,26 @@ native() {
 
 # Oclgrind is not thread-safe, and exits with 0 whatever it finds: each test reads its log. Its
 # check for uninitialised values cannot follow optimised code.
-oclgrind() {
+under_oclgrind() {
     KERNEL_TEST_TARGETS=oclgrind KERNEL_DEVICE=Oclgrind RUST_TEST_THREADS=1 \
         OPENCL_DYLIB_PATH=/usr/lib/oclgrind/liboclgrind-rt.so \
         OCLGRIND_LOG="$tools/oclgrind.log" OCLGRIND_DATA_RACES=1 OCLGRIND_UNINITIALIZED=1 \
         OCLGRIND_LOCAL_MEM_SIZE=262144 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable \
-        cargo test "$@" -- --skip large:: --skip native::
+        "$@"
     [ ! -s "$tools/oclgrind.log" ] || fail "Oclgrind found faults: see $tools/oclgrind.log"
+}
+
+oclgrind() {
+    under_oclgrind cargo test "$@" -- --skip large:: --skip native::
+}
+
+soak() {
+    CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true \
+        cargo run --release -p kernel-guarantees --bin soak -- "$@"
+}
+
+soak-oclgrind() {
+    under_oclgrind soak --devices "$@"
 }
 
 case "${1-all}" in
@@ -30,6 +45,6 @@ all)
     oclgrind --workspace --all-features --test kernels --test schedules --test targets \
         --test guarantees
     ;;
-native | oclgrind) "$@" ;;
-*) fail "usage: ./test.sh [native | oclgrind] [arguments of cargo test]" ;;
+native | oclgrind | soak | soak-oclgrind) "$@" ;;
+*) fail "usage: ./test.sh [native | oclgrind | soak | soak-oclgrind] [arguments]" ;;
 esac

@@ -57,7 +57,10 @@ fn kernel(workers: &Workers, kernel: &ast::Kernel) -> Result<Vec<Compiled>> {
     }
     let instances = workers.pass("sema", kernel.name.span, || sema::instances(kernel))?;
     let results = workers.map(instances.clone(), |each| instance(workers, kernel, each));
-    gather(name_failures(kernel, &instances, results))
+    // A script stops at its first error, and never starts if a statement has one.
+    gather(name_failures(kernel, &instances, results)).map_err(|errors| {
+        Diagnostic::distinct(errors.into_iter().chain(transform::malformed(&kernel.scripts)))
+    })
 }
 
 fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Result<Compiled> {

@@ -31,7 +31,9 @@ impl Data {
             })
         };
         let large = [70, 37, 19].into_iter().find(|size| steps(program, *size) <= MAX_LARGE_STEPS);
-        let large = large.filter(|_| !program.sizes.is_empty()).map(|size| [size - 3, size - 2, size - 1, size]);
+        let large = large
+            .filter(|_| !program.sizes.is_empty())
+            .map(|size| [size - 3, size - 2, size - 1, size]);
         let small = [&[4, 5, 6, 7, 8, 9][..], &[1, 2, 3, 4, 5], &[0, 1, 4]];
         let small = small.into_iter().take(if program.sizes.is_empty() { 2 } else { 3 });
         small.chain(large.as_ref().map(|sizes| &sizes[..])).filter_map(&mut draw).collect()
@@ -121,6 +123,7 @@ fn steps(program: &Program, size: i64) -> i64 {
             total = total.saturating_add(loops.map(length).fold(1, i64::saturating_mul));
         }
     }
-    let elements = |array: &Array| array.shape.iter().filter_map(|n| n.eval(&|_| size)).product::<i64>();
+    let elements =
+        |array: &Array| array.shape.iter().filter_map(|n| n.eval(&|_| size)).product::<i64>();
     total.saturating_add(program.arrays.iter().map(elements).sum())
 }

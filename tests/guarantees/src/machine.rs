@@ -9,7 +9,7 @@ use kernel_ir::{
     Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Op, Program, Reduction,
     Subscript, Tag, Type,
 };
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// When and where something ran.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,6 +61,8 @@ type Datum = Option<Value>;
 #[derive(Default)]
 struct Cell {
     value: Datum,
+    /// The array that last stored here. To any other that shares the slot, the value is junk.
+    owner: Option<ArrayId>,
     since_store: Vec<(Touch, Stamp)>,
 }
 
@@ -69,14 +71,14 @@ pub struct Run {
     /// The first race, access out of bounds or use of an unset value.
     pub mishap: Option<String>,
     /// When each instance of each statement ran.
-    pub instances: HashMap<(usize, Vec<i64>), Stamp>,
+    pub instances: FxHashMap<(usize, Vec<i64>), Stamp>,
 }
 
 struct Machine<'a> {
     tree: &'a Tree,
     scalars: &'a [Value],
     vars: Vec<i64>,
-    cells: HashMap<Address, Cell>,
+    cells: FxHashMap<Address, Cell>,
     now: Stamp,
     items: i64,
     run: Run,
@@ -84,12 +86,14 @@ struct Machine<'a> {
 
 pub fn run(program: &Program, tree: &Tree, data: &Data) -> Run {
     let vars = (0..tree.vars.count()).map(|var| data.size(program, kernel_ir::Var(var))).collect();
-    let run = Run { results: Some(data.arrays.clone()), mishap: None, instances: HashMap::new() };
-    let (cells, now) = (HashMap::new(), Stamp::default());
+    let run =
+        Run { results: Some(data.arrays.clone()), mishap: None, instances: FxHashMap::default() };
+    let (cells, now) = (FxHashMap::default(), Stamp::default());
     let mut machine = Machine { tree, scalars: &data.scalars, vars, cells, now, items: 0, run };
     for (id, array) in program.array_ids().zip(&program.arrays) {
         for (at, bytes) in data.arrays[id.0].chunks(array.ty.bytes()).enumerate() {
-            let cell = Cell { value: Some(Value::read(bytes, array.ty)), ..Cell::default() };
+            let value = Some(Value::read(bytes, array.ty));
+            let cell = Cell { value, owner: Some(id), since_store: Vec::new() };
             machine.cells.insert((Memory::Argument(id), at as i64), cell);
         }
     }
@@ -249,9 +253,9 @@ impl Machine<'_> {
             let Some(address) = address else { continue };
             let array = assignment.target.array;
             let ty = self.tree.arrays[array.0].ty;
-            let cell =
+            let old =
                 self.touch(array, address, assignment.atomic.map_or(Touch::Store, Touch::Atomic));
-            let both = cell.value.clone().zip(value.clone());
+            let both = old.zip(value.clone());
             let value = match (&leaf.role, self.reduction_in(array), assignment.atomic) {
                 (Role::Start, Some(reduction), _) => Some(identity(reduction.op, ty)),
                 (Role::Accumulate { .. }, Some(reduction), _) => {
@@ -260,7 +264,8 @@ impl Machine<'_> {
                 (_, _, Some(op)) => both.map(|(old, new)| apply(op, &[old, new], ty, &mut false)),
                 _ => value,
             };
-            self.cells.entry(address).or_default().value = value;
+            let cell = self.cells.entry(address).or_default();
+            (cell.value, cell.owner) = (value, Some(array));
         }
     }
 
@@ -273,11 +278,14 @@ impl Machine<'_> {
         }
     }
 
-    fn touch(&mut self, array: ArrayId, address: Address, touch: Touch) -> &Cell {
+    /// Records an access, and gives what the cell held.
+    fn touch(&mut self, array: ArrayId, address: Address, touch: Touch) -> Datum {
         let (now, mut races) = (self.now, false);
+        let cell = self.cells.entry(address).or_default();
+        let held = cell.value.clone().filter(|_| cell.owner == Some(array));
         if !self.tree.arrays[array.0].is_read_only() {
             let space = self.tree.storage.get(&array).map_or(Space::Global, |each| each.space);
-            let earlier = &mut self.cells.entry(address).or_default().since_store;
+            let earlier = &mut cell.since_store;
             races = earlier.iter().any(|(kind, stamp)| {
                 (*kind != touch || touch == Touch::Store) && !stamp.happens_before(&now, space)
             });
@@ -289,7 +297,7 @@ impl Machine<'_> {
         if races {
             self.mishap("there is a race on", array);
         }
-        self.cells.entry(address).or_default()
+        held
     }
 
     fn subscript(&mut self, subscript: &Subscript) -> Option<i64> {
@@ -347,7 +355,7 @@ impl Machine<'_> {
             ExprKind::Holds(cond) => Some(Value::Bool(self.holds(cond))),
             ExprKind::Scalar(at) => Some(self.scalars[*at].clone()),
             ExprKind::Load(access) => match self.locate(access) {
-                Some(address) => self.touch(access.array, address, Touch::Load).value.clone(),
+                Some(address) => self.touch(access.array, address, Touch::Load),
                 None => Some(Value::zero(expr.ty)),
             },
             ExprKind::Op(op, operands) => {

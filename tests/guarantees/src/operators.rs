@@ -21,7 +21,9 @@ fn product(rng: &mut Rng) -> Text {
     };
     let update = [" = ", " = ", " += ", " = alpha * "][rng.usize(..4)];
     text![
-        format!("kernel Product(a: [i32; {a}], b: [i32; {b}], c: mut [i32; {n} + 1, {m} + 1], alpha: i32);\n"),
+        format!(
+            "kernel Product(a: [i32; {a}], b: [i32; {b}], c: mut [i32; {n} + 1, {m} + 1], alpha: i32);\n"
+        ),
         format!("domain {{ [i, j, k]: 0 <= i < {n} and 0 <= j < {m} and 0 <= k < {p} }};\n"),
         format!("{target}{update}sum(k, {terms});\n"),
     ]
@@ -53,10 +55,17 @@ fn element_operator(rng: &mut Rng) -> Text {
         along[axis] = "o";
         let matrix = if rng.bool() { [params[axis], "o"] } else { ["o", params[axis]] }.join(", ");
         let body = match rng.u8(..4) {
-            0 => format!("{} * {} + {}", field("G", &own), stage(source, &own), stage(number - 1, &own)),
+            0 => format!(
+                "{} * {} + {}",
+                field("G", &own),
+                stage(source, &own),
+                stage(number - 1, &own)
+            ),
             _ => format!("sum(o, D[{matrix}] * {})", stage(source, &along.join(", "))),
         };
-        rules.push(text![format!("f{number}({own}) := "), text![body].or("alpha"), ";\n"].optional());
+        rules.push(
+            text![format!("f{number}({own}) := "), text![body].or("alpha"), ";\n"].optional(),
+        );
     }
     let mut terms = vec![text![stage(count, &indices)]];
     for _ in 0..rng.usize(..3) {
@@ -65,7 +74,9 @@ fn element_operator(rng: &mut Rng) -> Text {
     let target = field(if rng.u8(..8) == 0 { "u" } else { "out" }, &indices);
     let in_place = if target.starts_with('u') { "mut " } else { "" };
     text![
-        format!("kernel Operator(u: {in_place}[i32; {shape}], G: [i32; {shape}], D: [i32; {order}, {order}], alpha: i32)"),
+        format!(
+            "kernel Operator(u: {in_place}[i32; {shape}], G: [i32; {shape}], D: [i32; {order}, {order}], alpha: i32)"
+        ),
         format!(" -> (out: [i32; {shape}]);\n"),
         format!("domain {{ [e, {indices}, o]: 0 <= e < K and 0 <= {indices}, o < {order} }};\n"),
         Text::Joined(rules),

@@ -7,16 +7,13 @@ use crate::{conflicts, devices, machine};
 use fastrand::Rng;
 use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
-use kernel_compiler::script::DeviceKind;
+use kernel_compiler::script::{DeviceKind, Script};
 use kernel_compiler::solver::Solver;
 use kernel_compiler::tree::Tree;
-use kernel_compiler::{lower, schedule, sema, transform, verify};
-use kernel_ir::spec::Serves;
+use kernel_compiler::{lower, report, schedule, sema, target, transform, verify};
+use kernel_ir::spec::{Serves, Target};
 use kernel_ir::{Limit, Program};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// Tuning candidates past these are verified but not run.
-const CANDIDATES_RUN: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -27,7 +24,7 @@ pub enum Verdict {
     /// The verifier refused it, with this many examples that brute force confirmed.
     Unsafe { message: String, confirmed: usize },
     /// It ran and was right. Each mutant of its tree is listed with whether it did harm.
-    Accepted(Vec<(Mutation, bool)>),
+    Accepted(Mutants),
 }
 
 #[derive(Clone, Debug)]
@@ -86,42 +83,86 @@ fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
         .map(|data| (data.clone(), data.expected(program)))
         .collect();
 
-    let automatic = script.is_none_or(|s| s.directives.iter().any(|d| d.name.text == "auto"));
-    let kinds = [(DeviceKind::Gpu, Serves::Gpu), (DeviceKind::Cpu, Serves::Cpu)];
-    let must_work = |stop: Stop| match (stop, script) {
-        (Ok(Verdict::Refused(message) | Verdict::Unsafe { message, .. }), None) => {
-            fail(format!("no automatic schedule: {message}"))
-        }
-        (stop, _) => stop,
-    };
-    let mut mutants = Vec::new();
-    for (kind, serves) in kinds.into_iter().take(if automatic { 2 } else { 1 }) {
-        let schedules = schedule::schedules(program, script, kind, solver, Ambition::Full)
-            .map_err(|error| must_work(refused(&[error], Verdict::Refused)))?;
-        for (position, schedule) in schedules.into_iter().enumerate() {
-            let tree = schedule.tree;
-            let verified = verify::verify(program, tree.clone(), solver)
-                .map_err(|errors| must_work(judge_refusal(program, &tree, solver, &errors)))?;
-            if position >= CANDIDATES_RUN {
-                continue;
-            }
-            if let Some(harm) = harm(program, &tree, &samples) {
-                return Ok(fail(format!("a verified tree is wrong: {harm}")));
-            }
-            let lowered = lower::lower(program, &verified, solver, serves)
-                .map_err(|error| must_work(refused(&[error], Verdict::Refused)))?;
-            samples
-                .iter()
-                .try_for_each(|(data, expected)| interpret(program, &lowered, data, expected))?;
-            if depth.mutants && position == 0 {
-                mutants.extend(mutate(program, &tree, solver, &samples)?);
-            }
-        }
+    let subject = Subject { program, script, solver, samples: &samples, depth };
+    let mut mutants = subject.serve(DeviceKind::Gpu, Serves::Gpu)?;
+    if subject.is_automatic() {
+        mutants.extend(subject.serve(DeviceKind::Cpu, Serves::Cpu)?);
     }
     if depth.devices {
         devices::check(source, program, &samples);
     }
     Ok(Ok(Verdict::Accepted(mutants)))
+}
+
+type Mutants = Vec<(Mutation, bool)>;
+
+struct Subject<'a> {
+    program: &'a Program,
+    script: Option<&'a Script>,
+    solver: &'a Solver,
+    samples: &'a [(Data, Results)],
+    depth: Depth,
+}
+
+impl Subject<'_> {
+    fn is_automatic(&self) -> bool {
+        self.script.is_none_or(Script::ends_in_auto)
+    }
+
+    /// Like the pipeline, tries a plainer automatic schedule when one is refused. Unlike it, never
+    /// passes over a bug.
+    fn serve(&self, kind: DeviceKind, serves: Serves) -> Result<Mutants, Stop> {
+        let bold = [Ambition::Full, Ambition::Parallel];
+        for ambition in bold.into_iter().filter(|_| self.is_automatic()) {
+            match self.candidates(kind, serves, ambition) {
+                Err(Ok(_refusal)) => {}
+                settled => return settled,
+            }
+        }
+        match (self.candidates(kind, serves, Ambition::Sequential), self.script) {
+            (Err(Ok(Verdict::Refused(message) | Verdict::Unsafe { message, .. })), None) => {
+                Err(fail(format!("no automatic schedule: {message}")))
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    fn candidates(
+        &self,
+        kind: DeviceKind,
+        serves: Serves,
+        ambition: Ambition,
+    ) -> Result<Mutants, Stop> {
+        let schedules = schedule::schedules(self.program, self.script, kind, self.solver, ambition)
+            .map_err(|error| refused(&[error], Verdict::Refused))?;
+        for (position, schedule) in schedules.iter().enumerate() {
+            match self.check(&schedule.tree, serves) {
+                // The pipeline drops an automatic candidate that is refused.
+                Err(Ok(_refusal)) if position > 0 && ambition != Ambition::Sequential => {}
+                outcome => outcome?,
+            }
+        }
+        match self.depth.mutants {
+            true => mutate(self.program, &schedules[0].tree, self.solver, self.samples),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    fn check(&self, tree: &Tree, serves: Serves) -> Result<(), Stop> {
+        let Subject { program, solver, samples, .. } = *self;
+        let verified = verify::verify(program, tree.clone(), solver)
+            .map_err(|errors| judge_refusal(program, tree, solver, &errors))?;
+        let lowered = lower::lower(program, &verified, solver, serves)
+            .map_err(|error| refused(&[error], Verdict::Refused))?;
+        for (data, expected) in samples {
+            interpret(program, &lowered, data, expected)?;
+        }
+        // These must not panic. What they print is checked on real back ends.
+        drop(Target::ALL.map(|each| target::print(&lowered.module, each)));
+        report::report(program, tree, &lowered.launches, "", serves);
+        report::uncoalesced(tree);
+        Ok(())
+    }
 }
 
 fn judge_refusal(program: &Program, tree: &Tree, solver: &Solver, errors: &[Diagnostic]) -> Stop {
@@ -172,7 +213,10 @@ fn mutate(
     tree: &Tree,
     solver: &Solver,
     samples: &[(Data, Results)],
-) -> Result<Vec<(Mutation, bool)>, Stop> {
+) -> Result<Mutants, Stop> {
+    if let Some(harm) = harm(program, tree, samples) {
+        return Err(fail(format!("a verified tree is wrong: {harm}")));
+    }
     let mut rng = Rng::with_seed(tree.vars.count().into());
     let mut tried = Vec::new();
     for mutation in Mutation::ALL {

@@ -111,7 +111,7 @@ struct Run {
     parallel: Vec<Var>,
     /// The loops round it that the host runs.
     host: Vec<Var>,
-    /// Which stages touch each array.
+    /// Which stages touch each array, less those that only repeat the one before.
     users: BTreeMap<ArrayId, Vec<usize>>,
     needs_cut: bool,
 }
@@ -159,9 +159,12 @@ impl Dependences<'_> {
 
     fn take_in(&self, run: &mut Run, at: usize) {
         run.stages.push(at);
-        self.touches[at]
-            .iter()
-            .for_each(|touch| run.users.entry(touch.array).or_default().push(at));
+        for touch in &self.touches[at] {
+            let users = run.users.entry(touch.array).or_default();
+            if users.last().is_none_or(|last| self.touches[*last] != self.touches[at]) {
+                users.push(at);
+            }
+        }
     }
 
     fn run_of(&self, stages: &[usize], host: &[Var]) -> Run {

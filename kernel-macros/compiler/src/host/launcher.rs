@@ -6,7 +6,7 @@ use super::types::{self, Types};
 use crate::pipeline::Compiled;
 use crate::sema::Choice;
 use kernel_ir::spec::{Target, Variant};
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Group, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
 impl Item<'_> {
@@ -60,6 +60,8 @@ impl Item<'_> {
         let shared =
             shared.map(|methods| quote!(impl<#(#bounded),*> #name<#(#generics),*> { #methods }));
         let shadows = super::methods::shadows(&instances[0].spec.program);
+        let items =
+            located(quote!(#shadows #shared #each), self.spans.ends(self.kernel.name.span).0);
         quote! {
             #attributes
             #[derive(::core::fmt::Debug)]
@@ -69,9 +71,23 @@ impl Item<'_> {
             #conditions
             #[allow(deprecated, non_camel_case_types, non_upper_case_globals)]
             #[allow(clippy::too_many_arguments, clippy::type_complexity)]
-            const _: () = { #shadows #shared #each };
+            const _: () = { #items };
         }
     }
+}
+
+/// Moves tokens to `at` and keeps their hygiene, so that an error in a call shows the kernel's
+/// signature and not the whole macro call.
+fn located(tokens: TokenStream, at: Span) -> TokenStream {
+    let moved = |mut token: TokenTree| {
+        let span = token.span().located_at(at);
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), located(group.stream(), at)).into();
+        }
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(moved).collect()
 }
 
 fn constants(ty: &TokenStream, instance: &Compiled) -> TokenStream {

@@ -21,7 +21,18 @@ pub fn may_meet(
     Cond::all(known.map(|(a, b)| Cond::equal(a, b.substitute(prime))))
 }
 
+/// Two sets of subscripts have different constants on some axis.
+pub fn plainly_miss(first: &[Option<Aff>], second: &[Option<Aff>]) -> bool {
+    first.iter().zip(second).any(|pair| match pair {
+        (Some(a), Some(b)) => {
+            a.constant != b.constant && a.terms().is_empty() && b.terms().is_empty()
+        }
+        _ => false,
+    })
+}
+
 /// An access of a program's statement to an array that the kernel writes, in terms of its loops.
+#[derive(PartialEq)]
 pub struct Touch {
     pub array: ArrayId,
     pub writes: bool,
@@ -35,7 +46,10 @@ impl Touch {
     /// Whether the order of the two can matter.
     pub fn conflicts(&self, other: &Touch) -> bool {
         let commute = self.atomic.is_some() && self.atomic == other.atomic;
-        self.array == other.array && (self.writes || other.writes) && !commute
+        self.array == other.array
+            && (self.writes || other.writes)
+            && !commute
+            && !plainly_miss(&self.element, &other.element)
     }
 }
 

@@ -264,10 +264,18 @@ impl<'p> Fusion<'p> {
         let tied =
             statements.take_while(|n| tie.is_some() && plan.stages[*n].tie(fused.var) == tie);
         let block: Vec<usize> = [at].into_iter().chain(tied).collect();
+        let mut earlier: Vec<&Touch> = Vec::new();
+        for touch in members.iter().flat_map(|member| self.touches(*member)) {
+            let matters =
+                block.iter().any(|n| self.touches(*n).iter().any(|t| t.array == touch.array));
+            if matters && !earlier.contains(&touch) {
+                earlier.push(touch);
+            }
+        }
         block.iter().all(is_statement)
             && block.iter().flat_map(|n| self.touches(*n)).all(|later| {
-                let earlier = members.iter().flat_map(|member| self.touches(*member));
                 earlier
+                    .iter()
                     .filter(|earlier| {
                         earlier.array == later.array && (earlier.writes || later.writes)
                     })

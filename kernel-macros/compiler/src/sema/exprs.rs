@@ -262,7 +262,7 @@ impl<'k> Context<'k> {
             None => return Ok(()),
         };
         let message = format!("{closed} cannot use `{}`, which is {noun} of the kernel", name.text);
-        self.fail_with(name.span, message, "a rule can: `f(a) := …;`")
+        self.fail_with(name.span, message, "pass it as a parameter, or write a rule: `f(x) := …;`")
     }
 
     /// The variable that a declared index stands for here.

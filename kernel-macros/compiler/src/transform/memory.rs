@@ -21,7 +21,9 @@ pub const SET_TEMPORARY_ADDRESS_SPACE: Transformation = Transformation {
         let why =
             |array: &Array| (!array.is_temporary()).then_some("is an argument, not a temporary");
         for id in suitable(plan, &directive.args[..1], why)? {
-            plan.spaces.insert(id, (space, directive.span));
+            if plan.spaces.insert(id, (space, directive.span)).is_some_and(|old| old.0 == space) {
+                no_effect(plan, directive, &format!("`{}` is already there", plan.name(id)));
+            }
         }
         Ok(())
     },

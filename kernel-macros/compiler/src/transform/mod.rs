@@ -23,7 +23,7 @@ pub use memory::{by_value_obstacle, constant_bytes};
 
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
-use crate::script::Directive;
+use crate::script::{Directive, Script};
 use std::ops::RangeInclusive;
 
 struct Transformation {
@@ -113,6 +113,11 @@ fn lookup(directive: &Directive) -> Result<&'static Transformation> {
             .help(format!("write it like `{};`", found.usage)));
     }
     Ok(found)
+}
+
+/// The directives that are wrong whatever the kernel and the directives before them.
+pub fn malformed(scripts: &[Script]) -> impl Iterator<Item = Diagnostic> {
+    scripts.iter().flat_map(Script::written).filter_map(|directive| lookup(directive).err())
 }
 
 pub fn apply(plan: &mut Plan, directive: &Directive) -> Result<()> {

@@ -55,6 +55,14 @@ impl<'a> Checker<'a> {
             }
             let outside = |t: &&&Touch| !self.sets.implies(&context, &Self::inside_storage(t));
             let touch = batch.iter().find(outside).unwrap_or(&batch[0]);
+            if touch.place.statement().is_none()
+                && !touch.site.writes
+                && self.holds(touch.array()).is_none()
+                && let Some(point) =
+                    self.sets.counterexample(&context, &Self::inside_storage(touch))
+            {
+                return Err(self.out_of_bounds(touch, &point));
+            }
             let fault = format!("an access leaves the storage of `{}`", self.name(touch.array()));
             return Err(bug(touch.site.access.span, fault));
         }

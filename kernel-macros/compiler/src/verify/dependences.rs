@@ -1,6 +1,7 @@
 //! Accesses that conflict keep the program's order.
 
 use super::order::{earlier, not_before, races};
+use super::repeats::representatives;
 use super::storage::conflicting;
 use super::touches::{At, Touch};
 use super::{Checker, Outcome};
@@ -110,10 +111,14 @@ impl<'a> Checker<'a> {
     /// With `on_original`, the uses are taken as they affect the program's own array; without, as
     /// they meet within one instance of a working copy.
     fn keep_order(&self, uses: &[Use<'a>], space: Space, on_original: bool) -> Outcome {
-        let writers: Vec<&Use> = uses.iter().filter(|each| each.touch.site.writes).collect();
-        let all: Vec<&Use> = uses.iter().collect();
+        let lists = representatives(self.program, uses);
+        lists.iter().try_for_each(|list| self.pairs_keep_order(list, space, on_original))
+    }
+
+    fn pairs_keep_order(&self, uses: &[&Use<'a>], space: Space, on_original: bool) -> Outcome {
+        let writers: Vec<&Use> = uses.iter().copied().filter(|u| u.touch.site.writes).collect();
         for first in uses {
-            let others = if first.touch.site.writes { &all } else { &writers };
+            let others = if first.touch.site.writes { uses } else { &writers };
             for second in others {
                 if first.touch.plainly_misses(second.touch)
                     || plainly_in_order(self.program, first, second)
@@ -205,6 +210,9 @@ impl<'a> Checker<'a> {
 
     /// Producers and transfers may touch more than the program does, and must not race there.
     pub(super) fn no_stray_races(&self, array: ArrayId) -> Outcome {
+        if self.touches(array).iter().all(|touch| touch.place.statement().is_some()) {
+            return Ok(());
+        }
         for (a, b) in conflicting(self.touches(array)) {
             if a.touch.place.statement().is_none() || b.touch.place.statement().is_none() {
                 self.no_race(a, b, races(a, b, self.space(array)), || a.same_location(b))?;

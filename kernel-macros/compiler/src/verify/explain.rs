@@ -51,6 +51,15 @@ fn values(point: &Point, affs: &[kernel_ir::Aff]) -> Vec<i64> {
     affs.iter().map(|aff| value_at(point, aff)).collect()
 }
 
+fn verb(at: At) -> &'static str {
+    match (at.touch.site.writes, at.touch.is_certain()) {
+        (true, true) => "writes",
+        (true, false) => "may write",
+        (false, true) => "reads",
+        (false, false) => "may read",
+    }
+}
+
 fn space_name(space: Space) -> &'static str {
     match space {
         Space::Private => "private",
@@ -200,6 +209,10 @@ impl<'a> Checker<'a> {
         let statements = &self.program.statements;
         let blocks = statements[first.statement].shared_depth(&statements[second.statement]);
         let name = self.name(conflict.array);
+        let differing =
+            first.indices.iter().zip(&second.indices).take_while(|(a, b)| a == b).count();
+        let index = statements[first.statement].domain.loops.get(differing);
+        let index = index.map(|each| self.program.vars.name(each.var));
         match cause {
             Cause::Reversed(_) if is_staged => format!(
                 "stage `{name}` inside the loop that changes it, by sweeping fewer indices, or \
@@ -222,8 +235,14 @@ impl<'a> Checker<'a> {
                  sequential and end its body with `gbarrier;`"
                     .into()
             }
-            Cause::Reversed(_) => {
-                "keep the loops that tell these iterations apart in their order".into()
+            Cause::Reversed(_) if first.statement != second.statement && differing >= blocks => {
+                "keep the two statements in separate loops".into()
+            }
+            Cause::Reversed(_) if let Some(index) = index => {
+                format!("keep `{index}` in its order, and outside the loops that follow it")
+            }
+            _ if let Some(index) = index.filter(|_| first.statement == second.statement) => {
+                format!("keep `{index}` sequential: its iterations depend on each other")
             }
             _ => "keep the index that tells these iterations apart sequential".into(),
         }
@@ -247,12 +266,6 @@ impl<'a> Checker<'a> {
 
     /// "with `n = 2`, iteration `i = 0` writes `a[0]` and iteration `i = 1` then reads it"
     fn show_pair(&self, accesses: [At; 2], actors: [At; 2], point: &Point, then: &str) -> String {
-        let verb = |at: At| match (at.touch.site.writes, at.touch.is_certain()) {
-            (true, true) => "writes",
-            (true, false) => "may write",
-            (false, true) => "reads",
-            (false, false) => "may read",
-        };
         let [first, mut second] = actors.map(|actor| self.show_actor(actor, point));
         let [a, b] = actors.map(|actor| actor.touch.place);
         if a.id != b.id && second.starts_with("iteration") && a.statement().is_some() {
@@ -271,10 +284,12 @@ impl<'a> Checker<'a> {
         actors: [At; 2],
         point: &Point,
     ) -> Diagnostic {
+        if self.program.statements.len() == 1 {
+            return error;
+        }
         let sides = if actors[0].touch.place.id == actors[1].touch.place.id { 1 } else { 2 };
         for (access, actor) in accesses.into_iter().zip(actors).take(sides) {
-            let site = &access.touch.site;
-            let verb = if site.writes { "writes" } else { "reads" };
+            let (site, verb) = (&access.touch.site, verb(access));
             let (who, what) = (self.show_actor(actor, point), self.show_element(access, point));
             if site.access.span != error.span && actor.touch.place.statement().is_some() {
                 error = error.note(site.access.span, format!("{who} {verb} {what} here"));

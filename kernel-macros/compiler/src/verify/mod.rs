@@ -10,6 +10,7 @@ mod explain;
 mod form;
 mod order;
 mod places;
+mod repeats;
 mod sets;
 mod statements;
 mod storage;

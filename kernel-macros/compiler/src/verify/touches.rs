@@ -98,8 +98,9 @@ impl<'a> Touch<'a> {
         Ok(Touch { sets, place, site, turn, cond, element, storage, cell, second_set })
     }
 
-    fn repeats(&self, other: &Touch) -> bool {
+    pub fn repeats(&self, other: &Touch) -> bool {
         (self.turn, self.site.conditional) == (other.turn, other.site.conditional)
+            && (self.array(), self.site.atomic) == (other.array(), other.site.atomic)
             && self.element == other.element
             && self.cell == other.cell
             && self.cond == other.cond
