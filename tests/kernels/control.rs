@@ -142,6 +142,24 @@ fn prefix_sums_as_a_reduction_and_as_a_recurrence() {
     assert_eq!(out.get::<i32>("before"), Vec::from_iter((0..300).map(|n| n * (n + 1) / 2)));
 }
 
+#[test]
+fn a_prefix_sum_by_blocks_is_parallel_and_linear() {
+    let case = Case::new(
+        "kernel Scan(a: [f32; n]) -> (out: [f32; n]);
+        domain { [b, i]: 0 <= 256 * b < n and 0 <= i < 256 and 256 * b + i < n };
+        let through[b] = sum(i, a[256 * b + i]);
+        if b > 0 { through[b] += through[b - 1]; }
+        out[256 * b + i] = a[256 * b + i]
+            + if i > 0 { out[256 * b + i - 1] } else if b > 0 { through[b - 1] } else { 0 };",
+    );
+    for variant in &case.spec().variants {
+        let spread = variant.launches.entries.iter().map(|entry| !entry.groups.is_empty());
+        assert_eq!(Vec::from_iter(spread), [true, false, true], "{}", variant.script);
+    }
+    let out = case.size("n", 700).array("a", &[2.0_f32; 700]).run();
+    assert_eq!(out.get::<f32>("out"), Vec::from_iter((1..=700).map(|n| 2.0 * n as f32)));
+}
+
 const CSR: &str = "
     kernel Csr(rows: [i32; n + 1], cols: [i32; nnz], values: [f64; nnz], x: [f64; m], n: usize)
         -> (y: [f64; n]);

@@ -29,7 +29,9 @@ fn a_tiled_product_shows_its_barriers_memory_counts_and_strides() {
             "bytes loaded from b: 65536*n\n",
             "bytes stored to c: 1024*n\n",
             "for k_outer in 0..4",
+            "barrier: work items write `a_fetch`, then others read it",
             "bytes of local memory for each group",
+            "a_fetch: [f32; 16, 16], local",
             "1 along j",
         ],
     );
@@ -44,6 +46,15 @@ fn a_triangle_is_counted_exactly() {
         y[i] = sum(j, a[i, j] * x[j]); transforms {}",
     );
     assert_has(&case.report, &["operations: n^2 + n\n", "bytes loaded from a: 4*n^2 + 4*n\n"]);
+}
+
+#[test]
+fn an_output_is_zeroed_only_if_the_kernel_may_skip_some_of_it() {
+    let case = Case::new(
+        "kernel Fill() -> (all: [i32; 8], half: [i32; 16]); domain { [i]: 0 <= i < 8 };
+        all[i] = 1; half[2 * i] = 1; transforms {}",
+    );
+    assert!(case.report.contains("half: zeroed") && !case.report.contains("all: zeroed"));
 }
 
 #[test]

@@ -249,11 +249,12 @@ fn dealiased_advection_by_temporaries_with_elements_last() {
 }
 
 /// `i` and `j` are also summed over, so the last two stages reduce across work items.
-fn interpolate_scale_and_project(element: Element, indices: &str) -> crate::scheduled::Scheduled {
-    let kernel = format!(
+fn interpolate_scale_and_project(element: Element) {
+    let kernel =
         "kernel Interp(u: [f32; 8, 8, 8@ K], P: [f32; 12, 12, 12@ K], I: [f32; 12, 8], V: [f32; 8, 12])
             -> (Pu: [f32; 8, 8, 8@ K]);
-        domain {{ [{indices}]: 0 <= i, j, k < 12 and 0 <= ip, jp, kp < 8 and 0 <= e < K }};
+        domain { [e, i, ip, j, jp, k, kp]:
+            0 <= i, j, k < 12 and 0 <= ip, jp, kp < 8 and 0 <= e < K };
         assume K >= 1;
         let u1[i, jp, kp]: f32 = sum(ip, I[i, ip] * u[ip, jp, kp@ e]);
         let u2[i, j, kp]: f32 = sum(jp, I[j, jp] * u1[i, jp, kp]);
@@ -261,8 +262,7 @@ fn interpolate_scale_and_project(element: Element, indices: &str) -> crate::sche
         let p[i, j, k]: f32 = P[i, j, k@ e] * u3[i, j, k];
         let p3[i, j, kp]: f32 = sum(k, V[kp, k] * p[i, j, k]);
         let p2[i, jp, kp]: f32 = sum(j, V[jp, j] * p3[i, j, kp]);
-        Pu[ip, jp, kp@ e] = sum(i, V[ip, i] * p2[i, jp, kp]);"
-    );
+        Pu[ip, jp, kp@ e] = sum(i, V[ip, i] * p2[i, jp, kp]);";
     let own = [
         ("u1", ["i", "jp", "kp"]),
         ("u2", ["i", "j", "kp"]),
@@ -278,20 +278,18 @@ fn interpolate_scale_and_project(element: Element, indices: &str) -> crate::sche
         )
     });
     let script = format!("{} {SIXTEEN_TO_A_GROUP} {PLANES}", own.concat());
-    checked(&element.place(&kernel), &script, &[fine_elements()])
-}
-
-#[test]
-fn interpolation_and_projection_with_elements_first() {
-    let interp = interpolate_scale_and_project(Element::First, "e, i, ip, j, jp, k, kp");
+    let interp = checked(&element.place(kernel), &script, &[fine_elements()]);
     assert_eq!((interp.loops_called("e_inner"), interp.held("u1")), (1, (Local, 12 * 8 * 8)));
 }
 
 #[test]
+fn interpolation_and_projection_with_elements_first() {
+    interpolate_scale_and_project(Element::First);
+}
+
+#[test]
 fn interpolation_and_projection_with_elements_last() {
-    // With `e` innermost, each stage holds all 16 elements, which local memory cannot.
-    let interp = interpolate_scale_and_project(Element::Last, "i, ip, j, jp, k, kp, e");
-    assert!(interp.local_bytes() <= 48 * 1024, "{}", interp.local_bytes());
+    interpolate_scale_and_project(Element::Last);
 }
 
 fn padded_matrix_vector_products(count: usize) {

@@ -3,6 +3,7 @@
 mod barriers;
 mod memory;
 mod names;
+mod native;
 mod operations;
 mod sketch;
 mod source;

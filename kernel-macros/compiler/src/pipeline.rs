@@ -76,7 +76,7 @@ fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Resu
     let (mut variants, mut report) = (Vec::new(), String::new());
     for build in gather(builds)?.into_iter().flatten() {
         if let (Some(asked), Err(reason)) = (kernel.ispc, build.variant.source(Target::Ispc))
-            && build.variant.is_for(false)
+            && build.variant.is_for(true)
         {
             return Err(vec![Diagnostic::error(asked, reason)]);
         }

@@ -39,8 +39,8 @@ use crate::{Array, Element, Layout, Shape};
 /// | `auto_test(&queue, scalars and sizes…)` | compares the two on random data: a [`TestReport`] |
 /// | `tune(&queue, args…)` | times the candidate schedules and remembers the fastest |
 /// | `scratch_bytes(&queue, args…)` | the device memory that temporaries take |
-/// | `OPENCL_SOURCE`, `CUDA_SOURCE` | the GPU schedule's source |
-/// | `C_SOURCE`, `ISPC_SOURCE` | the CPU schedule's source |
+/// | `OPENCL_SOURCE`, `CUDA_SOURCE`, `ISPC_SOURCE` | the GPU schedule's source |
+/// | `C_SOURCE` | the CPU schedule's source |
 /// | `GPU_SCRIPT`, `CPU_SCRIPT` | the directives, whether written or chosen |
 /// | `REPORT` | loops, barriers, memory, operation counts and strides |
 ///

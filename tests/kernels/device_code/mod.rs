@@ -73,7 +73,10 @@ mod native {
             assert_eq!(error.kind(), ErrorKind::Build);
             let (log, line) = (error.to_string(), LINE_BEFORE_BROKEN + 3);
             let places = [format!("mod.rs:{line}"), format!("mod.rs({line})")];
-            assert!(log.contains("not_declared") && places.iter().any(|at| log.contains(at)), "{log}");
+            assert!(
+                log.contains("not_declared") && places.iter().any(|at| log.contains(at)),
+                "{log}"
+            );
             Ok(())
         });
     }

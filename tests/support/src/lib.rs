@@ -24,7 +24,7 @@ mod case;
 mod targets;
 
 pub use case::{Case, Outputs, refusal};
-pub use targets::{each_queue, each_variant, is_simulated, on_every_queue};
+pub use targets::{compile_with_nvrtc, each_queue, each_variant, is_simulated, on_every_queue};
 
 /// Asserts that each value is within `tolerance` of the one expected, relative to its size past 1.
 #[track_caller]

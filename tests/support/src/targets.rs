@@ -56,8 +56,8 @@ pub fn on_every_queue<K: Instance>(test: impl FnMut(&Queue) -> Result<(), Error>
 
 /// [`on_every_queue`], for a kernel with no launcher.
 pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Error>) {
-    if TARGETS.nvrtc {
-        compile_with_nvrtc(spec);
+    for variant in spec.variants.iter().filter(|variant| TARGETS.nvrtc && variant.is_for(true)) {
+        compile_with_nvrtc(variant.source(Target::Cuda).expect("CUDA expresses every kernel"), &[]);
     }
     let mut seen = [0, 0];
     for variant in &spec.variants {
@@ -135,17 +135,17 @@ fn introduce_this_thread(queue: &Queue) {
     }
 }
 
-fn compile_with_nvrtc(spec: &Spec) {
+/// Compiles a CUDA source as the runtime would, once in each process, with these macros defined.
+pub fn compile_with_nvrtc(source: &str, macros: &[&str]) {
     static COMPILED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    for variant in &spec.variants {
-        let source = variant.source(Target::Cuda).expect("CUDA can express every kernel");
-        if COMPILED.lock().unwrap_or_else(PoisonError::into_inner).insert(source.to_owned()) {
-            let options = ["--std=c++17", "--device-as-default-execution-space"];
-            let (arch, options) = (Some("compute_90"), options.map(String::from).into());
-            let options = cudarc::nvrtc::CompileOptions { arch, options, ..Default::default() };
-            if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
-                panic!("NVRTC refused `{}`: {error}\n{source}", spec.program.name);
-            }
+    let key = format!("{macros:?}{source}");
+    if COMPILED.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
+        let own = ["--std=c++17", "--device-as-default-execution-space"].map(String::from);
+        let options = macros.iter().map(|name| format!("-D{name}")).chain(own).collect();
+        let arch = Some("compute_90");
+        let options = cudarc::nvrtc::CompileOptions { arch, options, ..Default::default() };
+        if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
+            panic!("NVRTC refused the source: {error}\n{source}");
         }
     }
 }

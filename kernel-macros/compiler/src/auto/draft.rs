@@ -4,7 +4,7 @@ use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::script::{Directive, Name, Value, ValueKind};
 use crate::transform::{self, tag_name};
-use kernel_ir::{ArrayId, Span, Tag};
+use kernel_ir::{ArrayId, Span, Tag, Var};
 
 #[derive(Clone)]
 pub struct Draft<'a> {
@@ -178,9 +178,21 @@ impl<'a> Draft<'a> {
             .into_iter()
             .filter(|(_, tag)| *tag != Tag::For);
         let mut options: Options = tags.map(|(key, tag)| (key, tag.into())).collect();
+        let vars = &self.plan.program.vars;
+        let is_users = |name: &str| (0..vars.count()).any(|var| vars.name(Var(var)) == name);
+        let names = [("outer_iname", "outer"), ("inner_iname", "inner")].map(|(key, side)| {
+            let mut new = format!("{name}_{side}");
+            if is_users(&new) {
+                while is_users(&new) {
+                    new.push('_');
+                }
+                options.push((key, (&new).into()));
+            }
+            new
+        });
         options.extend(self.within(on, &[name]));
         self.emit("split_iname", vec![name.into(), factor.into()], options)?;
-        Ok([format!("{name}_outer"), format!("{name}_inner")])
+        Ok(names)
     }
 
     pub fn tag(&mut self, on: &[Statement], tags: &[(String, Tag)]) -> Result<()> {

@@ -44,7 +44,9 @@ impl<'s> Product<'s> {
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize) -> Drafted {
     // Work items down the tile, and terms staged at a time.
-    let Some(&(height, depth)) = [(8, 32), (8, 16), (16, 16), (8, 8)].get(form) else { return Ok(None) };
+    let Some(&(height, depth)) = [(8, 32), (8, 16), (16, 16), (8, 8)].get(form) else {
+        return Ok(None);
+    };
     let (on, run) = (&survey.statements, (WIDE_BYTES / survey.element_bytes()).clamp(1, 4));
     // Each work item has two runs in each direction, so that neighbours read neighbouring cells.
     let [_, rows] = draft.split(on, &product.rows.name, 2 * height * run, Group(1), For)?;

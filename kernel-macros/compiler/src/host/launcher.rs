@@ -105,7 +105,7 @@ fn constants(ty: &TokenStream, instance: &Compiled) -> TokenStream {
 
     let mut missing = TokenStream::new();
     for (target, language) in Target::ALL.into_iter().zip(["OpenCL C", "CUDA", "C", "ISPC"]) {
-        let gpu = matches!(target, Target::OpenCl | Target::Cuda);
+        let gpu = target != Target::C;
         let name = format!("{}_SOURCE", target.name().to_uppercase());
         let doc = format!("The {} schedule in {language}.", if gpu { "GPU" } else { "CPU" });
         match default(gpu).source(target) {

@@ -76,7 +76,9 @@ fn memory(tree: &Tree, launches: &Launches) -> Vec<String> {
         format!("{}: [{}; {}], {space}{slot}", array.name, array.ty, shape.join(", "))
     });
     let by_value = tree.by_value.iter().map(|id| format!("{}: by value", tree.arrays[id.0].name));
-    totals.chain(stored).chain(by_value).collect()
+    let zeroed =
+        launches.zeroed.iter().map(|id| format!("{}: zeroed first", tree.arrays[id.0].name));
+    totals.chain(stored).chain(by_value).chain(zeroed).collect()
 }
 
 fn work(program: &Program, tree: &Tree) -> Vec<String> {

@@ -10,6 +10,8 @@ use kernel_ir::{Access, Aff, Bound, Cond, ExprKind, Loop, Tag, Var};
 
 /// The most iterations that an `l.auto` loop left to one work item is unrolled for.
 const MAX_UNROLL: i64 = 64;
+/// The same for the rounds of a stage with reductions, whose copies take long to compile.
+const MAX_UNROLLED_SUMS: i64 = 8;
 const WIDE_ACCESS_BYTES: i64 = 16;
 
 #[derive(Clone, Default)]
@@ -205,6 +207,8 @@ fn spread(plan: &mut Plan, at: usize, grid: &Grid, placed: &mut Placed) {
         digits.push((outer, Some(length / width)));
     }
     if let Some(&(first, _)) = digits.first() {
+        let has_reductions = plan.stages[at].domains().len() > 1;
+        let most_rounds = if has_reductions { MAX_UNROLLED_SUMS } else { MAX_UNROLL / 2 };
         let domain = &mut plan.stages[at].domain;
         let place = domain.loops.iter().position(|each| each.var == first).unwrap_or(0);
         let blame = domain.loops[place].blame;
@@ -215,7 +219,7 @@ fn spread(plan: &mut Plan, at: usize, grid: &Grid, placed: &mut Placed) {
             points => {
                 let round = plan.vars.fresh("round");
                 let rounds = points.map(|points| (points + size - 1) / size);
-                let tag = if rounds.is_some_and(|rounds| rounds <= MAX_UNROLL / 2) {
+                let tag = if rounds.is_some_and(|rounds| rounds <= most_rounds) {
                     Tag::Unroll
                 } else {
                     Tag::For

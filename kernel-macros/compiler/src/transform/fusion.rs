@@ -3,7 +3,7 @@
 use super::arguments::{members, new_name, option};
 use super::{Transformation, no_effect, select};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{LoopChange, Plan, Stage, Tie};
+use crate::plan::{LoopChange, Plan, Tie};
 use crate::script::Directive;
 use kernel_ir::{Aff, Var};
 
@@ -188,6 +188,7 @@ fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
         )
         .help(format!("write it like `{};`", ADD_GBARRIER.usage)));
     };
+    let mut divides = false;
     for at in select::statements(plan, before)?.into_iter().rev() {
         if plan.stages[at].scope.is_some() {
             return Err(Diagnostic::error(before.span, "a launch cannot start at a staged value")
@@ -195,10 +196,11 @@ fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
         }
         let cut = plan.stages[at].cut();
         let before = plan.stages[..at].iter().rfind(|stage| stage.scope.is_none());
-        if cut.domain.loops.is_empty() && before.is_none_or(Stage::is_cut) {
-            no_effect(plan, directive, "a launch already starts there");
-        }
+        divides |= !cut.domain.loops.is_empty() || before.is_some_and(|stage| !stage.is_cut());
         plan.stages.insert(at, cut);
+    }
+    if !divides {
+        no_effect(plan, directive, "a launch already starts there");
     }
     Ok(())
 }

@@ -1,0 +1,106 @@
+//! The source constants, built and called without the runtime.
+
+use kernel_ir::spec::{Flag, Target};
+use kernel_runtime::kernel;
+use std::path::Path;
+use std::process::Command;
+use test_support::Case;
+
+kernel! {
+    kernel Flip(a: [f32; n, 8], scale: f32) -> (out: [f32; n, 8]);
+    domain { [e, i]: 0 <= e < n and 0 <= i < 8 };
+    let t[i] = scale * a[e, i];
+    out[e, i] = t[7 - i];
+    transforms gpu { tag_inames(e: g.0, i: l.0); }
+    transforms cpu { tag_inames(e: g.0, i: vec); }
+}
+
+const MAIN: &str = "
+    int main(void) {
+      _Alignas(64) float a[24], out[24];
+      for (int at = 0; at < 24; ++at) a[at] = at;
+      run(a, out);
+      for (int at = 0; at < 24; ++at) printf(\"%g \", out[at]);
+    }";
+
+#[track_caller]
+fn output(folder: &Path, command: &str) -> String {
+    let mut words = command.split(' ');
+    let program = words.next().expect("a command has a program");
+    let output = Command::new(program).args(words).current_dir(folder).output().expect(program);
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).expect("the output is text")
+}
+
+/// `build` makes `kernel.o` of the source, and `caller` defines `run`.
+fn check(file: &str, source: &str, build: &str, caller: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let main = format!("#include <stdint.h>\n#include <stdio.h>\n{caller}{MAIN}");
+    for (name, text) in [(file, source), ("main.c", &main)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    output(folder.path(), &format!("{build} {file} -o kernel.o"));
+    output(folder.path(), "cc main.c kernel.o -lm -o main");
+    let flipped = (0..24).map(|at| format!("{} ", 2 * (at / 8 * 8 + 7 - at % 8)));
+    assert_eq!(output(folder.path(), "./main"), String::from_iter(flipped));
+}
+
+#[test]
+fn the_c_entry_point_runs_a_range_of_groups() {
+    let caller = "
+        void Flip_kernel(const float *a, float scale, float *out, int64_t n, int64_t, int64_t);
+        static void run(const float *a, float *out) {
+          Flip_kernel(a, 2, out, 3, 1, 3);
+          Flip_kernel(a, 2, out, 3, 0, 1);
+        }";
+    check("kernel.c", Flip::C_SOURCE, "cc -std=c99 -c", caller);
+}
+
+#[test]
+fn the_ispc_entry_point_shares_groups_among_tasks() {
+    // The least of ISPC's task systems: it runs each task at once.
+    let caller = "
+        typedef void Task(void *, int, int, int, int, int, int, int, int, int, int);
+        void *ISPCAlloc(void **handle, int64_t bytes, int32_t alignment) {
+          static _Alignas(64) char block[1024];
+          return *handle = block;
+        }
+        void ISPCLaunch(void **handle, Task *task, void *data, int count, int ys, int zs) {
+          for (int n = 0; n < count; ++n) task(data, 0, 1, n, count, n, 0, 0, count, 1, 1);
+        }
+        void ISPCSync(void *handle) {}
+        void Flip_kernel_launch(const float *a, float scale, float *out, int64_t n, int64_t, int);
+        static void run(const float *a, float *out) { Flip_kernel_launch(a, 2, out, 3, 3, 2); }";
+    assert!(Flip::ISPC_SOURCE.contains("foreach (kr_lane = 0 ... 8)"), "{}", Flip::ISPC_SOURCE);
+    check("kernel.ispc", Flip::ISPC_SOURCE, "ispc --pic --woff", caller);
+}
+
+#[test]
+fn only_a_kernel_that_asks_for_ispc_must_suit_it() {
+    let text = "kernel Wide(a: mut [i32; n]); domain { [i]: 0 <= i < n };
+        let t = a[n - 1 - i]; a[i] = t;
+        transforms gpu { tag_inames(i: l.0); } transforms cpu {}";
+    let case = Case::new(text).size("n", 3).array("a", &[1, 2, 3]);
+    assert!(case.spec().variants[0].source(Target::Ispc).is_err());
+    assert_eq!(case.run().get::<i32>("a"), [3, 2, 1]);
+    let said = test_support::refusal(&format!("#[ispc] {text}"));
+    assert!(said.contains("ISPC cannot express private values that cross a barrier"), "{said}");
+}
+
+#[test]
+fn each_form_of_a_cuda_source_compiles() {
+    let case = Case::new(
+        "kernel Forms(a: [f32; n, n], w: constant [f32; 4], d: [f32; 4], ix: [i32; n])
+            -> (out: [f32; n, n]);
+        domain { [i, j]: 0 <= i, j < n }; out[i, j] = a[i, j] * w[ix[i]] + d[i % 4];
+        transforms {
+            tag_inames(i: g.1); split_iname(j, 4, outer_tag = g.0, inner_tag = vec);
+            pass_by_value(d); stream_stores(out);
+        }",
+    );
+    let all = Flag::ALL.map(Flag::name);
+    let unpacked = Vec::from_iter(all.into_iter().filter(|name| *name != Flag::Packed.name()));
+    for macros in [&all[..], &unpacked] {
+        test_support::compile_with_nvrtc(case.source(Target::Cuda), macros);
+    }
+}
