@@ -73,6 +73,9 @@ operator! {
         precompute([u2, v2, w2], line = b);
         precompute([u1, v1, w1], line = c);
         add_prefetch([u, v, w], [3]);
+        // Unrolled whole, these two would keep all of D in registers.
+        split_iname(Ius_b, 2, inner_tag = unr);
+        split_iname(Iut_c, 4, inner_tag = unr);
     }
 
     transforms cpu {

@@ -25,6 +25,7 @@ operator! {
         split_iname(k, 64, outer_tag = g.0, inner_tag = l.0);
         split_iname(n, 4, inner_tag = unr);
         fuse_loops(n_outer);
+        precompute([du, dv, dw, dp], [n_inner, b], default_tag = unr);
         tag_inames(m: unr, c: unr);
         add_prefetch(DrDsDt[:, :, :]);
         add_prefetch([dx, dy, dz], [1]);

@@ -28,6 +28,7 @@ operator! {
         precompute(u2, line = b);
         precompute(u1, line = c);
         add_prefetch(u, [3]);
+        add_prefetch(P, [1], early = true);
     }
 
     transforms cpu {

@@ -37,10 +37,13 @@ macro_rules! operator {
 pub mod advect;
 pub mod advect_dealias;
 pub mod column_sum;
+pub mod curl;
 pub mod dg_volume;
+pub mod distances;
 pub mod dot;
 pub mod gather;
 pub mod gemm;
+pub mod gradient;
 pub mod interp_diff;
 pub mod laplacian;
 pub mod matvec;

@@ -56,7 +56,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Selection {
-    /// Names of workloads or of the suites `main`, `family` and `streams`, or `all`
+    /// Names of workloads or of the suites `main`, `family`, `streams` and `unseen`, or `all`
     #[arg(long, value_delimiter = ',', default_value = "main")]
     pub workloads: Vec<String>,
     /// The directory of the peers' JSON files

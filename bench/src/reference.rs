@@ -160,3 +160,29 @@ pub fn dot(_: &Problem, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
 pub fn gather(_: &Problem, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
     vec![inputs[1].iter().map(|at| inputs[0][*at as usize]).collect()]
 }
+
+pub fn gradient(problem: &Problem, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let [u, metric, d] = tensors(problem, inputs);
+    let along =
+        |x: usize| total((0..3).map(|c| metric.plane(3 * x + c).times(&u.along(c + 1, &d))));
+    (0..3).map(|x| along(x).values).collect()
+}
+
+pub fn curl(problem: &Problem, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let (n, edge) = (problem.size, problem.size + 1);
+    let difference = |field: usize, axis: usize, at: usize| {
+        let corner = (at / n / n * edge + at / n % n) * edge + at % n;
+        inputs[field][corner + [edge * edge, edge, 1][axis]] - inputs[field][corner]
+    };
+    let component = |c: usize| {
+        let (a, b) = ((c + 1) % 3, (c + 2) % 3);
+        (0..n * n * n).map(|at| difference(b, a, at) - difference(a, b, at)).collect()
+    };
+    (0..3).map(component).collect()
+}
+
+pub fn distances(_: &Problem, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let distance = |x, y| zip(x, y).map(|(a, b): (&f64, &f64)| (a - b).powi(2)).sum::<f64>().sqrt();
+    let row = |x| inputs[1].chunks(3).map(move |y| distance(x, y));
+    vec![inputs[0].chunks(3).flat_map(row).collect()]
+}

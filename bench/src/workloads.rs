@@ -16,13 +16,15 @@ pub enum Suite {
     Family,
     /// Vector operations that should run at the speed of a copy.
     Streams,
+    /// Operators that were written after the automatic scheduler, which was not fitted to them.
+    Unseen,
 }
 
 impl Suite {
-    pub const ALL: [Suite; 3] = [Suite::Main, Suite::Family, Suite::Streams];
+    pub const ALL: [Suite; 4] = [Suite::Main, Suite::Family, Suite::Streams, Suite::Unseen];
 
     pub fn name(self) -> &'static str {
-        ["main", "family", "streams"][self as usize]
+        ["main", "family", "streams", "unseen"][self as usize]
     }
 }
 
@@ -97,7 +99,7 @@ pub fn select(names: &[String]) -> Result<Vec<Workload>> {
 }
 
 pub fn all() -> Vec<Workload> {
-    [main_suite(), family(), streams()].into_iter().flatten().collect()
+    [main_suite(), family(), streams(), unseen()].into_iter().flatten().collect()
 }
 
 /// The yardstick for bandwidth.
@@ -270,6 +272,33 @@ fn streams() -> Vec<Workload> {
         }),
         workload("gather", Streams, gather::TEXT, vector(1 << 26), formula::gather, |n| {
             ([floats("a", &[n]), arrays(I32, "ix", &[n])].concat(), floats("out", &[n]), 0)
+        }),
+    ]
+}
+
+fn unseen() -> Vec<Workload> {
+    use operators::{curl, distances, gradient};
+    use {Suite::Unseen, reference as formula};
+    let cube = Sizes { full: 384, power: 3, step: 32 };
+    let square = Sizes { full: 16384, power: 2, step: 256 };
+    vec![
+        workload(
+            "gradient",
+            Unseen,
+            gradient::TEXT,
+            elements(64_000, 16),
+            formula::gradient,
+            |k| {
+                let (field, metric) = ([k, 6, 6, 6], arrays(F64, "J", &[9, k, 6, 6, 6]));
+                let inputs = [arrays(F64, "u", &field), metric, arrays(F64, "D", &[6, 6])];
+                (inputs.concat(), arrays(F64, "ux uy uz", &field), k * 216 * 51)
+            },
+        ),
+        workload("curl", Unseen, curl::TEXT, cube, formula::curl, |n| {
+            (floats("x y z", &[n + 1; 3]), floats("cx cy cz", &[n; 3]), 9 * n * n * n)
+        }),
+        workload("distances", Unseen, distances::TEXT, square, formula::distances, |n| {
+            (floats("x y", &[n, 3]), floats("r", &[n, n]), 9 * n * n)
         }),
     ]
 }

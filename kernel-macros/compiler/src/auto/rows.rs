@@ -6,10 +6,11 @@ use super::Drafted;
 use super::draft::{Argument, Draft};
 use super::lines::WARP;
 use super::operands::place_tables;
+use super::rules::direct_uses;
 use super::survey::{Axis, Survey, is_long, is_table};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
-use kernel_ir::{ArrayId, Tag};
+use kernel_ir::{ArrayId, Cond, Tag};
 
 /// The registers that the rows of one work item may fill.
 const ROW_REGISTERS: i64 = 112;
@@ -74,10 +75,11 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
     }
     // A rolled loop over the results keeps the code inside the instruction cache.
     let step = [4, 5, 3, 2].into_iter().find(|step| result.length() % step == 0).unwrap_or(1);
-    let [steps, _] = draft.split(on, &result.name, step, Tag::For, Tag::Unroll)?;
+    let [steps, unrolled] = draft.split(on, &result.name, step, Tag::For, Tag::Unroll)?;
     if on.len() > 1 {
         draft.emit("fuse_loops", vec![(&steps).into()], draft.within(on, &[&steps]))?;
     }
+    share_rules(draft, survey, &unrolled)?;
     survey.unroll_reductions(draft, 64)?;
     place_tables(draft, on)?;
     let mut lengths: Vec<i64> = inputs.iter().map(|input| input.1).collect();
@@ -89,6 +91,35 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
         draft.prefetch(&draft.stages(on), &alike, Some(Argument::list([1usize])), Vec::new())?;
     }
     stage_outputs(draft, survey, [&block, &result.name], &steps).map(Some)
+}
+
+/// Computes in one stage the rules that reductions run over, so that each entry of the table is
+/// loaded once for all of them and need not wait in a register.
+fn share_rules(draft: &mut Draft, survey: &Survey, unrolled: &str) -> Result<()> {
+    let (plan, result) = (&draft.plan, survey.statements[0].stage(&draft.plan));
+    let (mut names, mut sweep, mut ranks) = (Vec::new(), vec![unrolled], Vec::new());
+    for stage in draft.stages(&survey.statements).into_iter().map(|at| &plan.stages[at]) {
+        let uses = stage.work.exprs().into_iter().flat_map(|expr| direct_uses(expr, &Cond::TRUE));
+        for used in uses.filter(|used| used.swept) {
+            names.push(used.rule.name.as_str());
+            ranks.push(used.rule.args.len());
+            used.rule.args.iter().for_each(|arg| {
+                arg.each_var(&mut |var| {
+                    let bound = !plan.is_size(var) && plan.stages[result].find_loop(var).is_none();
+                    sweep.extend(bound.then(|| plan.vars.name(var)));
+                })
+            });
+        }
+    }
+    for list in [&mut names, &mut sweep] {
+        list.sort_unstable();
+        list.dedup();
+    }
+    if names.is_empty() || ranks.iter().any(|rank| *rank != ranks[0]) {
+        return Ok(());
+    }
+    let args = vec![Argument::each(names), Argument::list(sweep)];
+    draft.emit("precompute", args, vec![("default_tag", Tag::Unroll.into())])
 }
 
 /// The results leave through local memory, so that the stores are coalesced.
