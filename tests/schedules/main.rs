@@ -8,6 +8,7 @@ mod elements;
 mod fusion;
 mod layouts;
 mod loops;
+mod phases;
 mod reductions;
 mod rules;
 mod scheduled;

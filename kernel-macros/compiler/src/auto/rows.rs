@@ -88,7 +88,8 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
     for length in lengths {
         let alike: Vec<ArrayId> =
             inputs.iter().filter(|input| input.1 == length).map(|input| input.0).collect();
-        draft.prefetch(&draft.stages(on), &alike, Some(Argument::list([1usize])), Vec::new())?;
+        let (users, row) = (draft.with_producers(on), Argument::list([1usize]));
+        draft.prefetch(&users, &alike, Some(row), Vec::new())?;
     }
     stage_outputs(draft, survey, [&block, &result.name], &steps).map(Some)
 }
@@ -96,7 +97,7 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
 /// Computes in one stage the rules that reductions run over, so that each entry of the table is
 /// loaded once for all of them and need not wait in a register.
 fn share_rules(draft: &mut Draft, survey: &Survey, unrolled: &str) -> Result<()> {
-    let (plan, result) = (&draft.plan, survey.statements[0].stage(&draft.plan));
+    let plan = &draft.plan;
     let (mut names, mut sweep, mut ranks) = (Vec::new(), vec![unrolled], Vec::new());
     for stage in draft.stages(&survey.statements).into_iter().map(|at| &plan.stages[at]) {
         let uses = stage.work.exprs().into_iter().flat_map(|expr| direct_uses(expr, &Cond::TRUE));
@@ -105,7 +106,7 @@ fn share_rules(draft: &mut Draft, survey: &Survey, unrolled: &str) -> Result<()>
             ranks.push(used.rule.args.len());
             used.rule.args.iter().for_each(|arg| {
                 arg.each_var(&mut |var| {
-                    let bound = !plan.is_size(var) && plan.stages[result].find_loop(var).is_none();
+                    let bound = !plan.is_size(var) && stage.find_loop(var).is_none();
                     sweep.extend(bound.then(|| plan.vars.name(var)));
                 })
             });
