@@ -75,8 +75,10 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Wider than any range in an example.
-    const REACH: i64 = 40;
+    /// Wider than any range in the example.
+    fn reach(&self) -> i64 {
+        40 + self.conflict.sizes.iter().map(|(_, size)| *size).max().unwrap_or(0)
+    }
 
     fn aff(&self, aff: &Aff) -> Option<i64> {
         let known = !aff.any_var(|var| !self.known.contains_key(&var));
@@ -118,7 +120,7 @@ impl Search<'_> {
             return false;
         }
         let Some((var, inner)) = vars.split_first() else { return self.loads(body) };
-        let found = (-Self::REACH..Self::REACH).any(|value| {
+        let found = (-self.reach()..self.reach()).any(|value| {
             self.known.insert(*var, value);
             self.terms(inner, cond, body)
         });

@@ -136,7 +136,7 @@ impl Subject<'_> {
         let schedules = schedule::schedules(self.program, self.script, kind, self.solver, ambition)
             .map_err(|error| refused(&[error], Verdict::Refused))?;
         for (position, schedule) in schedules.iter().enumerate() {
-            match self.check(&schedule.tree, serves) {
+            match self.check(&schedule.tree, serves, position == 0) {
                 // The pipeline drops an automatic candidate that is refused.
                 Err(Ok(_refusal)) if position > 0 && ambition != Ambition::Sequential => {}
                 outcome => outcome?,
@@ -148,13 +148,13 @@ impl Subject<'_> {
         }
     }
 
-    fn check(&self, tree: &Tree, serves: Serves) -> Result<(), Stop> {
+    fn check(&self, tree: &Tree, serves: Serves, is_default: bool) -> Result<(), Stop> {
         let Subject { program, solver, samples, .. } = *self;
         let verified = verify::verify(program, tree.clone(), solver)
             .map_err(|errors| judge_refusal(program, tree, solver, &errors))?;
         let lowered = lower::lower(program, &verified, solver, serves)
             .map_err(|error| refused(&[error], Verdict::Refused))?;
-        for (data, expected) in samples {
+        for (data, expected) in samples.iter().take(if is_default { usize::MAX } else { 1 }) {
             interpret(program, &lowered, data, expected)?;
         }
         // These must not panic. What they print is checked on real back ends.

@@ -8,7 +8,7 @@ mod ranges;
 mod stage;
 mod uses;
 
-pub use conflicts::{Touch, may_meet, primed};
+pub use conflicts::{Touch, may_meet, plainly_miss, primed};
 pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
 pub use stage::{LoopChange, Scope, Stage, Tie, is_sequential, reorder, tagged};
 pub use uses::{Source, Use, point_of};

@@ -2,7 +2,7 @@
 
 use super::nest::{Entry, Nest, What, shared_depth};
 use crate::analysis::work_sites;
-use crate::plan::{Plan, may_meet, primed};
+use crate::plan::{Plan, may_meet, plainly_miss, primed};
 use crate::tree::{Barrier, Holds, Space, Storage};
 use kernel_ir::{Aff, ArrayId, Cond, Op, Subscript, Tag, Var};
 use std::collections::BTreeMap;
@@ -23,6 +23,16 @@ struct Touch {
     atomic: Option<Op>,
     cond: Cond,
     place: Vec<Option<Aff>>,
+}
+
+impl Touch {
+    fn may_clash(&self, other: &Touch, launches: &[usize]) -> bool {
+        let commute = self.atomic.is_some() && self.atomic == other.atomic;
+        (self.writes || other.writes)
+            && !commute
+            && launches[self.entry] == launches[other.entry]
+            && !plainly_miss(&self.place, &other.place)
+    }
 }
 
 pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>) {
@@ -60,14 +70,9 @@ pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>)
     let mut needs = Vec::new();
     for (id, touches) in &touches {
         let conflicts = Conflicts { plan, nest, id: *id, storage: storage.get(id) };
-        for (first, second) in
-            touches.iter().flat_map(|first| touches.iter().map(move |second| (first, second)))
-        {
-            let commute = first.atomic.is_some() && first.atomic == second.atomic;
-            if (first.writes || second.writes)
-                && !commute
-                && launches[first.entry] == launches[second.entry]
-            {
+        let touches = conflicts.without_harmless_repeats(touches, &launches);
+        for first in &touches {
+            for second in touches.iter().filter(|second| first.may_clash(second, &launches)) {
                 conflicts.find(first, second, &mut needs);
             }
         }
@@ -83,6 +88,49 @@ struct Conflicts<'a> {
 }
 
 impl Conflicts<'_> {
+    /// Asks once, for an access that many statements make, whether another work item can meet it.
+    fn without_harmless_repeats<'t>(&self, all: &'t [Touch], launches: &[usize]) -> Vec<&'t Touch> {
+        let nest = self.nest;
+        let mut kinds: BTreeMap<_, Vec<&Touch>> = BTreeMap::new();
+        for touch in all {
+            let (path, item) = (&nest.entries[touch.entry].path, nest.placed[touch.stage].items.item());
+            let site = (launches[touch.entry], path, item);
+            kinds.entry((&touch.place, touch.writes, site, &touch.cond)).or_default().push(touch);
+        }
+        let meets = |a: &Touch, b: &Touch| {
+            launches[a.entry] == launches[b.entry]
+                && (a.writes || b.writes)
+                && !self.plan.solver.is_empty(&self.on_two_items(a, b))
+        };
+        let matters = |kind: &&Vec<&Touch>| {
+            kind.len() <= 2 || kinds.values().any(|other| meets(kind[0], other[0]))
+        };
+        let mut kept: Vec<&Touch> = kinds.values().filter(matters).flatten().copied().collect();
+        kept.sort_by_key(|touch| std::ptr::from_ref(*touch));
+        kept
+    }
+
+    /// The variables that have one value in all of a group's run of a launch.
+    fn fixed(&self, touch: &Touch) -> Vec<Var> {
+        let (nest, path) = (self.nest, &self.nest.entries[touch.entry].path);
+        let host = path[..nest.host_depth(path)].iter().map(|id| &nest.loops[*id]);
+        let groups = &nest.grids.grids[nest.grids.of_stage[touch.stage]].groups;
+        host.chain(groups).map(|each| each.var).collect()
+    }
+
+    /// Where two work items of one group make the accesses to one place.
+    fn on_two_items(&self, first: &Touch, second: &Touch) -> Cond {
+        let fixed = self.fixed(first);
+        let prime = primed(self.plan, &fixed);
+        let item = |touch: &Touch| self.nest.placed[touch.stage].items.item();
+        Cond::all([
+            may_meet(&first.place, &second.place, &prime),
+            !Cond::equal(item(first), item(second).substitute(&prime)),
+            first.cond.clone(),
+            second.cond.substitute(&prime),
+        ])
+    }
+
     /// Whether both stages number their work items alike, and each digit is an axis of the cell.
     fn plainly_on_one_item(&self, first: &Touch, second: &Touch) -> bool {
         let [left, right] =
@@ -121,19 +169,9 @@ impl Conflicts<'_> {
             }),
             None if levels.is_empty() => {}
             None => {
-                let grid = &nest.grids.grids[nest.grids.of_stage[first.stage]];
                 let vars: Vec<Var> = shared.iter().map(|id| nest.loops[*id].var).collect();
-                let same =
-                    [&vars[..host], &grid.groups.iter().map(|each| each.var).collect::<Vec<_>>()]
-                        .concat();
-                let prime = primed(plan, &same);
-                let item = |touch: &Touch| nest.placed[touch.stage].items.item();
-                let conflict = Cond::all([
-                    may_meet(&first.place, &second.place, &prime),
-                    !Cond::equal(item(first), item(second).substitute(&prime)),
-                    first.cond.clone(),
-                    second.cond.substitute(&prime),
-                ]);
+                let (fixed, conflict) = (self.fixed(first), self.on_two_items(first, second));
+                let prime = primed(plan, &fixed);
                 if levels.len() > 1 && plan.solver.is_empty(&conflict) {
                     return;
                 }

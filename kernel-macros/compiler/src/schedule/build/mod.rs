@@ -190,7 +190,8 @@ impl Builder<'_> {
             ))
             .help("keep it inside the loops that its bounds depend on, with no barrier in it")),
             None => Err(error(format!(
-                "`{name}` cannot be unrolled or vectorised: its length is not known at compile time"
+                "`{name}` cannot be tagged `{}`: its length is not known at compile time",
+                crate::transform::tag_name(each.tag)
             ))
             .help(format!(
                 "split it first, as in `split_iname({name}, 4)`, and tag `{name}_inner`"

@@ -129,3 +129,18 @@ fn a_private_temporary_stays_with_its_work_item() {
     let i = refused.conflict.element[0];
     assert_eq!(refused.indices(), [[i], [7 - i]]);
 }
+
+#[test]
+fn repeated_statements_hide_no_conflict() {
+    let same = "a[i] = 2 * a[i];".repeat(5);
+    let kernel = |body: String| {
+        refused(&format!(
+            "kernel Many(a: mut [i32; 9]) -> (b: [i32; 9]); domain {{ [i]: 1 <= i < 9 }};
+             {body} transforms {{ tag_inames(i: g.0); }}"
+        ))
+    };
+    let statements = |refused: Refused| refused.conflict.iterations.map(|each| each.statement);
+    assert!(statements(kernel(format!("{same} b[i] = a[i - 1]; {same}"))).contains(&5));
+    let [first, second] = statements(kernel("a[i] = 1; b[i] = a[i - 1];".repeat(5)));
+    assert_ne!(first % 2, second % 2);
+}
