@@ -273,7 +273,7 @@ fn dead_local_memory_is_reused() {
     let stages = "tag_inames(i: l.0); precompute(h); precompute(g); precompute(f);";
     let flips = checked(kernel, &format!("tag_inames(e: g.0); {stages}"), &[3]);
     assert_eq!((flips.order().as_str(), flips.local_bytes()), ("f | g | h | out", 2 * 32 * 4));
-    assert_eq!(flips.storage("f").slot, flips.storage("h").slot);
+    assert!(flips.case.report.contains("f: [i32; 32], local, in the storage of h\n"));
     let looped = checked(kernel, stages, &[3]);
     assert_eq!((looped.barriers(), looped.local_bytes()), (4, 2 * 32 * 4));
 }

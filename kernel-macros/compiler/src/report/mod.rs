@@ -68,12 +68,12 @@ fn memory(tree: &Tree, launches: &Launches) -> Vec<String> {
     let stored = stored.map(|(id, storage)| {
         let array = &tree.arrays[id.0];
         let shape: Vec<String> = storage.shape.iter().map(|e| e.show(&tree.vars)).collect();
-        let slot = match storage.space {
-            Space::Private => String::new(),
-            _ => format!(", slot {}", storage.slot),
-        };
+        let mut earlier = tree.storage.range(..id).filter(|_| storage.space != Space::Private);
+        let sharer = earlier.find(|(_, s)| (s.space, s.slot) == (storage.space, storage.slot));
+        let sharing = sharer.map(|(other, _)| &tree.arrays[other.0].name);
+        let sharing = sharing.map_or(String::new(), |name| format!(", in the storage of {name}"));
         let space = space_name(storage.space);
-        format!("{}: [{}; {}], {space}{slot}", array.name, array.ty, shape.join(", "))
+        format!("{}: [{}; {}], {space}{sharing}", array.name, array.ty, shape.join(", "))
     });
     let by_value = tree.by_value.iter().map(|id| format!("{}: by value", tree.arrays[id.0].name));
     let zeroed =
