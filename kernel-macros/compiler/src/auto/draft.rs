@@ -112,6 +112,8 @@ impl From<Tag> for Argument {
     }
 }
 
+type Tags = Vec<(String, Tag)>;
+
 pub type Options = Vec<(&'static str, Argument)>;
 
 impl<'a> Draft<'a> {
@@ -219,8 +221,8 @@ impl<'a> Draft<'a> {
     }
 
     /// Tags each statement's loops, with one directive for the statements that are tagged alike.
-    pub fn tag_each(&mut self, tags: Vec<(Statement, Vec<(String, Tag)>)>) -> Result<()> {
-        let mut alike: Vec<(Vec<Statement>, Vec<(String, Tag)>)> = Vec::new();
+    pub fn tag_each(&mut self, tags: Vec<(Statement, Tags)>) -> Result<()> {
+        let mut alike: Vec<(Vec<Statement>, Tags)> = Vec::new();
         for (statement, tags) in tags {
             match alike.iter_mut().find(|group| group.1 == tags) {
                 Some(group) => group.0.push(statement),

@@ -27,8 +27,9 @@ pub fn stage_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
     let mut arrays: Vec<ArrayId> = loads.iter().map(|flow| flow.array).collect();
     arrays.sort();
     arrays.dedup();
-    // What to sweep, for which stage alone if any, and the arrays.
-    let mut fetches: Vec<((Vec<usize>, Option<Statement>), Vec<ArrayId>)> = Vec::new();
+    // What to sweep, and for which stage alone if any.
+    type Fetch = (Vec<usize>, Option<Statement>);
+    let mut fetches: Vec<(Fetch, Vec<ArrayId>)> = Vec::new();
     for id in arrays {
         let (array, own) =
             (&plan.arrays[id.0], loads.iter().filter(|flow| flow.array == id).collect::<Vec<_>>());

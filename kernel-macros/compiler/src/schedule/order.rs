@@ -43,7 +43,7 @@ pub fn prioritized(stage: &Stage, outer: Var, inner: Var) -> bool {
 }
 
 /// Orders `loops`, which are the stage's own and perhaps those of one of its reductions.
-pub fn arrange(stage: &Stage, stagings: &[Staging], loops: &mut Vec<Loop>) {
+pub fn arrange(stage: &Stage, stagings: &[Staging], loops: &mut [Loop]) {
     for order in &stage.priorities {
         reorder(loops, order);
     }

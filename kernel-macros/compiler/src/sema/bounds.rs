@@ -116,9 +116,10 @@ impl Context<'_> {
         let Some((set, point)) = self.unwritten(access, &proved, place) else { return Ok(proved) };
         let array = self.program.array(access.array);
         if place.data_decides {
-            for axis in self.temporaries[&access.array].implicit()..proved.len() {
+            let implicit = self.temporaries[&access.array].implicit();
+            for (axis, proved) in proved.iter_mut().enumerate().skip(implicit) {
                 let value = access.subscripts[axis].known().map(|value| place.resolve(value));
-                proved[axis] = value
+                *proved = value
                     .is_some_and(|value| self.proves(place, &within(&value, &array.shape[axis])));
             }
             if self.unwritten(access, &proved, place).is_none() {

@@ -147,10 +147,8 @@ impl<'k> Context<'k> {
     /// A name in a shape that stands for nothing else is a size.
     fn declare_sizes(&mut self, extent: &ast::Expr) {
         match &extent.kind {
-            ExprKind::Name(text) => {
-                if self.global(text).is_none() {
-                    let _ = self.size(&ast::Name { text: text.clone(), span: extent.span });
-                }
+            ExprKind::Name(text) if self.global(text).is_none() => {
+                let _ = self.size(&ast::Name { text: text.clone(), span: extent.span });
             }
             ExprKind::Negate(inner) | ExprKind::Cast(inner, _) => self.declare_sizes(inner),
             ExprKind::Binary(_, parts) => parts.iter().for_each(|part| self.declare_sizes(part)),
