@@ -93,7 +93,8 @@ impl Conflicts<'_> {
         let nest = self.nest;
         let mut kinds: BTreeMap<_, Vec<&Touch>> = BTreeMap::new();
         for touch in all {
-            let (path, item) = (&nest.entries[touch.entry].path, nest.placed[touch.stage].items.item());
+            let (path, item) =
+                (&nest.entries[touch.entry].path, nest.placed[touch.stage].items.item());
             let site = (launches[touch.entry], path, item);
             kinds.entry((&touch.place, touch.writes, site, &touch.cond)).or_default().push(touch);
         }

@@ -34,33 +34,43 @@ fn without_repeats<'u, 'a>(program: &Program, uses: Vec<&'u Use<'a>>) -> Vec<&'u
     if !in_one_order || uses.iter().any(|each| !each.hops.is_empty() || each.transfer.is_some()) {
         return uses;
     }
-    let mut kept = Vec::new();
-    for run in leaves.chunk_by(|a, b| are_neighbours(program, a[0].touch.place, b[0].touch.place)) {
-        for (at, leaf) in run.iter().enumerate() {
-            let same = |other: &&[&Use]| {
-                leaf.len() == other.len()
-                    && leaf.iter().zip(*other).all(|(a, b)| a.touch.repeats(b.touch))
-            };
-            if !(run[..at].iter().rev().any(same) && run[at + 1..].iter().any(same)) {
-                kept.extend_from_slice(leaf);
-            }
-        }
-    }
-    kept
+    let gap = |pair: &[&[&Use]]| {
+        let (a, b) = (pair[0][0].touch.place, pair[1][0].touch.place);
+        are_alike(program, a, b).then(|| a.shared_level(b))
+    };
+    let gaps: Vec<Option<usize>> = leaves.windows(2).map(gap).collect();
+    // Such a statement parts from both its neighbours in one body, and so from every other.
+    let is_inside =
+        |at: usize| at > 0 && gaps[at - 1].is_some() && gaps.get(at) == gaps.get(at - 1);
+    let repeats = |at: usize, others: &mut dyn Iterator<Item = usize>| {
+        others.take_while(|other| is_inside(*other)).any(|other| {
+            leaves[at].len() == leaves[other].len()
+                && leaves[at].iter().zip(leaves[other]).all(|(a, b)| a.touch.repeats(b.touch))
+        })
+    };
+    let is_spare = |at: usize| {
+        is_inside(at) && repeats(at, &mut (0..at).rev()) && repeats(at, &mut (at + 1..leaves.len()))
+    };
+    (0..leaves.len()).filter(|at| !is_spare(*at)).flat_map(|at| leaves[at]).copied().collect()
 }
 
-/// Whether two statements have one nest in the program, and one body with no barrier between them
+/// Whether two statements have one nest in the program, and the same instances, loops and barriers
 /// in the tree.
-fn are_neighbours(program: &Program, a: &Place, b: &Place) -> bool {
+fn are_alike(program: &Program, a: &Place, b: &Place) -> bool {
     let (Some((first, left)), Some((second, right))) = (a.statement(), b.statement()) else {
         return false;
     };
     let (first, second) = (&program.statements[first], &program.statements[second]);
     let (own, other) = (first.domain.loops.iter(), second.domain.loops.iter());
     let descending = |each: &Loop| each.descending;
-    let level = |level: &Level| (level.body, level.before, level.through);
+    let manner = |each: &&Loop| (each.var, each.tag, each.descending);
+    let level = |level: &Level| (level.loops, level.before, level.through, level.total);
     left == right
         && first.blocks == second.blocks
         && own.map(descending).eq(other.map(descending))
+        && a.shares_launch(b)
+        && (&a.set, &a.item) == (&b.set, &b.item)
+        && a.reads().eq(b.reads())
+        && a.path.loops.iter().map(manner).eq(b.path.loops.iter().map(manner))
         && a.path.levels.iter().map(level).eq(b.path.levels.iter().map(level))
 }
