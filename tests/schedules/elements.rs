@@ -83,9 +83,11 @@ fn laplacian_3d_with_fluxes_and_derivatives_precomputed() {
         {SIXTEEN_TO_A_GROUP} add_prefetch(G[:, e, :, :, :]); add_prefetch(D[:, :]); {PLANES}"
     );
     let lap = checked(GRADIENT_3D, &script, &[elements()]);
-    for buffer in ["u_r_fetch", "u_s_fetch", "u_t_fetch", "ur", "ut", "Gu", "Gv", "Gw"] {
+    for buffer in ["u_r_fetch", "u_s_fetch", "u_t_fetch", "Gu", "Gv", "Gw"] {
         assert_eq!(lap.held(buffer), (Local, 512), "{buffer}");
     }
+    // The element's 512 derivatives are spread over the work items that use them.
+    assert_eq!((lap.items(), lap.held("ur")), (64, (Private, 8)));
     assert_eq!(lap.nest("D_fetch"), "");
 }
 

@@ -11,6 +11,7 @@ use kernel_runtime::{Device, Element, Error, ErrorKind, Queue};
 use std::collections::BTreeMap;
 
 type Data = BTreeMap<String, (Type, Vec<u8>)>;
+type Evaluate = fn(&Kernel, &Queue, &[Arg]) -> Result<Vec<RawArray>, Error>;
 
 /// One kernel and the arguments to run it on.
 pub struct Case {
@@ -159,12 +160,7 @@ impl Case {
         __private::bind_sizes(program, &given.collect::<Vec<_>>(), &[])
     }
 
-    fn call(
-        &self,
-        queue: &Queue,
-        data: &Data,
-        how: fn(&Kernel, &Queue, &[Arg]) -> Result<Vec<RawArray>, Error>,
-    ) -> Result<Outputs, Error> {
+    fn call(&self, queue: &Queue, data: &Data, how: Evaluate) -> Result<Outputs, Error> {
         let (program, sizes) = (&self.spec().program, self.sizes()?);
         let mut arrays = BTreeMap::new();
         for argument in &program.arguments {

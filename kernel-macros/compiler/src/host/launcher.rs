@@ -65,12 +65,13 @@ impl Item<'_> {
         quote! {
             #attributes
             #[derive(::core::fmt::Debug)]
+            #[non_exhaustive]
             #[allow(dead_code, non_camel_case_types, non_upper_case_globals)]
             #visibility #definition
 
             #conditions
             #[allow(deprecated, non_camel_case_types, non_upper_case_globals)]
-            #[allow(clippy::too_many_arguments, clippy::type_complexity)]
+            #[allow(clippy::too_many_arguments, clippy::type_complexity, clippy::unused_unit)]
             const _: () = { #items };
         }
     }
