@@ -44,6 +44,10 @@ operator! {
     }
 
     transforms cpu {
-        auto;
+        split_iname(e, 16, outer_tag = g.0);
+        split_iname(j, 2);
+        join_inames([j_inner, k], jk, tag = vec);
+        tag_inames(m: unr);
+        stream_stores(Nu, Nv, Nw);
     }
 }

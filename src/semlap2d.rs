@@ -25,9 +25,15 @@ operator! {
         precompute([Gr, Gs], line = a);
         precompute(us, line = b);
         add_prefetch(u[e, :, :]);
+        add_prefetch(G, [0, 2], early = true);
     }
 
     transforms cpu {
-        auto;
+        split_iname(e, 128, outer_tag = g.0);
+        precompute([Gr, Gs]);
+        join_inames([Gr_a, Gr_b], ab, tag = vec);
+        join_inames([i, j], ij, tag = vec);
+        tag_inames(m: unr, o: unr);
+        stream_stores(lap);
     }
 }

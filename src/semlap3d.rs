@@ -36,11 +36,11 @@ operator! {
     }
 
     transforms cpu {
-        split_iname(e, 8, outer_tag = g.0);
-        tag_inames(k: vec, m: unr, o: unr);
+        split_iname(e, 16, outer_tag = g.0);
         precompute([Gr, Gs, Gt]);
-        tag_inames(Gr_c: vec);
-        add_prefetch(D[:, :], within = Gr);
-        tag_array_axes(D_fetch, [f, f]);
+        join_inames([Gr_b, Gr_c], bc, tag = vec);
+        join_inames([j, k], jk, tag = vec);
+        tag_inames(m: unr, o: unr);
+        stream_stores(lap);
     }
 }

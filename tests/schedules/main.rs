@@ -3,6 +3,7 @@
 mod automatic;
 mod automatic_forms;
 mod buffers;
+mod cpu_forms;
 mod directives;
 mod elements;
 mod fusion;

@@ -3,7 +3,7 @@
 use super::plan::{Demands, Stored};
 use crate::error::Result;
 use crate::{Backend, Device, Error, ErrorKind};
-use kernel_ir::spec::{Entry, Flag, Launches, Param, preamble_flag};
+use kernel_ir::spec::{Entry, Flag, Launches, Param, Serves, preamble_flag};
 use kernel_ir::{ArrayId, ArrayKind, Count, Preamble, Program, Type};
 
 #[derive(Clone, Copy, Default)]
@@ -43,6 +43,7 @@ pub(super) fn scalar_bytes(ty: Type) -> usize {
 pub(super) struct Launch<'a> {
     pub program: &'a Program,
     pub launches: &'a Launches,
+    pub serves: Serves,
     pub device: &'a Device,
     pub values: &'a [i64],
     pub stored: &'a dyn Fn(ArrayId) -> &'a Stored,
@@ -53,7 +54,10 @@ impl Launch<'_> {
         let (limits, backend) = (self.device.limits(), self.device.backend());
         let entries = &self.launches.entries;
         let mut flags = Flags::default();
-        flags.set(Flag::Wide, self.magnitude(demands, arrays) >= i32::MAX as u64);
+        // A CPU's compiler folds indices into addresses only if they are as wide as pointers.
+        let is_faster =
+            self.serves == Serves::Cpu && !self.device.is_gpu() && backend != Backend::Ispc;
+        flags.set(Flag::Wide, is_faster || self.magnitude(demands, arrays) >= i32::MAX as u64);
         flags.set(Flag::Unaligned, !self.is_aligned(arrays));
         flags.set(Flag::NoTasks, backend == Backend::Ispc);
         flags

@@ -237,8 +237,15 @@ impl Plan {
         let scratch = scratch_bytes(launches, &values)?;
         let demands = survey(launches, &values, device)?;
         let stored_of = |id: ArrayId| &stored[array_positions[id.0]];
-        let launch =
-            flags::Launch { program, launches, device, values: &values, stored: &stored_of };
+        let serves = kernel.spec().variants[variant].serves;
+        let launch = flags::Launch {
+            program,
+            launches,
+            serves,
+            device,
+            values: &values,
+            stored: &stored_of,
+        };
         let flags = launch.flags(&demands, &stored)?;
         let module = kernel.module(&queue.stream.space, variant, flags.macros(program, device))?;
         for (entry, items) in demands.items.iter().enumerate() {
@@ -343,8 +350,14 @@ mod tests {
             let entry = Entry { name, params, groups, items, local_bytes: 0, private_bytes: 0 };
             let launches = &Launches { entries: vec![entry], ..Launches::default() };
             let stored = &|_| unreachable!("the kernel has no arrays");
-            let launch =
-                flags::Launch { program: &program, launches, device: &device, values: &[], stored };
+            let launch = flags::Launch {
+                program: &program,
+                launches,
+                serves: kernel_ir::spec::Serves::Gpu,
+                device: &device,
+                values: &[],
+                stored,
+            };
             let flags = launch.flags(&survey(launches, &[], &device)?, &[])?;
             Result::Ok(flags.has(Flag::Packed))
         };

@@ -251,6 +251,7 @@ impl Group<'_> {
                     Value::Vector((0..lanes).map(load).collect::<Outcome<_>>()?)
                 }
             },
+            ExprKind::Shuffle(sources, picks) => self.shuffle(item, sources, picks)?,
             ExprKind::If(parts) => {
                 same_type(parts[1].ty, parts[2].ty, &"an arm")?;
                 let taken = if self.value(item, &parts[0])?.is_true() { 1 } else { 2 };
@@ -258,6 +259,24 @@ impl Group<'_> {
             }
             ExprKind::Op(op, operands) => self.operation(item, *op, operands, expr.ty)?,
         })
+    }
+
+    fn shuffle(&mut self, item: usize, sources: &[Expr; 2], picks: &[u8]) -> Outcome<Value> {
+        same_type(sources[0].ty, sources[1].ty, &"a shuffle")?;
+        let mut lanes = Vec::new();
+        for source in sources {
+            if let ExprKind::Load(place) = &source.kind {
+                let (first, count) = self.place(item, place, source.ty)?;
+                for at in first..first + count {
+                    lanes.push(self.cell(item, place.array, at, Touch::Load)?.clone());
+                }
+            } else {
+                let value = self.value(item, source)?;
+                lanes.extend((0..source.ty.value().lanes()).map(|at| Some(value.lane(at).clone())));
+            }
+        }
+        let picked = picks.iter().map(|pick| lanes[usize::from(*pick)].clone());
+        Ok(Value::Vector(picked.collect::<Option<_>>().ok_or("a picked lane is uninitialised")?))
     }
 
     fn operation(&mut self, item: usize, op: Op, operands: &[Expr], ty: Ty) -> Outcome<Value> {
@@ -278,11 +297,6 @@ impl Group<'_> {
             Op::Eq | Op::Ne | Op::Lt | Op::Le => {
                 same_type(operands[0].ty, operands[1].ty, &op)?;
                 return Ok(apply(op, &values, ty.value(), &mut false));
-            }
-            Op::Vector if operands[0].ty.value().lanes() > 1 => {
-                let half = 0..operands[0].ty.value().lanes();
-                let lanes = values.iter().flat_map(|v| half.clone().map(|at| v.lane(at).clone()));
-                return Ok(Value::Vector(lanes.collect()));
             }
             Op::Foreign(_) => return Err("only a device can call a foreign function".into()),
             _ => return Ok(apply(op, &values, ty.value(), &mut false)),

@@ -1,7 +1,7 @@
 //! The CPU forms: one work item to a group, vectors along memory, and no barriers.
 
 use super::draft::{Argument, Draft, Statement};
-use super::survey::{Axis, Flow, Survey, flows, is_table};
+use super::survey::{Axis, Flow, Survey};
 use super::{Ambition, Drafted, elements, tiles};
 use crate::diagnostics::Result;
 use kernel_ir::ArrayId;
@@ -12,6 +12,8 @@ pub const VECTOR_BYTES: i64 = 64;
 const GROUP_BYTES: i64 = 64 * 1024;
 /// The terms of a sum down columns that a group takes, as there may be few strips of columns.
 const SHARED_TERMS: i64 = 256;
+/// The most vectors in two joined loops, each of which may need code of its own.
+const JOINED_VECTORS: i64 = 8;
 
 pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     if let Some(product) = tiles::Product::find(&draft.plan, survey) {
@@ -86,7 +88,7 @@ fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
                 let order: Vec<&str> = survey.long.iter().map(|axis| axis.name.as_str()).collect();
                 draft.prioritize(on, &order)?;
             } else {
-                let heavy = survey.sum.is_some() || survey.has_recurrences;
+                let heavy = survey.has_long_reductions || survey.has_recurrences;
                 let short: i64 =
                     survey.short[0].iter().map(Axis::length).fold(1, i64::saturating_mul);
                 [_, name] = draft.split(
@@ -101,10 +103,21 @@ fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
                 let vectors = if survey.has_reductions { 1 } else { 2 };
                 draft.split(on, &name, vectors * lanes, For, Vector)?;
                 stream_outputs(draft, survey)?;
+            } else if survey.fastest().is_some() && is_plain_gather(survey) {
+                draft.split(on, &name, 8, For, Unroll)?;
             }
         }
     }
     survey.unroll_reductions(draft, 16)
+}
+
+/// Whether the work is little but loads and stores that data directs, which overlap if unrolled.
+fn is_plain_gather(survey: &Survey) -> bool {
+    survey.ambition == Ambition::Full
+        && !survey.has_reductions
+        && !survey.has_recurrences
+        && survey.flows.len() <= 8
+        && survey.flows.iter().any(Flow::is_checked)
 }
 
 /// For stores that fill whole cache lines, which then need not be read first.
@@ -183,7 +196,7 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
     draft.split(
         on,
         &element.name,
-        (GROUP_BYTES / 4 / survey.element_bytes() / points).max(1),
+        (GROUP_BYTES / 2 / survey.element_bytes() / points).max(1),
         Group(0),
         For,
     )?;
@@ -195,8 +208,7 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
         vectors.extend(choose_lanes(draft, survey, stage, &group.names)?);
     }
     survey.unroll_reductions(draft, 64)?;
-    transpose_tables(draft, &vectors)?;
-    vectorise(draft, &vectors)?;
+    vectorise(draft, &vectors, lanes(survey))?;
     if fills_lines { stream_outputs(draft, survey) } else { Ok(()) }
 }
 
@@ -204,7 +216,7 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
 struct Lanes {
     statement: Statement,
     along: Axis,
-    /// The loop outside that one, where a vector has room for several of its iterations.
+    /// The loop outside that one, where its own length would leave vectors part empty.
     rows: Option<Axis>,
 }
 
@@ -213,9 +225,7 @@ impl Lanes {
         let (along, outer) = axes.split_last()?;
         let (lanes, length) = (lanes(survey), along.length());
         let fit = |rows: &&Axis| {
-            (4..lanes).contains(&length)
-                && lanes % length == 0
-                && rows.length() * length % lanes == 0
+            (4..lanes).contains(&length) && rows.length() * length <= JOINED_VECTORS * lanes
         };
         Some(Lanes { statement, along: along.clone(), rows: outer.last().filter(fit).cloned() })
     }
@@ -223,7 +233,7 @@ impl Lanes {
     /// Whether every vector is full, and covers a run of the statement's target.
     fn fills(&self, survey: &Survey) -> bool {
         let mut stores = survey.flows.iter().filter(|flow| flow.writes);
-        (self.rows.is_some() || self.along.length() % lanes(survey) == 0)
+        self.rows.as_ref().map_or(1, Axis::length) * self.along.length() % lanes(survey) == 0
             && stores.all(|flow| flow.runs_along(self.along.var))
     }
 }
@@ -253,52 +263,23 @@ fn choose_lanes(
     Ok(Lanes::last(statement, &axes[widest..=widest], survey))
 }
 
-fn vectorise(draft: &mut Draft, vectors: &[Lanes]) -> Result<()> {
+fn vectorise(draft: &mut Draft, vectors: &[Lanes], lanes: i64) -> Result<()> {
     let names = |each: &Lanes| Some([each.rows.as_ref()?.name.clone(), each.along.name.clone()]);
     for alike in vectors.chunk_by(|a, b| names(a) == names(b)) {
-        let Some([rows, along]) = names(&alike[0]) else {
+        let Some([mut rows, along]) = names(&alike[0]) else {
             let tag = |each: &Lanes| (each.statement, vec![(each.along.name.clone(), Vector)]);
             draft.tag_each(alike.iter().map(tag).collect())?;
             continue;
         };
         let on: Vec<Statement> = alike.iter().map(|each| each.statement).collect();
+        let (joined, length) = (format!("{rows}_{along}"), alike[0].along.length());
+        // Statements that take turns at each vector can share what they load.
+        if on.len() > 1 && lanes % length == 0 {
+            [_, rows] = draft.split(&on, &rows, lanes / length, For, For)?;
+        }
         let mut options = vec![("tag", Vector.into())];
         options.extend(draft.within(&on, &[&rows, &along]));
-        let joined = format!("{rows}_{along}");
         draft.emit("join_inames", vec![Argument::list([rows, along]), joined.into()], options)?;
     }
     Ok(())
-}
-
-/// A table that vectors read across its rows gets a copy with that axis contiguous.
-fn transpose_tables(draft: &mut Draft, vectors: &[Lanes]) -> Result<()> {
-    let statements: Vec<Statement> = vectors.iter().map(|each| each.statement).collect();
-    let mut done: Vec<ArrayId> = Vec::new();
-    loop {
-        let plan = &draft.plan;
-        let stages = draft.stages(&statements);
-        let loads = flows(plan, &stages);
-        let across = |flow: &Flow| {
-            let along = vectors[stages.iter().position(|at| *at == flow.stage)?].along.var;
-            flow.axis_of(along).filter(|_| {
-                is_table(plan, flow.array) && !flow.runs_along(along) && !flow.is_checked()
-            })
-        };
-        let Some((flow, axis)) = loads
-            .iter()
-            .filter(|flow| !done.contains(&flow.array))
-            .find_map(|flow| Some((flow, across(flow)?)))
-        else {
-            return Ok(());
-        };
-        let users: Vec<usize> = loads
-            .iter()
-            .filter(|other| other.array == flow.array && across(other) == Some(axis))
-            .map(|other| other.stage)
-            .collect();
-        let (array, rank) = (flow.array, flow.subscripts.len());
-        let buffer = draft.prefetch(&users, &[array], None, Vec::new())?;
-        draft.move_axis(&buffer, rank, axis, true)?;
-        done.push(array);
-    }
 }

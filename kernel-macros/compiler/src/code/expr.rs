@@ -31,9 +31,11 @@ pub enum ExprKind {
     Load(Box<Place>),
     /// An integer division by zero gives zero; recording the fault is a statement of its own.
     /// `Add`, `Mul`, `Min`, `Max`, `And` and `Or` take two or more operands, from the left.
-    /// `Vector` takes its lanes, or its two halves.
     /// A ranked value takes `Min` and `Max`, which combine as `ArgMin` and `ArgMax` do.
     Op(Op, Vec<Expr>),
+    /// Lanes picked from two vectors of one type, whose lanes are numbered in turn. What is loaded
+    /// into a lane that is not picked need never have been stored.
+    Shuffle(Box<[Expr; 2]>, Vec<u8>),
     /// A scalar condition, then, else. Only the taken arm runs. With an arm that is a `bool`
     /// literal, this is printed as `&&` or `||`.
     If(Box<[Expr; 3]>),

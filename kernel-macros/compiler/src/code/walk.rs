@@ -7,6 +7,7 @@ impl Expr {
         match &self.kind {
             ExprKind::Load(place) => std::slice::from_ref(&place.offset),
             ExprKind::Op(_, operands) => operands,
+            ExprKind::Shuffle(sources, _) => &sources[..],
             ExprKind::If(parts) => &parts[..],
             _ => &[],
         }
@@ -16,6 +17,7 @@ impl Expr {
         match &mut self.kind {
             ExprKind::Load(place) => std::slice::from_mut(&mut place.offset),
             ExprKind::Op(_, operands) => operands,
+            ExprKind::Shuffle(sources, _) => &mut sources[..],
             ExprKind::If(parts) => &mut parts[..],
             _ => &mut [],
         }

@@ -48,12 +48,6 @@ pub struct Checked {
     valid: Option<Expr>,
 }
 
-impl Layout {
-    pub fn has_cuts(&self) -> bool {
-        self.axes.iter().any(|axis| !axis.cuts.is_empty())
-    }
-}
-
 impl Address {
     /// How many elements this comes after `first`, if that is a constant.
     pub fn distance(&self, first: &Address) -> Option<i64> {
@@ -75,6 +69,10 @@ impl Address {
         (Address { array: self.array, affine, scaled, valid: None }, part)
     }
 
+    pub fn is_affine(&self) -> bool {
+        self.scaled.is_empty()
+    }
+
     fn sums(&self) -> impl Iterator<Item = &Aff> {
         self.scaled.iter().map(|(position, _)| position).chain([&self.affine])
     }
@@ -90,7 +88,7 @@ impl Address {
 }
 
 /// Whether the variable is in no quotient or product.
-pub fn is_linear(sum: &Aff, var: Var) -> bool {
+fn is_linear(sum: &Aff, var: Var) -> bool {
     let hides = |atom: &Atom| !matches!(atom, Atom::Var(_)) && atom.any_var(|v| v.0 == var.0);
     !sum.terms().iter().any(|(atom, _)| hides(atom))
 }

@@ -13,8 +13,10 @@ use std::ops::RangeInclusive;
 const LINE_BYTES: i64 = 64;
 /// The hardware follows smaller blocks by itself, and larger ones would crowd the cache.
 const BLOCK_BYTES: RangeInclusive<i64> = 128..=16 * 1024;
-/// The least that is asked for ahead of the loads, to cover memory's latency.
-const AHEAD_BYTES: i64 = 4096;
+/// How far the hints are ahead of the loads, in all arrays together and in each: enough
+/// to cover memory's latency, and little enough for the nearest cache.
+const AHEAD_BYTES: i64 = 16 * 1024;
+const EACH_AHEAD_BYTES: RangeInclusive<i64> = 1024..=4096;
 /// Keeps the constant part of a distance within an index.
 const FARTHEST: i64 = 1 << 30;
 /// More streams than this exceed what a core can have in flight.
@@ -22,7 +24,7 @@ const MOST_BLOCKS: usize = 32;
 
 /// A loop round the code being written.
 pub struct Open {
-    var: Var,
+    pub var: Var,
     /// Those that move with it, if its length depends on the sizes.
     blocks: Option<Vec<Block>>,
 }
@@ -53,14 +55,16 @@ impl Lowering<'_> {
         streams: bool,
         write: impl FnOnce(&mut Self),
     ) -> Vec<Stmt> {
-        if !self.frame.reads_ahead {
+        if !self.frame.is_one_thread {
             return self.scope(write).0;
         }
         self.frame.open.push(Open { var, blocks: streams.then(Vec::new) });
         let (mut body, ()) = self.scope(write);
         let blocks = self.frame.open.pop().and_then(|open| open.blocks).unwrap_or_default();
         if (1..=MOST_BLOCKS).contains(&blocks.len()) {
-            let hints = blocks.iter().map(|block| self.hint(var, block)).collect();
+            let (least, most) = EACH_AHEAD_BYTES.into_inner();
+            let ahead = (AHEAD_BYTES / blocks.len() as i64).clamp(least, most);
+            let hints = blocks.iter().map(|block| self.hint(var, block, ahead)).collect();
             self.spread(&mut body, hints);
         }
         body
@@ -118,14 +122,18 @@ impl Lowering<'_> {
         (BLOCK_BYTES.contains(&bytes) && reach >= bytes).then_some(Block { corner, least, end })
     }
 
-    fn hint(&mut self, var: Var, Block { corner, least, end }: &Block) -> Hint {
+    fn hint(&mut self, var: Var, Block { corner, least, end }: &Block, ahead: i64) -> Hint {
         let size = self.module.element(corner.array).bytes() as i64;
         let bytes = (end - least) * size;
-        let iterations = (AHEAD_BYTES + bytes - 1) / bytes;
+        let iterations = (ahead / bytes).max(1);
         let (skipped, far) = self.later(corner, var, iterations);
+        let skipped =
+            skipped.saturating_add(*least).saturating_mul(size).clamp(-FARTHEST, FARTHEST);
+        // Rounding up the parts of a block less than doubles it.
+        self.indices.record(&(skipped.abs() + 2 * bytes).into());
         Hint {
             place: Place::new(corner.array, self.index(&corner.affine)),
-            skipped: skipped.saturating_add(*least).saturating_mul(size).clamp(-FARTHEST, FARTHEST),
+            skipped,
             near: Vec::new(),
             far: far.into_iter().map(|elements| elements.binary(Op::Mul, wide(size))).collect(),
             bytes,

@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::address::Layout;
 use super::ahead::Open;
+use super::gather::Table;
 use super::privates::Privates;
 use crate::code::{self, ALIGNMENT, Expr, Id, Stmt, SymbolKind, Ty};
 use crate::diagnostics::Diagnostic;
@@ -33,16 +34,20 @@ pub struct Frame {
     pub unrolled: Option<(i64, Option<Span>)>,
     copies: i64,
     /// Whether a group is one thread of a CPU, and if so the loops round this point.
-    pub reads_ahead: bool,
+    pub is_one_thread: bool,
     pub open: Vec<Open>,
+    /// How many of those are over groups.
+    pub group_axes: usize,
+    pub tables: Vec<Table>,
 }
 
 impl<'a> Lowering<'a> {
     /// Gives the entry's position.
     pub(super) fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
         let privates = Privates::place(self.tree, launch, repeats.len());
-        let reads_ahead = self.module.for_cpu && launch.items.as_constant() == Some(1);
-        self.frame = Frame { privates, reads_ahead, ..Frame::default() };
+        let is_one_thread = self.module.for_cpu && launch.items.as_constant() == Some(1);
+        let group_axes = launch.groups.len();
+        self.frame = Frame { privates, is_one_thread, group_axes, ..Frame::default() };
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
         let (body, ()) = self.scope(|this| {
@@ -57,7 +62,9 @@ impl<'a> Lowering<'a> {
             this.groups(&launch.groups, launch);
         });
 
-        let Frame { mut params, locals, private_bytes, .. } = std::mem::take(&mut self.frame);
+        let Frame { mut params, locals, private_bytes, tables, .. } =
+            std::mem::take(&mut self.frame);
+        let body = tables.into_iter().flat_map(|table| table.filling).chain(body).collect();
         params.sort_by_cached_key(|(param, _)| self.rank(*param));
         let (params, symbols) = params.into_iter().unzip();
         let locals: Vec<Id> = locals.into_iter().map(|(_, id)| id).collect();

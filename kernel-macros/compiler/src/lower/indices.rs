@@ -128,6 +128,12 @@ impl Indices {
         Var(self.bindings.len() as u32 - 1)
     }
 
+    /// A variable in `0..count` that code never reads.
+    pub fn fresh_below(&mut self, count: i64) -> Var {
+        self.bindings.push(Binding::Parameter(Range::between(0, count - 1)));
+        Var(self.bindings.len() as u32 - 1)
+    }
+
     /// The caller sees to it that an index can hold the value.
     pub fn bind(&mut self, var: Var, id: Id, range: Range) {
         self.bindings[var.0 as usize] = Binding::Symbol(id, range);

@@ -4,7 +4,7 @@ use super::Lowering;
 use super::address::Address;
 use super::reductions::{combiner, identity};
 use super::terms::{Mode, Term, Terms};
-use crate::code::{Expr, Place, Stmt, SymbolKind};
+use crate::code::{self, Expr, Module, Place, Stmt, SymbolKind};
 use crate::tree::{Holds, Leaf, Role};
 use kernel_ir::{ArrayId, Assignment, ExprKind, Op, ReduceOp, Type, Var};
 
@@ -40,6 +40,46 @@ impl<'a> Instance<'a> {
             self.stores.iter().flat_map(|store| store.subscripts.iter().chain([&store.value]));
         for term in self.guards.iter().chain(stored) {
             term.mark(var);
+        }
+    }
+}
+
+/// Moves what `stream_if_large` made to the end of a body, as far as the arrays' other uses allow.
+/// A device's compiler shares little between the statements on either side of one.
+pub fn stream_last(module: &Module, body: &mut [Stmt]) {
+    let is_settled = |root: &Expr| {
+        let mut settled = true;
+        root.walk(&mut |expr| match expr.kind {
+            code::ExprKind::Read(id) => settled &= module.symbol(id).kind == SymbolKind::Value,
+            code::ExprKind::Load(_) => settled = false,
+            _ => {}
+        });
+        settled
+    };
+    let mut end = body.len();
+    for at in (0..body.len()).rev().filter(|_| module.for_cpu) {
+        let Stmt::If(test, then, otherwise) = &body[at] else { continue };
+        let [Stmt::Store { place, value, streaming: true }] = &then[..] else { continue };
+        if !matches!(otherwise[..], [Stmt::Store { streaming: false, .. }]) {
+            continue;
+        }
+        let mut movable = [test, &place.offset, value].into_iter().all(is_settled);
+        for later in &body[at + 1..end] {
+            later.walk(&mut |stmt| match stmt {
+                Stmt::Store { place: other, .. } | Stmt::Atomic { place: other, .. } => {
+                    movable &= other.array != place.array;
+                }
+                _ => movable &= !matches!(stmt, Stmt::Barrier { .. }),
+            });
+            later.walk_exprs(&mut |expr| {
+                movable &= !matches!(&expr.kind, code::ExprKind::Load(other) if other.array == place.array);
+            });
+        }
+        if movable {
+            body[at..end].rotate_left(1);
+            end -= 1;
+        } else {
+            end = at;
         }
     }
 }
@@ -116,7 +156,7 @@ impl Lowering<'_> {
         let store =
             |streaming| Stmt::Store { place: place.clone(), value: value.clone(), streaming };
         let (most, layout) = (CACHED_BYTES / declared.ty.bytes() as i64, self.layout(array));
-        let is_large = Expr::index(most).compare(Op::Lt, self.count(&layout.len));
+        let is_large = self.index(&most.into()).compare(Op::Lt, self.count(&layout.len));
         self.launches.magnitudes.push(layout.len.clone());
         Stmt::If(is_large, vec![store(true)], vec![store(false)])
     }

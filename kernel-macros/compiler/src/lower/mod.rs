@@ -5,6 +5,7 @@
 mod address;
 mod ahead;
 mod entry;
+mod gather;
 mod indices;
 mod items;
 mod leaves;

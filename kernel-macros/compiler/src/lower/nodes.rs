@@ -2,6 +2,7 @@
 
 use super::Lowering;
 use super::indices::Range;
+use super::leaves::stream_last;
 use super::terms::{Term, Terms};
 use super::unrolling;
 use super::vectors::UNROLLED_STRIPS;
@@ -156,11 +157,12 @@ impl<'a> Lowering<'a> {
         }
         let var = self.module.add(name, Ty::Index, SymbolKind::Value);
         self.indices.bind_loop(each.var, var, &each.start, &each.end);
-        let body = self.reading_ahead(each.var, streams, |this| {
+        let mut body = self.reading_ahead(each.var, streams, |this| {
             this.context.push(each.set());
             write(this);
         });
         self.frame.unrolled = unrolled;
+        stream_last(&self.module, &mut body);
         if each.descending {
             let stepped = self.indices.bound_range(&each.end).magnitude + 1;
             self.indices.record(&(stepped + self.indices.bound_range(&each.start).magnitude));

@@ -3,24 +3,25 @@
 //! The verifier has shown that no two iterations conflict, so they may run in any order.
 
 use super::Lowering;
-use super::address::{Address, is_linear};
 use super::leaves::Instance;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::operation;
 use crate::analysis::implied;
-use crate::code::{Expr, Stmt, SymbolKind};
+use crate::code::{Expr, Stmt};
 use crate::tree::{Leaf, Node};
-use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var};
+use kernel_ir::{Aff, Atom, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var};
 
 const GPU_VECTOR_BYTES: usize = 16;
 const CPU_VECTOR_BYTES: usize = 64;
 const MOST_LANES: usize = 16;
-const LEAST_RUN: usize = 4;
+/// The most strips that are written out one by one, where no two are alike.
+const UNEVEN_STRIPS: i64 = 16;
 
 /// A run of more strips than this stays a loop.
 pub const UNROLLED_STRIPS: i64 = 64;
 
 /// `count` vectors of `lanes` iterations each, from `start`.
+#[derive(Clone, Copy)]
 pub struct Strips {
     start: i64,
     count: i64,
@@ -91,17 +92,19 @@ fn only_leaf(mut body: &[Node]) -> Option<(Cond, &Leaf)> {
     }
 }
 
-fn have_spacing(addresses: &[Address], step: i64) -> bool {
-    (0..).zip(addresses).all(|(lane, at)| at.distance(&addresses[0]) == Some(lane * step))
-}
-
-/// Whether halving the lanes leads to runs that are each one load, as those of joined loops do.
-fn has_runs(addresses: &[Address]) -> bool {
-    let (low, high) = addresses.split_at(addresses.len() / 2);
-    addresses.len() >= LEAST_RUN
-        && (have_spacing(addresses, 1)
-            || have_spacing(addresses, 0)
-            || has_runs(low) && has_runs(high))
+/// Whether a subscript divides the variable so that strips of these lanes differ in pattern.
+fn is_uneven(instance: &Instance, var: Var, lanes: u8) -> bool {
+    let is_uneven = |(atom, _): &(Atom, i64)| matches!(atom, Atom::Floor(inner, by) if inner.mentions(var) && i64::from(lanes) % by != 0);
+    let mut found = false;
+    for store in &instance.stores {
+        store.value.expr.walk(&mut |expr| {
+            if let ExprKind::Load(access) = &expr.kind {
+                let mut sums = access.subscripts.iter().filter_map(Subscript::known);
+                found = found || sums.any(|sum| sum.terms().iter().any(is_uneven));
+            }
+        });
+    }
+    found
 }
 
 impl Lowering<'_> {
@@ -120,7 +123,14 @@ impl Lowering<'_> {
         let inner = Cond::all(inner);
         let lanes = self.lanes_for(&instance);
         self.guarded(Cond::all(outer), |this| {
-            let strips = this.strips(each, lanes);
+            let mut strips = Vec::new();
+            for run @ Strips { start, count, lanes } in this.strips(each, lanes) {
+                let apart = this.module.for_cpu
+                    && count <= UNEVEN_STRIPS
+                    && is_uneven(&instance, each.var, lanes);
+                let one = |at| Strips { start: start + at * i64::from(lanes), count: 1, lanes };
+                if apart { strips.extend((0..count).map(one)) } else { strips.push(run) }
+            }
             this.each_strip(each, &strips, &mut |this, first, lanes| {
                 this.guarded_strip(each.var, first, lanes, &inner, &instance);
             });
@@ -257,7 +267,7 @@ impl Lowering<'_> {
     }
 
     /// Runs `write` for each lane of the current vector.
-    fn each_lane<T>(&mut self, mut write: impl FnMut(&mut Self) -> T) -> Vec<T> {
+    pub(super) fn each_lane<T>(&mut self, mut write: impl FnMut(&mut Self) -> T) -> Vec<T> {
         let Mode::Vector { var, first, lanes } = self.mode.clone() else {
             return vec![write(self)];
         };
@@ -272,74 +282,6 @@ impl Lowering<'_> {
         results
     }
 
-    /// The address of each lane, or only the first's if one access can cover them all.
-    pub(super) fn addresses(&mut self, access: &Access, terms: &[Term]) -> Vec<Address> {
-        let mut addresses = match self.evenly_spaced(access, terms) {
-            Some(addresses) => addresses,
-            None => self.each_lane(|this| this.address(access, terms)),
-        };
-        if self.moves_whole(&addresses[0]) && have_spacing(&addresses, 1) {
-            addresses.truncate(1);
-        }
-        addresses
-    }
-
-    /// Indexed element by element, some arrays stay in a GPU's registers and parameter space.
-    fn moves_whole(&self, address: &Address) -> bool {
-        match self.module.symbol(address.array).kind {
-            SymbolKind::Private(_) | SymbolKind::ByValue(_) => self.module.for_cpu,
-            kind => kind != SymbolKind::Variable,
-        }
-    }
-
-    /// As [`addresses`](Self::addresses), where those of two lanes give the rest.
-    fn evenly_spaced(&mut self, access: &Access, terms: &[Term]) -> Option<Vec<Address>> {
-        let Mode::Vector { var, first, lanes } = self.mode.clone() else { return None };
-        let mut subscripts = access.subscripts.iter().chain(&access.cell);
-        if !subscripts.all(|each| matches!(each, Subscript::Proved(sum) if is_linear(sum, var)))
-            || self.layout(access.array).has_cuts()
-        {
-            return None;
-        }
-        self.indices.alias(var, first.clone() + 1);
-        let second = self.address(access, terms);
-        self.indices.alias(var, first);
-        let first = self.address(access, terms);
-        Some(match second.distance(&first)? {
-            1 if self.moves_whole(&first) => vec![first],
-            step => (0..lanes.into()).map(|lane| first.advanced(lane * step)).collect(),
-        })
-    }
-
-    /// Loads a value of type `ty` from what `addresses` gave.
-    pub(super) fn gather(&mut self, addresses: &[Address], ty: Type) -> Expr {
-        let element = Type::Scalar(ty.scalar());
-        match (addresses, &self.mode) {
-            ([first], &Mode::Vector { lanes, .. }) => Expr::load(self.place(first, lanes), ty),
-            ([only], _) => self.load(only, ty),
-            _ if self.module.for_cpu && self.moves_whole(&addresses[0]) && has_runs(addresses) => {
-                self.gather_runs(addresses, ty.scalar())
-            }
-            _ => {
-                let lanes: Vec<Expr> = addresses.iter().map(|at| self.load(at, element)).collect();
-                Expr::op(Op::Vector, lanes, ty)
-            }
-        }
-    }
-
-    fn gather_runs(&mut self, addresses: &[Address], scalar: Scalar) -> Expr {
-        let lanes = addresses.len() as u8;
-        let ty = Type::Vector(scalar, lanes);
-        if have_spacing(addresses, 1) {
-            return Expr::load(self.place(&addresses[0], lanes), ty);
-        }
-        if have_spacing(addresses, 0) {
-            return self.load(&addresses[0], Type::Scalar(scalar)).cast(ty);
-        }
-        let (low, high) = addresses.split_at(addresses.len() / 2);
-        Expr::op(Op::Vector, [low, high].map(|half| self.gather_runs(half, scalar)), ty)
-    }
-
     /// The lanes of a varying term whose type has vectors.
     pub(super) fn vector_value(&mut self, term: &Term, lanes: u8) -> Expr {
         let ty = Type::Vector(term.expr.ty.scalar(), lanes);
@@ -351,10 +293,7 @@ impl Lowering<'_> {
         };
         let Mode::Vector { var, .. } = self.mode else { unreachable!("lanes are being computed") };
         match (&term.expr.kind, &term.children[..]) {
-            (ExprKind::Load(access), []) => {
-                let addresses = self.addresses(access, &[]);
-                self.gather(&addresses, ty)
-            }
+            (ExprKind::Load(access), []) => self.vector_load(access, ty),
             (ExprKind::Op(op, _), children)
                 if works_on_vectors(*op)
                     && !term.expr.is_checked_division()

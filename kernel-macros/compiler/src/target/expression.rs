@@ -46,6 +46,7 @@ impl Printer<'_> {
             ExprKind::Group(axis) => Text::atom(format!("kr_group{axis}")),
             ExprKind::Item => Text::atom("kr_item"),
             ExprKind::Load(place) => self.load(place, expr.ty),
+            ExprKind::Shuffle(sources, picks) => self.shuffle(sources, picks, expr.ty),
             ExprKind::If(parts) => self.conditional(parts),
             ExprKind::Op(..) if is_wrapping(expr) => {
                 let carried = self.carried(expr);

@@ -6,7 +6,7 @@ use super::expression::{Signature, op_name};
 use super::library::full_name;
 use super::scalar::{arithmetic, operator};
 use super::text::Text;
-use crate::code::Ty;
+use crate::code::{Expr, Ty};
 use kernel_ir::{Op, Scalar, Type};
 
 fn is_float_arithmetic(op: Op, ty: Ty) -> bool {
@@ -73,27 +73,32 @@ impl Printer<'_> {
         self.piece_with("make", "make", ty.into(), &[("params", &params), ("lanes", &lanes)])
     }
 
-    fn joiner(&mut self, ty: Type) -> String {
-        if let Some(spelling) = self.defined.get(&full_name("join", ty.into())) {
-            return spelling.clone();
-        }
-        let half = Type::Vector(ty.scalar(), ty.lanes() as u8 / 2);
-        let lane = |n: usize| {
-            let name = if n < half.lanes() { "low" } else { "high" };
-            name.to_owned() + &self.lane_suffix(half, n % half.lanes())
-        };
-        let lanes = (0..ty.lanes()).map(lane).collect::<Vec<_>>().join(", ");
-        let numbers = (0..ty.lanes()).map(|n| n.to_string()).collect::<Vec<_>>().join(", ");
-        let half = self.type_name(half);
-        let bindings = [("half", &*half), ("lanes", &lanes), ("numbers", &numbers)];
-        self.piece_with("join", "join", ty.into(), &bindings)
+    pub fn shuffle(&mut self, sources: &[Expr; 2], picks: &[u8], ty: Ty) -> Text {
+        let (from, digits) = (sources[0].ty.value(), b"0123456789abcdefghijklmnopqrstuv");
+        let pattern: String = picks.iter().map(|pick| digits[usize::from(*pick)] as char).collect();
+        let variant = format!("shuffle{}_{pattern}", from.lanes());
+        let function = self.defined.get(&full_name(&variant, ty)).cloned().unwrap_or_else(|| {
+            let lane = |pick: &u8| {
+                let (source, lane) = (usize::from(*pick) / from.lanes(), usize::from(*pick));
+                ["a", "b"][source].to_owned() + &self.lane_suffix(from, lane % from.lanes())
+            };
+            let lanes = picks.iter().map(lane).collect::<Vec<_>>().join(", ");
+            let picks = picks.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
+            let all = (0..2 * from.lanes()).map(|n| n.to_string()).collect::<Vec<_>>().join(", ");
+            let (width, from) = (from.lanes().to_string(), self.type_name(from));
+            let bindings = [
+                ("S", &*from),
+                ("WIDTH", &width),
+                ("all", &all),
+                ("lanes", &lanes),
+                ("picks", &picks),
+            ];
+            self.piece_with("shuffle", &variant, ty, &bindings)
+        });
+        Text::call(&function, sources.each_ref().map(|source| self.expr(source)))
     }
 
-    /// Of its lanes, or of its two halves.
     pub fn vector(&mut self, ty: Type, lanes: Vec<Text>) -> Text {
-        if lanes.len() < ty.lanes() {
-            return Text::call(&self.joiner(ty), lanes);
-        }
         let is_mask = self.is_native_mask(ty);
         let held = |lane: Text| match is_mask {
             true => lane.select(Text::atom("-1"), Text::atom("0")),

@@ -3,8 +3,11 @@
 use crate::error::Result;
 use crate::{Error, ErrorKind};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use std::convert::Infallible;
+use std::mem::transmute;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvError, Sender, channel};
 use std::time::Instant;
 
 /// The most storage that a group can have. Stacks cost only the pages that are touched.
@@ -51,15 +54,56 @@ pub(super) fn spread(count: usize, stack_bytes: usize, work: Work) -> Result<()>
             work(first, count.min(first + piece));
         }
     };
-    pool.in_place_scope(|scope| {
-        for _ in usize::from(caller_helps)..threads {
-            scope.spawn(|_| take_pieces());
-        }
-        if caller_helps {
-            take_pieces();
-        }
-    });
+    let mut helpers = Helpers::new();
+    for _ in usize::from(caller_helps)..threads {
+        // SAFETY: `helpers` is dropped before `take_pieces` and all that it borrows.
+        unsafe { helpers.spawn(pool, &take_pieces) };
+    }
+    if caller_helps {
+        take_pieces();
+    }
     Ok(())
+}
+
+/// Jobs in a pool, which this waits for when it is dropped.
+///
+/// A `rayon` scope would not do. If the caller is a thread of the user's own pool, it runs that
+/// pool's other jobs as it waits, and a launch among them waits for the locks that this one holds.
+struct Helpers {
+    running: Option<Sender<Infallible>>,
+    ended: Receiver<Infallible>,
+}
+
+struct Job(*const (dyn Fn() + Sync));
+
+// SAFETY: it stands for a reference to something `Sync`.
+unsafe impl Send for Job {}
+
+impl Helpers {
+    fn new() -> Helpers {
+        let (running, ended) = channel();
+        Helpers { running: Some(running), ended }
+    }
+
+    /// # Safety
+    /// `self` must be dropped before `job` is.
+    unsafe fn spawn(&mut self, pool: &ThreadPool, job: &(dyn Fn() + Sync)) {
+        // SAFETY: only the lifetime changes.
+        let job = Job(unsafe { transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(job) });
+        let running = self.running.clone();
+        pool.spawn(move || {
+            let (_running, job) = (running, job);
+            // SAFETY: `drop` waits until `_running` is gone.
+            unsafe { (*job.0)() }
+        });
+    }
+}
+
+impl Drop for Helpers {
+    fn drop(&mut self) {
+        self.running = None;
+        let Err(RecvError) = self.ended.recv();
+    }
 }
 
 /// What a group of one function cost last time, in picoseconds.
@@ -95,5 +139,27 @@ impl Pace {
         let picoseconds = start.elapsed().as_nanos() * 1000 * threads / count as u128;
         self.0.store(picoseconds as u64, Relaxed);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn a_caller_in_another_pool_runs_none_of_its_jobs_while_it_waits() {
+        let (pool, order) =
+            (ThreadPoolBuilder::new().num_threads(1).build().unwrap(), AtomicUsize::new(0));
+        let step = |expected| assert_eq!(order.fetch_add(1, Relaxed), expected);
+        pool.scope(|scope| {
+            scope.spawn(|_| step(2));
+            let work = |_, _| {
+                std::thread::sleep(Duration::from_millis(20));
+                order.fetch_add(1, Relaxed);
+            };
+            spread(1, MOST_STACK_BYTES, &work).unwrap();
+            step(1);
+        });
     }
 }

@@ -1,5 +1,6 @@
 //! Lowered code gives the reference's results in the interpreter, and has the form that is fast.
 
+mod cpu;
 mod defects;
 mod indices;
 mod values;

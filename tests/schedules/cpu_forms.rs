@@ -1,0 +1,56 @@
+//! The automatic schedules for CPUs, through the host's C compiler and an OpenCL driver.
+
+use kernel_ir::spec::Serves;
+use test_support::Case;
+
+/// The kernel with a plain schedule for GPUs, and the script that it gets for CPUs.
+fn automatic(kernel: &str) -> (Case, String) {
+    let case = Case::new(&format!("{kernel} transforms gpu {{}}"));
+    let mut variants = case.spec().variants.iter();
+    let script = variants.find(|variant| variant.serves == Serves::Cpu).unwrap().script.clone();
+    (case, script)
+}
+
+#[test]
+fn short_rows_share_a_vector() {
+    for (ty, n) in [("f32", 5), ("i32", 8), ("f64", 4)] {
+        let (case, script) = automatic(&format!(
+            "kernel Rows(u: [{ty}; K, {n}, {n}], D: [{ty}; {n}, {n}]) -> (out: [{ty}; K, {n}, {n}]);
+            domain {{ [e, i, j, m]: 0 <= e < K and 0 <= i, j, m < {n} }};
+            out[e, i, j] = sum(m, D[i, m] * u[e, m, j] + D[j, m] * u[e, i, m]);"
+        ));
+        assert!(script.contains("join_inames([i, j], i_j, tag = vec)"), "{script}");
+        case.size("K", 3).check_random();
+    }
+}
+
+#[test]
+fn a_sum_down_columns_is_shared_among_groups() {
+    let (case, script) = automatic(
+        "kernel Columns(a: [i32; m, n]) -> (out: [i32; n]);
+        domain { [i, j]: 0 <= i < m and 0 <= j < n };
+        out[j] = sum(i, a[i, j]);",
+    );
+    assert!(script.contains("split_iname(i, 256, outer_tag = g.1)"), "{script}");
+    case.size("m", 259).size("n", 19).check_random();
+}
+
+mod large {
+    use kernel_runtime::{Schedules, kernel};
+
+    kernel! {
+        kernel Odd() -> (out: [i32; 5000003]);
+        domain { [i]: 0 <= i < 5000003 };
+        out[i] = 2 * i + 1;
+    }
+
+    #[test]
+    fn an_output_larger_than_the_cache_is_streamed() {
+        assert!(Odd::CPU_SCRIPT.contains("stream_stores(out)"), "{}", Odd::CPU_SCRIPT);
+        test_support::each_queue(|queue| {
+            let out = Odd::launch(&queue.with_schedules(Schedules::Cpu))?.to_vec()?;
+            assert!(out.into_iter().eq((0..5_000_003).map(|i| 2 * i + 1)));
+            Ok(())
+        });
+    }
+}
