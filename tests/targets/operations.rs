@@ -187,8 +187,9 @@ fn generators_give_the_published_answers() {
     let pi = [0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344];
     let key = [0xa4093822, 0x299f31d0, 0x082efa98, 0xec4e6c89];
     let ones = [u32::MAX; 4];
-    let cases = [
-        (Op::Philox, [0; 4], &[0; 2][..], [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]),
+    type Known<'key> = (Op, [u32; 4], &'key [u32], [u64; 4]);
+    let cases: [Known; 6] = [
+        (Op::Philox, [0; 4], &[0; 2], [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]),
         (Op::Philox, ones, &ones[..2], [0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd]),
         (Op::Philox, pi, &key[..2], [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1]),
         (Op::Threefry, [0; 4], &[0; 4], [0x9c6ca96a, 0xe17eae66, 0xfc10ecd4, 0x5256a7d8]),

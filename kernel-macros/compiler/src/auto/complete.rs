@@ -37,7 +37,8 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: us
         }
     }
     if gpu || !given.iter().any(|tag| matches!(tag, Group(_))) {
-        let rest: Vec<&Axis> = if gpu { long.collect() } else { long.next_back().into_iter().collect() };
+        let rest: Vec<&Axis> =
+            if gpu { long.collect() } else { long.next_back().into_iter().collect() };
         draft.tag(
             on,
             &rest

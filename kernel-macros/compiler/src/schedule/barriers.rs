@@ -148,6 +148,13 @@ impl Conflicts<'_> {
             })
     }
 
+    /// The solver is asked only about rounds, which can make a buffer local that no two items share.
+    fn stays_on_one_item(&self, first: &Touch, second: &Touch) -> bool {
+        let has_rounds = |touch: &Touch| self.nest.placed[touch.stage].rounds.is_some();
+        self.plainly_on_one_item(first, second)
+            || has_rounds(first) && self.plan.solver.is_empty(&self.on_two_items(first, second))
+    }
+
     fn find(&self, first: &Touch, second: &Touch, needs: &mut Vec<Need>) {
         let Conflicts { plan, nest, .. } = self;
         let path = &nest.entries[first.entry].path;
@@ -165,7 +172,7 @@ impl Conflicts<'_> {
         match self.storage.filter(|_| is_value && !global) {
             // A buffer is local because other work items read it: the solver need not be asked.
             Some(storage) => levels.retain(|level| match level {
-                None => first.writes && !self.plainly_on_one_item(first, second),
+                None => first.writes && !self.stays_on_one_item(first, second),
                 Some(depth) => !first.writes && depth + 1 == storage.depth,
             }),
             None if levels.is_empty() => {}

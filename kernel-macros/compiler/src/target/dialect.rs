@@ -88,6 +88,9 @@ pub trait Dialect {
         printer.open(&format!("for (kr_index {item} = 0; {item} < {count}; ++{item})"));
     }
 
+    /// Ends the body of a loop that holds a barrier and does not end in one.
+    fn end_round(&self, _printer: &mut Printer) {}
+
     /// The statement at which a group's work items wait, where they run at once.
     fn barrier(&self, _global: bool) -> &'static str {
         ""

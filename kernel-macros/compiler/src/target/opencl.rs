@@ -95,6 +95,13 @@ impl Dialect for OpenCl {
         " __attribute__((aligned(64)))"
     }
 
+    /// PoCL 3 can drop the work of a branch that stands between a barrier and a loop's end.
+    fn end_round(&self, printer: &mut Printer) {
+        printer.directive("#ifdef POCL_DEVICE_ADDRESS_BITS");
+        printer.line(self.barrier(false));
+        printer.directive("#endif");
+    }
+
     fn barrier(&self, global: bool) -> &'static str {
         match global {
             true => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",

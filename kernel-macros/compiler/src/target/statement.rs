@@ -95,6 +95,11 @@ impl Printer<'_> {
             ));
         }
         self.statements(&each.body);
+        let (is_barrier, mut waits) = (|stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. }), false);
+        each.body.iter().for_each(|stmt| stmt.walk(&mut |stmt| waits |= is_barrier(stmt)));
+        if waits && !each.body.last().is_some_and(is_barrier) {
+            self.dialect.end_round(self);
+        }
         self.close();
         self.names.close_scope();
     }
