@@ -45,7 +45,7 @@ pub fn fits(plan: &Plan, survey: &Survey) -> bool {
     let one_axis =
         survey.short.iter().all(|axes| axes.len() == 1 && axes[0].var == survey.short[0][0].var);
     let plain_stores =
-        survey.flows.iter().all(|flow| !flow.atomic && !(flow.writes && flow.is_checked()));
+        survey.flows.iter().all(|flow| !(flow.atomic || flow.writes && flow.is_checked()));
     shares_table
         && one_axis
         && plain_stores

@@ -1,6 +1,6 @@
 //! Spells low-level code in each target's language.
 //!
-//! One [`Printer`] knows what the C family shares. A target is a [`Dialect`], and a file in
+//! One `Printer` knows what the C family shares. A target is a `Dialect`, and a file in
 //! `library/` with the device functions in which it differs.
 
 mod c;

@@ -10,6 +10,9 @@ use crate::tree::{Launch, Leaf, Node, Step};
 use kernel_ir::{Aff, Bound, Cond, DataRead, Domain, Expr, ExprKind, Loop, Tag, Var};
 use versions::version;
 
+/// Builds the nodes that go within a guard.
+type Inside<'a> = dyn Fn(Vec<Pending>, Context) -> Result<Vec<Node>> + 'a;
+
 /// What holds at a place in the tree.
 #[derive(Clone)]
 struct Context {
@@ -204,7 +207,7 @@ impl Builder<'_> {
         &self,
         mut entries: Vec<Pending>,
         mut context: Context,
-        inside: &dyn Fn(Vec<Pending>, Context) -> Result<Vec<Node>>,
+        inside: &Inside,
     ) -> Result<Vec<Node>> {
         entries.iter_mut().for_each(|each| {
             each.unmet.retain(|part| !(context.binds(part) && context.knows(part)))
