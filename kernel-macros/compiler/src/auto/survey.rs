@@ -306,8 +306,7 @@ impl Survey {
                 }
             }
             names.retain(|name| !barred.contains(name));
-            names.sort();
-            names.dedup();
+            keep_first_of_each(&mut names);
             names.into_iter().map(|name| (name, Tag::Unroll)).collect::<Vec<_>>()
         };
         let stages = draft
@@ -319,8 +318,7 @@ impl Survey {
             .filter(|each| !each.1.is_empty())
             .collect();
         let mut names: Vec<(String, Tag)> = tags.iter().flat_map(|each| each.1.clone()).collect();
-        names.sort_by(|a, b| a.0.cmp(&b.0));
-        names.dedup();
+        keep_first_of_each(&mut names);
         let statements: Vec<Statement> = tags.iter().map(|each| each.0).collect();
         let agree = tags.iter().all(|(statement, own)| {
             let present = plan.stages[statement.stage(plan)]
@@ -373,4 +371,13 @@ pub fn long_sums(plan: &Plan, expr: &Expr) -> Vec<Sum> {
         inner: axes[at + 1..].to_vec(),
     };
     axes.iter().rposition(|axis| is_long(axis.extent)).map(sum).into_iter().collect()
+}
+
+/// Drops repeats without sorting, so that no choice depends on how names are spelt.
+pub fn keep_first_of_each<T: PartialEq>(list: &mut Vec<T>) {
+    for member in std::mem::take(list) {
+        if !list.contains(&member) {
+            list.push(member);
+        }
+    }
 }
