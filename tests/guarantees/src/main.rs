@@ -9,6 +9,10 @@ use std::error::Error;
 use std::process::ExitCode;
 use std::time::Instant;
 
+/// A fifth of a run goes on allocation otherwise.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USAGE: &str = "\
 Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices]
        soak --show SEED

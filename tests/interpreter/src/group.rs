@@ -4,7 +4,7 @@ use crate::Outcome;
 use crate::memory::{Memory, Touch, Who};
 use kernel_compiler::code::{Expr, ExprKind, For, Id, Module, Place, Stmt, SymbolKind, Ty};
 use kernel_ir::reference::{Value, apply, combine};
-use kernel_ir::{Op, ReduceOp, Type};
+use kernel_ir::{Literal, Op, ReduceOp, Type};
 
 /// What a symbol is to one work item.
 #[derive(Clone)]
@@ -233,7 +233,43 @@ impl Group<'_> {
         value.ok_or_else(|| format!("`{}[{at}]` is uninitialised", self.name(array)))
     }
 
+    /// A short cut for plain index arithmetic, which is most of a run. It gives up on any defect.
+    fn plain_index(&self, item: usize, expr: &Expr) -> Option<i64> {
+        match &expr.kind {
+            _ if expr.ty != Ty::Index => None,
+            ExprKind::Literal(Literal::Int(value)) => i64::try_from(*value).ok(),
+            ExprKind::Read(id) => match self.slots[item][id.0] {
+                Slot::Value(Value::Signed(value)) => Some(value),
+                _ => None,
+            },
+            ExprKind::Group(axis) => Some(self.position[*axis as usize]),
+            ExprKind::Item => Some(item as i64),
+            ExprKind::Op(op, operands) if operands.len() > 1 => {
+                let mut result = self.plain_index(item, &operands[0])?;
+                for operand in &operands[1..] {
+                    let value = self.plain_index(item, operand)?;
+                    result = match op {
+                        Op::Add => result.checked_add(value)?,
+                        Op::Sub => result.checked_sub(value)?,
+                        Op::Mul => result.checked_mul(value)?,
+                        Op::Div if result >= 0 => result.checked_div(value)?,
+                        Op::Rem if result >= 0 => result.checked_rem(value)?,
+                        Op::Min => result.min(value),
+                        Op::Max => result.max(value),
+                        _ => return None,
+                    };
+                    (result.checked_abs()? <= self.magnitude).then_some(())?;
+                }
+                Some(result)
+            }
+            _ => None,
+        }
+    }
+
     fn value(&mut self, item: usize, expr: &Expr) -> Outcome<Value> {
+        if let Some(index) = self.plain_index(item, expr) {
+            return Ok(Value::Signed(index));
+        }
         let ty = expr.ty.value();
         Ok(match &expr.kind {
             ExprKind::Literal(literal) => Value::literal(*literal, ty),
@@ -280,6 +316,13 @@ impl Group<'_> {
     }
 
     fn operation(&mut self, item: usize, op: Op, operands: &[Expr], ty: Ty) -> Outcome<Value> {
+        if let (Op::Eq | Op::Lt | Op::Le, [left, right]) = (op, operands)
+            && let Some(left) = self.plain_index(item, left)
+            && let Some(right) = self.plain_index(item, right)
+        {
+            let holds = (op != Op::Eq && left < right) || (op != Op::Lt && left == right);
+            return Ok(Value::Bool(holds));
+        }
         let values = operands.iter().map(|operand| self.value(item, operand));
         let mut values: Vec<Value> = values.collect::<Outcome<_>>()?;
         match op {
