@@ -17,6 +17,8 @@ const BLOCK_BYTES: RangeInclusive<i64> = 128..=16 * 1024;
 /// to cover memory's latency, and little enough for the nearest cache.
 const AHEAD_BYTES: i64 = 16 * 1024;
 const EACH_AHEAD_BYTES: RangeInclusive<i64> = 1024..=4096;
+/// More than this at once would stall, so it is left to the hardware.
+const BURST_BYTES: i64 = 2048;
 /// Keeps the constant part of a distance within an index.
 const FARTHEST: i64 = 1 << 30;
 /// More streams than this exceed what a core can have in flight.
@@ -177,6 +179,7 @@ impl Lowering<'_> {
                 }
                 _ => {}
             }
+            own.retain(|hint| hint.bytes <= BURST_BYTES);
             body.extend(own.into_iter().map(Hint::statement));
             body.push(stmt);
         }
