@@ -100,12 +100,15 @@ const REDUCTIONS: &str = "
     (least, at_least) = argmin(i, a[i]); (most, at_most) = argmax(i, a[i]);
     some = any(i, a[i] > 3); every = all(i, a[i] > 0);";
 
+const ACROSS_ITEMS: &str = "transforms { split_iname(i, 8, inner_tag = l.0); }";
+
 #[test]
 fn every_reduction_in_sequence_and_in_parallel() {
     let mut a = [1.0_f32; 21];
     (a[3], a[17], a[9], a[12]) = (-2.0, -2.0, 4.0, 4.0);
-    for script in ["transforms {}", "transforms { split_iname(i, 8, inner_tag = l.0); }", ""] {
+    for script in ["transforms {}", ACROSS_ITEMS, ""] {
         let case = Case::new(&format!("{REDUCTIONS} {script}"));
+        let case = if script.is_empty() { case.on_own_targets() } else { case };
         let case = case.size("n", 21).array("a", &a);
         let out = case.run();
         let floats = ["s", "p", "lo", "hi", "least", "most"].map(|name| out.get::<f32>(name)[0]);
@@ -123,9 +126,12 @@ fn every_reduction_in_sequence_and_in_parallel() {
 
 #[test]
 fn extremes_pass_over_nan() {
-    let out = Case::new(REDUCTIONS).size("n", 4).array("a", &[f32::NAN, 2.0, f32::NAN, 1.0]).run();
-    assert_eq!(["lo", "hi", "least"].map(|name| out.get::<f32>(name)[0]), [1.0, 2.0, 1.0]);
-    assert_eq!(["at_least", "at_most"].map(|name| out.get::<i64>(name)[0]), [3, 1]);
+    for script in ["transforms {}", ACROSS_ITEMS] {
+        let case = Case::new(&format!("{REDUCTIONS} {script}")).size("n", 4);
+        let out = case.array("a", &[f32::NAN, 2.0, f32::NAN, 1.0]).run();
+        assert_eq!(["lo", "hi", "least"].map(|name| out.get::<f32>(name)[0]), [1.0, 2.0, 1.0]);
+        assert_eq!(["at_least", "at_most"].map(|name| out.get::<i64>(name)[0]), [3, 1]);
+    }
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn five_hundred_independent_copies() {
         list(&|n| format!("b[{n}, i{n}, j{n}] = a[{n}, i{n}, j{n}];")),
     );
     let a = Vec::from_iter(0..2000);
-    assert_eq!(Case::new(&text).array("a", &a).run().get::<i32>("b"), a);
+    assert_eq!(Case::new(&text).on_own_targets().array("a", &a).run().get::<i32>("b"), a);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn nine_hundred_arrays() {
             list(&|n| format!("c{n}: [i32; n],")),
             list(&|n| format!("c{n}[i] = a{n}[i] + b{n}[i];")),
         );
-        let case = (0..300).fold(Case::new(&text).size("n", 20), |case, n| {
+        let case = (0..300).fold(Case::new(&text).on_own_targets().size("n", 20), |case, n| {
             case.array(&format!("a{n}"), &[10_000 * n; 20]).array(&format!("b{n}"), &[n; 20])
         });
         let out = case.run();

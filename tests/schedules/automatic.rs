@@ -57,7 +57,7 @@ fn assert_pasted_scripts_give_the_same_code(text: &str, case: &Case) {
 
 /// Runs every automatic candidate with all sizes set to `size`, or to `small` on a simulator.
 fn check(text: &str, [small, size]: [usize; 2]) {
-    let mut case = Case::new(text);
+    let mut case = Case::new(text).on_own_targets();
     println!("{}", case.report);
     if !is_simulated() {
         assert_pasted_scripts_give_the_same_code(text, &case);

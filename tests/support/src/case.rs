@@ -1,6 +1,6 @@
 //! Kernel text, compiled while the test runs and launched through the untyped interface.
 
-use crate::targets::each_variant;
+use crate::targets::{Reach, within_reach};
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::pipeline::{Compiled, compile_text};
 use kernel_ir::reference::Value;
@@ -20,6 +20,7 @@ pub struct Case {
     pub warnings: Vec<Diagnostic>,
     sizes: BTreeMap<String, usize>,
     data: Data,
+    reach: Reach,
 }
 
 /// The outputs and the in-place arguments, by name.
@@ -51,7 +52,14 @@ impl Case {
         assert_eq!(compiled.len(), 1, "a case has one kernel");
         let Compiled { spec, report, warnings, .. } = compiled.remove(0);
         let (sizes, data) = Default::default();
-        Case { kernel: Kernel::from_spec(spec), report, warnings, sizes, data }
+        let (kernel, reach) = (Kernel::from_spec(spec), Reach::Everywhere);
+        Case { kernel, report, warnings, sizes, data, reach }
+    }
+
+    /// For a kernel that is slow to build: a GPU's schedules run only on OpenCL and CUDA, and a
+    /// CPU's only on the host.
+    pub fn on_own_targets(self) -> Case {
+        Case { reach: Reach::OwnTargets, ..self }
     }
 
     pub fn spec(&self) -> &Spec {
@@ -96,9 +104,11 @@ impl Case {
             data.insert(array.name.clone(), (array.ty, bytes));
         }
         let reference = self.reference(&data);
-        each_variant(self.spec(), |queue| match self.call(queue, &data, launch_over_noise) {
-            Err(error) if expected(queue.device(), &error) => Ok(()),
-            result => result.map(|got| self.compare(&got, &reference)),
+        within_reach(self.spec(), self.reach, |queue| {
+            match self.call(queue, &data, launch_over_noise) {
+                Err(error) if expected(queue.device(), &error) => Ok(()),
+                result => result.map(|got| self.compare(&got, &reference)),
+            }
         });
     }
 
@@ -111,7 +121,7 @@ impl Case {
 
     /// Hands each target's and schedule's own results to `check`.
     pub fn run_each(&self, mut check: impl FnMut(&Outputs)) {
-        each_variant(self.spec(), |queue| {
+        within_reach(self.spec(), self.reach, |queue| {
             self.call(queue, &self.data, Kernel::launch).map(|got| check(&got))
         });
     }
@@ -124,7 +134,7 @@ impl Case {
             assert!(error.to_string().contains(words), "{error}");
             Ok(())
         };
-        each_variant(self.spec(), |queue| {
+        within_reach(self.spec(), self.reach, |queue| {
             check(self.call(queue, &self.data, Kernel::reference))?;
             check(self.call(queue, &self.data, Kernel::launch))
         });

@@ -1,6 +1,6 @@
 //! The targets that the environment asks for.
 
-use kernel_ir::spec::{Serves, Spec, Target};
+use kernel_ir::spec::{Serves, Spec, Target, Variant};
 use kernel_runtime::opencl3::{self, context::Context};
 use kernel_runtime::{Backend, Error, Instance, Queue, Schedules};
 use std::cell::Cell;
@@ -55,7 +55,23 @@ pub fn on_every_queue<K: Instance>(test: impl FnMut(&Queue) -> Result<(), Error>
 }
 
 /// [`on_every_queue`], for a kernel with no launcher.
-pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Error>) {
+pub fn each_variant(spec: &Spec, test: impl FnMut(&Queue) -> Result<(), Error>) {
+    within_reach(spec, Reach::Everywhere, test);
+}
+
+/// Where a kernel's default schedules run. Its other candidates run only on their own targets.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    Everywhere,
+    /// OpenCL and CUDA for a GPU's schedule, and the host for a CPU's.
+    OwnTargets,
+}
+
+pub(crate) fn within_reach(
+    spec: &Spec,
+    reach: Reach,
+    mut test: impl FnMut(&Queue) -> Result<(), Error>,
+) {
     for variant in spec.variants.iter().filter(|variant| TARGETS.nvrtc && variant.is_for(true)) {
         compile_with_nvrtc(variant.source(Target::Cuda).expect("CUDA expresses every kernel"), &[]);
     }
@@ -65,8 +81,8 @@ pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Erro
         let schedules = if cpu { Schedules::Cpu } else { Schedules::Gpu };
         let candidate = seen[usize::from(cpu)];
         seen[usize::from(cpu)] += 1;
-        let queues = TARGETS.queues.iter().filter(|(_, queue)| serves(queue, cpu, candidate));
-        for (name, queue) in queues {
+        let travels = candidate == 0 && reach == Reach::Everywhere;
+        for (name, queue) in TARGETS.queues.iter().filter(|(_, q)| suits(q, variant, travels)) {
             println!(
                 "{}: candidate {candidate} for {:?} on {name}",
                 spec.program.name, variant.serves
@@ -80,12 +96,11 @@ pub fn each_variant(spec: &Spec, mut test: impl FnMut(&Queue) -> Result<(), Erro
     }
 }
 
-/// A default schedule runs wherever it can, and a tuning candidate on its own kind of target.
-fn serves(queue: &Queue, is_for_cpus: bool, candidate: usize) -> bool {
+fn suits(queue: &Queue, variant: &Variant, travels: bool) -> bool {
     match queue.device().backend() {
-        Backend::Host => is_for_cpus || candidate == 0,
-        Backend::Ispc => !is_for_cpus && candidate == 0,
-        _ => !is_for_cpus || candidate == 0 && !queue.device().is_gpu(),
+        Backend::Host => variant.is_for(false) || travels,
+        Backend::Ispc => variant.is_for(true) && travels,
+        _ => variant.is_for(true) || travels && !queue.device().is_gpu(),
     }
 }
 

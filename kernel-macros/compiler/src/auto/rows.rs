@@ -7,7 +7,7 @@ use super::draft::{Argument, Draft};
 use super::lines::WARP;
 use super::operands::place_tables;
 use super::rules::direct_uses;
-use super::survey::{Axis, Survey, is_long, is_table};
+use super::survey::{Axis, Survey, is_long, is_table, keep_first_of_each};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use kernel_ir::{ArrayId, Cond, Tag};
@@ -112,10 +112,8 @@ fn share_rules(draft: &mut Draft, survey: &Survey, unrolled: &str) -> Result<()>
             });
         }
     }
-    for list in [&mut names, &mut sweep] {
-        list.sort_unstable();
-        list.dedup();
-    }
+    keep_first_of_each(&mut names);
+    keep_first_of_each(&mut sweep);
     if names.is_empty() || ranks.iter().any(|rank| *rank != ranks[0]) {
         return Ok(());
     }
