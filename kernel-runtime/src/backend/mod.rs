@@ -8,6 +8,7 @@
 pub(crate) mod cuda;
 pub(crate) mod host;
 pub(crate) mod opencl;
+mod pages;
 mod timers;
 
 use crate::error::Result;

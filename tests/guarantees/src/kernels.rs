@@ -435,7 +435,8 @@ impl Generator<'_> {
                     false => text![],
                 };
                 let used = self.temporary(&scope).map_or(text![], |t| text![t, " + "].optional());
-                let line = text![target, operator, recurrence, used, self.expr(&scope, size), ";\n"];
+                let line =
+                    text![target, operator, recurrence, used, self.expr(&scope, size), ";\n"];
                 // The compiler takes short cuts through statements that repeat.
                 let copies = if size == 1 && self.chance(8) { 4 } else { 1 };
                 Text::Joined(vec![line.optional(); copies])

@@ -1,4 +1,4 @@
-//! Turns a failed check into an error: whom to blame, a concrete example, and what to do.
+//! Turns a failed check into an error, with a concrete example and what to do.
 
 use super::Checker;
 use super::dependences::Side;
@@ -123,56 +123,6 @@ impl<'a> Checker<'a> {
             sizes if sizes.is_empty() => String::new(),
             sizes => format!("with `{}`, ", sizes.join(", ")),
         }
-    }
-
-    /// The directive that added a leaf, or that made the buffer which an access reaches.
-    fn maker(&self, touch: &Touch) -> Option<Span> {
-        let targets = touch.place.leaf.work.assignments.iter().map(|each| each.target.array);
-        let mut arrays = [touch.array()].into_iter().chain(targets);
-        let copied = || match &stored(touch).kind {
-            ExprKind::Load(source) => self.tree.buffers.get(&source.array),
-            _ => None,
-        };
-        let buffer = arrays.find_map(|array| self.tree.buffers.get(&array));
-        buffer.or_else(|| touch.is_transfer().then(copied)?).map(|buffer| buffer.blame)
-    }
-
-    /// The directive that put two instances on different groups or work items.
-    fn spreader(&self, a: At, b: At, point: &Point) -> Option<Span> {
-        let differs = |var| value_at(point, &a.var(var)) != value_at(point, &b.var(var));
-        let (first, second) = (a.touch.place, b.touch.place);
-        let groups = first.launch.groups.iter().filter(|axis| differs(axis.var));
-        let fields = || first.map.fields.iter().chain(&second.map.fields);
-        let moved = fields().filter(|field| field.digits.iter().any(|(var, _)| differs(*var)));
-        let blames = groups.map(|axis| axis.blame).chain(moved.map(|field| field.blame));
-        blames.chain(fields().map(|field| field.blame)).flatten().next()
-    }
-
-    /// Any directive that shaped a leaf's loops, from `depth` inwards first.
-    fn shaper(place: &Place, depth: usize) -> Option<Span> {
-        let (outer, inner) = place.path.loops.split_at(depth.min(place.path.loops.len()));
-        let loops = inner.iter().chain(outer).copied().chain(&place.launch.groups);
-        loops
-            .map(|each| each.blame)
-            .chain(place.map.fields.iter().map(|f| f.blame))
-            .flatten()
-            .next()
-    }
-
-    fn culprit(&self, a: At, b: At, found: &Found, staged: Option<Span>) -> Span {
-        let (first, second) = (a.touch.place, b.touch.place);
-        let direct = match found.cause {
-            Cause::Groups(each) | Cause::Lanes(each) => each.blame,
-            Cause::Items => self.spreader(a, b, &found.point),
-            Cause::Reversed(each) => staged.or(each.and_then(|each| each.blame)),
-        };
-        let depth = match found.cause {
-            Cause::Reversed(Some(each)) => first.path.loops.iter().position(|l| l.var == each.var),
-            _ => None,
-        };
-        let depth = depth.unwrap_or(first.shared_loops(second));
-        let shaped = || Self::shaper(first, depth).or(Self::shaper(second, depth));
-        direct.or(staged).or_else(shaped).unwrap_or(second.leaf.span)
     }
 
     fn show_cause(&self, cause: Cause) -> &'static str {

@@ -2,6 +2,7 @@
 //!
 //! [`refusals`] lists the checks in order. Each may rely on those before it.
 
+mod blame;
 mod bounds;
 mod copies;
 mod dependences;

@@ -6,7 +6,9 @@ mod threads;
 pub(crate) use compiler::has_ispc;
 
 use super::timers::Timers;
-use super::{ALIGNMENT, Call, Context, Driver, Limits, Memory, Module, Span, Value, own, padded};
+use super::{
+    ALIGNMENT, Call, Context, Driver, Limits, Memory, Module, Span, Value, own, padded, pages,
+};
 use crate::error::Result;
 use crate::{Error, ErrorKind};
 use kernel_ir::spec::{CALL_SUFFIX, Entry, Needs, Target};
@@ -77,19 +79,6 @@ fn block(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(padded(bytes).checked_add(ALIGNMENT)?, 16).ok()
 }
 
-/// They speed a stream up by a fifth. Whether the system grants them changes nothing else.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    use rustix::mm::{Advice, madvise};
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = start.align_offset(HUGE_PAGE);
-    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if whole > 0 {
-        // SAFETY: the pages are within the block, and this advice leaves their contents alone.
-        unsafe { madvise(start.add(skipped).cast(), whole, Advice::LinuxHugepage) }.ok();
-    }
-}
-
 fn pointer(span: Span) -> *mut u8 {
     ptr::with_exposed_provenance_mut(span.address())
 }
@@ -114,8 +103,8 @@ impl Driver for Processor {
             let message = format!("the host could not allocate {bytes} bytes");
             return Err(Error::new(ErrorKind::Allocation, message));
         };
-        #[cfg(target_os = "linux")]
-        prefer_huge_pages(start, bytes);
+        // SAFETY: the block has more than `bytes`.
+        unsafe { pages::prefer_huge(start, bytes) };
         let gap = ALIGNMENT - start.addr() % ALIGNMENT;
         // SAFETY: `gap` is in `1..=ALIGNMENT`, and the block has that many bytes to spare.
         unsafe { start.add(gap - 1).write(gap as u8) };

@@ -6,12 +6,13 @@ use super::api::{
 use super::table::SharedBlock;
 use super::{OpenCl, Program, is_oclgrind};
 use crate::backend::timers::Timers;
-use crate::backend::{Call, Driver, Memory, Span, Value, fill_by_doubling, own, padded};
+use crate::backend::{Call, Driver, Memory, Span, Value, fill_by_doubling, own, padded, pages};
 use crate::error::Result;
 use crate::lock;
+use cl3::device::CL_DEVICE_TYPE_CPU;
 use cl3::event::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
-use cl3::memory::CL_MEM_READ_WRITE;
-use cl3::types::{CL_BLOCKING, cl_event};
+use cl3::memory::{CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_READ_WRITE};
+use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -25,6 +26,7 @@ pub(super) struct Commands {
     pub context: Arc<ContextHandle>,
     /// Oclgrind takes filled memory for uninitialised, and learns a buffer's size from a write.
     fills_by_writing: bool,
+    is_cpu: bool,
     timers: Timers<Arc<EventHandle>>,
     last_timed: Mutex<Option<Arc<EventHandle>>>,
     enqueued: AtomicUsize,
@@ -38,6 +40,7 @@ impl Commands {
             queue,
             context: owner.context.clone(),
             fills_by_writing: is_oclgrind(owner.device),
+            is_cpu: owner.device.dev_type().is_ok_and(|kind| kind == CL_DEVICE_TYPE_CPU),
             timers: Timers::new(),
             last_timed: Mutex::default(),
             enqueued: 0.into(),
@@ -65,6 +68,26 @@ impl Commands {
             call!(clWaitForEvents(1, &earlier.0))?;
         }
         Ok(())
+    }
+
+    /// A CPU's driver maps a buffer where it is, so this finds its address with no copy or wait.
+    fn prefer_huge_pages(&self, memory: &Memory) -> Result<()> {
+        let (queue, buffer, bytes) = (self.queue.0, handle(memory.handle), memory.bytes);
+        let mode = CL_MAP_WRITE_INVALIDATE_REGION;
+        let start = create!(clEnqueueMapBuffer(
+            queue,
+            buffer,
+            CL_NON_BLOCKING,
+            mode,
+            0,
+            bytes,
+            0,
+            null(),
+            null_mut()
+        ))?;
+        // SAFETY: the driver has set that many bytes aside for the mapping.
+        unsafe { pages::prefer_huge(start.cast(), bytes) };
+        call!(clEnqueueUnmapMemObject(queue, buffer, start, 0, null(), null_mut()))
     }
 
     /// Sets the parameters from number `first` on, and enqueues the kernel.
@@ -113,6 +136,8 @@ impl Driver for Commands {
             // Every float is NaN, so a read before a write still shows in the results.
             let all = Span { memory: &memory, offset: 0, len: padded(bytes) };
             self.write(all, &vec![0xff; all.len]).inspect_err(|_| self.release(&memory))?;
+        } else if self.is_cpu && bytes >= 2 * pages::HUGE_BYTES {
+            self.prefer_huge_pages(&memory).inspect_err(|_| self.release(&memory))?;
         }
         Ok(memory)
     }
