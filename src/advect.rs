@@ -36,11 +36,10 @@ operator! {
     }
 
     transforms gpu {
-        tag_inames(e: g.0, i: unr, j: l.auto, k: l.auto, m: unr);
-        pass_by_value(D);
-        precompute([us, vs, ws], line = b);
-        precompute([ut, vt, wt], line = c);
+        tag_inames(e: g.0, i: l.auto, j: l.auto, k: l.auto, m: unr);
+        group_size(128);
         add_prefetch([u, v, w], [1, 2, 3]);
+        add_prefetch(D);
     }
 
     transforms cpu {

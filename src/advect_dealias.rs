@@ -74,7 +74,7 @@ operator! {
         precompute([u1, v1, w1], line = c);
         add_prefetch([u, v, w], [3]);
         // Unrolled whole, these two would keep all of D in registers.
-        split_iname(Ius_b, 2, inner_tag = unr);
+        tag_inames(Ius_b: for);
         split_iname(Iut_c, 4, inner_tag = unr);
     }
 

@@ -12,7 +12,7 @@ operator! {
     transforms gpu {
         split_iname(i, 64, outer_tag = g.1);
         split_iname(j, 128, outer_tag = g.0);
-        split_iname(k, 32, inner_tag = unr);
+        split_iname(k, 16, inner_tag = unr);
         add_prefetch(a, [i_inner, k_inner]);
         tag_array_axes(a_fetch, [f, f]);
         add_prefetch(b, [k_inner, j_inner]);

@@ -25,7 +25,8 @@ operator! {
     }
 
     transforms gpu {
-        tag_inames(e: g.0, i: unr, j: l.auto, k: l.auto, m: unr, o: unr);
+        split_iname(e, size_of(T) / 4, outer_tag = g.0, inner_tag = l.auto);
+        tag_inames(i: unr, j: l.auto, k: l.auto, m: unr, o: unr);
         pass_by_value(D);
         precompute(laps, line = b);
         precompute(lapt, line = c);

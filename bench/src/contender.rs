@@ -9,6 +9,10 @@ use kernel_runtime::__private::{Arg, Kernel, scalar};
 use kernel_runtime::Queue;
 use std::iter::zip;
 use std::sync::Arc;
+use std::time::Duration;
+
+/// Without a rest a GPU reaches its power limit, and a kernel's time depends on those before it.
+const REST: Duration = Duration::from_millis(35);
 
 pub struct Contender<'a> {
     pub queue: Queue,
@@ -39,7 +43,11 @@ impl Contender<'_> {
     }
 
     pub fn seconds(&self, arrays: &mut Arrays) -> Result<f64> {
-        device::seconds(&self.bind(arrays)?)
+        let batch = self.bind(arrays)?;
+        if self.queue.device().is_gpu() {
+            std::thread::sleep(REST);
+        }
+        device::seconds(&batch)
     }
 
     fn bind(&self, arrays: &mut Arrays) -> Result<Batch<'_>> {

@@ -126,7 +126,9 @@ impl Results {
             let rows = self.rows.iter().filter(move |row| row.case == *case);
             rows.filter(move |row| api.is_none() || row.api == api)
         };
-        let tuning = family == Family::Tuned && self.rows.iter().any(|row| row.family == family);
+        let tuning = family == Family::Tuned
+            && !case.ragged
+            && self.rows.iter().any(|row| row.family == family);
         let counted =
             rows().filter(|row| row.family == family || tuning && row.family == Family::Automatic);
         counted.filter_map(Row::seconds).reduce(f64::min).map(|seconds| self.floor(case) / seconds)

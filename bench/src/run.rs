@@ -276,7 +276,7 @@ impl Bench<'_> {
         built.collect()
     }
 
-    /// Peers assume whole tiles, so they sit out a ragged size.
+    /// Peers assume whole tiles, so they sit out a ragged size, as tuning candidates do.
     fn time(&self, workload: &Workload, entrants: &[Entrant], ragged: bool) -> Vec<Row> {
         let size = workload.scaled_size(self.scale);
         let problem = workload.at(if ragged { workloads::ragged(size) } else { size });
@@ -284,8 +284,8 @@ impl Bench<'_> {
         self.progress(&format!("timing {}", case.name()));
         let arrays = self.backends.iter().map(|on| (on.api, Arrays::random(&on.queue, &problem)));
         let mut arrays: Vec<_> = arrays.collect();
-        let entrants =
-            entrants.iter().filter(|e| !ragged || e.family.is_ours() && e.checked.is_ok());
+        let is_default = |e: &Entrant| e.family.is_ours() && e.family != Family::Tuned;
+        let entrants = entrants.iter().filter(|e| !ragged || is_default(e) && e.checked.is_ok());
         let rows = entrants.map(|Entrant { family, label, api, script, checked }| {
             let describe = |error: &anyhow::Error| format!("{error:#}");
             let outcome = checked.as_ref().map_err(describe).and_then(|(contender, error)| {

@@ -11,7 +11,7 @@ pub struct Program {
     pub vars: Vars,
     /// Every size, passed or read off a shape.
     pub sizes: Vec<Var>,
-    /// The named integer constants, for directives.
+    /// The named integer constants, and `size_of(T)` for each type parameter, for directives.
     pub constants: Vec<(String, i64)>,
     /// What the launcher takes, in order. The outputs are the arrays of that kind, in order.
     pub arguments: Vec<Argument>,

@@ -42,4 +42,5 @@ fn three_lanes() {
 #[test]
 fn narrow_integers() {
     check("i8", 18, i8::from);
+    check("i16", 10, i16::from);
 }

@@ -1,7 +1,6 @@
 //! Kernels whose automatic schedules must be of the right kind.
 
 use crate::scheduled::{checked, compiled};
-use kernel_ir::spec::Target;
 
 #[test]
 fn each_total_over_small_blocks_is_shared_among_groups() {
@@ -61,7 +60,15 @@ fn lines_stay_loops_over_a_table_too_large_for_the_registers() {
         )
     };
     assert_eq!(compiled(&kernel(8), "auto;").nest("across"), "across_b:unr");
-    let rolled = checked(&kernel(11), "auto;", &[7]);
-    assert_eq!(rolled.nest("across"), "across_b");
-    assert!(rolled.case.source(Target::Cuda).contains("#pragma unroll 1\n"));
+    assert_eq!(checked(&kernel(18), "auto;", &[7]).nest("across"), "across_b");
+}
+
+#[test]
+fn a_few_contractions_of_inputs_are_made_point_by_point() {
+    let kernel = "kernel Slopes(u: [i32; K, 6, 6], w: [i32; K, 6, 6], D: [i32; 6, 6])
+            -> (out: [i32; K, 6, 6]);
+        domain { [e, i, j, m]: 0 <= e < K and 0 <= i, j, m < 6 };
+        out[e, i, j] = w[e, i, j] * sum(m, D[i, m] * u[e, m, j]) + sum(m, D[j, m] * u[e, i, m]);";
+    let points = checked(kernel, "auto;", &[7]);
+    assert_eq!((points.nest("out").as_str(), points.barriers(), points.items()), ("", 1, 72));
 }

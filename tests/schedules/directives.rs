@@ -27,6 +27,19 @@ fn a_call_of_the_wrong_form_is_shown_the_right_one() {
 }
 
 #[test]
+fn a_number_can_depend_on_a_type_parameter() {
+    let kernel = |ty| {
+        format!(
+            "kernel Copy<T in [{ty}]>(a: [T; n]) -> (out: [T; n]);
+            domain {{ [i]: 0 <= i < n }}; out[i] = a[i];"
+        )
+    };
+    let script = "split_iname(i, 256 / size_of(T), outer_tag = g.0, inner_tag = l.0);";
+    assert_eq!(["u16", "f64"].map(|ty| compiled(&kernel(ty), script).items()), [128, 32]);
+    refused(&kernel("f64"), "split_iname(i, size_of(U));", "size_of", &["`size_of(T)`"]);
+}
+
+#[test]
 fn numbers_can_be_named_and_computed() {
     let kernel = format!("const N = 6; {DOUBLE}");
     let script = "let half = N / 2; split_iname(i, half * (N - 1), inner_tag = l.0);";

@@ -97,3 +97,17 @@ fn streamed_stores_bypass_the_cache() {
     assert!(!compiled(DOUBLE, script).case.source(Target::Ispc).contains("streaming_store"));
     refused(DOUBLE, "stream_stores(a);", "a", &["that the kernel writes"]);
 }
+
+#[test]
+fn a_warm_cache_changes_no_result() {
+    let script = "split_iname(e, 12, outer_tag = g.0, inner_tag = l.1); tag_inames(i: l.0);";
+    let warmed = checked(OWN, &format!("{script} warm_cache(a);"), &[24, 13]);
+    assert_eq!(warmed.warnings(), "");
+    for target in [Target::OpenCl, Target::Cuda] {
+        assert!(warmed.case.source(target).contains("prefetch.global.L2"));
+        assert!(!compiled(OWN, script).case.source(target).contains("prefetch"));
+    }
+    refused(OWN, "warm_cache(out);", "out", &["read-only"]);
+    let unbounded = compiled(OWN, "tag_inames(i: l.0); warm_cache(a);").warnings();
+    assert!(unbounded.contains("no effect: what a group reads of `a`"), "{unbounded}");
+}

@@ -185,9 +185,13 @@ fn agrees(row: &Row, given: &[&Value], got: &Value, expected: &Value) -> bool {
                 _ => (0.0, 0.0),
             };
             let allowed = units * epsilon * expected.abs().max(scale);
+            // Infinity comes one unit after the greatest number, so an inexact function may give it.
+            let greatest = if is_single { f64::from(f32::MAX) } else { f64::MAX };
+            let overflows = got.is_infinite() && units > 0.0;
+            let nearest = if overflows { greatest.copysign(*got) } else { *got };
             got == expected
                 || got.is_nan() && expected.is_nan()
-                || expected.is_finite() && (got - expected).abs() <= allowed
+                || expected.is_finite() && (nearest - expected).abs() <= allowed
         }
         (Value::Float(_) | Value::Complex(_), _) => {
             let (got, expected) = (got.to_complex(), expected.to_complex());

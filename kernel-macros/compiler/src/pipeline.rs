@@ -150,9 +150,13 @@ fn build(
 ) -> Result<Build> {
     let solver = &workers.pass("verify", span, || Ok(Solver::new(program.facts())))?;
     let verified = workers.pass("verify", span, || verify::verify(program, tree, solver))?;
-    let lower::Lowered { module, launches } = workers.pass("lower", span, || {
-        lower::lower(program, &verified, solver, job.serves).map_err(|error| vec![error])
-    })?;
+    let lower::Lowered { module, launches, warnings: unused } =
+        workers.pass("lower", span, || {
+            lower::lower(program, &verified, solver, job.serves).map_err(|error| vec![error])
+        })?;
+    if job.script.is_some_and(|script| !script.ends_in_auto()) {
+        warnings.extend(unused);
+    }
     let sources =
         workers.pass("print", span, || Ok(Target::ALL.map(|each| target::print(&module, each))))?;
     let report = workers.pass("report", span, || {

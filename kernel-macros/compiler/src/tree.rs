@@ -20,6 +20,8 @@ pub struct Tree {
     pub by_value: Vec<ArrayId>,
     /// Outputs whose stores bypass the cache where the target can.
     pub streamed: Vec<ArrayId>,
+    /// Inputs that a group asks the cache for as it starts, each with its directive.
+    pub warmed: Vec<(ArrayId, Span)>,
     pub steps: Vec<Step>,
 }
 

@@ -236,7 +236,10 @@ impl Drawer<'_, '_> {
                 let space = self.word(&["private", "local", "global"]);
                 text!["set_temporary_address_space(", name, ", ", space]
             }
-            93 => text!["pass_by_value(", self.array(|array| array.is_read_only())?.0],
+            93 => {
+                let name = self.word(&["pass_by_value(", "warm_cache("]);
+                text![name, self.array(|array| array.is_read_only())?.0]
+            }
             94 => text!["stream_stores(", self.array(|array| !array.is_read_only())?.0],
             95 => text!["group_size(", self.word(&["1", "2", "3", "4", "8", "32"])],
             _ => return self.layout(new),

@@ -2,17 +2,27 @@
 
 use super::draft::{Argument, Draft};
 use super::gpu::WIDE_BYTES;
-use super::operands::{fetch_early, place_tables, roll_lines, stage_inputs};
+use super::operands::{
+    copy_tables_for_early_stages, fetch_early, place_tables, roll_lines, stage_inputs, warm_inputs,
+};
 use super::rules::{self, Crossing, Group, contractions, direct_uses, directions};
 use super::survey::{Axis, Survey, is_long, is_table};
 use super::{Drafted, LOCAL_BYTES, elements};
 use crate::diagnostics::Result;
 use crate::transform::{constant_bytes, terms};
 use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Tag, Var};
+use std::collections::BTreeSet;
 
 pub const WARP: i64 = 32;
 /// A table of this size may sit in a work item's registers without crowding them.
 const HELD_TABLE_BYTES: i64 = 256;
+/// One of this size leaves room for few groups, which is enough where memory is the limit and the
+/// cache is warmed.
+const CROWDING_TABLE_BYTES: i64 = 1024;
+/// A group that moves this much waits long enough for its later loads to gain from a warm cache.
+const WARM_BYTES: i64 = 20 * 1024;
+/// Multiply-adds for each element moved, up to which local memory can feed every one of them.
+const LIGHT: i64 = 5;
 /// Multiply-adds for each byte moved, above which fetching the tables' entries is the bottleneck.
 const COMPUTE_BOUND: i64 = 4;
 
@@ -25,8 +35,19 @@ struct Form {
     in_item: i64,
     /// Whether sums take in one term at a time, to keep less in local memory.
     running: bool,
-    /// Whether lines stay loops where they can.
-    rolled: bool,
+    lines: Lines,
+    warm: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lines {
+    Unrolled,
+    /// They stay loops where they can.
+    Rolled,
+    /// The same, and half the stages read the tables from local memory, to share the load.
+    RolledOverBoth,
+    /// Work items take points, which needs the fewest registers.
+    None,
 }
 
 pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
@@ -37,7 +58,10 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
         *draft = trial;
     }
     let running = if form.running { run_sums(draft, survey)? } else { Vec::new() };
-    let (on, lines) = (&survey.statements, statement_lines(draft, survey));
+    let (on, mut lines) = (&survey.statements, statement_lines(draft, survey));
+    if form.lines == Lines::None {
+        lines.fill(None);
+    }
     let groups = groups(draft, survey, &lines, form.crossing, &running);
     match (form.side_by_side, form.in_item) {
         (1, 1) => draft.tag(on, &[(element.name.clone(), Tag::Group(0))])?,
@@ -46,7 +70,9 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
     }
     let items = form.side_by_side * most_lines(survey, &lines, &groups);
     if items > 256 {
-        draft.emit("group_size", vec![items.min(512).into()], Vec::new())?;
+        // With several points each, work items have more loads in flight.
+        let most = if form.lines == Lines::None { 128 } else { 512 };
+        draft.emit("group_size", vec![items.min(most).into()], Vec::new())?;
     }
     let mut tags = Vec::new();
     for ((statement, axes), line) in on.iter().zip(&survey.short).zip(&lines) {
@@ -78,8 +104,16 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
     stage_inputs(draft, on)?;
     fetch_early(draft, on)?;
     place_tables(draft, on)?;
-    if form.rolled {
-        roll_lines(draft, on)?;
+    match form.lines {
+        Lines::Rolled => roll_lines(draft, on, [3, 2])?,
+        Lines::RolledOverBoth => {
+            roll_lines(draft, on, [2, 3])?;
+            copy_tables_for_early_stages(draft, on)?;
+        }
+        Lines::Unrolled | Lines::None => {}
+    }
+    if form.warm {
+        warm_inputs(draft, on)?;
     }
     Ok(Some(()))
 }
@@ -89,19 +123,10 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
     let (plan, lines) = (&draft.plan, statement_lines(draft, survey));
     let groups = groups(draft, survey, &lines, Crossing::Staged, &[]);
     let most = most_lines(survey, &lines, &groups);
-    let fill = |count: &i64| {
-        count * most >= 2 * WARP && count * most * 4 >= (count * most + WARP - 1) / WARP * WARP * 3
-    };
-    let side_by_side = (1..).find(fill).unwrap_or(1);
+    let side_by_side = enough_to_fill_warps(most);
     let tables = survey.flows.iter().filter(|flow| is_table(plan, flow.array));
     let largest = tables.filter_map(|flow| constant_bytes(&plan.arrays[flow.array.0])).max();
-    let rolled = largest.is_some_and(|bytes| bytes > HELD_TABLE_BYTES);
-    let plain =
-        Form { crossing: Crossing::Staged, side_by_side, in_item: 1, running: false, rolled };
-    let (inline, other) = (
-        Form { crossing: Crossing::Inline, rolled: false, ..plain },
-        Form { rolled: !rolled, ..plain },
-    );
+    let largest = largest.unwrap_or(0);
 
     let staged = |group: &Group| group.points() * group.names.len() as i64;
     let at_level =
@@ -128,18 +153,69 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
     let moved = moved.iter().map(block).sum::<i64>() * survey.element_bytes();
     let alone = groups.iter().all(|group| group.names.len() == 1) && side_by_side == 1;
 
+    let is_compute_bound = multiply_adds > COMPUTE_BOUND * moved;
+    let runs_sums = bytes > LOCAL_BYTES && !running_sums(draft, survey).is_empty();
+
+    let (lines, other) = match is_compute_bound || runs_sums {
+        true if largest > HELD_TABLE_BYTES => (Lines::Rolled, Lines::Unrolled),
+        false if largest > CROWDING_TABLE_BYTES => (Lines::RolledOverBoth, Lines::Rolled),
+        _ => (Lines::Unrolled, Lines::Rolled),
+    };
+    let warm = !is_compute_bound
+        && !runs_sums
+        && lines == Lines::Unrolled
+        && side_by_side * moved >= WARM_BYTES;
+    let crossing = Crossing::Staged;
+    let plain = Form { crossing, side_by_side, in_item: 1, running: false, lines, warm };
+    let other = Form { lines: other, warm: false, ..plain };
+    let inline = Form { crossing: Crossing::Inline, lines: Lines::Unrolled, ..other };
     let (paired, doubled) =
         (Form { in_item: 2, ..plain }, Form { side_by_side: 2 * side_by_side, ..plain });
-    match () {
-        () if bytes > LOCAL_BYTES && !running_sums(draft, survey).is_empty() => {
+    let mut forms = match () {
+        () if runs_sums => {
             vec![Form { running: true, ..plain }, Form { running: true, ..other }, inline]
         }
-        () if alone && multiply_adds > COMPUTE_BOUND * moved && 2 * bytes <= LOCAL_BYTES => {
+        () if alone && is_compute_bound && 2 * bytes <= LOCAL_BYTES => {
             vec![paired, plain, Form { in_item: 2, ..other }]
         }
-        () if 2 * bytes <= LOCAL_BYTES / 2 && !rolled => vec![plain, doubled, inline],
-        () => vec![plain, other, inline],
+        () if is_compute_bound => vec![plain, other, inline],
+        () if 2 * bytes <= LOCAL_BYTES / 2 && largest <= HELD_TABLE_BYTES => {
+            vec![plain, Form { warm: !warm, ..plain }, doubled, inline]
+        }
+        () => vec![plain, Form { warm: !warm, ..plain }, other, inline],
+    };
+    if is_light(draft, survey, moved) {
+        let points = most_lines(survey, &vec![None; survey.statements.len()], &[]);
+        let side_by_side = enough_to_fill_warps(points);
+        forms.insert(0, Form { lines: Lines::None, side_by_side, ..inline });
     }
+    forms
+}
+
+/// How many blocks make two warps or more, with few idle lanes.
+fn enough_to_fill_warps(items: i64) -> i64 {
+    let fill = |count: &i64| {
+        let items = count * items;
+        items >= 2 * WARP && items * 4 >= (items + WARP - 1) / WARP * WARP * 3
+    };
+    (1..).find(fill).unwrap_or(1)
+}
+
+/// Whether the kernel contracts only its inputs, along several axes, and little for the `moved`
+/// bytes of a block. Lines would then save less than they cost in turning through local memory.
+fn is_light(draft: &Draft, survey: &Survey, moved: i64) -> bool {
+    let (plan, points) = (&draft.plan, vec![None; survey.statements.len()]);
+    let mut contracted = BTreeSet::new();
+    for flow in survey.flows.iter().filter(|flow| !is_table(plan, flow.array)) {
+        let axes = flow.reductions.iter().filter_map(|each| flow.axis_of(each.var));
+        contracted.extend(axes.map(|axis| (flow.array, axis)));
+    }
+    let length = |(id, axis): &(ArrayId, usize)| plan.arrays[id.0].shape[*axis].as_constant();
+    let terms = contracted.iter().try_fold(0, |sum: i64, each| sum.checked_add(length(each)?));
+    let multiply_adds = terms.and_then(|terms| terms.checked_mul(most_lines(survey, &points, &[])));
+    contracted.iter().any(|(_, axis)| contracted.iter().any(|other| other.1 != *axis))
+        && multiply_adds.is_some_and(|count| count <= LIGHT * moved / survey.element_bytes())
+        && groups(draft, survey, &points, Crossing::Inline, &[]).is_empty()
 }
 
 /// Each statement's line: along its contraction if it has just one, or else its slowest axis.

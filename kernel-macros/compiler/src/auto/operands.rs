@@ -2,11 +2,11 @@
 
 use super::draft::{Argument, Draft, Statement};
 use super::gpu::WIDE_BYTES;
-use super::survey::{Flow, extent, flows, is_long, is_table};
+use super::survey::{Flow, extent, flows, is_long, is_table, keep_first_of_each};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
-use crate::transform::{by_value_obstacle, constant_bytes};
-use kernel_ir::{Aff, ArrayId, Tag, Var};
+use crate::transform::{by_value_obstacle, constant_bytes, input_obstacle};
+use kernel_ir::{Aff, ArrayId, ExprKind, Tag, Var};
 
 /// A larger table overflows the constant cache, and is better off in local memory.
 const BY_VALUE_BYTES: i64 = 2048;
@@ -128,6 +128,19 @@ pub fn place_tables(draft: &mut Draft, on: &[Statement]) -> Result<()> {
     })
 }
 
+/// Gives the first half of each by-value table's readers a copy in local memory.
+pub fn copy_tables_for_early_stages(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    for table in draft.plan.by_value.clone() {
+        let mut readers = draft.with_producers(on);
+        readers.retain(|at| draft.plan.stages[*at].loads().contains(&table));
+        readers.sort_unstable();
+        if readers.len() > 1 {
+            draft.prefetch(&readers[..readers.len() / 2], &[table], None, Vec::new())?;
+        }
+    }
+    Ok(())
+}
+
 /// The loops of a stage that run along a work item's line.
 fn line_loops(plan: &Plan, at: usize) -> Vec<Var> {
     let stage = &plan.stages[at];
@@ -181,9 +194,31 @@ pub fn fetch_early(draft: &mut Draft, on: &[Statement]) -> Result<()> {
     })
 }
 
-/// Leaves a loop round each line that is not kept in registers. In straight-line code a device's
-/// compiler holds a table's entries from one stage to the next, until it runs out of registers.
-pub fn roll_lines(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+/// Asks the cache at the start for the inputs that stages read point by point.
+pub fn warm_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+    let plan = &draft.plan;
+    let is_late = |flow: &Flow| {
+        let (array, work) = (&plan.arrays[flow.array.0], &plan.stages[flow.stage].work);
+        let copies = work.assignments.iter().all(|a| matches!(a.value.kind, ExprKind::Load(_)));
+        input_obstacle(array).is_none()
+            && !is_table(plan, flow.array)
+            && !flow.is_checked()
+            && !copies
+    };
+    let loads = flows(plan, &draft.with_producers(on));
+    let mut names: Vec<&str> =
+        loads.iter().filter(|flow| is_late(flow)).map(|flow| plan.name(flow.array)).collect();
+    keep_first_of_each(&mut names);
+    match Vec::from_iter(names.into_iter().map(Argument::from)) {
+        names if names.is_empty() => Ok(()),
+        names => draft.emit("warm_cache", names, Vec::new()),
+    }
+}
+
+/// Leaves a loop round each line that is not kept in registers, where stages share a table. In
+/// straight-line code a device's compiler holds its entries from one stage to the next, until it
+/// runs out of registers. A stage that leaves work items idle is behind a branch, which stops that.
+pub fn roll_lines(draft: &mut Draft, on: &[Statement], steps: [i64; 2]) -> Result<()> {
     let (plan, stages) = (&draft.plan, draft.with_producers(on));
     let all = flows(plan, &stages);
     let spread = |flow: &Flow| {
@@ -197,17 +232,29 @@ pub fn roll_lines(draft: &mut Draft, on: &[Statement]) -> Result<()> {
         let mut readers = all.iter().filter(|other| other.array == flow.array);
         plan.buffers.contains_key(&flow.array) && readers.all(|other| spread(other) == spread(flow))
     };
+    let items = |at: usize| -> i64 {
+        let domain = &plan.stages[at].domain;
+        let spread = domain.loops.iter().filter(|each| each.tag == Tag::LocalAuto);
+        spread.filter_map(|each| extent(plan, &domain.cond, each.var)).product()
+    };
+    let tables = || all.iter().filter(|flow| plan.by_value.contains(&flow.array));
+    let most = tables().map(|flow| items(flow.stage)).max();
+    let straight: Vec<&Flow> = tables().filter(|flow| Some(items(flow.stage)) == most).collect();
+    let is_held = |flow: &Flow| {
+        let mut readers = straight.iter().filter(|other| other.array == flow.array);
+        Some(items(flow.stage)) == most && readers.any(|other| other.stage != flow.stage)
+    };
     let mut lines = Vec::new();
     for at in stages {
         let [line] = line_loops(plan, at)[..] else { continue };
         let moving = || all.iter().filter(|flow| flow.stage == at && flow.moves_with(line));
-        if moving().any(|flow| plan.by_value.contains(&flow.array)) && !moving().any(in_registers) {
+        if moving().any(is_held) && !moving().any(in_registers) {
             let length = extent(plan, &plan.stages[at].domain.cond, line).unwrap_or(1);
             lines.push((Statement::at(plan, at), plan.vars.name(line).to_owned(), length));
         }
     }
     for (statement, name, length) in lines {
-        match [3, 2].into_iter().find(|step| length % step == 0 && length > *step) {
+        match steps.into_iter().find(|step| length % step == 0 && length > *step) {
             Some(step) => _ = draft.split(&[statement], &name, step, Tag::For, Tag::Unroll)?,
             None => draft.tag(&[statement], &[(name, Tag::For)])?,
         }

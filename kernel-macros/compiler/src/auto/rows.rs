@@ -15,7 +15,7 @@ use kernel_ir::{ArrayId, Cond, Tag};
 /// The registers that the rows of one work item may fill.
 const ROW_REGISTERS: i64 = 112;
 /// The local memory that the rows of one group may fill.
-const TILE_BYTES: i64 = 20 * 1024;
+const TILE_BYTES: i64 = 24 * 1024;
 
 /// The inputs that have one short row for each point of the long loop, with the rows' lengths.
 fn inputs(plan: &Plan, survey: &Survey) -> Vec<(ArrayId, i64)> {
@@ -154,7 +154,7 @@ impl Tile {
         let (count, bytes) = (survey.short[0][0].length(), survey.element_bytes());
         let results = (4..=12).rev().find(|results| count % results == 0 && count > *results)?;
         let fits = |rows: &i64| WARP * rows * count.max(*length) * bytes <= TILE_BYTES;
-        let rows = [4, 2].into_iter().find(fits)?;
+        let rows = [5, 4, 2].into_iter().find(fits)?;
         Some(Tile { input: *input, terms: plan.vars.name(terms).to_owned(), rows, results })
     }
 
@@ -162,9 +162,10 @@ impl Tile {
         let (on, result) = (&survey.statements, &survey.short[0][0].name);
         let [_, block] =
             draft.split(on, &element.name, WARP * self.rows, Tag::Group(0), Tag::For)?;
-        draft.split(on, &block, WARP, Tag::Ilp, Tag::Local(0))?;
-        let [warps, _] = draft.split(on, result, self.results, Tag::Local(1), Tag::Ilp)?;
+        let [rows, _] = draft.split(on, &block, WARP, Tag::Ilp, Tag::Local(0))?;
+        let [warps, own] = draft.split(on, result, self.results, Tag::Local(1), Tag::Ilp)?;
         draft.split(on, &self.terms, 4, Tag::For, Tag::Unroll)?;
+        draft.prioritize(on, &[&own, &rows])?;
         place_tables(draft, on)?;
         let sweep = Argument::list([&block, &self.terms]);
         draft.prefetch(&draft.stages(on), &[self.input], Some(sweep), Vec::new())?;

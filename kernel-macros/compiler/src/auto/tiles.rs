@@ -44,7 +44,7 @@ impl<'s> Product<'s> {
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize) -> Drafted {
     // Work items down the tile, and terms staged at a time.
-    let Some(&(height, depth)) = [(8, 32), (8, 16), (16, 16), (8, 8)].get(form) else {
+    let Some(&(height, depth)) = [(8, 16), (8, 32), (16, 32), (8, 8)].get(form) else {
         return Ok(None);
     };
     let (on, run) = (&survey.statements, (WIDE_BYTES / survey.element_bytes()).clamp(1, 4));

@@ -288,6 +288,7 @@ impl Lowering<'_> {
     /// Where an access of this many elements starts.
     pub(super) fn place(&mut self, address: &Address, lanes: u8) -> Place {
         self.note_access(address, lanes);
+        self.note_for_warming(address, lanes);
         let mut parts = Vec::new();
         for (position, stride) in &address.scaled {
             let stride = self.stride(stride);

@@ -32,10 +32,28 @@ pub struct Open {
 }
 
 /// The elements from `corner + least` up to `corner + end`, which one iteration touches.
-struct Block {
-    corner: Address,
-    least: i64,
-    end: i64,
+pub struct Block {
+    pub corner: Address,
+    pub least: i64,
+    pub end: i64,
+}
+
+impl Block {
+    /// Lengthens the block that it meets, if there is one.
+    pub fn join(self, blocks: &mut Vec<Block>) {
+        let meets = |other: &&mut Block| {
+            other.corner.distance(&self.corner) == Some(0)
+                && other.least <= self.end
+                && self.least <= other.end
+        };
+        match blocks.iter_mut().find(meets) {
+            Some(other) => {
+                other.least = other.least.min(self.least);
+                other.end = other.end.max(self.end);
+            }
+            None => blocks.push(self),
+        }
+    }
 }
 
 /// The `bytes` that start some way after `place`.
@@ -86,19 +104,7 @@ impl Lowering<'_> {
                 && let Some(block) = self.block(address, lanes, depth)
                 && let Some(blocks) = &mut self.frame.open[depth].blocks
             {
-                let meets = |other: &&mut Block| {
-                    other.corner.distance(&block.corner) == Some(0)
-                        && other.least <= block.end
-                        && block.least <= other.end
-                };
-                match blocks.iter_mut().find(meets) {
-                    Some(other) => {
-                        other.least = other.least.min(block.least);
-                        other.end = other.end.max(block.end);
-                    }
-                    None => blocks.push(block),
-                }
-                return;
+                return block.join(blocks);
             }
         }
     }

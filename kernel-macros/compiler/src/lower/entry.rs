@@ -5,6 +5,7 @@ use super::address::Layout;
 use super::ahead::Open;
 use super::gather::Table;
 use super::privates::Privates;
+use super::warm::Warming;
 use crate::code::{self, ALIGNMENT, Expr, Id, Stmt, SymbolKind, Ty};
 use crate::diagnostics::Diagnostic;
 use crate::tree::{Launch, Space};
@@ -39,6 +40,7 @@ pub struct Frame {
     /// How many of those are over groups.
     pub group_axes: usize,
     pub tables: Vec<Table>,
+    pub warming: Warming,
 }
 
 impl<'a> Lowering<'a> {
@@ -46,8 +48,8 @@ impl<'a> Lowering<'a> {
     pub(super) fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
         let privates = Privates::place(self.tree, launch, repeats.len());
         let is_one_thread = self.module.for_cpu && launch.items.as_constant() == Some(1);
-        let group_axes = launch.groups.len();
-        self.frame = Frame { privates, is_one_thread, group_axes, ..Frame::default() };
+        let (group_axes, warming) = (launch.groups.len(), self.warming(&launch.groups));
+        self.frame = Frame { privates, is_one_thread, group_axes, warming, ..Frame::default() };
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
         let (body, ()) = self.scope(|this| {
@@ -59,7 +61,9 @@ impl<'a> Lowering<'a> {
             }
             let item = this.indices.bind_item(&launch.items);
             this.context.push(Cond::at_most(0, item) & launch.items.above(&item.into()));
-            this.groups(&launch.groups, launch);
+            let (mut work, ()) = this.scope(|this| this.groups(&launch.groups, launch));
+            this.warm_cache(&launch.items);
+            this.out.append(&mut work);
         });
 
         let Frame { mut params, locals, private_bytes, tables, .. } =

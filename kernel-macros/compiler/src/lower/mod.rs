@@ -16,6 +16,7 @@ mod terms;
 mod unrolling;
 mod values;
 mod vectors;
+mod warm;
 mod zeroing;
 
 use crate::code::{self, Id, Module, Stmt, SymbolKind, Ty};
@@ -26,12 +27,13 @@ use crate::verify::Verified;
 use entry::Frame;
 use indices::Indices;
 use kernel_ir::spec::{HostStep, Launches, Serves};
-use kernel_ir::{Cond, Loop, Program};
+use kernel_ir::{ArrayId, Cond, Loop, Program};
 use terms::Mode;
 
 pub struct Lowered {
     pub module: Module,
     pub launches: Launches,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// `serves` sets the width of vectors, and whether the cache is given hints.
@@ -54,6 +56,7 @@ pub fn lower(
         },
         launches: Launches { vars: tree.vars.clone(), ..Launches::default() },
         scratch_slots: Vec::new(),
+        warmed: Vec::new(),
         indices: Indices::new(program, tree),
         frame: Frame::default(),
         out: Vec::new(),
@@ -64,6 +67,7 @@ pub fn lower(
         error: None,
     };
     let steps = lowering.steps(&tree.steps, &mut Vec::new());
+    let warnings = lowering.left_cold();
     let Lowering { mut module, mut launches, indices, error, .. } = lowering;
     if let Some(error) = error {
         return Err(error);
@@ -72,7 +76,7 @@ pub fn lower(
     launches.steps = steps;
     launches.magnitudes.extend(indices.into_magnitudes());
     launches.zeroed = zeroing::outputs_to_zero(program, solver);
-    Ok(Lowered { module, launches })
+    Ok(Lowered { module, launches, warnings })
 }
 
 fn name_entries(kernel: &str, module: &mut Module, launches: &mut Launches) {
@@ -91,6 +95,8 @@ struct Lowering<'a> {
     launches: Launches,
     /// The storage slot of each of `launches.scratch`.
     scratch_slots: Vec<usize>,
+    /// The arrays that some launch asks the cache for.
+    warmed: Vec<ArrayId>,
     indices: Indices,
     frame: Frame,
     /// The statements of the body being written.

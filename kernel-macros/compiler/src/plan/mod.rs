@@ -39,6 +39,7 @@ pub struct Plan<'a> {
     pub group_size: Option<(i64, Span)>,
     pub by_value: Vec<ArrayId>,
     pub streamed: Vec<ArrayId>,
+    pub warmed: Vec<(ArrayId, Span)>,
     /// The rules that `extract_subst` made, and that nothing has precomputed yet.
     pub unstaged: Vec<(String, Span)>,
     pub warnings: Vec<Diagnostic>,
@@ -75,6 +76,7 @@ impl<'a> Plan<'a> {
             group_size: None,
             by_value: Vec::new(),
             streamed: Vec::new(),
+            warmed: Vec::new(),
             unstaged: Vec::new(),
             warnings: Vec::new(),
             ties: blocks.max().map_or(0, |last| last + 1),

@@ -28,8 +28,8 @@ pub fn tree(mut plan: Plan) -> Result<Tree> {
     barriers::place(&plan, &mut nest, &storage);
     slots::share(&plan, &mut nest, &mut storage);
     let steps = build::steps(&plan, &nest)?;
-    let Plan { vars, arrays, buffers, by_value, streamed, .. } = plan;
-    Ok(Tree { vars, arrays, buffers, storage, by_value, streamed, steps })
+    let Plan { vars, arrays, buffers, by_value, streamed, warmed, .. } = plan;
+    Ok(Tree { vars, arrays, buffers, storage, by_value, streamed, warmed, steps })
 }
 
 /// Turns into stages the reductions that cannot stay inside an expression, and orders the loops.

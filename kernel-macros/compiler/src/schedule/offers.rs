@@ -8,7 +8,7 @@ use crate::solver::Solver;
 use crate::transform;
 use crate::tree::{Space, Tree};
 use kernel_ir::Program;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Schedule {
     pub tree: Tree,
@@ -41,7 +41,9 @@ pub fn schedules(
             .map_or(program.span, |auto| auto.span);
         let wanted = if blocks.len() == 1 { auto::OFFERED } else { 1 };
         let offers = |ambition| {
-            let drafts = auto::drafts(&plan, span, device, ambition);
+            let mut seen = BTreeSet::new();
+            let drafts = auto::drafts(&plan, span, device, ambition)
+                .filter(|draft| seen.insert(text(&draft.directives)));
             let built = drafts.filter_map(|draft| {
                 finish(draft.plan, &[&block[..], &draft.directives].concat()).ok()
             });
@@ -66,8 +68,11 @@ fn finish(mut plan: Plan, directives: &[Directive]) -> Result<Schedule> {
         let message = format!("this `extract_subst` has no effect: `{rule}` is never precomputed");
         Diagnostic::warning(*span, message)
     }));
-    let script = directives.iter().map(|directive| format!("{directive}\n")).collect();
-    Ok(Schedule { tree: super::tree(plan)?, script, warnings })
+    Ok(Schedule { tree: super::tree(plan)?, script: text(directives), warnings })
+}
+
+fn text(directives: &[Directive]) -> String {
+    directives.iter().map(|directive| format!("{directive}\n")).collect()
 }
 
 fn local_bytes(tree: &Tree) -> i64 {

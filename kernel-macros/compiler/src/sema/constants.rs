@@ -134,6 +134,11 @@ impl<'k> Context<'k> {
             let name = Name { text, span };
             let value = match global {
                 Global::Integer(value) => Some(value.into()),
+                Global::Type(ty) => {
+                    let size = format!("size_of({})", name.text);
+                    self.program.constants.push((size, ty.bytes() as i64));
+                    None
+                }
                 Global::Const(definition) => {
                     self.begin(definition.span);
                     self.reporting = Reporting::Nothing;

@@ -79,10 +79,11 @@ impl Printer<'_> {
 
     pub fn prefetch(&mut self, place: &Place, distance: &Expr, bytes: usize) {
         let element = self.symbol(place.array).ty;
-        if self.find_piece("prefetch", element).is_some() && !self.is_stored_as_scalars(element) {
+        let name = if self.module.for_cpu { "prefetch" } else { "warm" };
+        if self.find_piece(name, element).is_some() && !self.is_stored_as_scalars(element) {
             let (offset, distance) = (self.expr(&place.offset), self.expr(distance));
             let arguments = vec![offset, distance, Text::atom(bytes.to_string())];
-            let call = self.access("prefetch", place.array, element, arguments);
+            let call = self.access(name, place.array, element, arguments);
             self.line(&format!("{};", call.text));
         }
     }

@@ -59,13 +59,15 @@ pub fn new_name(value: &Value) -> Result<&str> {
 }
 
 pub fn integer(constants: &[(String, i64)], value: &Value) -> Result<i64> {
+    let named = |name: &str| match constants.iter().rev().find(|(known, _)| known == name) {
+        Some((_, number)) => Ok(*number),
+        None => Err(expected(value, "a number known at compile time")
+            .nearest(name, constants.iter().map(|(known, _)| known.as_str()))),
+    };
     match &value.kind {
         ValueKind::Int(number) => Ok(*number),
-        ValueKind::Word(name) => match constants.iter().rev().find(|(known, _)| known == name) {
-            Some((_, number)) => Ok(*number),
-            None => Err(expected(value, "a number known at compile time")
-                .nearest(name, constants.iter().map(|(known, _)| known.as_str()))),
-        },
+        ValueKind::Word(name) => named(name),
+        ValueKind::Call(function, _) if function == "size_of" => named(&value.to_string()),
         ValueKind::Binary(op, operands) => {
             let (left, right) =
                 (integer(constants, &operands[0])?, integer(constants, &operands[1])?);

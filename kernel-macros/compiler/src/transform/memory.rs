@@ -57,23 +57,42 @@ pub const STREAM_STORES: Transformation = Transformation {
     ..PASS_BY_VALUE
 };
 
+pub const WARM_CACHE: Transformation = Transformation {
+    name: "warm_cache",
+    usage: "warm_cache(G)",
+    apply: |plan, directive| {
+        for id in suitable(plan, &directive.args, input_obstacle)? {
+            match plan.warmed.iter().any(|(other, _)| *other == id) {
+                true => repeated(plan, directive, id),
+                false => plan.warmed.push((id, directive.span)),
+            }
+        }
+        Ok(())
+    },
+    ..PASS_BY_VALUE
+};
+
 pub fn constant_bytes(array: &Array) -> Option<i64> {
     let mut extents = array.shape.iter();
     extents
         .try_fold(array.ty.bytes() as i64, |bytes, extent| bytes.checked_mul(extent.as_constant()?))
 }
 
+pub fn input_obstacle(array: &Array) -> Option<&'static str> {
+    if !array.is_read_only() {
+        return Some("is not a read-only input");
+    }
+    let is_strided = array.layout.contains(&kernel_ir::LayoutStep::AnyStrides);
+    is_strided.then_some("has strides that are only known at launch")
+}
+
 pub fn by_value_obstacle(array: &Array) -> Option<&'static str> {
-    match constant_bytes(array) {
-        _ if !array.is_read_only() => Some("is not a read-only input"),
-        _ if array.layout.contains(&kernel_ir::LayoutStep::AnyStrides) => {
-            Some("has strides that are only known at launch")
-        }
+    input_obstacle(array).or(match constant_bytes(array) {
         None => Some("has a size that is not known at compile time"),
         Some(0) => Some("is empty"),
         Some(bytes) if bytes > MAX_BY_VALUE_BYTES => Some("is larger than 64 KB"),
         Some(_) => None,
-    }
+    })
 }
 
 fn suitable(
@@ -101,9 +120,13 @@ fn add_once(
 ) {
     for id in ids {
         if list(plan).contains(&id) {
-            no_effect(plan, directive, &format!("it was already asked for `{}`", plan.name(id)));
+            repeated(plan, directive, id);
         } else {
             list(plan).push(id);
         }
     }
+}
+
+fn repeated(plan: &mut Plan, directive: &Directive, id: ArrayId) {
+    no_effect(plan, directive, &format!("it was already asked for `{}`", plan.name(id)));
 }

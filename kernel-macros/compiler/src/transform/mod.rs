@@ -19,7 +19,7 @@ pub use arguments::tag_name;
 pub use candidates::candidates;
 pub use extract::terms;
 pub use layout::{axes_in_memory, settle_layouts};
-pub use memory::{by_value_obstacle, constant_bytes};
+pub use memory::{by_value_obstacle, constant_bytes, input_obstacle};
 
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
@@ -57,6 +57,7 @@ const ALL: &[Transformation] = &[
     memory::SET_TEMPORARY_ADDRESS_SPACE,
     memory::PASS_BY_VALUE,
     memory::STREAM_STORES,
+    memory::WARM_CACHE,
     layout::SPLIT_ARRAY_DIM,
     layout::SPLIT_ARRAY_AXIS,
     layout::TAG_ARRAY_AXES,
