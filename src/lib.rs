@@ -1,7 +1,7 @@
 //! Operators shared by the examples, the tests and the benchmark.
 //!
-//! Each module holds one operator: its mathematics, then any `transforms` blocks. With the
-//! `automatic` feature, its `automatic` module holds the same mathematics with no blocks.
+//! Each module holds one operator: its mathematics, then any `transforms` blocks. The tests and the
+//! benchmark compile its `TEXT` as they run, with the blocks and without them.
 
 #![forbid(unsafe_code)]
 
@@ -13,7 +13,7 @@ pub struct Text {
     pub transforms: &'static str,
 }
 
-/// Defines `TEXT`, the launcher with the blocks if there are any, and the launcher without them.
+/// Defines `TEXT`, and the launcher if there are blocks.
 macro_rules! operator {
     (mathematics { $($mathematics:tt)* } $(transforms $device:ident $block:tt)*) => {
         pub const TEXT: $crate::Text = $crate::Text {
@@ -22,11 +22,6 @@ macro_rules! operator {
         };
 
         operator!(@scheduled { $($mathematics)* } $(transforms $device $block)*);
-
-        #[cfg(feature = "automatic")]
-        pub mod automatic {
-            kernel_runtime::kernel! { $($mathematics)* }
-        }
     };
     (@scheduled $mathematics:tt) => {};
     (@scheduled { $($mathematics:tt)* } $($blocks:tt)+) => {

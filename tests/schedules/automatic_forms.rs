@@ -1,6 +1,7 @@
 //! Kernels whose automatic schedules must be of the right kind.
 
 use crate::scheduled::{checked, compiled};
+use kernel_ir::spec::Target;
 
 #[test]
 fn each_total_over_small_blocks_is_shared_among_groups() {
@@ -60,7 +61,9 @@ fn lines_stay_loops_over_a_table_too_large_for_the_registers() {
         )
     };
     assert_eq!(compiled(&kernel(8), "auto;").nest("across"), "across_b:unr");
-    assert_eq!(checked(&kernel(18), "auto;", &[7]).nest("across"), "across_b");
+    let rolled = checked(&kernel(17), "auto;", &[7]);
+    assert_eq!(rolled.nest("across"), "across_b");
+    assert!(rolled.case.source(Target::Cuda).contains("#pragma unroll 1\n"));
 }
 
 #[test]
