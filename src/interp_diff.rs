@@ -28,7 +28,8 @@ operator! {
         precompute(u2, line = b);
         precompute(u1, line = c);
         add_prefetch(u, [3]);
-        add_prefetch(P, [1], early = true);
+        add_prefetch(P, [1]);
+        warm_cache(P);
     }
 
     transforms cpu {

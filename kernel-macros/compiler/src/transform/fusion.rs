@@ -100,7 +100,12 @@ fn rename(plan: &mut Plan, directive: &Directive) -> Result<()> {
     select::check_new_loop(plan, &stages, &directive.args[..1], &directive.args[1])?;
     for old in olds {
         let mut loops = plan.stages.iter().flat_map(|stage| stage.domain.vars());
-        let existing = loops.find(|var| plan.vars.name(*var) == name);
+        let is_reduced = stages.iter().any(|at| {
+            let domains = plan.stages[*at].domains();
+            domains[1..].iter().any(|domain| domain.vars().contains(&old))
+        });
+        // A reduction's loop is never another statement's.
+        let existing = loops.find(|var| plan.vars.name(*var) == name && !is_reduced);
         let new = existing.unwrap_or_else(|| plan.vars.fresh(name));
         replace(plan, &stages, old, new, directive);
     }
