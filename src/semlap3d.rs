@@ -42,6 +42,5 @@ operator! {
         join_inames([Gr_b, Gr_c], bc, tag = vec);
         join_inames([j, k], jk, tag = vec);
         tag_inames(m: unr, o: unr);
-        stream_stores(lap);
     }
 }

@@ -132,16 +132,23 @@ fn overwrites(
 
 /// The barriers between two users of one memory, on the way round a shared loop too.
 fn hand_over(plan: &Plan, nest: &Nest, old: &Life, new: &Life) -> Vec<Need> {
-    let need = |from: &Life, to: &Life, carried| {
+    let need = |from: &Life, first: usize, to: &Life, carried| {
         let reason =
             format!("`{}` takes over the memory of `{}`", plan.name(to.id), plan.name(from.id));
         let barrier = Barrier { global: false, reason };
-        Need { first: from.stages[from.stages.len() - 1], second: to.stages[0], carried, barrier }
+        Need { first, second: to.stages[0], carried, barrier }
     };
     let path = &nest.entries[old.entries.start].path;
     let shared = shared_depth(path, &nest.entries[new.entries.start].path);
     let in_place = old.stages.last() == new.stages.first();
-    let mut needs = Vec::from_iter((!in_place).then(|| need(old, new, None)));
-    needs.extend((shared > nest.host_depth(path)).then(|| need(new, old, Some(shared - 1))));
+    let mut needs = Vec::new();
+    if !in_place {
+        // A barrier after the last user may be in a loop that never runs, so the first has one too.
+        let ends = [old.stages[old.stages.len() - 1], old.stages[0]];
+        needs.extend(ends.map(|stage| need(old, stage, new, None)));
+    }
+    if shared > nest.host_depth(path) {
+        needs.push(need(new, new.stages[new.stages.len() - 1], old, Some(shared - 1)));
+    }
     needs
 }

@@ -7,7 +7,7 @@ use super::system::System;
 use kernel_ir::Limit;
 
 /// The most cases that one question may split into.
-const CASES: u32 = 100_000;
+const CASES: u32 = 10_000;
 const CASES_PER_ISL_CALL: u32 = 20;
 
 /// The most cases spent on a question whose answer only makes a result tidier.
