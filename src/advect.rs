@@ -44,9 +44,9 @@ operator! {
 
     transforms cpu {
         split_iname(e, 16, outer_tag = g.0);
-        split_iname(j, 2, outer_tag = unr);
+        split_iname(j, 2);
         join_inames([j_inner, k], jk, tag = vec);
         tag_inames(m: unr);
-        stream_stores(Nu, Nv, Nw);
+        prioritize_loops(e_inner, j_outer, i);
     }
 }

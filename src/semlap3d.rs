@@ -39,8 +39,12 @@ operator! {
     transforms cpu {
         split_iname(e, 16, outer_tag = g.0);
         precompute([Gr, Gs, Gt]);
-        join_inames([Gr_b, Gr_c], bc, tag = vec);
-        join_inames([j, k], jk, tag = vec);
+        // As many as fill a vector of 64 bytes.
+        let rows = 8 / size_of(T);
+        split_iname(Gr_b, rows);
+        join_inames([Gr_b_inner, Gr_c], bc, tag = vec);
+        split_iname(j, rows);
+        join_inames([j_inner, k], jk, tag = vec);
         tag_inames(m: unr, o: unr);
     }
 }
