@@ -140,13 +140,9 @@ fn hand_over(plan: &Plan, nest: &Nest, old: &Life, new: &Life) -> Vec<Need> {
     };
     let path = &nest.entries[old.entries.start].path;
     let shared = shared_depth(path, &nest.entries[new.entries.start].path);
-    let in_place = old.stages.last() == new.stages.first();
-    let mut needs = Vec::new();
-    if !in_place {
-        // A barrier after the last user may be in a loop that never runs, so the first has one too.
-        let ends = [old.stages[old.stages.len() - 1], old.stages[0]];
-        needs.extend(ends.map(|stage| need(old, stage, new, None)));
-    }
+    // A barrier after the last user may be in a loop that never runs, so each user has its need.
+    let users = old.stages.iter().rev().filter(|stage| **stage != new.stages[0]);
+    let mut needs = Vec::from_iter(users.map(|stage| need(old, *stage, new, None)));
     if shared > nest.host_depth(path) {
         needs.push(need(new, new.stages[new.stages.len() - 1], old, Some(shared - 1)));
     }

@@ -106,6 +106,14 @@ fn rename(plan: &mut Plan, directive: &Directive) -> Result<()> {
         });
         // A reduction's loop is never another statement's.
         let existing = loops.find(|var| plan.vars.name(*var) == name && !is_reduced);
+        let has_both = |new: Var| {
+            plan.stages.iter().any(|stage| [old, new].iter().all(|v| stage.find_loop(*v).is_some()))
+        };
+        if existing.is_some_and(has_both) {
+            let message =
+                format!("a stage inside `{}` already has a loop `{name}`", directive.args[0]);
+            return Err(Diagnostic::error(directive.args[1].span, message));
+        }
         let new = existing.unwrap_or_else(|| plan.vars.fresh(name));
         replace(plan, &stages, old, new, directive);
     }

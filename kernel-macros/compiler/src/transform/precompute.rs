@@ -366,6 +366,7 @@ impl Request<'_> {
             let buffer = plan.add_buffer(&self.staged[at].name, value.ty, holds, directive.span);
             plan.spaces.extend(self.space.map(|space| (buffer, (space, directive.span))));
             let mut value = value.clone();
+            avoid_capture(plan, &mut value, &footprint.domain.vars());
             value.bind(params, &footprint.point);
             let target = Access::new(buffer, footprint.point.clone(), directive.span);
             work.assignments.push(Assignment { target, value, atomic: None });
@@ -451,4 +452,21 @@ fn give_lines(stage: &mut Stage, line: &[Var], directive: &Directive) {
         }
     }
     stage.work.exprs_mut().into_iter().for_each(|expr| unroll(expr, directive));
+}
+
+/// Gives new variables to the reductions that bind one of the stage's loops. A rule's body comes
+/// from its first use, and a later use may be inside a reduction over the same name.
+fn avoid_capture(plan: &mut Plan, expr: &mut Expr, loops: &[Var]) {
+    if let ExprKind::Reduce(reduction) = &mut expr.kind {
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        for each in reduction.domain.loops.iter_mut().filter(|each| loops.contains(&each.var)) {
+            old.push(each.var);
+            each.var = plan.vars.fresh(plan.vars.name(each.var).to_owned());
+            new.push(Aff::from(each.var));
+        }
+        if !old.is_empty() {
+            expr.bind(&old, &new);
+        }
+    }
+    expr.children_mut().into_iter().for_each(|child| avoid_capture(plan, child, loops));
 }

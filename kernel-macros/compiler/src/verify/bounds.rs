@@ -57,7 +57,6 @@ impl<'a> Checker<'a> {
             let touch = batch.iter().find(outside).unwrap_or(&batch[0]);
             if touch.place.statement().is_none()
                 && !touch.site.writes
-                && self.holds(touch.array()).is_none()
                 && let Some(point) =
                     self.sets.counterexample(&context, &Self::inside_storage(touch))
             {
