@@ -93,9 +93,7 @@ impl Conflicts<'_> {
         let nest = self.nest;
         let mut kinds: BTreeMap<_, Vec<&Touch>> = BTreeMap::new();
         for touch in all {
-            let (path, item) =
-                (&nest.entries[touch.entry].path, nest.placed[touch.stage].items.item());
-            let site = (launches[touch.entry], path, item);
+            let site = (launches[touch.entry], nest.placed[touch.stage].items.item());
             kinds.entry((&touch.place, touch.writes, site, &touch.cond)).or_default().push(touch);
         }
         let meets = |a: &Touch, b: &Touch| {

@@ -3,7 +3,7 @@
 use super::grid::{Grids, serving_order};
 use super::items::Placed;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{Plan, Stage, Tie, Touch, may_meet, primed};
+use crate::plan::{Plan, Stage, Tie, Touch, may_meet, plainly_miss, primed};
 use crate::tree::{Barrier, Role};
 use kernel_ir::{Aff, ArrayId, Cond, Loop, Var};
 use std::cell::OnceCell;
@@ -266,8 +266,10 @@ impl<'p> Fusion<'p> {
         let block: Vec<usize> = [at].into_iter().chain(tied).collect();
         let mut earlier: Vec<&Touch> = Vec::new();
         for touch in members.iter().flat_map(|member| self.touches(*member)) {
-            let matters =
-                block.iter().any(|n| self.touches(*n).iter().any(|t| t.array == touch.array));
+            let meets = |later: &Touch| {
+                later.array == touch.array && !plainly_miss(&later.element, &touch.element)
+            };
+            let matters = block.iter().any(|n| self.touches(*n).iter().any(meets));
             if matters && !earlier.contains(&touch) {
                 earlier.push(touch);
             }
