@@ -9,7 +9,7 @@ use kernel_ir::Limit;
 use kernel_isl::{Error, Piece, Polyhedron};
 
 /// The pivots and allocations that isl may spend on one question.
-const ISL_OPERATIONS: u32 = 1_000_000;
+const ISL_OPERATIONS: u32 = 100_000;
 
 /// The most rows that eliminating one column may make.
 const NEW_ROWS: u32 = 200;
