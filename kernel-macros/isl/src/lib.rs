@@ -301,4 +301,19 @@ mod tests {
     fn the_quota_stops_a_question() {
         assert_eq!(thirds(100).project(1, 10).err(), Some(Error::Quota));
     }
+
+    #[test]
+    fn a_search_can_be_stopped_at_any_step() {
+        // A thin slab, which takes basis reduction. It holds (3, 2, 1).
+        let mut rows = vec![vec![-66, 31, -23, 19], vec![67, -31, 23, -19]];
+        rows.extend([vec![-53, 11, 29, -37], vec![54, -11, -29, 37]]);
+        rows.extend([vec![0, 1, 0, 0], vec![400, -1, 0, 0]]);
+        let slab = Polyhedron { variables: 3, rows };
+        let is_stopped = |quota: &u32| slab.sample(*quota) == Err(Error::Quota);
+        let enough = (1..QUOTA).find(|quota| !is_stopped(quota)).unwrap();
+        let point = slab.sample(enough).unwrap().unwrap();
+        let value =
+            |row: &Row| row[0] + row[1..].iter().zip(&point).map(|(a, x)| a * x).sum::<i64>();
+        assert!(enough > 100 && slab.rows.iter().all(|row| value(row) >= 0), "{enough}");
+    }
 }
