@@ -9,7 +9,9 @@ use kernel_ir::Limit;
 use kernel_isl::{Error, Piece, Polyhedron};
 
 /// The pivots and allocations that isl may spend on one question.
-const ISL_OPERATIONS: u32 = 100_000;
+const ISL_OPERATIONS: u32 = 1_000_000;
+/// One question may look for a point in hundreds of cases.
+const SAMPLE_OPERATIONS: u32 = 100_000;
 
 /// The most rows that eliminating one column may make.
 const NEW_ROWS: u32 = 200;
@@ -156,11 +158,11 @@ fn nearest_zero(least: Int, greatest: Int) -> Int {
     }
 }
 
-fn answer<T>(result: Result<T, Error>) -> T {
-    result.unwrap_or_else(|error| match error {
+fn answer<T>(quota: u32, ask: impl FnOnce(u32) -> Result<T, Error>) -> T {
+    ask(quota).unwrap_or_else(|error| match error {
         Error::Overflow => too_large(),
         Error::Quota => Limit::exceeded(format!(
-            "a question about the indices takes more than the limit of {ISL_OPERATIONS} isl \
+            "a question about the indices takes more than the limit of {quota} isl \
              operations"
         )),
         Error::Failed => Limit::exceeded("isl cannot answer a question about the indices"),
@@ -219,7 +221,7 @@ impl System {
     /// An integer point, if there is one, from isl.
     pub fn hard_point(&self) -> Option<Vec<Int>> {
         let (mut point, columns) = (self.nearest_zero(), self.coupled_columns(None));
-        let values = answer(self.polyhedron(&columns).sample(ISL_OPERATIONS))?;
+        let values = answer(SAMPLE_OPERATIONS, |quota| self.polyhedron(&columns).sample(quota))?;
         columns.iter().zip(values).for_each(|(column, value)| point[*column] = value.into());
         self.fill_solved(0, self.solved.len(), &mut point).unwrap_or_else(|| too_large());
         Some(point)
@@ -245,7 +247,7 @@ impl System {
         }
         let mut polyhedron = self.polyhedron(&self.coupled_columns(Some(column)));
         polyhedron.rows.iter_mut().for_each(|row| row[1] *= sign as i64);
-        answer(polyhedron.maximum(0, ISL_OPERATIONS)).map(Int::from)
+        answer(ISL_OPERATIONS, |quota| polyhedron.maximum(0, quota)).map(Int::from)
     }
 
     /// The kept columns, and the exact set of their values.
@@ -254,7 +256,8 @@ impl System {
         let kept: Vec<usize> = (0..self.columns.len()).filter(is_kept).collect();
         let mut columns = kept.clone();
         columns.extend(self.coupled_columns(None).into_iter().filter(|column| !is_kept(column)));
-        let pieces = answer(self.polyhedron(&columns).project(kept.len(), ISL_OPERATIONS));
+        let pieces =
+            answer(ISL_OPERATIONS, |quota| self.polyhedron(&columns).project(kept.len(), quota));
         (kept, pieces)
     }
 
