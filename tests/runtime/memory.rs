@@ -46,7 +46,8 @@ fn many_launches_leave_memory_flat() -> Outcome {
         run(20_000)?;
         let before = resident_kilobytes();
         run(count)?;
-        let grown = resident_kilobytes() - before;
+        // The system counts pages in batches, so its peak can seem to fall.
+        let grown = resident_kilobytes().saturating_sub(before);
         println!("{count} launches raised the peak of {before} kB by {grown} kB");
         assert!(grown < 4096);
         assert_eq!(a.to_vec()?, [10_000 + count / 2; 8]);
