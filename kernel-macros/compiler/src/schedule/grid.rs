@@ -1,7 +1,7 @@
 //! The grid of each launch: its group variables, and how many work items lie along each axis.
 
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{LoopChange, Plan, Stage, box_of};
+use crate::plan::{LoopChange, Plan, Stage, box_of, is_sequential};
 use crate::transform::tag_name;
 use crate::tree::Role;
 use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Span, Tag, Var};
@@ -54,6 +54,12 @@ pub fn assign(plan: &mut Plan) -> Result<Grids> {
             .help("stage it once for each with `within`, or use `space = global`"));
         }
         follow_tags(plan, at, first)?;
+        // Loops that enclose the stage are checked as it is placed in the nest.
+        let stage = &plan.stages[at];
+        let encloses = |each: &Loop| is_sequential(each) || matches!(each.tag, Tag::Group(_));
+        for each in stage.domain.loops.iter().filter(|l| stage.borrows(l.var) && !encloses(l)) {
+            users[at].iter().try_for_each(|user| lent(plan, at, *user, each.var).map(drop))?;
+        }
     }
     let mut members = vec![Vec::new(); cuts + 1];
     for (at, grid) in of_stage.iter().enumerate() {
@@ -93,6 +99,18 @@ pub fn serving_order(plan: &Plan) -> Vec<usize> {
     order
 }
 
+/// The user's loop that a stage borrows.
+fn lent<'p>(plan: &'p Plan, at: usize, user: usize, var: Var) -> Result<&'p Loop> {
+    plan.stages[user].find_loop(var).ok_or_else(|| {
+        let name = plan.vars.name(var);
+        let message =
+            format!("this is computed for each `{name}`, but is used where there is no such loop");
+        Diagnostic::error(plan.stages[at].span, message)
+            .note(plan.stages[user].span, "it is used here")
+            .help(format!("stage the outer value first, or sweep `{name}` too"))
+    })
+}
+
 /// A borrowed loop runs as it does in the stage that it is borrowed from.
 pub fn follow_tags(plan: &mut Plan, at: usize, user: usize) -> Result<()> {
     let mut loops = plan.stages[at].domain.loops.clone();
@@ -100,11 +118,7 @@ pub fn follow_tags(plan: &mut Plan, at: usize, user: usize) -> Result<()> {
     for each in &mut loops {
         let name = plan.vars.name(each.var);
         if stage.borrows(each.var) {
-            *each = plan.stages[user].find_loop(each.var).cloned().ok_or_else(|| {
-                Diagnostic::error(stage.span, format!("this is computed for each `{name}`, but is used where there is no such loop"))
-                    .note(plan.stages[user].span, "it is used here")
-                    .help(format!("stage the outer value first, or sweep `{name}` too"))
-            })?;
+            *each = lent(plan, at, user, each.var)?.clone();
         } else if matches!(each.tag, Tag::Group(_)) {
             return Err(Diagnostic::error(
                 each.blame.unwrap_or(stage.span),

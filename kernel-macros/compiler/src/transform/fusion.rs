@@ -99,21 +99,11 @@ fn rename(plan: &mut Plan, directive: &Directive) -> Result<()> {
     }
     select::check_new_loop(plan, &stages, &directive.args[..1], &directive.args[1])?;
     for old in olds {
-        let mut loops = plan.stages.iter().flat_map(|stage| stage.domain.vars());
-        let is_reduced = stages.iter().any(|at| {
-            let domains = plan.stages[*at].domains();
-            domains[1..].iter().any(|domain| domain.vars().contains(&old))
-        });
-        // A reduction's loop is never another statement's.
-        let existing = loops.find(|var| plan.vars.name(*var) == name && !is_reduced);
-        let has_both = |new: Var| {
-            plan.stages.iter().any(|stage| [old, new].iter().all(|v| stage.find_loop(*v).is_some()))
-        };
-        if existing.is_some_and(has_both) {
-            let message =
-                format!("a stage inside `{}` already has a loop `{name}`", directive.args[0]);
-            return Err(Diagnostic::error(directive.args[1].span, message));
-        }
+        // Only statements share loops: a reduction or a buffer's stage keeps its own.
+        let statements = plan.stages.iter().filter(|stage| stage.scope.is_none());
+        let shared: Vec<Var> = statements.flat_map(|stage| stage.domain.vars()).collect();
+        let existing = shared.iter().copied().find(|var| plan.vars.name(*var) == name);
+        let existing = existing.filter(|_| shared.contains(&old));
         let new = existing.unwrap_or_else(|| plan.vars.fresh(name));
         replace(plan, &stages, old, new, directive);
     }
