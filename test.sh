@@ -20,14 +20,14 @@ native() {
 under_oclgrind() {
     KERNEL_TEST_TARGETS=oclgrind KERNEL_DEVICE=Oclgrind RUST_TEST_THREADS=1 \
         OPENCL_DYLIB_PATH=/usr/lib/oclgrind/liboclgrind-rt.so \
-        OCLGRIND_LOG="$tools/oclgrind.log" OCLGRIND_DATA_RACES=1 OCLGRIND_UNINITIALIZED=1 \
+        OCLGRIND_LOG="$tools/oclgrind.log" OCLGRIND_DATA_RACES=1 \
         OCLGRIND_LOCAL_MEM_SIZE=262144 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable \
         "$@"
     [ ! -s "$tools/oclgrind.log" ] || fail "Oclgrind found faults: see $tools/oclgrind.log"
 }
 
 oclgrind() {
-    under_oclgrind cargo test "$@" -- --skip large:: --skip native::
+    OCLGRIND_UNINITIALIZED=1 under_oclgrind cargo test "$@" -- --skip large:: --skip native::
 }
 
 soak() {
@@ -35,6 +35,7 @@ soak() {
         cargo run --release -p kernel-guarantees --bin soak -- "$@"
 }
 
+# With its check for uninitialised values, the larger kernels would take minutes each.
 soak-oclgrind() {
     under_oclgrind soak --devices "$@"
 }

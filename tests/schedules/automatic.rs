@@ -132,6 +132,20 @@ mod native {
     }
 
     #[test]
+    fn launches_inside_and_outside_a_loop_on_the_host_have_their_own_groups() {
+        let case = Case::new(
+            "kernel Steps(a: mut [i32; n, n], b: mut [i32; n, n]) -> (c: [i32; n, 16, 16]);
+            domain { [t, i, j, p, q]: 0 <= t < 3 and 0 <= i, j < n and 0 <= p, q < 16 };
+            for t { b[i, j] = a[j, i] + t; a[i, j] = b[n - 1 - i, j]; }
+            c[i, p, q] = a[i, 0] + p * q;",
+        );
+        let entries = &variants(&case, Serves::Gpu)[0].launches.entries;
+        let grids = Vec::from_iter(entries.iter().map(|entry| entry.groups.len()));
+        assert_eq!(grids, [2, 2, 1]);
+        case.size("n", 9).check_random();
+    }
+
+    #[test]
     fn the_names_of_loops_that_it_makes_may_be_taken() {
         let text = "kernel Add(a: [f32; n, n]) -> (out: [f32; n, n]);
             domain { [i, j]: 0 <= i, j < n }; out[i, j] = a[i, j] + 1.0;";

@@ -110,4 +110,6 @@ fn a_warm_cache_changes_no_result() {
     refused(OWN, "warm_cache(out);", "out", &["read-only"]);
     let unbounded = compiled(OWN, "tag_inames(i: l.0); warm_cache(a);").warnings();
     assert!(unbounded.contains("no effect: what a group reads of `a`"), "{unbounded}");
+    let finished = compiled(OWN, "warm_cache(a); auto;").warnings();
+    assert!(finished.contains("no effect: a CPU's schedule"), "{finished}");
 }

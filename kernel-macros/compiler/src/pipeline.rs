@@ -154,9 +154,9 @@ fn build(
         workers.pass("lower", span, || {
             lower::lower(program, &verified, solver, job.serves).map_err(|error| vec![error])
         })?;
-    if job.script.is_some_and(|script| !script.ends_in_auto()) {
-        warnings.extend(unused);
-    }
+    let written = job.script.map_or(&[][..], Script::written);
+    let is_users = |warning: &Diagnostic| written.iter().any(|each| each.span == warning.span);
+    warnings.extend(unused.into_iter().filter(is_users));
     let sources =
         workers.pass("print", span, || Ok(Target::ALL.map(|each| target::print(&module, each))))?;
     let report = workers.pass("report", span, || {

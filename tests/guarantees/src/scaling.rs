@@ -1,7 +1,7 @@
 //! Measures how the compiler's processor time grows with the number of statements.
 
 use cpu_time::ProcessTime;
-use kernel_compiler::pipeline::compile_text;
+use kernel_compiler::pipeline::{Compiled, compile_text};
 
 const SPLIT: &str = "transforms { split_iname(i, 64, outer_tag = g.0, inner_tag = l.0); }";
 const DOMAIN: &str = "domain { [i]: 0 <= i < n };";
@@ -44,19 +44,39 @@ fn families(count: usize) -> [(&'static str, String, &'static str); 5] {
     ]
 }
 
+fn compile(text: &str) -> Vec<Compiled> {
+    compile_text(text).unwrap_or_else(|errors| panic!("{}", errors[0].message))
+}
+
+/// The least of three runs.
 fn seconds(text: &str) -> f64 {
-    let start = ProcessTime::now();
-    if let Err(errors) = compile_text(text) {
-        panic!("{}", errors[0].message);
-    }
-    start.elapsed().as_secs_f64()
+    let once = |()| {
+        let start = ProcessTime::now();
+        compile(text);
+        start.elapsed().as_secs_f64()
+    };
+    [(); 3].map(once).into_iter().fold(f64::INFINITY, f64::min)
+}
+
+/// The kernel with the scripts that the automatic scheduler makes its defaults.
+fn pasted(text: &str) -> String {
+    let variants = &compile(text)[0].spec.variants;
+    let [gpu, cpu] = [false, true].map(|on_cpu| {
+        &variants.iter().find(|each| each.is_for(on_cpu)).expect("a schedule").script
+    });
+    format!("{text} transforms gpu {{ {gpu} }} transforms cpu {{ {cpu} }}")
 }
 
 fn main() {
     println!("| Statements | Schedule | 50 | 500 | Ratio |\n|---|---|---|---|---|");
     for ((name, short, block), (_, long, _)) in families(50).into_iter().zip(families(500)) {
-        for (schedule, block) in [("written", block), ("automatic", "")] {
-            let [short, long] = [&short, &long].map(|text| seconds(&format!("{text} {block}")));
+        let texts = [&short, &long];
+        for (schedule, texts) in [
+            ("plain", texts.map(|text| format!("{text} {block}"))),
+            ("pasted", texts.map(|text| pasted(text))),
+            ("automatic", texts.map(String::clone)),
+        ] {
+            let [short, long] = texts.map(|text| seconds(&text));
             println!("| {name} | {schedule} | {short:.3} s | {long:.2} s | {:.0} |", long / short);
         }
     }

@@ -4,9 +4,10 @@ use crate::mutants::Mutation;
 use crate::text::{Text, text};
 use crate::trial::{Failure, Verdict, trial};
 use crate::{kernels, operators, scripts};
+use cpu_time::ProcessTime;
 use fastrand::Rng;
 use kernel_compiler::diagnostics::Severity;
-use kernel_compiler::sema;
+use kernel_compiler::{pipeline, sema};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::catch_unwind;
@@ -49,7 +50,7 @@ pub struct Survey {
     /// Refused by a directive or the scheduler, and by the verifier.
     pub refused: [usize; 2],
     pub conflicts_confirmed: usize,
-    /// The longest trial, and its seed.
+    /// The longest that a script took to compile, and its seed.
     pub slowest: (Duration, u64),
     /// For each kind of mutant: how many were made, and how many did harm and were caught.
     pub mutants: BTreeMap<Mutation, [usize; 2]>,
@@ -69,7 +70,12 @@ impl Survey {
         self.scripts += 1;
         let start = Instant::now();
         let outcome = trial(&source, depth);
-        self.slowest = self.slowest.max((start.elapsed(), seed));
+        // Running a kernel can take far longer than compiling it.
+        if start.elapsed() > self.slowest.0 {
+            let start = ProcessTime::now();
+            drop(pipeline::compile_text(&source));
+            self.slowest = self.slowest.max((start.elapsed(), seed));
+        }
         let (by, message) = match outcome {
             Err(failure) => return self.add_failure(seed, text, failure, depth),
             Ok(Verdict::Accepted(mutants)) => {
@@ -129,7 +135,7 @@ impl fmt::Display for Survey {
         writeln!(f, "{scripts} scripts: {accepted} accepted and right, {failed} failures")?;
         writeln!(f, "{early} refused by a directive or the scheduler, {late} by the verifier")?;
         writeln!(f, "{conflicts_confirmed} conflicts confirmed by brute force")?;
-        writeln!(f, "the slowest took {:.1?}: seed {}", self.slowest.0, self.slowest.1)?;
+        writeln!(f, "the slowest took {:.1?} to compile: seed {}", self.slowest.0, self.slowest.1)?;
         for (directive, count) in &self.directives {
             writeln!(f, "{count:8} accepted with {directive}")?;
         }

@@ -15,6 +15,9 @@ use kernel_ir::spec::{Serves, Target};
 use kernel_ir::{Limit, Program};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+/// The most work items that NVIDIA's and AMD's GPUs allow in a group.
+const LARGEST_GROUP: i64 = 1024;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// The kernel itself has errors.
@@ -154,6 +157,10 @@ impl Subject<'_> {
             .map_err(|errors| judge_refusal(program, tree, solver, &errors))?;
         let lowered = lower::lower(program, &verified, solver, serves)
             .map_err(|error| refused(&[error], Verdict::Refused))?;
+        let mut sizes = lowered.launches.entries.iter().map(|entry| entry.items.as_constant());
+        if self.script.is_none() && sizes.any(|items| items.is_none_or(|n| n > LARGEST_GROUP)) {
+            return Err(fail("an automatic schedule has groups too large for a GPU"));
+        }
         for (data, expected) in samples.iter().take(if is_default { usize::MAX } else { 1 }) {
             interpret(program, &lowered, data, expected)?;
         }

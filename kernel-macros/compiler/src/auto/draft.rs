@@ -5,6 +5,7 @@ use crate::plan::Plan;
 use crate::script::{Directive, Name, Value, ValueKind};
 use crate::transform::{self, tag_name};
 use kernel_ir::{ArrayId, Span, Tag, Var};
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone)]
 pub struct Draft<'a> {
@@ -21,29 +22,35 @@ pub struct Statement {
 }
 
 impl Statement {
-    fn writers(plan: &Plan, target: ArrayId) -> impl Iterator<Item = usize> {
-        let name = plan.name(target);
-        (0..plan.stages.len())
-            .filter(move |at| plan.stages[*at].targets().any(|id| plan.name(id) == name))
+    pub fn at(plan: &Plan, stage: usize) -> Statement {
+        Statement::each(plan, &[stage])[0]
     }
 
-    pub fn at(plan: &Plan, stage: usize) -> Statement {
-        let target = plan.stages[stage].work.assignments[0].target.array;
-        Statement {
-            target,
-            nth: Statement::writers(plan, target).take_while(|at| *at < stage).count(),
-        }
+    pub fn each(plan: &Plan, stages: &[usize]) -> Vec<Statement> {
+        let writers = plan.writers();
+        let one = |stage: &usize| {
+            let target = plan.stages[*stage].work.assignments[0].target.array;
+            Statement { target, nth: writers[plan.name(target)].partition_point(|at| at < stage) }
+        };
+        stages.iter().map(one).collect()
     }
 
     pub fn stage(self, plan: &Plan) -> usize {
-        Statement::writers(plan, self.target).nth(self.nth).unwrap_or(0)
+        Statement::stages(plan, &[self])[0]
     }
 
-    pub fn name(self, plan: &Plan) -> String {
-        match Statement::writers(plan, self.target).nth(1) {
-            Some(_) => format!("{}.{}", plan.name(self.target), self.nth),
-            None => plan.name(self.target).to_owned(),
-        }
+    pub fn stages(plan: &Plan, statements: &[Statement]) -> Vec<usize> {
+        let writers = plan.writers();
+        statements.iter().map(|each| writers[plan.name(each.target)][each.nth]).collect()
+    }
+
+    pub fn names(plan: &Plan, statements: &[Statement]) -> Vec<String> {
+        let writers = plan.writers();
+        let one = |Statement { target, nth }: &Statement| match plan.name(*target) {
+            name if writers[name].len() > 1 => format!("{name}.{nth}"),
+            name => name.to_owned(),
+        };
+        statements.iter().map(one).collect()
     }
 }
 
@@ -141,16 +148,16 @@ impl<'a> Draft<'a> {
     }
 
     pub fn stages(&self, statements: &[Statement]) -> Vec<usize> {
-        statements.iter().map(|statement| statement.stage(&self.plan)).collect()
+        Statement::stages(&self.plan, statements)
     }
 
     pub fn names(&self, statements: &[Statement]) -> Argument {
-        Argument::each(statements.iter().map(|statement| statement.name(&self.plan)))
+        Argument::each(Statement::names(&self.plan, statements))
     }
 
     /// The `within` option, where other statements have loops of these names too.
     pub fn within(&self, statements: &[Statement], loops: &[&str]) -> Options {
-        let (plan, chosen) = (&self.plan, self.stages(statements));
+        let (plan, chosen) = (&self.plan, BTreeSet::from_iter(self.stages(statements)));
         let clashes = plan
             .stages
             .iter()
@@ -208,28 +215,44 @@ impl<'a> Draft<'a> {
         };
         // Loops elsewhere that already have their tag need no excluding.
         let plan = &self.plan;
-        let (chosen, mut names) = (self.stages(on), Vec::new());
+        let (chosen, mut names) = (BTreeSet::from_iter(self.stages(on)), Vec::new());
+        let wanted: BTreeMap<&str, Tag> = tags.iter().map(|(name, tag)| (&**name, *tag)).collect();
         for (_, stage) in plan.stages.iter().enumerate().filter(|(at, _)| !chosen.contains(at)) {
             for each in stage.domains().into_iter().flat_map(|domain| &domain.loops) {
-                let differs = |(name, tag): &&(String, Tag)| {
-                    name == plan.vars.name(each.var) && *tag != each.tag
-                };
-                names.extend(tags.iter().find(differs).map(|(name, _)| name.as_str()));
+                let name = plan.vars.name(each.var);
+                names.extend(wanted.get(name).filter(|tag| **tag != each.tag).map(|_| name));
             }
         }
         self.emit("tag_inames", tags.iter().map(pair).collect(), self.within(on, &names))
     }
 
-    /// Tags each statement's loops, with one directive for the statements that are tagged alike.
-    pub fn tag_each(&mut self, tags: Vec<(Statement, Tags)>) -> Result<()> {
-        let mut alike: Vec<(Vec<Statement>, Tags)> = Vec::new();
-        for (statement, tags) in tags {
-            match alike.iter_mut().find(|group| group.1 == tags) {
-                Some(group) => group.0.push(statement),
-                None => alike.push((vec![statement], tags)),
-            }
+    /// Tags each statement's loops, with one directive for statements that agree on every name.
+    pub fn tag_each(&mut self, mut tags: Vec<(Statement, Tags)>) -> Result<()> {
+        #[derive(Default)]
+        struct Agreeing<'p> {
+            statements: Vec<Statement>,
+            tags: Tags,
+            /// `None` for a loop that stays as it is.
+            wishes: BTreeMap<&'p str, Option<Tag>>,
         }
-        alike.iter().try_for_each(|(statements, tags)| self.tag(statements, tags))
+        tags.retain(|(_, tags)| !tags.is_empty());
+        let stages = self.stages(&Vec::from_iter(tags.iter().map(|each| each.0)));
+        let mut groups: Vec<Agreeing> = Vec::new();
+        for ((statement, tags), at) in tags.into_iter().zip(stages) {
+            let wish = |name| (name, tags.iter().find(|tag| tag.0 == name).map(|tag| tag.1));
+            let wishes = Vec::from_iter(self.plan.loop_names(at).into_iter().map(wish));
+            let agrees = |group: &Agreeing| {
+                wishes.iter().all(|(name, own)| group.wishes.get(name).is_none_or(|tag| tag == own))
+            };
+            let at = groups.iter().position(agrees).unwrap_or(groups.len());
+            groups.resize_with(groups.len().max(at + 1), Agreeing::default);
+            let group = &mut groups[at];
+            group.statements.push(statement);
+            group.tags.extend(tags.into_iter().filter(|tag| !group.wishes.contains_key(&*tag.0)));
+            group.wishes.extend(wishes);
+        }
+        let groups = Vec::from_iter(groups.into_iter().map(|each| (each.statements, each.tags)));
+        groups.iter().try_for_each(|(statements, tags)| self.tag(statements, tags))
     }
 
     pub fn prioritize(&mut self, on: &[Statement], loops: &[&str]) -> Result<()> {
@@ -253,10 +276,7 @@ impl<'a> Draft<'a> {
         let (chosen, others): (Vec<usize>, Vec<usize>) =
             (0..plan.stages.len()).filter(uses).partition(|at| users.contains(at));
         if !others.is_empty() {
-            options.push((
-                "within",
-                self.names(&chosen.iter().map(|at| Statement::at(plan, *at)).collect::<Vec<_>>()),
-            ));
+            options.push(("within", self.names(&Statement::each(plan, &chosen))));
         }
         let (args, buffer) = (
             [Argument::each(arrays.iter().map(|id| plan.name(*id)))].into_iter().chain(sweep),

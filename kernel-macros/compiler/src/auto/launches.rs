@@ -31,13 +31,10 @@ pub fn divide(draft: &mut Draft, ambition: Ambition) -> Result<Vec<Launch>> {
     let dependences =
         Dependences { plan, touches: (0..plan.stages.len()).map(|at| plan.touches(at)).collect() };
     let runs = dependences.runs(&stages, &[]);
-    let starts: Vec<Statement> = runs
-        .iter()
-        .filter(|run| run.needs_cut)
-        .map(|run| Statement::at(plan, run.stages[0]))
-        .collect();
+    let starts = runs.iter().filter(|run| run.needs_cut).map(|run| run.stages[0]);
+    let starts = Statement::each(plan, &Vec::from_iter(starts));
     let launch = |run: &Run| Launch {
-        statements: run.stages.iter().map(|at| Statement::at(plan, *at)).collect(),
+        statements: Statement::each(plan, &run.stages),
         parallel: run.parallel.clone(),
         host: run.host.clone(),
         own: run.stages.iter().map(|at| dependences.own(*at, run)).collect(),

@@ -1,6 +1,6 @@
 //! Lines in registers, for sum-factorised operators on a GPU.
 
-use super::draft::{Argument, Draft};
+use super::draft::{Argument, Draft, Statement};
 use super::gpu::WIDE_BYTES;
 use super::operands::{
     copy_tables_for_early_stages, fetch_early, place_tables, roll_lines, stage_inputs, warm_inputs,
@@ -75,8 +75,7 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
         draft.emit("group_size", vec![items.min(most).into()], Vec::new())?;
     }
     let mut tags = Vec::new();
-    for ((statement, axes), line) in on.iter().zip(&survey.short).zip(&lines) {
-        let stage = statement.stage(&draft.plan);
+    for ((stage, axes), line) in draft.stages(on).into_iter().zip(&survey.short).zip(&lines) {
         let is_wide = |axis: &Axis| {
             let mut stores = survey.flows.iter().filter(|flow| {
                 flow.writes && draft.plan.stages[stage].targets().any(|id| id == flow.array)
@@ -90,9 +89,9 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
             true => Tag::Unroll,
             false => Tag::LocalAuto,
         };
-        tags.push((*statement, axes.iter().map(|axis| (axis.name.clone(), tag(axis))).collect()));
+        tags.push(axes.iter().map(|axis| (axis.name.clone(), tag(axis))).collect());
     }
-    draft.tag_each(tags)?;
+    draft.tag_each(on.iter().copied().zip(tags).collect())?;
     for group in &groups {
         elements::precompute(
             draft,
@@ -118,47 +117,60 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
     Ok(Some(()))
 }
 
+/// What one block asks of the device when it is taken line by line.
+struct Demand {
+    /// How many blocks fill a group.
+    side_by_side: i64,
+    /// The staged bytes that such a group holds at once.
+    held: i64,
+    /// The bytes of one block's arguments.
+    moved: i64,
+    multiply_adds: i64,
+    largest_table: i64,
+    /// Whether a group has one block, and each stage one rule.
+    is_narrow: bool,
+}
+
+impl Demand {
+    fn new(draft: &Draft, survey: &Survey) -> Demand {
+        let (plan, lines) = (&draft.plan, statement_lines(draft, survey));
+        let groups = groups(draft, survey, &lines, Crossing::Staged, &[]);
+        let side_by_side = enough_to_fill_warps(most_lines(survey, &lines, &groups));
+        let staged = |group: &Group| group.points() * group.names.len() as i64;
+        let at_level = |level| groups.iter().filter(move |group| group.level == level).map(staged);
+        let live = |group: &Group| at_level(group.level).chain(at_level(group.level + 1)).sum();
+        let live: i64 = groups.iter().map(live).max().unwrap_or(0);
+        let multiply_adds = |group: &Group| staged(group) * group.points() / group.lines();
+
+        let arrays = BTreeSet::from_iter(survey.flows.iter().map(|flow| flow.array));
+        let (tables, streams): (Vec<ArrayId>, _) =
+            arrays.into_iter().partition(|id| is_table(plan, *id));
+        let tables = tables.iter().filter_map(|id| constant_bytes(&plan.arrays[id.0]));
+        let block = |id: &ArrayId| {
+            let extents = plan.arrays[id.0].shape.iter().filter_map(|n| n.as_constant());
+            extents.filter(|n| !is_long(Some(*n))).product::<i64>()
+        };
+        Demand {
+            side_by_side,
+            held: live * survey.element_bytes() * side_by_side,
+            moved: streams.iter().map(block).sum::<i64>() * survey.element_bytes(),
+            multiply_adds: groups.iter().map(multiply_adds).sum(),
+            largest_table: tables.max().unwrap_or(0),
+            is_narrow: side_by_side == 1 && groups.iter().all(|group| group.names.len() == 1),
+        }
+    }
+}
+
 /// The forms worth trying, best first.
 fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
-    let (plan, lines) = (&draft.plan, statement_lines(draft, survey));
-    let groups = groups(draft, survey, &lines, Crossing::Staged, &[]);
-    let most = most_lines(survey, &lines, &groups);
-    let side_by_side = enough_to_fill_warps(most);
-    let tables = survey.flows.iter().filter(|flow| is_table(plan, flow.array));
-    let largest = tables.filter_map(|flow| constant_bytes(&plan.arrays[flow.array.0])).max();
-    let largest = largest.unwrap_or(0);
-
-    let staged = |group: &Group| group.points() * group.names.len() as i64;
-    let at_level =
-        |level: usize| groups.iter().filter(|group| group.level == level).map(staged).sum::<i64>();
-    let live = groups
-        .iter()
-        .map(|group| at_level(group.level) + at_level(group.level + 1))
-        .max()
-        .unwrap_or(0);
-    let bytes = live * survey.element_bytes() * side_by_side;
-    let multiply_adds: i64 =
-        groups.iter().map(|group| staged(group) * group.points() / group.lines()).sum();
-    let mut moved: Vec<ArrayId> =
-        survey.flows.iter().map(|flow| flow.array).filter(|id| !is_table(plan, *id)).collect();
-    moved.sort();
-    moved.dedup();
-    let block = |id: &ArrayId| {
-        plan.arrays[id.0]
-            .shape
-            .iter()
-            .filter_map(|n| n.as_constant().filter(|n| !is_long(Some(*n))))
-            .product::<i64>()
-    };
-    let moved = moved.iter().map(block).sum::<i64>() * survey.element_bytes();
-    let alone = groups.iter().all(|group| group.names.len() == 1) && side_by_side == 1;
-
+    let Demand { side_by_side, held, moved, multiply_adds, largest_table, is_narrow } =
+        Demand::new(draft, survey);
     let is_compute_bound = multiply_adds > COMPUTE_BOUND * moved;
-    let runs_sums = bytes > LOCAL_BYTES && !running_sums(draft, survey).is_empty();
+    let runs_sums = held > LOCAL_BYTES && !running_sums(draft, survey).is_empty();
 
     let (lines, other) = match is_compute_bound || runs_sums {
-        true if largest > HELD_TABLE_BYTES => (Lines::Rolled, Lines::Unrolled),
-        false if largest > CROWDING_TABLE_BYTES => (Lines::RolledOverBoth, Lines::Rolled),
+        true if largest_table > HELD_TABLE_BYTES => (Lines::Rolled, Lines::Unrolled),
+        false if largest_table > CROWDING_TABLE_BYTES => (Lines::RolledOverBoth, Lines::Rolled),
         _ => (Lines::Unrolled, Lines::Rolled),
     };
     let warm = !is_compute_bound
@@ -175,11 +187,11 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
         () if runs_sums => {
             vec![Form { running: true, ..plain }, Form { running: true, ..other }, inline]
         }
-        () if alone && is_compute_bound && 2 * bytes <= LOCAL_BYTES => {
+        () if is_narrow && is_compute_bound && 2 * held <= LOCAL_BYTES => {
             vec![paired, plain, Form { in_item: 2, ..other }]
         }
         () if is_compute_bound => vec![plain, other, inline],
-        () if 2 * bytes <= LOCAL_BYTES / 2 && largest <= HELD_TABLE_BYTES => {
+        () if 2 * held <= LOCAL_BYTES / 2 && largest_table <= HELD_TABLE_BYTES => {
             vec![plain, Form { warm: !warm, ..plain }, doubled, inline]
         }
         () => vec![plain, Form { warm: !warm, ..plain }, other, inline],
@@ -257,24 +269,22 @@ fn most_lines(survey: &Survey, lines: &[Option<Var>], groups: &[Group]) -> i64 {
 
 /// Names the terms of a statement that contracts along several axes, so each can have its line.
 fn separate_directions(draft: &mut Draft, survey: &Survey) -> Result<()> {
-    for (statement, axes) in survey.statements.iter().zip(&survey.short) {
+    let on = &survey.statements;
+    let statements = Statement::names(&draft.plan, on).into_iter().zip(draft.stages(on));
+    for ((statement, stage), axes) in statements.zip(&survey.short) {
         let (plan, vars) = (&draft.plan, axes.iter().map(|axis| axis.var).collect::<Vec<_>>());
-        let assignment = &plan.stages[statement.stage(plan)].work.assignments[0];
+        let assignment = &plan.stages[stage].work.assignments[0];
         let [first, _, ..] = contractions(plan, &assignment.value, &vars)[..] else { continue };
         let name = |(at, term): (usize, &Expr)| match contractions(plan, term, &vars)[..] {
             [axis] if axis != first => {
-                format!("{}_term_{at}", statement.name(plan).replace('.', "_"))
+                format!("{}_term_{at}", statement.replace('.', "_"))
             }
             _ => "_".to_owned(),
         };
         let names: Vec<String> =
             terms(&assignment.value).into_iter().enumerate().map(name).collect();
         if names.iter().any(|name| name != "_") {
-            draft.emit(
-                "split_terms",
-                vec![statement.name(plan).into(), Argument::list(names)],
-                Vec::new(),
-            )?;
+            draft.emit("split_terms", vec![statement.into(), Argument::list(names)], Vec::new())?;
         }
     }
     Ok(())

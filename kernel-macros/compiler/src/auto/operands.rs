@@ -157,8 +157,7 @@ pub fn fetch_early(draft: &mut Draft, on: &[Statement]) -> Result<()> {
         draft.plan.arrays[flow.array.0].is_read_only() && !is_table(&draft.plan, flow.array)
     });
     all.sort_by_key(|flow| flow.array);
-    let readers: Vec<Statement> =
-        all.iter().map(|flow| Statement::at(&draft.plan, flow.stage)).collect();
+    let readers = Statement::each(&draft.plan, &Vec::from_iter(all.iter().map(|flow| flow.stage)));
     let (mut room, mut fetches) = (EARLY_BYTES, Vec::new());
     for own in all.iter().zip(readers).collect::<Vec<_>>().chunk_by(|a, b| a.0.array == b.0.array) {
         let (plan, (first, reader)) = (&draft.plan, own[0]);

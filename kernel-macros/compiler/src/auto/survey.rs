@@ -153,16 +153,15 @@ pub struct Survey {
 
 impl Survey {
     pub fn new(plan: &Plan, launch: &Launch, ambition: Ambition) -> Survey {
-        let stages: Vec<usize> =
-            launch.statements.iter().map(|statement| statement.stage(plan)).collect();
+        let stages = Statement::stages(plan, &launch.statements);
         let all = flows(plan, &stages);
         let in_memory = |at: usize, var: Var| {
-            let stores = || all.iter().filter(|flow| flow.writes);
-            let own = stores().find(|flow| flow.stage == at && flow.moves_with(var));
-            let store = stores()
-                .rfind(|flow| flow.fastest.is_some() && flow.moves_with(var))
-                .filter(|_| launch.parallel.contains(&var));
-            let flow = store.or(own).or(all.iter().find(|flow| flow.moves_with(var)))?;
+            let stores = |flow: &&Flow| flow.writes && flow.moves_with(var);
+            let last_store = || all.iter().filter(|flow| flow.fastest.is_some()).rfind(stores);
+            let own = all[all.partition_point(|flow| flow.stage < at)..].iter();
+            let flow = (launch.parallel.contains(&var).then(last_store).flatten())
+                .or_else(|| own.take_while(|flow| flow.stage == at).find(stores))
+                .or_else(|| all.iter().find(|flow| flow.moves_with(var)))?;
             let axis = flow.axis_of(var)?;
             Some(
                 axes_in_memory(&plan.arrays[flow.array.0])
@@ -309,27 +308,10 @@ impl Survey {
             keep_first_of_each(&mut names);
             names.into_iter().map(|name| (name, Tag::Unroll)).collect::<Vec<_>>()
         };
-        let stages = draft
-            .with_producers(&self.statements)
-            .into_iter()
-            .filter(|at| unrolled_terms(plan, *at) <= 4096);
-        let tags: Vec<(Statement, Vec<(String, Tag)>)> = stages
-            .map(|at| (Statement::at(plan, at), short(at)))
-            .filter(|each| !each.1.is_empty())
-            .collect();
-        let mut names: Vec<(String, Tag)> = tags.iter().flat_map(|each| each.1.clone()).collect();
-        keep_first_of_each(&mut names);
-        let statements: Vec<Statement> = tags.iter().map(|each| each.0).collect();
-        let agree = tags.iter().all(|(statement, own)| {
-            let present = plan.stages[statement.stage(plan)]
-                .domains()
-                .into_iter()
-                .flat_map(|domain| domain.vars());
-            present
-                .map(|var| (plan.vars.name(var).to_owned(), Tag::Unroll))
-                .all(|tag| own.contains(&tag) || !names.contains(&tag))
-        });
-        if agree { draft.tag(&statements, &names) } else { draft.tag_each(tags) }
+        let mut stages = draft.with_producers(&self.statements);
+        stages.retain(|at| unrolled_terms(plan, *at) <= 4096);
+        let tags = Statement::each(plan, &stages).into_iter().zip(stages.into_iter().map(short));
+        draft.tag_each(tags.collect())
     }
 }
 

@@ -7,7 +7,7 @@
 use super::Lowering;
 use super::address::Address;
 use crate::code::{Expr, Place, Stmt, SymbolKind, Ty};
-use kernel_ir::{Atom, Op, Scalar, Var};
+use kernel_ir::{Aff, Atom, Op, Scalar, Var};
 use std::ops::RangeInclusive;
 
 const LINE_BYTES: i64 = 64;
@@ -118,16 +118,25 @@ impl Lowering<'_> {
         if corner.any_var(|var| !is_known(var)) || !corner.steps_with(outside[depth].var) {
             return None;
         }
-        let (least, greatest) = self.indices.interval(&within);
-        let (least, end) = (least?, greatest?.checked_add(lanes.into())?);
+        let block = self.block_at(corner, &within, lanes)?;
+        let bytes = self.bytes_of(&block)?;
         let size = self.module.element(address.array).bytes() as i64;
-        let bytes = end.checked_sub(least)?.checked_mul(size)?;
         let mut reach = LINE_BYTES.max(size * i64::from(lanes));
         for open in inside.iter().filter(|open| within.mentions(open.var)) {
             let (first, last) = self.indices.interval(&open.var.into());
             reach = reach.saturating_mul(last?.saturating_sub(first?).saturating_add(1));
         }
-        (BLOCK_BYTES.contains(&bytes) && reach >= bytes).then_some(Block { corner, least, end })
+        (BLOCK_BYTES.contains(&bytes) && reach >= bytes).then_some(block)
+    }
+
+    /// What vectors of `lanes` cover as `within` takes all its values.
+    pub(super) fn block_at(&self, corner: Address, within: &Aff, lanes: u8) -> Option<Block> {
+        let (least, greatest) = self.indices.interval(within);
+        Some(Block { corner, least: least?, end: greatest?.checked_add(lanes.into())? })
+    }
+
+    pub(super) fn bytes_of(&self, Block { corner, least, end }: &Block) -> Option<i64> {
+        end.checked_sub(*least)?.checked_mul(self.module.element(corner.array).bytes() as i64)
     }
 
     fn hint(&mut self, var: Var, Block { corner, least, end }: &Block, ahead: i64) -> Hint {

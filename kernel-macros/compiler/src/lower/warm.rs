@@ -41,24 +41,20 @@ impl Lowering<'_> {
         let is_group = |var: Var| self.frame.warming.groups.iter().any(|own| own.0 == var.0);
         let is_known = |var| is_group(var) || self.indices.is_size(var, self.program);
         let (corner, within) = address.split(|atom: &Atom| !atom.any_var(is_known));
-        let (least, greatest) = self.indices.interval(&within);
-        let (least, end) = (least?, greatest?.checked_add(lanes.into())?);
-        let size = self.module.element(address.array).bytes() as i64;
-        let is_small = |elements: i64| elements.unsigned_abs() <= (BLOCK_BYTES / size) as u64;
         let is_global = matches!(self.module.symbol(address.array).kind, SymbolKind::Global { .. });
-        let fits = is_global && is_small(end.checked_sub(least)?) && i32::try_from(least).is_ok();
-        (fits && corner.is_affine() && !corner.any_var(|var| !is_known(var))).then_some(Block {
-            corner,
-            least,
-            end,
-        })
+        if !is_global || !corner.is_affine() || corner.any_var(|var| !is_known(var)) {
+            return None;
+        }
+        let block = self.block_at(corner, &within, lanes)?;
+        i32::try_from(block.least).is_ok().then_some(block)
     }
 
     /// Shares the lines of each block among the work items.
     pub(super) fn warm_cache(&mut self, items: &Bound) {
         let Some(items @ 1..) = items.as_constant() else { return };
         for (array, blocks) in std::mem::take(&mut self.frame.warming.blocks) {
-            if (1..=MOST_BLOCKS).contains(&blocks.len()) {
+            let is_short = |block| self.bytes_of(block).is_some_and(|bytes| bytes <= BLOCK_BYTES);
+            if (1..=MOST_BLOCKS).contains(&blocks.len()) && blocks.iter().all(is_short) {
                 self.warmed.push(array);
                 blocks.iter().for_each(|block| self.warm_block(array, block, items));
             }

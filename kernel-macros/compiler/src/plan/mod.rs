@@ -19,7 +19,7 @@ use crate::tree::{Buffer, Holds, Role, Space};
 use kernel_ir::{
     Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, Span, Type, Var, Vars,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone)]
 pub struct Plan<'a> {
@@ -89,6 +89,26 @@ impl<'a> Plan<'a> {
 
     pub fn name(&self, array: ArrayId) -> &str {
         &self.arrays[array.0].name
+    }
+
+    /// The stages that write each name, in order. Temporaries of different blocks may share one.
+    pub fn writers(&self) -> BTreeMap<&str, Vec<usize>> {
+        let mut writers: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for (at, stage) in self.stages.iter().enumerate() {
+            for id in stage.targets() {
+                let stages = writers.entry(self.name(id)).or_default();
+                if stages.last() != Some(&at) {
+                    stages.push(at);
+                }
+            }
+        }
+        writers
+    }
+
+    /// The names of a stage's loops, with those of its reductions.
+    pub fn loop_names(&self, stage: usize) -> BTreeSet<&str> {
+        let loops = self.stages[stage].domains().into_iter().flat_map(|domain| &domain.loops);
+        loops.map(|each| self.vars.name(each.var)).collect()
     }
 
     pub fn fresh_tie(&mut self) -> u32 {

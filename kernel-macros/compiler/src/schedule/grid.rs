@@ -33,6 +33,32 @@ impl Grid {
     }
 }
 
+/// A launch ends where a loop on the host starts or ends. Cuts there give each its own grid.
+pub fn cut_round_host_loops(plan: &mut Plan) {
+    let cuts = plan.stages.iter().filter(|stage| stage.is_cut());
+    let on_host: Vec<_> = cuts.flat_map(|cut| cut.ties.clone()).collect();
+    if on_host.is_empty() {
+        return;
+    }
+    let host_ties = |stage: &Stage| -> Vec<_> {
+        stage.ties.iter().copied().filter(|tie| on_host.contains(tie)).collect()
+    };
+    let placed: Vec<usize> =
+        (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
+    for pair in placed.windows(2).rev() {
+        let (earlier, later) = (&plan.stages[pair[0]], &plan.stages[pair[1]]);
+        let (before, after) = (host_ties(earlier), host_ties(later));
+        let common: Vec<_> = before.iter().copied().filter(|tie| after.contains(tie)).collect();
+        if earlier.is_cut() || later.is_cut() || common.len() == before.len().max(after.len()) {
+            continue;
+        }
+        let mut cut = earlier.cut();
+        cut.domain.loops.retain(|each| common.iter().any(|tie| tie.0 == each.var));
+        cut.ties = common;
+        plan.stages.insert(pair[0] + 1, cut);
+    }
+}
+
 /// Settles the grids, and makes every parallel loop count from 0.
 pub fn assign(plan: &mut Plan) -> Result<Grids> {
     let users = users(plan);

@@ -21,6 +21,7 @@ use crate::tree::Tree;
 
 pub fn tree(mut plan: Plan) -> Result<Tree> {
     open_reductions(&mut plan)?;
+    grid::cut_round_host_loops(&mut plan);
     let grids = grid::assign(&mut plan)?;
     let placed = items::place(&mut plan, &grids)?;
     let mut nest = nest::Nest::new(&plan, placed, grids)?;

@@ -5,6 +5,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan};
 use crate::script::{Directive, Value};
 use kernel_ir::{Aff, Array, ArrayId, Var};
+use std::collections::BTreeMap;
 
 pub fn array(arrays: &[Array], value: &Value) -> Result<Vec<ArrayId>> {
     named_arrays(arrays, word(value, "an array's name")?, value)
@@ -31,19 +32,15 @@ pub fn arrays(arrays: &[Array], values: &[Value]) -> Result<Vec<ArrayId>> {
 
 /// The stages that write an array; `a.1` is the second of them.
 pub fn statements(plan: &Plan, list: &Value) -> Result<Vec<usize>> {
-    let mut found = Vec::new();
+    let (mut found, by_name) = (Vec::new(), plan.writers());
     for value in members(list) {
         let text = word(value, "the name of an array that a statement writes")?;
         let (name, nth) = text.split_once('.').map_or((text, None), |(name, n)| (name, Some(n)));
-        let writes = |at: &usize| plan.stages[*at].targets().any(|id| plan.name(id) == name);
-        let writers: Vec<usize> = (0..plan.stages.len()).filter(writes).collect();
-        if writers.is_empty() {
-            let written =
-                plan.stages.iter().flat_map(|stage| stage.targets()).map(|id| plan.name(id));
+        let Some(writers) = by_name.get(name) else {
             return Err(Diagnostic::error(value.span, format!("no statement writes `{name}`"))
                 .help("a statement is named by what it writes, and a rule only once it is precomputed")
-                .nearest(name, written));
-        }
+                .nearest(name, by_name.keys().copied()));
+        };
         match nth.map(|nth| nth.parse().ok().and_then(|nth: usize| writers.get(nth))) {
             None => found.extend(writers),
             Some(Some(at)) => found.push(*at),
@@ -75,6 +72,17 @@ pub fn loops_in(plan: &Plan, stages: &[usize]) -> Vec<Var> {
     vars.sort();
     vars.dedup();
     vars
+}
+
+/// Which of the stages have a loop of each name.
+pub fn by_loop_name(plan: &Plan, stages: &[usize]) -> BTreeMap<String, Vec<usize>> {
+    let mut found: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for &at in stages {
+        for name in plan.loop_names(at) {
+            found.entry(name.to_owned()).or_default().push(at);
+        }
+    }
+    found
 }
 
 /// Every copy of the named loop in the stages.

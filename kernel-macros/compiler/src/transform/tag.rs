@@ -39,14 +39,16 @@ pub const GROUP_SIZE: Transformation = Transformation {
 
 fn tag_inames(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let stages = select::within(plan, directive)?;
+    let by_name = select::by_loop_name(plan, &stages);
     let mut repeats = true;
     for value in &directive.args {
         let ValueKind::Pair(pair) = &value.kind else {
             return Err(expected(value, "a loop and its tag, such as `i: l.0`"));
         };
         let tag = tag(&pair[1])?;
-        for var in select::loops(plan, &stages, &pair[0])? {
-            for at in select::followers(plan, &stages, var) {
+        let stages = by_name.get(&pair[0].to_string()).unwrap_or(&stages);
+        for var in select::loops(plan, stages, &pair[0])? {
+            for at in select::followers(plan, stages, var) {
                 plan.stages[at].each_domain_mut(&mut |domain| {
                     for each in domain.loops.iter_mut().filter(|each| each.var == var) {
                         repeats &= each.tag == tag && each.blame.is_some();
