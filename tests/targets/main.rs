@@ -8,3 +8,4 @@ mod operations;
 mod sketch;
 mod source;
 mod table;
+mod wide;

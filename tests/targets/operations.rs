@@ -134,7 +134,7 @@ fn bessel_functions() {
 }
 
 /// Each type has a kernel of its own: ISPC takes far longer over one large function.
-fn check_vectors(name: &'static str, types: &[(Scalar, u8)]) {
+pub fn check_vectors(name: &'static str, types: &[(Scalar, u8)]) {
     for &(scalar, lanes) in types {
         let mut table = Table::new(name, awkward);
         let (ty, lane) = (Type::Vector(scalar, lanes), Type::Scalar(scalar));
@@ -147,7 +147,7 @@ fn check_vectors(name: &'static str, types: &[(Scalar, u8)]) {
         table.add(Op::Vector, &vec![lane; lanes.into()], ty);
         table.add(Op::Lane(lanes - 1), &[ty], lane);
         table.add_with_constant(Op::Mul, ty, 3);
-        for to in [Scalar::Bool, Scalar::I16, Scalar::F32] {
+        for to in [Scalar::Bool, Scalar::I16, Scalar::F32, Scalar::F64] {
             table.add(Op::Cast, &[ty], like(ty, to));
         }
         if scalar.is_float() {

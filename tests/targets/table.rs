@@ -1,8 +1,8 @@
 //! Many operations in one kernel, each on every pair of its types' awkward values, compared with
 //! what Rust and the `libm` crate compute.
 
-use crate::sketch::{Sketch, store};
-use kernel_compiler::code::Expr;
+use crate::sketch::{Sketch, affine, store};
+use kernel_compiler::code::{Expr, Place};
 use kernel_ir::reference::{Value, apply, integer_range};
 use kernel_ir::{Math, Op, Scalar, Type};
 use kernel_runtime::num_complex::Complex64;
@@ -63,6 +63,12 @@ fn stored(ty: Type) -> Type {
     }
 }
 
+/// An array's element type, and how many make one value. A wide vector spans scalars, as it does
+/// in a vector loop.
+fn cells(ty: Type) -> (Type, usize) {
+    if ty.bytes() > 16 { (Type::Scalar(ty.scalar()), ty.lanes()) } else { (ty, 1) }
+}
+
 impl Table {
     pub fn new(name: &'static str, pool: fn(Scalar) -> [Value; VALUES]) -> Table {
         Table { name, pool, rows: BTreeMap::new() }
@@ -97,7 +103,10 @@ impl Table {
     pub fn check(&self) {
         let mut sketch = Sketch::new(self.name, &[POINTS as i64 / 16], 16);
         let point = sketch.bind("point", sketch.point());
-        let at = |row: usize| Expr::index((row * POINTS) as i64).binary(Op::Add, point.clone());
+        let at = |row: usize, ty: Type| {
+            let count = cells(ty).1;
+            affine(count as i64, point.clone(), Expr::index((row * POINTS * count) as i64))
+        };
 
         let mut counts = BTreeMap::new();
         for row in self.rows.values().flatten() {
@@ -109,17 +118,23 @@ impl Table {
         let mut operands = BTreeMap::new();
         for (ty, count) in counts {
             let columns: Vec<_> = (0..count).map(|position| self.column(ty, position)).collect();
-            let values: Vec<_> = columns.iter().flatten().map(|v| v.cast(stored(ty))).collect();
-            let array = sketch.input(stored(ty), &values);
+            let (held, (element, count)) = (stored(ty), cells(stored(ty)));
+            let split = |value: &Value| match count {
+                1 => vec![value.cast(held)],
+                _ => (0..count).map(|lane| value.lane(lane).clone()).collect(),
+            };
+            let values: Vec<_> = columns.iter().flatten().flat_map(split).collect();
+            let array = sketch.input(element, &values);
             for (position, column) in columns.into_iter().enumerate() {
-                let value = sketch.load(array, at(position)).cast(ty);
+                let value = Expr::load(Place::new(array, at(position, held)), held).cast(ty);
                 operands.insert((ty, position), (sketch.bind("x", value), column));
             }
         }
 
         let mut expected = Vec::new();
         for (ty, rows) in &self.rows {
-            let output = sketch.output(*ty, rows.len() * POINTS);
+            let (element, count) = cells(*ty);
+            let output = sketch.output(element, rows.len() * POINTS * count);
             for (number, row) in rows.iter().enumerate() {
                 let each = row.operands.iter().enumerate();
                 let (mut exprs, columns): (Vec<_>, Vec<_>) = each
@@ -131,7 +146,7 @@ impl Table {
                     exprs[1] = Expr::literal(literal, ty.scalar()).cast(*ty);
                 }
                 let value = Expr::op(row.op, exprs, row.result).cast(*ty);
-                sketch.body.push(store(output, at(number), value));
+                sketch.body.push(store(output, at(number, *ty), value));
                 for point in 0..POINTS {
                     let mut given: Vec<_> = columns.iter().map(|c| c[point].clone()).collect();
                     if let Some(literal) = literal {
@@ -146,7 +161,10 @@ impl Table {
         sketch.run(|arrays| {
             let mut wrong = BTreeMap::new();
             for (output, at, row, given, expected) in &expected {
-                let got = &arrays[output][*at];
+                let got = &match cells(stored(row.result)).1 {
+                    1 => arrays[output][*at].clone(),
+                    count => Value::Vector(arrays[output][at * count..][..count].into()),
+                };
                 for lane in (0..row.result.lanes()).filter(|_| got != expected) {
                     let (got, expected) = (got.lane(lane), expected.lane(lane));
                     let given: Vec<_> = given.iter().map(|value| value.lane(lane)).collect();

@@ -2,10 +2,11 @@
 
 use super::dialect::{Dialect, VectorForm, Words};
 use super::library::Library;
+use super::parts::is_wide;
 use super::serial::Serial;
 use super::{Printer, Target};
 use crate::code::{Entry, SymbolKind};
-use kernel_ir::Scalar;
+use kernel_ir::{Scalar, Type};
 use std::sync::LazyLock;
 
 pub struct C;
@@ -39,8 +40,9 @@ impl Dialect for C {
     }
 
     fn library(&self) -> &'static Library {
-        static LIBRARY: LazyLock<Library> =
-            LazyLock::new(|| Library::parse(&[include_str!("library/c.txt")]));
+        static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+            Library::parse(&[include_str!("library/c.txt"), include_str!("library/parts.txt")])
+        });
         &LIBRARY
     }
 
@@ -48,8 +50,12 @@ impl Dialect for C {
         SERIAL.entry(printer, entry);
     }
 
-    fn vector_form(&self, _: Scalar, lanes: u8) -> VectorForm {
-        if lanes.is_power_of_two() { VectorForm::Native } else { VectorForm::Struct }
+    fn vector_form(&self, scalar: Scalar, lanes: u8) -> VectorForm {
+        match lanes.is_power_of_two() {
+            true if is_wide(Type::Vector(scalar, lanes)) => VectorForm::Parts,
+            true => VectorForm::Native,
+            false => VectorForm::Struct,
+        }
     }
 
     fn moves_vectors(&self, _: SymbolKind, _: bool) -> bool {

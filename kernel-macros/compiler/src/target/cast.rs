@@ -1,6 +1,7 @@
 //! Conversions, with the meaning of Rust's `as`.
 
 use super::Printer;
+use super::dialect::VectorForm;
 use super::expression::Signature;
 use super::text::Text;
 use super::types::is_half;
@@ -19,10 +20,12 @@ impl Printer<'_> {
             (Type::Vector(source, _), Type::Vector(target, _)) => {
                 let is_plain = |scalar| scalar != Scalar::Bool && !is_half(scalar);
                 let saturates = source.is_float() && target.is_integer();
-                if is_plain(source) && is_plain(target) && !saturates && self.is_native(from) {
-                    let source = self.type_name(from);
+                let converts = self.is_native(from) || self.has_form(from, VectorForm::Parts);
+                if is_plain(source) && is_plain(target) && !saturates && converts {
+                    let (lane, source) = (self.type_name(source), self.type_name(from));
                     let variant = format!("from_{}", from.value());
-                    let function = self.piece_with("convert", &variant, to, &[("S", &source)]);
+                    let bindings = [("S", &*source), ("lane", &lane)];
+                    let function = self.piece_with("convert", &variant, to, &bindings);
                     return Text::call(&function, [value]);
                 }
                 self.lane_by_lane(

@@ -25,6 +25,8 @@ pub struct Words {
 pub enum VectorForm {
     /// A type with its own arithmetic. Its `bool` lanes are 32-bit integers, 0 or -1.
     Native,
+    /// A struct of as many native vectors as it takes, on the CPU that the source is built for.
+    Parts,
     /// A struct that the target defines, with lanes `x`, `y`, `z` and `w`.
     Builtin,
     /// A struct of ours, with lanes `s0`, `s1`, …

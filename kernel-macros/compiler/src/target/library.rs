@@ -3,8 +3,8 @@
 //! In a library file, `//@ name classes…` starts a piece, and `//@ name classes… = text` says that
 //! the target already has the function. Several names may be joined by commas. A class is a type's
 //! name or one of `index`, `signed`, `unsigned`, `integer`, `float`, `complex` and `ranked`;
-//! `[class]` is a native vector of it and `{class}` any vector of it. The first piece that fits is
-//! used, a target's own before a shared one.
+//! `[class]` is a native vector of it, `<class>` one held in parts, and `{class}` any vector of it.
+//! The first piece that fits is used, a target's own before a shared one.
 //!
 //! | In a piece | Stands for |
 //! |---|---|
@@ -96,8 +96,11 @@ impl Printer<'_> {
             Ty::Value(Type::Ranked(_)) => class == "ranked",
             Ty::Value(Type::Scalar(scalar)) => is_of_class(scalar, class),
             Ty::Value(Type::Vector(scalar, lanes)) => {
-                let is_native = self.vector_form(scalar, lanes) == VectorForm::Native;
-                let is_vector = class.starts_with('{') || is_native && class.starts_with('[');
+                let is_vector = match self.vector_form(scalar, lanes) {
+                    VectorForm::Native => class.starts_with(['{', '[']),
+                    VectorForm::Parts => class.starts_with(['{', '<']),
+                    _ => class.starts_with('{'),
+                };
                 is_vector && is_of_class(scalar, &class[1..class.len() - 1])
             }
         };

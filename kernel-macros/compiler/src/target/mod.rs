@@ -15,6 +15,7 @@ mod memory;
 mod names;
 mod opencl;
 mod parameters;
+mod parts;
 mod printer;
 mod scalar;
 mod serial;

@@ -3,6 +3,7 @@
 use super::Target;
 use super::dialect::{Dialect, Words};
 use super::names::Names;
+use super::parts::shows_wide_vectors;
 use crate::code::{Id, Module, Symbol, Ty};
 use kernel_ir::Preamble;
 use kernel_ir::spec::preamble_flag;
@@ -24,6 +25,8 @@ pub struct Printer<'a> {
     pub item: Option<Id>,
     /// The parameters in which the current entry point records faults: the word, and the base.
     pub faults: [String; 2],
+    /// Whether the user's own code meets a wide vector, which must then be the target's own type.
+    pub shows_wide_vectors: bool,
     definitions: String,
     code: String,
     depth: usize,
@@ -42,6 +45,7 @@ impl<'a> Printer<'a> {
             uniform: BTreeSet::new(),
             item: None,
             faults: Default::default(),
+            shows_wide_vectors: shows_wide_vectors(module),
             definitions: String::new(),
             code: String::new(),
             depth: 0,

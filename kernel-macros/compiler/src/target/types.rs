@@ -33,6 +33,10 @@ impl Printer<'_> {
                 VectorForm::Native if is_half(scalar) => {
                     self.type_name(Type::Vector(Scalar::U16, lanes))
                 }
+                VectorForm::Parts => {
+                    self.piece("parts", Ty::Index);
+                    self.piece("type", ty)
+                }
                 VectorForm::Builtin => format!("{}{lanes}", self.type_name(scalar)),
                 _ => self.piece("type", ty),
             },

@@ -4,6 +4,7 @@ use super::Printer;
 use super::dialect::VectorForm;
 use super::expression::{Signature, op_name};
 use super::library::full_name;
+use super::parts::shuffle_in_parts;
 use super::scalar::{arithmetic, operator};
 use super::text::Text;
 use crate::code::{Expr, Ty};
@@ -24,16 +25,20 @@ fn lane_type(ty: Ty) -> Ty {
 
 impl Printer<'_> {
     pub fn vector_form(&self, scalar: Scalar, lanes: u8) -> VectorForm {
-        if scalar.is_complex() {
-            VectorForm::Struct
-        } else {
-            self.dialect.vector_form(scalar, lanes)
+        match self.dialect.vector_form(scalar, lanes) {
+            _ if scalar.is_complex() => VectorForm::Struct,
+            VectorForm::Parts if self.shows_wide_vectors => VectorForm::Native,
+            form => form,
         }
     }
 
     pub fn is_native(&self, ty: Ty) -> bool {
+        self.has_form(ty, VectorForm::Native)
+    }
+
+    pub fn has_form(&self, ty: Ty, form: VectorForm) -> bool {
         matches!(ty, Ty::Value(Type::Vector(scalar, lanes))
-            if self.vector_form(scalar, lanes) == VectorForm::Native)
+            if self.vector_form(scalar, lanes) == form)
     }
 
     /// Whether the target spreads a scalar operand over the lanes by itself.
@@ -44,6 +49,7 @@ impl Printer<'_> {
     pub fn lane_suffix(&self, ty: Type, lane: usize) -> String {
         match self.vector_form(ty.scalar(), ty.lanes() as u8) {
             VectorForm::Native => self.dialect.native_lane(lane),
+            VectorForm::Parts => format!(".KR_LANE({lane}, {})", ty.scalar().bytes()),
             VectorForm::Builtin => [".x", ".y", ".z", ".w"][lane].into(),
             VectorForm::Struct => format!(".s{lane}"),
         }
@@ -83,6 +89,10 @@ impl Printer<'_> {
                 ["a", "b"][source].to_owned() + &self.lane_suffix(from, lane % from.lanes())
             };
             let lanes = picks.iter().map(lane).collect::<Vec<_>>().join(", ");
+            let parts = match self.has_form(ty, VectorForm::Parts) {
+                true => shuffle_in_parts(from, picks),
+                false => String::new(),
+            };
             let picks = picks.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
             let all = (0..2 * from.lanes()).map(|n| n.to_string()).collect::<Vec<_>>().join(", ");
             let (width, from) = (from.lanes().to_string(), self.type_name(from));
@@ -92,6 +102,7 @@ impl Printer<'_> {
                 ("all", &all),
                 ("lanes", &lanes),
                 ("picks", &picks),
+                ("parts", &parts),
             ];
             self.piece_with("shuffle", &variant, ty, &bindings)
         });
