@@ -78,10 +78,9 @@ fn casts_between_all_scalars() {
     table.check();
 }
 
-#[test]
-fn real_functions() {
-    let mut table = Table::new("real_functions", awkward);
-    for ty in [Scalar::F32, Scalar::F64].map(Type::Scalar) {
+pub fn check_real_functions(name: &'static str, types: &[Type]) {
+    let mut table = Table::new(name, awkward);
+    for &ty in types {
         for function in COMPLEX_FUNCTIONS.into_iter().chain(REAL_FUNCTIONS) {
             table.add(Op::Math(function), &[ty], ty);
         }
@@ -91,6 +90,11 @@ fn real_functions() {
         table.add(Op::Math(Math::Fma), &[ty, ty, ty], ty);
     }
     table.check();
+}
+
+#[test]
+fn real_functions() {
+    check_real_functions("real_functions", &[Scalar::F32, Scalar::F64].map(Type::Scalar));
 }
 
 #[test]

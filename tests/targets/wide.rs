@@ -1,6 +1,6 @@
 //! Vectors that are wider than some CPUs' own, which C holds in parts.
 
-use crate::operations::check_vectors;
+use crate::operations::{check_real_functions, check_vectors};
 use crate::sketch::{Sketch, integers, store};
 use kernel_compiler::code::{Expr, ExprKind, Place, SymbolKind};
 use kernel_compiler::target::Target;
@@ -9,6 +9,13 @@ use kernel_ir::{Scalar, Type};
 #[test]
 fn operations() {
     check_vectors("wide_vectors", &[(Scalar::F32, 8), (Scalar::F64, 8)]);
+}
+
+#[test]
+fn no_lane_spoils_a_function_of_another() {
+    for (scalar, lanes) in [(Scalar::F32, 2), (Scalar::F64, 8)] {
+        check_real_functions("wide_functions", &[Type::Vector(scalar, lanes)]);
+    }
 }
 
 #[test]
