@@ -25,6 +25,20 @@ fn short_rows_share_a_vector() {
 }
 
 #[test]
+fn a_last_vector_overlaps_only_where_that_changes_nothing() {
+    for (ty, n) in [("i32", 7), ("i32", 11), ("i32", 31), ("i64", 13)] {
+        let case = Case::new(&format!(
+            "kernel Tail(a: [{ty}; K, {n}], b: mut [{ty}; K, {n}]) -> (out: [{ty}; K, {n}]);
+            domain {{ [e, i]: 0 <= e < K and 0 <= i < {n} }};
+            out[e, i] = 3 * a[e, i] + b[e, i];
+            b[e, i] = b[e, i] + a[e, i];
+            transforms cpu {{ tag_inames(e: g.0, i: vec); }} transforms gpu {{}}"
+        ));
+        case.size("K", 3).check_random();
+    }
+}
+
+#[test]
 fn a_sum_down_columns_is_shared_among_groups() {
     let (case, script) = automatic(
         "kernel Columns(a: [i32; m, n]) -> (out: [i32; n]);

@@ -224,9 +224,9 @@ impl Lanes {
     fn last(statement: Statement, axes: &[Axis], survey: &Survey) -> Option<Lanes> {
         let (along, outer) = axes.split_last()?;
         let (lanes, length) = (lanes(survey), along.length());
-        let fit = |rows: &&Axis| {
-            (4..lanes).contains(&length) && rows.length() * length <= JOINED_VECTORS * lanes
-        };
+        // Joined rows need shuffles, which cost more than a longer row wastes.
+        let is_short = (4..=lanes * 5 / 8).contains(&length);
+        let fit = |rows: &&Axis| is_short && rows.length() * length <= JOINED_VECTORS * lanes;
         Some(Lanes { statement, along: along.clone(), rows: outer.last().filter(fit).cloned() })
     }
 

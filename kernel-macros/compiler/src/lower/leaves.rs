@@ -5,7 +5,7 @@ use super::address::Address;
 use super::reductions::{combiner, identity};
 use super::terms::{Mode, Term, Terms};
 use crate::code::{self, Expr, Module, Place, Stmt, SymbolKind};
-use crate::tree::{Holds, Leaf, Role};
+use crate::tree::{Holds, Leaf, Role, Space, Tree};
 use kernel_ir::{ArrayId, Assignment, ExprKind, Op, ReduceOp, Type, Var};
 
 const CACHED_BYTES: i64 = 16 << 20;
@@ -35,12 +35,39 @@ impl<'a> Instance<'a> {
         Instance { leaf, guards, stores: leaf.work.assignments.iter().map(store).collect() }
     }
 
-    pub fn mark(&self, var: Var) {
+    fn roots(&self) -> impl Iterator<Item = &Term<'a>> {
         let stored =
             self.stores.iter().flat_map(|store| store.subscripts.iter().chain([&store.value]));
-        for term in self.guards.iter().chain(stored) {
+        self.guards.iter().chain(stored)
+    }
+
+    pub fn mark(&self, var: Var) {
+        for term in self.roots() {
             term.mark(var);
         }
+    }
+
+    /// Whether running it a second time changes nothing.
+    pub fn is_repeatable(&self, tree: &Tree) -> bool {
+        let slot = |array| {
+            let shared = tree.storage.get(&array).filter(|storage| storage.space != Space::Private);
+            shared.map(|storage| (storage.space, storage.slot))
+        };
+        let is_stored = |read: ArrayId| {
+            let mut targets = self.stores.iter().map(|store| store.assignment.target.array);
+            targets
+                .any(|target| target == read || slot(read).is_some() && slot(target) == slot(read))
+        };
+        let mut terms: Vec<&Term> = self.roots().collect();
+        while let Some(term) = terms.pop() {
+            match &term.expr.kind {
+                ExprKind::Op(Op::Foreign(_), _) => return false,
+                ExprKind::Load(access) if is_stored(access.array) => return false,
+                _ => terms.extend(&term.children),
+            }
+        }
+        !matches!(self.leaf.role, Role::Accumulate { .. })
+            && self.stores.iter().all(|store| store.assignment.atomic.is_none())
     }
 }
 

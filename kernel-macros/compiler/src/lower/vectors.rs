@@ -107,6 +107,14 @@ fn is_uneven(instance: &Instance, var: Var, lanes: u8) -> bool {
     found
 }
 
+/// Replaces several narrow strips at the end by one that reaches back into the first run.
+fn overlap_tail(runs: &mut Vec<Strips>) {
+    let [_, second, .., last] = runs[..] else { return };
+    let (end, lanes) = (last.start + i64::from(last.lanes), 2 * second.lanes);
+    runs.truncate(1);
+    runs.push(Strips { start: end - i64::from(lanes), count: 1, lanes });
+}
+
 impl Lowering<'_> {
     /// Says whether the loop has the form that a vector loop should.
     pub(super) fn vector_loop(&mut self, each: &Loop, body: &[Node]) -> bool {
@@ -121,10 +129,13 @@ impl Lowering<'_> {
         let (inner, outer): (Vec<_>, Vec<_>) =
             guards.conjuncts().iter().cloned().partition(is_inner);
         let inner = Cond::all(inner);
-        let lanes = self.lanes_for(&instance);
+        let mut runs = self.strips(each, self.lanes_for(&instance));
+        if self.module.for_cpu && instance.is_repeatable(self.tree) {
+            overlap_tail(&mut runs);
+        }
         self.guarded(Cond::all(outer), |this| {
             let mut strips = Vec::new();
-            for run @ Strips { start, count, lanes } in this.strips(each, lanes) {
+            for run @ Strips { start, count, lanes } in runs {
                 let apart = this.module.for_cpu
                     && count <= UNEVEN_STRIPS
                     && is_uneven(&instance, each.var, lanes);
