@@ -88,9 +88,9 @@ fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
 
     let subject = Subject { program, script, solver, samples: &samples, depth };
     let mut mutants = subject.serve(DeviceKind::Gpu, Serves::Gpu)?;
-    if subject.is_automatic() {
-        mutants.extend(subject.serve(DeviceKind::Cpu, Serves::Cpu)?);
-    }
+    // A written script gives the same tree again, but a CPU's lowering of it differs.
+    let depth = Depth { mutants: depth.mutants && subject.is_automatic(), ..depth };
+    mutants.extend(Subject { depth, ..subject }.serve(DeviceKind::Cpu, Serves::Cpu)?);
     if depth.devices {
         devices::check(source, program, &samples);
     }
