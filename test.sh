@@ -18,12 +18,14 @@ native() {
 # Oclgrind is not thread-safe, and exits with 0 whatever it finds: each test reads its log. Its
 # check for uninitialised values cannot follow optimised code.
 under_oclgrind() {
+    local log="$tools/oclgrind.$BASHPID.log"
     KERNEL_TEST_TARGETS=oclgrind KERNEL_DEVICE=Oclgrind RUST_TEST_THREADS=1 \
         OPENCL_DYLIB_PATH=/usr/lib/oclgrind/liboclgrind-rt.so \
-        OCLGRIND_LOG="$tools/oclgrind.log" OCLGRIND_DATA_RACES=1 \
+        OCLGRIND_LOG="$log" OCLGRIND_DATA_RACES=1 \
         OCLGRIND_LOCAL_MEM_SIZE=262144 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable \
         "$@"
-    [ ! -s "$tools/oclgrind.log" ] || fail "Oclgrind found faults: see $tools/oclgrind.log"
+    [ ! -s "$log" ] || fail "Oclgrind found faults: see $log"
+    rm -f "$log"
 }
 
 oclgrind() {
@@ -43,8 +45,9 @@ soak-oclgrind() {
 case "${1-all}" in
 all)
     native --workspace --all-features
-    oclgrind --workspace --all-features --test kernels --test schedules --test targets \
-        --test guarantees
+    # Oclgrind's tests take one core each, so two run at a time, the longest first.
+    printf '%s\n' schedules kernels targets guarantees |
+        xargs -P 2 -n 1 ./test.sh oclgrind --workspace --all-features --quiet --test
     ;;
 native | oclgrind | soak | soak-oclgrind) "$@" ;;
 *) fail "usage: ./test.sh [native | oclgrind | soak | soak-oclgrind] [arguments]" ;;
