@@ -5,6 +5,7 @@
 #   ./test.sh                 everything
 #   ./test.sh native ARGS...  only `cargo test ARGS...`
 #   ./test.sh oclgrind ARGS...  only that, under Oclgrind
+#   ./test.sh bless           write the golden files again
 #   ./test.sh soak ARGS...    a long run of random scripts: see docs/guarantees.md
 #   ./test.sh soak-oclgrind ARGS...  the same, running each accepted script under Oclgrind
 set -euo pipefail
@@ -32,6 +33,10 @@ oclgrind() {
     OCLGRIND_UNINITIALIZED=1 under_oclgrind cargo test "$@" -- --skip large:: --skip native::
 }
 
+bless() {
+    UPDATE_EXPECT=1 cargo test --package golden
+}
+
 soak() {
     CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true \
         cargo run --release -p kernel-guarantees --bin soak -- "$@"
@@ -49,6 +54,6 @@ all)
     printf '%s\n' schedules kernels targets guarantees |
         xargs -P 2 -n 1 ./test.sh oclgrind --workspace --all-features --quiet --test
     ;;
-native | oclgrind | soak | soak-oclgrind) "$@" ;;
-*) fail "usage: ./test.sh [native | oclgrind | soak | soak-oclgrind] [arguments]" ;;
+native | oclgrind | bless | soak | soak-oclgrind) "$@" ;;
+*) fail "usage: ./test.sh [native | oclgrind | bless | soak | soak-oclgrind] [arguments]" ;;
 esac

@@ -81,7 +81,7 @@ fn each_library_stays_in_its_stage() {
 
 #[test]
 fn unsafe_code_is_only_in_the_back_ends() {
-    for directory in ["kernel-ir", "kernel-macros", "kernel-macros/compiler"] {
+    for directory in ["kernel-runtime/ir", "kernel-macros", "kernel-macros/compiler"] {
         let root = sources(&format!("{directory}/src")).into_iter().find(|file| file.0 == "lib.rs");
         assert!(root.unwrap().1.contains("#![forbid(unsafe_code)]"), "{directory} allows it");
     }

@@ -36,6 +36,7 @@ pub mod curl;
 pub mod dg_volume;
 pub mod distances;
 pub mod dot;
+pub mod everyday;
 pub mod gather;
 pub mod gemm;
 pub mod gradient;
