@@ -5,6 +5,8 @@
 tools="$PWD/.tools"
 export PATH="$tools/ispc/bin:$tools/python/bin:$PATH"
 export LD_LIBRARY_PATH="$tools/nvrtc/nvidia/cu13/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+# Only the random tests load it, each time in a process of its own, so no other test sees its device.
+export KERNEL_TEST_INTEL_OPENCL="$tools/intel/lib/libintelocl.so"
 
 fail() {
     echo "error: $*" >&2
@@ -28,8 +30,8 @@ install_system_packages() {
 }
 
 # The mpi crate needs libclang to build.
-install_system_packages gcc pkg-config python3-venv ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
-    openmpi-bin libopenmpi-dev libclang-dev
+install_system_packages gcc clang-19 pkg-config python3-venv ocl-icd-libopencl1 pocl-opencl-icd \
+    oclgrind openmpi-bin libopenmpi-dev libclang-dev
 
 if ! command -v ispc >/dev/null; then
     command -v micromamba >/dev/null || fail "install ispc, or micromamba to fetch it with"
@@ -48,4 +50,9 @@ fi
 
 if [ ! -e "$tools/nvrtc/nvidia/cu13/lib/libnvrtc.so.13" ]; then
     "$tools/python/bin/pip" install --quiet --upgrade --target "$tools/nvrtc" 'nvidia-cuda-nvrtc==13.*'
+fi
+
+if [ ! -e "$KERNEL_TEST_INTEL_OPENCL" ]; then
+    "$tools/python/bin/pip" install --quiet --no-compile --prefix "$tools/intel" \
+        'intel-opencl-rt==2026.*' 'intel-cmplr-lib-rt==2026.*'
 fi
