@@ -65,7 +65,7 @@ fn each_library_stays_in_its_stage() {
     let rules: [(&str, &[&str]); 7] = [
         ("proc_macro2::", &["syntax/", "host/"]),
         ("syn::", &["syntax/"]),
-        ("quote::", &["host/"]),
+        ("quote!", &["host/"]),
         ("kernel_isl::", &["solver/"]),
         ("fs::", &["syntax/includes"]),
         ("kernel_ir::reference", &["sema/"]),

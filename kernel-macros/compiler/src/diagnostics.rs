@@ -11,6 +11,29 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// Other places that take part.
     pub notes: Vec<(Span, String)>,
+    /// The name by which a kernel can allow this warning.
+    pub lint: Option<Lint>,
+}
+
+/// A kind of warning that `#[allow(…)]` on a kernel turns off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lint {
+    SequentialLoop,
+    TruncatedDivision,
+    SizeHidesConst,
+}
+
+impl Lint {
+    pub const ALL: [Lint; 3] =
+        [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SizeHidesConst];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Lint::SequentialLoop => "sequential_loop",
+            Lint::TruncatedDivision => "truncated_division",
+            Lint::SizeHidesConst => "size_hides_const",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +50,8 @@ pub type Result<T> = std::result::Result<T, Diagnostic>;
 impl Diagnostic {
     pub fn error(span: Span, message: impl Into<String>) -> Diagnostic {
         let message = message.into();
-        Diagnostic { severity: Severity::Error, span, message, help: None, notes: Vec::new() }
+        let (severity, notes) = (Severity::Error, Vec::new());
+        Diagnostic { severity, span, message, help: None, notes, lint: None }
     }
 
     pub fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
@@ -40,6 +64,11 @@ impl Diagnostic {
 
     pub fn help(self, help: impl Into<String>) -> Diagnostic {
         Diagnostic { help: Some(help.into()), ..self }
+    }
+
+    /// Lets a kernel allow this warning. The message that Rust prints then ends by saying how.
+    pub fn named(self, lint: Lint) -> Diagnostic {
+        Diagnostic { lint: Some(lint), ..self }
     }
 
     pub fn note(mut self, span: Span, note: impl Into<String>) -> Diagnostic {

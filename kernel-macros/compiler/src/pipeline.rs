@@ -84,6 +84,7 @@ fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Resu
         warnings.extend(build.warnings);
         report += &build.report;
     }
+    warnings.retain(|warning| !kernel.allows(warning));
     Ok(Compiled { instance, spec: Spec { program, variants }, report, warnings })
 }
 

@@ -18,7 +18,10 @@ pub fn diagnostics(
     for diagnostic in diagnostics {
         if diagnostic.severity == Severity::Warning {
             let notes = diagnostic.notes.iter().map(|(_, note)| format!("\nnote: {note}"));
-            let message = text(diagnostic) + &notes.collect::<String>();
+            let allow = diagnostic.lint.map(|lint| {
+                format!("\nnote: if this is meant, put `#[allow({})]` on the kernel", lint.name())
+            });
+            let message = text(diagnostic) + &notes.chain(allow).collect::<String>();
             let used = quote_spanned!(ends(diagnostic.span).0=> kernel_warning);
             tokens.extend(quote! {
                 #attributes

@@ -186,7 +186,7 @@ impl<'k> Context<'k> {
     }
 
     pub fn report_name(&mut self, diagnostic: Diagnostic) -> Reported {
-        if self.reporting == Reporting::Nothing {
+        if self.reporting == Reporting::Nothing || self.kernel.allows(&diagnostic) {
             return Reported;
         }
         let is_error = diagnostic.severity != Severity::Warning;

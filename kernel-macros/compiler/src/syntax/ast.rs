@@ -1,5 +1,6 @@
 //! A kernel as written. It holds no tokens, so it can cross threads.
 
+use crate::diagnostics::{Diagnostic, Lint};
 pub use crate::script::Name;
 use crate::script::Script;
 use kernel_ir::{Preamble, Span};
@@ -10,6 +11,8 @@ use std::sync::Arc;
 pub struct Kernel {
     /// Doc comments, and attributes that are Rust's rather than ours.
     pub attributes: Vec<Attribute>,
+    /// Our own warnings that `#[allow(…)]` named.
+    pub allowed: Vec<Lint>,
     /// The tokens of `pub` or `pub(…)`.
     pub visibility: Option<Span>,
     /// Without any `r#`; the token at its span has it.
@@ -233,6 +236,10 @@ pub enum Comparison {
 }
 
 impl Kernel {
+    pub fn allows(&self, warning: &Diagnostic) -> bool {
+        warning.lint.is_some_and(|lint| self.allowed.contains(&lint))
+    }
+
     /// Whether the kernel brings device code that the compiler cannot check, which makes its
     /// launcher an `unsafe fn`.
     pub fn has_unchecked_code(&self) -> bool {

@@ -2,8 +2,12 @@
 
 use super::ast::{Attribute, Generic, Kernel, Layout, Mode, Parameter};
 use super::parser::Parser;
-use crate::diagnostics::{Diagnostic, Result};
+use crate::diagnostics::{Diagnostic, Lint, Result};
 use kernel_ir::Span;
+use proc_macro2::{Group, TokenStream};
+use quote::ToTokens;
+use syn::punctuated::Punctuated;
+use syn::{Meta, MetaList};
 
 impl Parser {
     pub fn attributes(&mut self) -> Vec<Attribute> {
@@ -51,6 +55,7 @@ impl Parser {
         self.at += 1;
         let mut kernel = Kernel {
             attributes: Vec::new(),
+            allowed: Vec::new(),
             visibility,
             name: self.name("the kernel's name")?,
             generics: Vec::new(),
@@ -79,9 +84,33 @@ impl Parser {
     fn kernel_attribute(&mut self, attribute: Attribute, kernel: &mut Kernel) -> Result<()> {
         match attribute.name.as_str() {
             "ispc" => kernel.ispc = Some(self.attribute_rest(&attribute, |_| Ok(attribute.span))?),
+            "allow" => self.allow(attribute, kernel),
             _ => kernel.attributes.push(attribute),
         }
         Ok(())
+    }
+
+    /// Takes our own lints out of an `#[allow(…)]`. The rest is for Rust, even if it is malformed.
+    fn allow(&mut self, attribute: Attribute, kernel: &mut Kernel) {
+        let brackets = Span { first: attribute.span.first + 1, ..attribute.span };
+        let Some((mut list, lints)) = lint_list(self.tokens.table.tokens(brackets)) else {
+            return kernel.attributes.push(attribute);
+        };
+        let ours = |meta: &Meta| {
+            let path = meta.require_path_only().ok()?;
+            Lint::ALL.into_iter().find(|lint| path.is_ident(lint.name()))
+        };
+        kernel.allowed.extend(lints.iter().filter_map(ours));
+        let rest: Lints = lints.iter().filter(|meta| ours(meta).is_none()).cloned().collect();
+        if rest.len() < lints.len() {
+            // A `reason = "…"` cannot stand alone.
+            if rest.iter().all(|meta| matches!(meta, Meta::NameValue(_))) {
+                return;
+            }
+            list.tokens = rest.into_token_stream();
+            self.tokens.table.refill(brackets, list.into_token_stream());
+        }
+        kernel.attributes.push(attribute);
     }
 
     fn signature(&mut self, kernel: &mut Kernel) -> Result<()> {
@@ -204,6 +233,14 @@ impl Parser {
             return Err(self.expected(CHOICES));
         })
     }
+}
+
+type Lints = Punctuated<Meta, syn::Token![,]>;
+
+fn lint_list(brackets: TokenStream) -> Option<(MetaList, Lints)> {
+    let list: MetaList = syn::parse2(syn::parse2::<Group>(brackets).ok()?.stream()).ok()?;
+    let lints = list.parse_args_with(Lints::parse_terminated).ok()?;
+    Some((list, lints))
 }
 
 fn check_mode(parameter: &Parameter, output: bool, span: Span) -> Result<()> {

@@ -38,6 +38,15 @@ impl SpanTable {
         }
         trees.into_iter().collect()
     }
+
+    /// Changes what is emitted between the brackets at `span`.
+    pub(super) fn refill(&mut self, span: Span, contents: TokenStream) {
+        if let Some(TokenTree::Group(group)) = &mut self.entries[span.first as usize].tree {
+            let place = group.span();
+            *group = proc_macro2::Group::new(group.delimiter(), contents);
+            group.set_span(place);
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

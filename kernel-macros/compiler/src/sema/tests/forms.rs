@@ -221,3 +221,26 @@ fn hundreds_of_statements_are_quick() {
     );
     assert!(start.elapsed().as_secs() < 20, "{:?}", start.elapsed());
 }
+
+#[test]
+fn our_lints_are_taken_out_of_allow() {
+    use crate::diagnostics::Lint;
+    for (written, ours, rusts) in [
+        ("sequential_loop", &[Lint::SequentialLoop][..], ""),
+        ("truncated_division, reason = \"x\"", &[Lint::TruncatedDivision], ""),
+        (
+            "unused, sequential_loop, clippy::all,",
+            &[Lint::SequentialLoop],
+            "#[allow(unused,clippy::all)]",
+        ),
+        ("unused, other::sequential_loop", &[], "#[allow(unused,other::sequential_loop)]"),
+    ] {
+        let parsed = crate::syntax::parse_text(&format!("#[allow({written})] kernel K();"));
+        let kernel = &parsed.kernels[0];
+        let left = kernel.attributes.iter().map(|each| parsed.spans.tokens(each.span).to_string());
+        assert_eq!(
+            (&kernel.allowed[..], &*left.collect::<String>().replace(' ', "")),
+            (ours, rusts)
+        );
+    }
+}
