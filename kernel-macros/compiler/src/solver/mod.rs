@@ -14,16 +14,20 @@ mod formula;
 mod project;
 mod row;
 mod search;
+mod shortcuts;
 mod simplify;
 mod system;
 #[cfg(test)]
 mod tests;
 
+pub use shortcuts::clash;
+
 use facts::Facts;
-use formula::Columns;
+use formula::{Columns, Formula};
 use kernel_ir::{Aff, Atom, Cond, Var};
 use row::{Row, narrow};
 use search::Search;
+use shortcuts::plainly_follows;
 use std::collections::BTreeMap;
 
 /// A value for each variable of a question.
@@ -74,8 +78,18 @@ impl Solver {
         if self.contradictory || context.is_false() || claim.is_true() {
             return true;
         }
+        let known = context.conjuncts();
+        let open: Vec<&Cond> =
+            claim.conjuncts().iter().filter(|part| !plainly_follows(known, part)).collect();
+        if open.is_empty() {
+            return true;
+        }
         let mut columns = Columns::new(&self.facts);
-        let (context, negated) = (columns.formula(context), columns.formula(claim));
+        let context = columns.formula(context);
+        let negated = match open[..] {
+            [only] => columns.formula(only),
+            _ => Formula::And(open.iter().map(|part| columns.formula(part)).collect()),
+        };
         let mut search = Search::under(&columns, None);
         search.assume(&context, true);
         if !claim.is_false() {

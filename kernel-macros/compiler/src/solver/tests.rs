@@ -4,6 +4,7 @@ use super::*;
 use kernel_ir::{Bound, Limit, Vars};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 const VARS: u32 = 4;
@@ -23,6 +24,13 @@ impl Random {
             sum = sum + term * [1, -1, 1, -1, 2, -2, 3, -3, 5, -7][self.0.random_range(0..10)];
         }
         sum
+    }
+
+    /// A comparison of one of the `sums` with a constant.
+    fn about(&mut self, sums: &[Aff]) -> Cond {
+        let sum = sums[self.0.random_range(0..sums.len())].clone();
+        let sum = sum * [1, -1][self.0.random_range(0..2)] + self.0.random_range(-2..=4);
+        if self.0.random_ratio(1, 6) { Cond::zero(sum) } else { Cond::non_negative(sum) }
     }
 
     fn var(&mut self) -> Var {
@@ -79,6 +87,9 @@ fn emptiness_samples_and_implications_match_enumeration() {
             let claim = random.cond(1) | random.cond(1);
             let expected = inside.iter().all(|point| holds(&claim, point));
             assert_eq!(solver.implies(set, &claim), expected, "{set:?} {claim:?}");
+            let broken = solver.counterexample(set, &claim);
+            let broken = broken.map(|p| std::array::from_fn(|at| p[&Var(at as u32)]));
+            assert!(broken.map_or(expected, |p| inside.contains(&&p) && !holds(&claim, &p)));
         }
     });
 }
@@ -98,14 +109,47 @@ fn ranges_match_enumeration() {
 #[test]
 fn projections_match_enumeration() {
     trials(300, |solver, set, points, _| {
-        let projected = solver.project(set, &|var| var.0 >= 2);
-        assert!(!projected.any_var(|var| var.0 >= 2));
+        let hidden = |var: Var| var.0 >= 2;
         let seen: BTreeSet<_> =
             points.iter().filter(|point| holds(set, point)).map(|p| (p[0], p[1])).collect();
-        for point in points.iter().filter(|point| point[2..] == [0, 0]) {
-            assert_eq!(holds(&projected, point), seen.contains(&(point[0], point[1])), "{set:?}");
+        for projected in [solver.project(set, &hidden), solver.exists(set.clone(), &hidden)] {
+            assert!(!projected.any_var(hidden));
+            for point in points.iter().filter(|point| point[2..] == [0, 0]) {
+                let expected = seen.contains(&(point[0], point[1]));
+                assert_eq!(holds(&projected, point), expected, "{set:?}");
+            }
         }
     });
+}
+
+/// The shortcuts match parts with the same terms, so each condition here draws on a few sums.
+#[test]
+fn shortcuts_claim_only_what_enumeration_confirms() {
+    let (follows, clashes) = (Cell::new(0), Cell::new(0));
+    trials(150, |_, _, points, random| {
+        let (x, y) = (random.aff(0).filter(|_| true), Aff::from(random.var()));
+        let terms = x.terms().iter().map(|term| Aff::term(term.0.clone(), 1));
+        let sums: Vec<Aff> = terms.chain([x.clone(), y, random.aff(1)]).collect();
+        for _ in 0..12 {
+            let known = Cond::all((0..4).map(|_| random.about(&sums)));
+            let claim = match random.0.random_range(0..4) {
+                0 => random.about(&sums) | random.about(&sums),
+                1 => random.about(&sums) & random.about(&sums),
+                _ => random.about(&sums),
+            };
+            for (found, count, value) in [
+                (plainly_follows(known.conjuncts(), &claim), &follows, true),
+                (clash(&known, &claim), &clashes, false),
+            ] {
+                let mut inside = points.iter().filter(|point| holds(&known, point)).peekable();
+                if found && inside.peek().is_some() {
+                    count.set(count.get() + 1);
+                    assert!(inside.all(|p| holds(&claim, p) == value), "{known:?} {claim:?}");
+                }
+            }
+        }
+    });
+    assert!(follows.get() > 50 && clashes.get() > 50, "{follows:?} {clashes:?}");
 }
 
 #[test]

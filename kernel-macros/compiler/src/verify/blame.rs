@@ -1,31 +1,31 @@
 //! Finds the directive at fault for a failed check.
 
 use super::Checker;
+use super::accesses::{At, LeafAccess};
+use super::nests::LeafNest;
 use super::order::{Cause, Found};
-use super::places::Place;
-use super::sets::value_at;
-use super::touches::{At, Touch};
 use super::values::stored;
+use super::variables::value_at;
 use crate::solver::Point;
 use kernel_ir::{ExprKind, Span};
 
 impl Checker<'_> {
     /// The directive that added a leaf, or that made the buffer which an access reaches.
-    pub(super) fn maker(&self, touch: &Touch) -> Option<Span> {
-        let targets = touch.place.leaf.work.assignments.iter().map(|each| each.target.array);
-        let mut arrays = [touch.array()].into_iter().chain(targets);
-        let copied = || match &stored(touch).kind {
+    pub(super) fn maker(&self, access: &LeafAccess) -> Option<Span> {
+        let targets = access.nest.leaf.work.assignments.iter().map(|each| each.target.array);
+        let mut arrays = [access.array()].into_iter().chain(targets);
+        let copied = || match &stored(access).kind {
             ExprKind::Load(source) => self.tree.buffers.get(&source.array),
             _ => None,
         };
         let buffer = arrays.find_map(|array| self.tree.buffers.get(&array));
-        buffer.or_else(|| touch.is_transfer().then(copied)?).map(|buffer| buffer.blame)
+        buffer.or_else(|| access.is_transfer().then(copied)?).map(|buffer| buffer.blame)
     }
 
     /// The directive that put two instances on different groups or work items.
     pub(super) fn spreader(&self, a: At, b: At, point: &Point) -> Option<Span> {
         let differs = |var| value_at(point, &a.var(var)) != value_at(point, &b.var(var));
-        let (first, second) = (a.touch.place, b.touch.place);
+        let (first, second) = (a.access.nest, b.access.nest);
         let groups = first.launch.groups.iter().filter(|axis| differs(axis.var));
         let fields = || first.map.fields.iter().chain(&second.map.fields);
         let moved = fields().filter(|field| field.digits.iter().any(|(var, _)| differs(*var)));
@@ -34,18 +34,14 @@ impl Checker<'_> {
     }
 
     /// Any directive that shaped a leaf's loops, from `depth` inwards first.
-    pub(super) fn shaper(place: &Place, depth: usize) -> Option<Span> {
-        let (outer, inner) = place.path.loops.split_at(depth.min(place.path.loops.len()));
-        let loops = inner.iter().chain(outer).copied().chain(&place.launch.groups);
-        loops
-            .map(|each| each.blame)
-            .chain(place.map.fields.iter().map(|f| f.blame))
-            .flatten()
-            .next()
+    pub(super) fn shaper(nest: &LeafNest, depth: usize) -> Option<Span> {
+        let (outer, inner) = nest.path.loops.split_at(depth.min(nest.path.loops.len()));
+        let loops = inner.iter().chain(outer).copied().chain(&nest.launch.groups);
+        loops.map(|each| each.blame).chain(nest.map.fields.iter().map(|f| f.blame)).flatten().next()
     }
 
     pub(super) fn culprit(&self, a: At, b: At, found: &Found, staged: Option<Span>) -> Span {
-        let (first, second) = (a.touch.place, b.touch.place);
+        let (first, second) = (a.access.nest, b.access.nest);
         let direct = match found.cause {
             Cause::Groups(each) | Cause::Lanes(each) => each.blame,
             Cause::Items => self.spreader(a, b, &found.point),

@@ -1,18 +1,18 @@
 //! A working copy is loaded before it is read, and gives back all that was written and no more.
 
+use super::accesses::{At, LeafAccess};
 use super::order::{ahead, not_before};
 use super::storage::ways_to_fail;
-use super::touches::{At, Touch};
 use super::{Checker, Outcome};
 use crate::tree::{Holds, Space};
 use kernel_ir::{ArrayId, Cond};
 
 /// The accesses to a working copy, by what they do.
 pub struct Traffic<'a> {
-    pub copied_in: Vec<&'a Touch<'a>>,
-    pub copied_out: Vec<&'a Touch<'a>>,
+    pub copied_in: Vec<&'a LeafAccess<'a>>,
+    pub copied_out: Vec<&'a LeafAccess<'a>>,
     /// The program's own accesses, which the copy takes in place of its argument.
-    pub redirected: Vec<&'a Touch<'a>>,
+    pub redirected: Vec<&'a LeafAccess<'a>>,
 }
 
 impl<'a> Checker<'a> {
@@ -26,8 +26,8 @@ impl<'a> Checker<'a> {
 
     pub(super) fn traffic(&self, copy: ArrayId) -> Traffic<'a> {
         let (transfers, redirected): (Vec<_>, _) =
-            self.touches(copy).iter().partition(|touch| touch.is_transfer());
-        let (copied_in, copied_out) = transfers.into_iter().partition(|touch| touch.site.writes);
+            self.accesses(copy).iter().partition(|access| access.is_transfer());
+        let (copied_in, copied_out) = transfers.into_iter().partition(|access| access.site.writes);
         Traffic { copied_in, copied_out, redirected }
     }
 
@@ -48,43 +48,49 @@ impl<'a> Checker<'a> {
             }
         }
         self.no_stray_races(copy)?;
-        for touch in redirected.iter().chain(&copied_out) {
-            copied_in.iter().try_for_each(|load| self.precedes(load, touch))?;
-            if touch.site.writes {
-                copied_out.iter().try_for_each(|store| self.precedes(touch, store))?;
-                let saved = self.served(touch, &copied_out, At::same_content);
-                if let Some(point) = self.sets.counterexample(&touch.at(0).set(), &saved) {
-                    return Err(self.unsaved(touch, &point));
+        for access in redirected.iter().chain(&copied_out) {
+            copied_in.iter().try_for_each(|load| self.precedes(load, access))?;
+            if access.site.writes {
+                copied_out.iter().try_for_each(|store| self.precedes(access, store))?;
+                let saved = self.served(access, &copied_out, At::same_content);
+                if let Some(point) = self.solver.counterexample(&access.at(0).set(), &saved) {
+                    return Err(self.unsaved(access, &point));
                 }
             }
-            if (!touch.site.writes || touch.site.atomic.is_some()) && !self.is_copied_in(touch) {
-                let set = self.served(touch, &copied_in, At::same_content)
-                    | self.served(touch, &certain, |w, r| w.same_content(r) & ahead(w, r));
-                if let Some(point) = self.sets.counterexample(&touch.at(0).set(), &set) {
-                    return Err(self.uninitialised(touch, &point));
+            if (!access.site.writes || access.site.atomic.is_some()) && !self.is_copied_in(access) {
+                let set = self.served(access, &copied_in, At::same_content)
+                    | self.served(access, &certain, |w, r| w.same_content(r) & ahead(w, r));
+                if let Some(point) = self.solver.counterexample(&access.at(0).set(), &set) {
+                    return Err(self.uninitialised(access, &point));
                 }
             }
         }
         for store in &copied_out {
             let modified = self.served(store, &certain, At::same_content);
-            if !self.sets.implies(&store.at(0).set(), &modified) {
+            if !self.solver.implies(&store.at(0).set(), &modified) {
                 copied_in.iter().try_for_each(|load| self.restores(load, store, &modified))?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn is_copied_in(&self, touch: &'a Touch<'a>) -> bool {
-        let loaded = self.served(touch, &self.traffic(touch.array()).copied_in, At::same_content);
-        self.sets.implies(&touch.at(0).set(), &loaded)
+    pub(super) fn is_copied_in(&self, access: &'a LeafAccess<'a>) -> bool {
+        let loaded = self.served(access, &self.traffic(access.array()).copied_in, At::same_content);
+        self.solver.implies(&access.at(0).set(), &loaded)
     }
 
     /// Nothing writes an element between its being copied in and being copied out unmodified.
-    fn restores(&self, load: &'a Touch<'a>, store: &'a Touch<'a>, modified: &Cond) -> Outcome {
+    fn restores(
+        &self,
+        load: &'a LeafAccess<'a>,
+        store: &'a LeafAccess<'a>,
+        modified: &Cond,
+    ) -> Outcome {
         let (held, load) = (store.at(0), load.at(2));
-        let argument = self.touches(self.original(store.array()));
-        let (store, fetch) = (self.outside(store).at(0), self.outside(load.touch).at(2));
-        for other in argument.iter().filter(|touch| touch.site.writes).map(|touch| touch.at(1)) {
+        let argument = self.accesses(self.original(store.array()));
+        let (store, fetch) = (self.outside(store).at(0), self.outside(load.access).at(2));
+        for other in argument.iter().filter(|access| access.site.writes).map(|access| access.at(1))
+        {
             let too_late = not_before(other, fetch, Space::Global).into_iter().map(|c| c.cond);
             let found = self.hazard_among(
                 store,
@@ -102,10 +108,10 @@ impl<'a> Checker<'a> {
     }
 
     /// The other end of a transfer: its access to the argument.
-    pub(super) fn outside(&self, transfer: &'a Touch<'a>) -> &'a Touch<'a> {
-        let argument = self.touches(self.original(transfer.array()));
-        let other_end = |touch: &&Touch| {
-            touch.place.id == transfer.place.id && touch.element == transfer.element
+    pub(super) fn outside(&self, transfer: &'a LeafAccess<'a>) -> &'a LeafAccess<'a> {
+        let argument = self.accesses(self.original(transfer.array()));
+        let other_end = |access: &&LeafAccess| {
+            access.nest.id == transfer.nest.id && access.element == transfer.element
         };
         argument.iter().find(other_end).expect("a transfer's form was checked")
     }

@@ -1,9 +1,9 @@
 //! Accesses that conflict keep the program's order.
 
+use super::accesses::{At, LeafAccess};
 use super::order::{earlier, not_before, races};
 use super::repeats::representatives;
 use super::storage::conflicting;
-use super::touches::{At, Touch};
 use super::{Checker, Outcome};
 use crate::tree::Space;
 use kernel_ir::{ArrayId, Cond, Program};
@@ -12,11 +12,11 @@ use kernel_ir::{ArrayId, Cond, Program};
 #[derive(Clone)]
 pub struct Use<'a> {
     /// The access that reaches the array or its working copy.
-    pub touch: &'a Touch<'a>,
+    pub access: &'a LeafAccess<'a>,
     /// If a producer makes it: each store to a buffer and the load that takes the value on.
-    pub hops: Vec<(&'a Touch<'a>, &'a Touch<'a>)>,
+    pub hops: Vec<(&'a LeafAccess<'a>, &'a LeafAccess<'a>)>,
     /// The transfer through which an access to a working copy takes effect on the argument.
-    pub transfer: Option<&'a Touch<'a>>,
+    pub transfer: Option<&'a LeafAccess<'a>>,
 }
 
 /// A use as the first or second of a pair. The first has the even copies of the variables.
@@ -32,7 +32,7 @@ impl<'a> Side<'_, 'a> {
     }
 
     pub fn access(self) -> At<'a> {
-        self.of.touch.at(self.side)
+        self.of.access.at(self.side)
     }
 
     /// The access of the statement that the value is for.
@@ -67,13 +67,13 @@ impl<'a> Checker<'a> {
     }
 
     fn uses(&self, array: ArrayId) -> Vec<Use<'a>> {
-        let touches = self.touches(array).iter().filter(|touch| !touch.is_transfer());
+        let accesses = self.accesses(array).iter().filter(|access| !access.is_transfer());
         let mut open: Vec<Use> =
-            touches.rev().map(|touch| Use { touch, hops: Vec::new(), transfer: None }).collect();
+            accesses.rev().map(|access| Use { access, hops: Vec::new(), transfer: None }).collect();
         let mut found = Vec::new();
         while let Some(each) = open.pop() {
-            let last = each.hops.last().map_or(each.touch, |(_, load)| load);
-            if last.place.statement().is_some() {
+            let last = each.hops.last().map_or(each.access, |(_, load)| load);
+            if last.nest.statement().is_some() {
                 found.push(each);
                 continue;
             }
@@ -82,7 +82,7 @@ impl<'a> Checker<'a> {
                 if each.hops.iter().any(|(earlier, _)| earlier.array() == store.array()) {
                     continue;
                 }
-                for load in self.touches(store.array()).iter().filter(|t| !t.site.writes) {
+                for load in self.accesses(store.array()).iter().filter(|t| !t.site.writes) {
                     let mut longer = each.clone();
                     longer.hops.push((store, load));
                     open.push(longer);
@@ -94,14 +94,14 @@ impl<'a> Checker<'a> {
 
     /// When an access to a working copy counts for everything outside that copy.
     fn effects(&self, each: Use<'a>) -> Vec<Use<'a>> {
-        let (site, traffic) = (&each.touch.site, self.traffic(each.touch.array()));
+        let (site, traffic) = (&each.access.site, self.traffic(each.access.array()));
         let mut transfers = Vec::new();
         if site.writes {
             transfers.extend(traffic.copied_out.into_iter().map(Some));
         }
         if !site.writes || site.atomic.is_some() {
             transfers.extend(traffic.copied_in.into_iter().map(Some));
-            if !self.is_copied_in(each.touch) {
+            if !self.is_copied_in(each.access) {
                 transfers.push(None);
             }
         }
@@ -116,11 +116,11 @@ impl<'a> Checker<'a> {
     }
 
     fn pairs_keep_order(&self, uses: &[&Use<'a>], space: Space, on_original: bool) -> Outcome {
-        let writers: Vec<&Use> = uses.iter().copied().filter(|u| u.touch.site.writes).collect();
+        let writers: Vec<&Use> = uses.iter().copied().filter(|u| u.access.site.writes).collect();
         for first in uses {
-            let others = if first.touch.site.writes { uses } else { &writers };
+            let others = if first.access.site.writes { uses } else { &writers };
             for second in others {
-                if first.touch.plainly_misses(second.touch)
+                if first.access.plainly_misses(second.access)
                     || plainly_in_order(self.program, first, second)
                 {
                     continue;
@@ -140,9 +140,9 @@ impl<'a> Checker<'a> {
         on_original: bool,
     ) -> Outcome {
         let (a, b) = (first.access(), second.access());
-        let redirected = |at: At| on_original && self.holds(at.touch.array()).is_some();
-        let atomic = a.touch.site.atomic;
-        if atomic.is_some() && atomic == b.touch.site.atomic && !redirected(a) && !redirected(b) {
+        let redirected = |at: At| on_original && self.holds(at.access.array()).is_some();
+        let atomic = a.access.site.atomic;
+        if atomic.is_some() && atomic == b.access.site.atomic && !redirected(a) && !redirected(b) {
             return Ok(());
         }
         let ways = self.program_order(first.consumer(), second.consumer());
@@ -155,7 +155,7 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         let mut given = a.same_element(b);
-        if a.touch.array() == b.touch.array() {
+        if a.access.array() == b.access.array() {
             given = given & if redirected(a) { !a.same_instance(b) } else { a.same_instance(b) };
         }
         let links = || self.links(first) & self.links(second);
@@ -167,10 +167,10 @@ impl<'a> Checker<'a> {
 
     /// The access at which a use takes effect.
     fn moment(&self, side: Side<'_, 'a>) -> At<'a> {
-        side.transfer().map_or(side.access(), |at| self.outside(at.touch).at(at.copy))
+        side.transfer().map_or(side.access(), |at| self.outside(at.access).at(at.copy))
     }
 
-    /// Ties together the instances that take part in a use.
+    /// Relates the instances that take part in a use.
     fn links(&self, side: Side<'_, 'a>) -> Cond {
         let mut parts = Vec::new();
         for (position, (store, load)) in side.of.hops.iter().enumerate() {
@@ -186,7 +186,7 @@ impl<'a> Checker<'a> {
     /// The ways in which one statement's access comes before another's in the program.
     fn program_order(&self, a: At<'a>, b: At<'a>) -> Vec<Cond> {
         let (Some((first, left)), Some((second, right))) =
-            (a.touch.place.statement(), b.touch.place.statement())
+            (a.access.nest.statement(), b.access.nest.statement())
         else {
             return Vec::new();
         };
@@ -202,19 +202,19 @@ impl<'a> Checker<'a> {
             ways.push(same.clone() & earlier(each, left.clone(), right.clone()));
             same = same & Cond::equal(left, right);
         }
-        if (first, a.touch.turn) < (second, b.touch.turn) {
+        if (first, a.access.turn) < (second, b.access.turn) {
             ways.push(same);
         }
         ways
     }
 
-    /// Producers and transfers may touch more than the program does, and must not race there.
+    /// Producers and transfers may reach more than the program does, and must not race there.
     pub(super) fn no_stray_races(&self, array: ArrayId) -> Outcome {
-        if self.touches(array).iter().all(|touch| touch.place.statement().is_some()) {
+        if self.accesses(array).iter().all(|access| access.nest.statement().is_some()) {
             return Ok(());
         }
-        for (a, b) in conflicting(self.touches(array)) {
-            if a.touch.place.statement().is_none() || b.touch.place.statement().is_none() {
+        for (a, b) in conflicting(self.accesses(array)) {
+            if a.access.nest.statement().is_none() || b.access.nest.statement().is_none() {
                 self.no_race(a, b, races(a, b, self.space(array)), || a.same_location(b))?;
             }
         }
@@ -225,7 +225,7 @@ impl<'a> Checker<'a> {
 /// Whether two statements run one after the other, in the program and in the tree alike. Most
 /// pairs in a long kernel do, and need no set built.
 fn plainly_in_order(program: &Program, a: &Use, b: &Use) -> bool {
-    let (first, second) = (a.touch.place, b.touch.place);
+    let (first, second) = (a.access.nest, b.access.nest);
     let (Some((earlier, _)), Some((later, _))) = (first.statement(), second.statement()) else {
         return false;
     };

@@ -1,7 +1,7 @@
 //! Whether two expressions have one value, once each load of a buffer is what it names.
 
 use super::Checker;
-use super::places::Place;
+use super::nests::LeafNest;
 use crate::analysis::{implied, sites};
 use crate::tree::Holds;
 use kernel_ir::{Access, Aff, ArrayId, Cond, DataRead, Expr, ExprKind, Reduction, Subscript, Var};
@@ -60,9 +60,9 @@ pub struct Comparison<'c, 'a> {
 }
 
 impl<'c, 'a> Comparison<'c, 'a> {
-    pub fn at(checker: &'c Checker<'a>, place: &Place<'a>) -> Self {
-        let reads = place.reads().map(|read| (read.var, (&read.value, Bindings::default())));
-        Comparison { checker, context: place.set.clone(), reads: reads.collect() }
+    pub fn at(checker: &'c Checker<'a>, nest: &LeafNest<'a>) -> Self {
+        let reads = nest.reads().map(|read| (read.var, (&read.value, Bindings::default())));
+        Comparison { checker, context: nest.set.clone(), reads: reads.collect() }
     }
 
     pub fn exprs(&mut self, given: &'a Expr, meant: &'a Expr, bindings: &Bindings) -> bool {
@@ -80,7 +80,7 @@ impl<'c, 'a> Comparison<'c, 'a> {
             let mut known = self.reads.clone();
             known.sort_by_key(|(var, _)| *var != read.var);
             let found = known.into_iter().find(|(_, term)| self.same(term.clone(), value.clone()));
-            let var = found.map_or_else(|| self.checker.sets.fresh(), |(var, _)| var);
+            let var = found.map_or_else(|| self.checker.variables.fresh(), |(var, _)| var);
             self.reads.push((var, value));
             bindings = bindings.with([(read.var, var.into())]);
         }
@@ -161,11 +161,11 @@ impl<'c, 'a> Comparison<'c, 'a> {
     }
 
     fn follows(&self, claim: Cond) -> bool {
-        claim.is_true() || self.checker.sets.implies(&self.context, &claim)
+        claim.is_true() || self.checker.solver.implies(&self.context, &claim)
     }
 
     fn entails(&self, premise: &Cond, claim: &Cond) -> bool {
-        self.checker.sets.implies(&(self.context.clone() & premise.clone()), claim)
+        self.checker.solver.implies(&(self.context.clone() & premise.clone()), claim)
     }
 
     fn equivalent(&self, left: &Cond, right: &Cond) -> bool {
@@ -217,7 +217,7 @@ impl<'c, 'a> Comparison<'c, 'a> {
             for var in domain.vars() {
                 let reused = reuse.iter().find(|(own, fresh)| *own == var && !flat.binds(*fresh));
                 flat.loops
-                    .push(reused.copied().unwrap_or_else(|| (var, self.checker.sets.fresh())));
+                    .push(reused.copied().unwrap_or_else(|| (var, self.checker.variables.fresh())));
             }
             let loops = flat.loops[start..].iter().map(|(own, fresh)| (*own, Aff::from(*fresh)));
             let inner = self.bind_reads(&domain.reads, outer).with(loops);
@@ -261,7 +261,8 @@ impl<'c, 'a> Comparison<'c, 'a> {
         let right = self.flatten(right, &[])?;
         let paired = Cond::all_equal(&left.origin, &right.origin);
         let onto = |from: &Flat, to: &Flat| {
-            let image = self.checker.sets.exists(to.set.clone() & paired.clone(), &|v| to.binds(v));
+            let image =
+                self.checker.solver.exists(to.set.clone() & paired.clone(), &|v| to.binds(v));
             self.is_one_to_one(from) && self.entails(&from.set, &image)
         };
         if left.origin.len() != right.origin.len() || !onto(&left, &right) || !onto(&right, &left) {
@@ -279,13 +280,13 @@ impl<'c, 'a> Comparison<'c, 'a> {
     }
 
     fn is_one_to_one(&self, flat: &Flat) -> bool {
-        let sets = self.checker.sets;
-        let second = |var: Var| flat.binds(var).then(|| Aff::from(sets.var(var, 1)));
+        let Checker { variables, solver, .. } = self.checker;
+        let second = |var: Var| flat.binds(var).then(|| Aff::from(variables.var(var, 1)));
         let named = |var: Var| flat.origin.iter().any(|index| index.as_var() == Some(var));
         let others = flat.loops.iter().map(|(_, var)| *var).filter(|var| !named(*var));
-        let differ = Cond::any(others.map(|var| Cond::less(var, sets.var(var, 1))));
+        let differ = Cond::any(others.map(|var| Cond::less(var, variables.var(var, 1))));
         let origin: Vec<Aff> = flat.origin.iter().map(|index| index.substitute(&second)).collect();
-        sets.is_empty(&Cond::all([
+        solver.is_empty(&Cond::all([
             differ,
             self.context.clone(),
             flat.set.clone(),

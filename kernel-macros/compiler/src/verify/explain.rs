@@ -1,12 +1,12 @@
 //! Turns a failed check into an error, with a concrete example and what to do.
 
 use super::Checker;
+use super::accesses::{At, LeafAccess};
 use super::dependences::Side;
+use super::nests::LeafNest;
 use super::order::{Cause, Found, lacks_barrier};
-use super::places::Place;
-use super::sets::value_at;
-use super::touches::{At, Touch};
 use super::values::{Risk, stored};
+use super::variables::value_at;
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::solver::Point;
 use crate::tree::{Role, Space};
@@ -52,7 +52,7 @@ fn values(point: &Point, affs: &[kernel_ir::Aff]) -> Vec<i64> {
 }
 
 fn verb(at: At) -> &'static str {
-    match (at.touch.site.writes, at.touch.is_certain()) {
+    match (at.access.site.writes, at.access.is_certain()) {
         (true, true) => "writes",
         (true, false) => "may write",
         (false, true) => "reads",
@@ -74,7 +74,7 @@ impl<'a> Checker<'a> {
     }
 
     fn show_element(&self, at: At, point: &Point) -> String {
-        let array = self.original(at.touch.array());
+        let array = self.original(at.access.array());
         let implicit = match self.tree.arrays[array.0].kind {
             ArrayKind::Temporary { implicit } if self.holds(array).is_none() => implicit,
             _ => 0,
@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
 
     /// Who makes an access: an iteration of a statement, or a step that a directive added.
     fn show_actor(&self, at: At, point: &Point) -> String {
-        let leaf = at.touch.place.leaf;
+        let leaf = at.access.nest.leaf;
         let target =
             leaf.work.assignments.first().map_or("", |first| self.name(first.target.array));
         match &leaf.role {
@@ -200,14 +200,14 @@ impl<'a> Checker<'a> {
 
     fn conflict(&self, accesses: [At; 2], consumers: [At; 2], point: &Point) -> Option<Conflict> {
         let [first, second] = [0, 1].map(|side| {
-            let (statement, indices) = consumers[side].touch.place.statement()?;
+            let (statement, indices) = consumers[side].access.nest.statement()?;
             let indices = values(point, &consumers[side].affs(indices));
-            Some(Iteration { statement, indices, writes: accesses[side].touch.site.writes })
+            Some(Iteration { statement, indices, writes: accesses[side].access.site.writes })
         });
-        let by_data = |at: &At| !at.touch.is_certain() || !at.touch.reads().is_empty();
+        let by_data = |at: &At| !at.access.is_certain() || !at.access.reads().is_empty();
         Some(Conflict {
             sizes: self.sizes(point),
-            array: self.original(accesses[0].touch.array()),
+            array: self.original(accesses[0].access.array()),
             element: values(point, &accesses[0].element()),
             iterations: [first?, second?],
             depends_on_data: accesses.iter().chain(&consumers).any(by_data),
@@ -217,7 +217,7 @@ impl<'a> Checker<'a> {
     /// "with `n = 2`, iteration `i = 0` writes `a[0]` and iteration `i = 1` then reads it"
     fn show_pair(&self, accesses: [At; 2], actors: [At; 2], point: &Point, then: &str) -> String {
         let [first, mut second] = actors.map(|actor| self.show_actor(actor, point));
-        let [a, b] = actors.map(|actor| actor.touch.place);
+        let [a, b] = actors.map(|actor| actor.access.nest);
         if a.id != b.id && second.starts_with("iteration") && a.statement().is_some() {
             second += " of another statement";
         }
@@ -237,11 +237,11 @@ impl<'a> Checker<'a> {
         if self.program.statements.len() == 1 {
             return error;
         }
-        let sides = if actors[0].touch.place.id == actors[1].touch.place.id { 1 } else { 2 };
+        let sides = if actors[0].access.nest.id == actors[1].access.nest.id { 1 } else { 2 };
         for (access, actor) in accesses.into_iter().zip(actors).take(sides) {
-            let (site, verb) = (&access.touch.site, verb(access));
+            let (site, verb) = (&access.access.site, verb(access));
             let (who, what) = (self.show_actor(actor, point), self.show_element(access, point));
-            if site.access.span != error.span && actor.touch.place.statement().is_some() {
+            if site.access.span != error.span && actor.access.nest.statement().is_some() {
                 error = error.note(site.access.span, format!("{who} {verb} {what} here"));
             }
         }
@@ -256,12 +256,12 @@ impl<'a> Checker<'a> {
     ) -> Box<Refusal> {
         let (accesses, actors) = (sides.map(Side::access), sides.map(Side::consumer));
         let staged = [early, late].into_iter().find_map(|at| {
-            let redirected = self.holds(at.touch.array()).is_some();
-            (redirected || at.touch.place.statement().is_none()).then(|| self.maker(at.touch))?
+            let redirected = self.holds(at.access.array()).is_some();
+            (redirected || at.access.nest.statement().is_none()).then(|| self.maker(at.access))?
         });
         let pair = self.show_pair(accesses, actors, &found.point, "then ");
         let but = match found.cause {
-            Cause::Reversed(_) if staged.is_some() && !late.touch.site.writes => {
+            Cause::Reversed(_) if staged.is_some() && !late.access.site.writes => {
                 "the staged copy would be made before that write"
             }
             Cause::Reversed(_) if staged.is_some() => "staging would swap the two",
@@ -284,13 +284,13 @@ impl<'a> Checker<'a> {
     pub(super) fn race(&self, a: At, b: At, found: &Found) -> Box<Refusal> {
         let pair = self.show_pair([a, b], [a, b], &found.point, "");
         let fault = format!("{pair}, but {}", self.show_cause(found.cause));
-        let chosen = a.touch.storage.and_then(|storage| storage.blame);
-        let span = chosen.or(self.maker(a.touch)).or(self.maker(b.touch));
+        let chosen = a.access.storage.and_then(|storage| storage.blame);
+        let span = chosen.or(self.maker(a.access)).or(self.maker(b.access));
         let span = span.unwrap_or_else(|| self.culprit(a, b, found, None));
         if lacks_barrier(a, b, found.cause) {
             return bug(span, fault);
         }
-        let help = match (found.cause, a.touch.storage) {
+        let help = match (found.cause, a.access.storage) {
             (Cause::Groups(_), Some(_)) => {
                 "groups cannot share it: keep it in local or private memory"
             }
@@ -302,9 +302,9 @@ impl<'a> Checker<'a> {
 
     /// A temporary's element that is used beyond the group or work item that holds it.
     pub(super) fn out_of_reach(&self, a: At, b: At, point: &Point) -> Box<Refusal> {
-        let array = a.touch.array();
+        let array = a.access.array();
         let (name, space) = (self.name(array), space_name(self.space(array)));
-        let groups = a.touch.place.launch.groups.iter();
+        let groups = a.access.nest.launch.groups.iter();
         let other_group = groups
             .map(|axis| axis.var)
             .any(|v| value_at(point, &a.var(v)) != value_at(point, &b.var(v)));
@@ -316,16 +316,16 @@ impl<'a> Checker<'a> {
         };
         let pair = self.show_pair([a, b], [a, b], point, "");
         let message = format!("`{name}` cannot be {space}: {pair} {owner}");
-        let chosen = a.touch.storage.and_then(|storage| storage.blame);
+        let chosen = a.access.storage.and_then(|storage| storage.blame);
         let Some(span) = chosen.or(self.spreader(a, b, point)) else {
-            return bug(b.touch.site.access.span, message);
+            return bug(b.access.site.access.span, message);
         };
         let diagnostic =
             self.with_notes(Diagnostic::error(span, message).help(help), [a, b], [a, b], point);
         Box::new(Refusal { diagnostic, conflict: self.conflict([a, b], [a, b], point) })
     }
 
-    pub(super) fn across_launches(&self, first: &Touch, second: &Touch) -> Box<Refusal> {
+    pub(super) fn across_launches(&self, first: &LeafAccess, second: &LeafAccess) -> Box<Refusal> {
         let (name, space) = (self.name(first.array()), space_name(self.space(first.array())));
         let message =
             format!("`{name}` cannot be {space}: it is used on both sides of a `gbarrier`");
@@ -341,20 +341,20 @@ impl<'a> Checker<'a> {
     /// An error at the directive that made a buffer, about one access at one point.
     fn about(
         &self,
-        touch: &'a Touch<'a>,
+        access: &'a LeafAccess<'a>,
         point: &Point,
         words: impl FnOnce(String, String) -> String,
     ) -> Diagnostic {
-        let at = touch.at(0);
+        let at = access.at(0);
         let who = format!("{}{}", self.show_sizes(point), self.show_actor(at, point));
-        let span = self.maker(touch).unwrap_or(touch.site.access.span);
+        let span = self.maker(access).unwrap_or(access.site.access.span);
         Diagnostic::error(span, words(who, self.show_element(at, point)))
     }
 
     pub(super) fn unwritten(
         &self,
-        write: &'a Touch<'a>,
-        read: &'a Touch<'a>,
+        write: &'a LeafAccess<'a>,
+        read: &'a LeafAccess<'a>,
         point: &Point,
     ) -> Box<Refusal> {
         let (owner, help) = match self.space(write.array()) {
@@ -373,7 +373,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn speculative(
         &self,
-        producer: &'a Touch<'a>,
+        producer: &'a LeafAccess<'a>,
         risk: Risk,
         point: &Point,
     ) -> Box<Refusal> {
@@ -399,19 +399,19 @@ impl<'a> Checker<'a> {
         refuse(error)
     }
 
-    pub(super) fn out_of_bounds(&self, touch: &'a Touch<'a>, point: &Point) -> Box<Refusal> {
-        let error = self.about(touch, point, |who, what| {
+    pub(super) fn out_of_bounds(&self, access: &'a LeafAccess<'a>, point: &Point) -> Box<Refusal> {
+        let error = self.about(access, point, |who, what| {
             format!("this would leave an array: {who} would reach {what}")
         });
-        if touch.place.statement().is_some() {
-            return bug(touch.site.access.span, error.message);
+        if access.nest.statement().is_some() {
+            return bug(access.site.access.span, error.message);
         }
         refuse(error.help("sweep fewer indices, so that only elements in use are staged"))
     }
 
-    pub(super) fn early_read(&self, place: &Place, read: &DataRead) -> Box<Refusal> {
+    pub(super) fn early_read(&self, nest: &LeafNest, read: &DataRead) -> Box<Refusal> {
         let message = "this would read a loop's limit for indices outside the domain";
-        match Self::shaper(place, 0) {
+        match Self::shaper(nest, 0) {
             Some(span) => {
                 refuse(Diagnostic::error(span, message).note(read.value.span, "the limit is here"))
             }
@@ -419,19 +419,19 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn unsaved(&self, store: &'a Touch<'a>, point: &Point) -> Box<Refusal> {
+    pub(super) fn unsaved(&self, store: &'a LeafAccess<'a>, point: &Point) -> Box<Refusal> {
         refuse(self.about(store, point, |who, what| {
             format!("this would lose a result: {who} writes {what}, which the buffer never stores")
         }))
     }
 
-    pub(super) fn uninitialised(&self, load: &'a Touch<'a>, point: &Point) -> Box<Refusal> {
+    pub(super) fn uninitialised(&self, load: &'a LeafAccess<'a>, point: &Point) -> Box<Refusal> {
         refuse(self.about(load, point, |who, what| {
             format!("this would leave a value out: {who} needs {what}, which is not in its buffer")
         }))
     }
 
-    pub(super) fn held_twice(&self, store: &'a Touch<'a>, point: &Point) -> Box<Refusal> {
+    pub(super) fn held_twice(&self, store: &'a LeafAccess<'a>, point: &Point) -> Box<Refusal> {
         let error = self.about(store, point, |who, what| {
             format!("this would keep two copies of one element: {who} writes just one of {what}")
         });
@@ -445,7 +445,7 @@ impl<'a> Checker<'a> {
              value, which would then be stored over it",
             self.show_element(held, point)
         );
-        let error = Diagnostic::error(self.maker(held.touch).unwrap_or_default(), message);
+        let error = Diagnostic::error(self.maker(held.access).unwrap_or_default(), message);
         refuse(error.help("buffer only elements that nothing else writes meanwhile"))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! [`refusals`] lists the checks in order. Each may rely on those before it.
 
+mod accesses;
 mod blame;
 mod bounds;
 mod copies;
@@ -9,24 +10,23 @@ mod dependences;
 mod equality;
 mod explain;
 mod form;
+mod nests;
 mod order;
-mod places;
 mod repeats;
-mod sets;
 mod statements;
 mod storage;
-mod touches;
 mod values;
+mod variables;
 
 pub use explain::{Conflict, Iteration, Refusal};
 
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::solver::Solver;
 use crate::tree::{Holds, Space, Tree};
+use accesses::LeafAccess;
 use kernel_ir::{ArrayId, Program};
-use places::Place;
-use sets::Sets;
-use touches::Touch;
+use nests::LeafNest;
+use variables::Variables;
 
 /// A tree that computes what its program means. Only [`verify`] makes one.
 #[derive(Clone, Debug)]
@@ -47,16 +47,23 @@ pub fn verify(program: &Program, tree: Tree, solver: &Solver) -> Result<Verified
 
 /// Why the tree cannot be trusted, with at most one reason for each directive.
 pub fn refusals(program: &Program, tree: &Tree, solver: &Solver) -> Vec<Refusal> {
-    let places = match form::check(program, tree).and_then(|()| places::list(program, tree)) {
-        Ok(places) => places,
+    let nests = match form::check(program, tree).and_then(|()| nests::list(program, tree)) {
+        Ok(nests) => nests,
         Err(refusal) => return vec![*refusal],
     };
-    let sets = Sets::new(program, tree, solver);
-    let touches = match touches::list(tree, &places, &sets) {
-        Ok(touches) => touches,
+    let variables = Variables::new(program, tree);
+    let accesses = match accesses::list(tree, &nests, &variables) {
+        Ok(accesses) => accesses,
         Err(refusal) => return vec![*refusal],
     };
-    let checker = Checker { program, tree, sets: &sets, places: &places, touches: &touches };
+    let checker = Checker {
+        program,
+        tree,
+        solver,
+        variables: &variables,
+        nests: &nests,
+        accesses: &accesses,
+    };
 
     let mut outcomes = checker.statements();
     outcomes.extend(checker.bounds());
@@ -89,10 +96,11 @@ type Outcome<T = ()> = Result<T, Box<Refusal>>;
 struct Checker<'a> {
     program: &'a Program,
     tree: &'a Tree,
-    sets: &'a Sets<'a>,
-    places: &'a [Place<'a>],
+    solver: &'a Solver,
+    variables: &'a Variables,
+    nests: &'a [LeafNest<'a>],
     /// Every access in the tree, by array.
-    touches: &'a [Vec<Touch<'a>>],
+    accesses: &'a [Vec<LeafAccess<'a>>],
 }
 
 impl<'a> Checker<'a> {
@@ -100,8 +108,8 @@ impl<'a> Checker<'a> {
         (0..self.tree.arrays.len()).map(ArrayId)
     }
 
-    fn touches(&self, array: ArrayId) -> &'a [Touch<'a>] {
-        &self.touches[array.0]
+    fn accesses(&self, array: ArrayId) -> &'a [LeafAccess<'a>] {
+        &self.accesses[array.0]
     }
 
     fn holds(&self, array: ArrayId) -> Option<&'a Holds> {

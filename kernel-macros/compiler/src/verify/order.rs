@@ -1,10 +1,9 @@
 //! Happens-before, as the list of ways in which two instances can fail to have it.
 
 use super::Checker;
-use super::places::{Level, Place};
-use super::sets::clash;
-use super::touches::At;
-use crate::solver::Point;
+use super::accesses::At;
+use super::nests::{LeafNest, Level};
+use crate::solver::{Point, clash};
 use crate::tree::Space;
 use kernel_ir::{Aff, Cond, Loop, Tag};
 
@@ -51,7 +50,7 @@ struct Sequence<'a> {
 }
 
 fn sequences<'a>(a: At<'a>, b: At<'a>) -> Vec<Sequence<'a>> {
-    let (first, second) = (a.touch.place, b.touch.place);
+    let (first, second) = (a.access.nest, b.access.nest);
     let shared = first.shared_loops(second);
     let host = if first.shares_launch(second) { first.path.repeats } else { usize::MAX };
     let mut found = Vec::new();
@@ -69,7 +68,7 @@ fn sequences<'a>(a: At<'a>, b: At<'a>) -> Vec<Sequence<'a>> {
             let cond = same.clone() & earlier(each, left.clone(), right.clone());
             found.push(Sequence { cond, agreed, carrier: Some(each), together });
             same = same & Cond::equal(left, right);
-        } else if (first.id, a.touch.turn) < (second.id, b.touch.turn) {
+        } else if (first.id, a.access.turn) < (second.id, b.access.turn) {
             found.push(Sequence { cond: same.clone(), agreed, carrier: None, together });
         }
     }
@@ -77,7 +76,7 @@ fn sequences<'a>(a: At<'a>, b: At<'a>) -> Vec<Sequence<'a>> {
 }
 
 /// Whether a barrier that orders `space` certainly runs between two instances in a sequence.
-fn barrier_between(first: &Place, second: &Place, sequence: &Sequence, space: Space) -> bool {
+fn barrier_between(first: &LeafNest, second: &LeafNest, sequence: &Sequence, space: Space) -> bool {
     let kind = usize::from(space == Space::Global);
     let follows = |level: &Level| level.total[kind] > level.through[kind];
     let precedes = |level: &Level| level.before[kind] > 0;
@@ -109,7 +108,7 @@ fn unsynchronised<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
         if let Some(each) = sequence.carrier.filter(|each| each.tag == Tag::Vector) {
             cases.push(Case { cond: sequence.cond, cause: Cause::Lanes(each), agreed });
         } else if space != Space::Private
-            && !barrier_between(a.touch.place, b.touch.place, &sequence, space)
+            && !barrier_between(a.access.nest, b.access.nest, &sequence, space)
         {
             cases.extend(on_other_items(a, b, &sequence.cond, agreed));
         }
@@ -119,7 +118,7 @@ fn unsynchronised<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
 
 /// The two are in different groups, or are one step of one leaf on different work items.
 fn simultaneous<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
-    let (first, second) = (a.touch.place, b.touch.place);
+    let (first, second) = (a.access.nest, b.access.nest);
     let mut cases = Vec::new();
     if !first.shares_launch(second) || space == Space::Private {
         return cases;
@@ -136,7 +135,7 @@ fn simultaneous<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
         }
         agree = agree & same(axis);
     }
-    if (first.id, a.touch.turn) == (second.id, b.touch.turn) {
+    if (first.id, a.access.turn) == (second.id, b.access.turn) {
         agree = agree & Cond::all(inner.iter().copied().map(same));
         cases.extend(on_other_items(a, b, &agree, first.path.loops.len()));
     }
@@ -157,7 +156,7 @@ pub fn not_before<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
     let mut cases = simultaneous(a, b, space);
     cases.extend(unsynchronised(a, b, space));
     for Sequence { cond, agreed, carrier, .. } in sequences(b, a) {
-        if carrier.is_none() && std::ptr::eq(a.touch.place.map, b.touch.place.map) {
+        if carrier.is_none() && std::ptr::eq(a.access.nest.map, b.access.nest.map) {
             // Where the work items differ too, that is the better explanation.
             cases.extend(on_other_items(a, b, &cond, agreed));
         }
@@ -177,7 +176,7 @@ pub fn ahead(a: At, b: At) -> Cond {
 
 /// Whether a barrier could have ordered the two, so that no directive is to blame.
 pub fn lacks_barrier(a: At, b: At, cause: Cause) -> bool {
-    matches!(cause, Cause::Items) && !std::ptr::eq(a.touch.place.map, b.touch.place.map)
+    matches!(cause, Cause::Items) && !std::ptr::eq(a.access.nest.map, b.access.nest.map)
 }
 
 /// A pair of instances that should not exist.
@@ -194,7 +193,11 @@ impl<'a> Checker<'a> {
             return None;
         }
         let set = Cond::all([given, a.set(), b.set(), self.reads_agree(a, b), Cond::any(ways)]);
-        if self.sets.is_empty(&set) { None } else { self.sets.sample(&set).or(Some(Point::new())) }
+        if self.solver.is_empty(&set) {
+            None
+        } else {
+            self.solver.sample(&set).or(Some(Point::new()))
+        }
     }
 
     /// Instances of `a` and `b` that meet `given` and one of the `cases`.
@@ -231,12 +234,12 @@ impl<'a> Checker<'a> {
             return None;
         }
         let both = Cond::all([given, a.set(), b.set(), self.reads_agree(a, b), rest()]);
-        if self.sets.is_empty(&(both.clone() & Cond::any(cases.iter().map(|c| c.cond.clone())))) {
+        if self.solver.is_empty(&(both.clone() & Cond::any(cases.iter().map(|c| c.cond.clone())))) {
             return None;
         }
         cases.sort_by_key(|case| lacks_barrier(a, b, case.cause));
         let witness = cases.iter().find_map(|case| {
-            let point = self.sets.sample(&(both.clone() & case.cond.clone()))?;
+            let point = self.solver.sample(&(both.clone() & case.cond.clone()))?;
             Some(Found { point, cause: case.cause })
         });
         witness.or(Some(Found { point: Point::new(), cause: cases[0].cause }))

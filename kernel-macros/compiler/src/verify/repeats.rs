@@ -1,19 +1,19 @@
 //! Spares the comparison of every pair of accesses, where a long kernel repeats a few.
 
 use super::dependences::Use;
-use super::places::{Level, Place};
+use super::nests::{LeafNest, Level};
 use kernel_ir::{Loop, Program};
 use std::collections::BTreeMap;
 
 /// Lists such that two of the uses are out of order only if two in one list are.
 pub fn representatives<'u, 'a>(program: &Program, uses: &'u [Use<'a>]) -> Vec<Vec<&'u Use<'a>>> {
-    let rank = uses.first().map_or(0, |first| first.touch.element.len());
+    let rank = uses.first().map_or(0, |first| first.access.element.len());
     let is_constant =
-        |axis: &usize| uses.iter().all(|each| each.touch.element[*axis].terms().is_empty());
+        |axis: &usize| uses.iter().all(|each| each.access.element[*axis].terms().is_empty());
     let constant: Vec<usize> = (0..rank).filter(is_constant).collect();
     let mut lists: BTreeMap<Vec<i64>, Vec<&Use>> = BTreeMap::new();
     for each in uses {
-        let key = constant.iter().map(|axis| each.touch.element[*axis].constant).collect();
+        let key = constant.iter().map(|axis| each.access.element[*axis].constant).collect();
         lists.entry(key).or_default().push(each);
     }
     lists.into_values().map(|list| without_repeats(program, list)).collect()
@@ -22,10 +22,10 @@ pub fn representatives<'u, 'a>(program: &Program, uses: &'u [Use<'a>]) -> Vec<Ve
 /// Of neighbouring statements that make the same accesses, the first and the last will do: whatever
 /// comes before one of them comes before the last, and whatever follows one follows the first.
 fn without_repeats<'u, 'a>(program: &Program, uses: Vec<&'u Use<'a>>) -> Vec<&'u Use<'a>> {
-    let leaves: Vec<&[&Use]> = uses.chunk_by(|a, b| a.touch.place.id == b.touch.place.id).collect();
+    let leaves: Vec<&[&Use]> = uses.chunk_by(|a, b| a.access.nest.id == b.access.nest.id).collect();
     let position = |leaf: &[&Use]| {
-        let place = leaf[0].touch.place;
-        (place.id, place.statement().map(|(id, _)| id))
+        let nest = leaf[0].access.nest;
+        (nest.id, nest.statement().map(|(id, _)| id))
     };
     let in_one_order = leaves.windows(2).all(|pair| {
         let (a, b) = (position(pair[0]), position(pair[1]));
@@ -35,7 +35,7 @@ fn without_repeats<'u, 'a>(program: &Program, uses: Vec<&'u Use<'a>>) -> Vec<&'u
         return uses;
     }
     let gap = |pair: &[&[&Use]]| {
-        let (a, b) = (pair[0][0].touch.place, pair[1][0].touch.place);
+        let (a, b) = (pair[0][0].access.nest, pair[1][0].access.nest);
         are_alike(program, a, b).then(|| a.shared_level(b))
     };
     let gaps: Vec<Option<usize>> = leaves.windows(2).map(gap).collect();
@@ -45,7 +45,7 @@ fn without_repeats<'u, 'a>(program: &Program, uses: Vec<&'u Use<'a>>) -> Vec<&'u
     let repeats = |at: usize, others: &mut dyn Iterator<Item = usize>| {
         others.take_while(|other| is_inside(*other)).any(|other| {
             leaves[at].len() == leaves[other].len()
-                && leaves[at].iter().zip(leaves[other]).all(|(a, b)| a.touch.repeats(b.touch))
+                && leaves[at].iter().zip(leaves[other]).all(|(a, b)| a.access.repeats(b.access))
         })
     };
     let is_spare = |at: usize| {
@@ -54,9 +54,9 @@ fn without_repeats<'u, 'a>(program: &Program, uses: Vec<&'u Use<'a>>) -> Vec<&'u
     (0..leaves.len()).filter(|at| !is_spare(*at)).flat_map(|at| leaves[at]).copied().collect()
 }
 
-/// Whether two statements have one nest in the program, and the same instances, loops and barriers
+/// Whether two statements have one place in the program, and the same instances, loops and barriers
 /// in the tree.
-fn are_alike(program: &Program, a: &Place, b: &Place) -> bool {
+fn are_alike(program: &Program, a: &LeafNest, b: &LeafNest) -> bool {
     let (Some((first, left)), Some((second, right))) = (a.statement(), b.statement()) else {
         return false;
     };

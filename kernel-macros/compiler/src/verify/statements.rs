@@ -1,37 +1,40 @@
 //! Every instance of every statement runs exactly once, and does what the program says.
 
+use super::accesses::{At, as_declared};
 use super::equality::{Bindings, Comparison};
 use super::explain::bug;
 use super::form::require;
-use super::places::Place;
-use super::touches::{At, as_declared};
+use super::nests::LeafNest;
 use super::{Checker, Outcome};
+use crate::solver::clash;
 use kernel_ir::{Aff, Cond, Statement};
 
 impl<'a> Checker<'a> {
     pub(super) fn statements(&self) -> Vec<Outcome> {
         let mut leaves = vec![Vec::new(); self.program.statements.len()];
-        for place in self.places {
-            if let Some((id, indices)) = place.statement() {
-                leaves[id].push((place, indices));
+        for nest in self.nests {
+            if let Some((id, indices)) = nest.statement() {
+                leaves[id].push((nest, indices));
             }
         }
         let check = |(statement, leaves): (&'a Statement, Vec<_>)| match leaves[..] {
-            [] if statement.is_gbarrier() || self.sets.is_empty(&statement.domain.set()) => Ok(()),
+            [] if statement.is_gbarrier() || self.solver.is_empty(&statement.domain.set()) => {
+                Ok(())
+            }
             [] => Err(bug(statement.span, "this statement never runs")),
-            [(place, indices)] => self.statement(statement, place, indices),
+            [(nest, indices)] => self.statement(statement, nest, indices),
             _ => Err(bug(statement.span, "this statement has several leaves")),
         };
         self.program.statements.iter().zip(leaves).map(check).collect()
     }
 
-    fn statement(&self, statement: &'a Statement, place: &Place<'a>, indices: &[Aff]) -> Outcome {
+    fn statement(&self, statement: &'a Statement, nest: &LeafNest<'a>, indices: &[Aff]) -> Outcome {
         let (domain, span) = (&statement.domain, statement.span);
         let vars = domain.vars();
-        let mut comparison = Comparison::at(self, place);
+        let mut comparison = Comparison::at(self, nest);
         let bindings = comparison.bind_reads(&domain.reads, Bindings::of(&vars, indices.to_vec()));
 
-        let (given, meant) = (&place.leaf.work, &statement.work);
+        let (given, meant) = (&nest.leaf.work, &statement.work);
         let same = given.guards.len() == meant.guards.len()
             && given.assignments.len() == meant.assignments.len()
             && given
@@ -48,17 +51,21 @@ impl<'a> Checker<'a> {
         let Some(first) = given.assignments.first() else { return Ok(()) };
 
         let set = domain.set();
-        let inside = self.sets.implies(&place.set, &bindings.cond(&set));
+        let inside = self.solver.implies(&nest.set, &bindings.cond(&set));
         require(inside, span, "this statement runs outside its domain")?;
 
         let point: Vec<Aff> = vars.into_iter().map(Aff::from).collect();
-        let offer =
-            Cond::all_equal(&self.sets.affs(indices, 1), &point) & self.sets.cond(&place.set, 1);
-        let reads: Vec<_> = place.reads().collect();
+        let offer = Cond::all_equal(&self.variables.affs(indices, 1), &point)
+            & self.variables.cond(&nest.set, 1);
+        let reads: Vec<_> = nest.reads().collect();
         let reached = self.offered(offer, &reads, &as_declared(&domain.reads));
-        require(self.sets.implies(&set, &reached), span, "this statement misses some iterations")?;
+        require(
+            self.solver.implies(&set, &reached),
+            span,
+            "this statement misses some iterations",
+        )?;
 
-        let store = self.stores_of(place, first.target.array).next();
+        let store = self.stores_of(nest, first.target.array).next();
         let twice = store.is_some_and(|store| {
             let (a, b) = (store.at(0), store.at(1));
             self.runs_twice(a, b, Cond::all_equal(indices, &b.affs(indices)))
@@ -68,13 +75,13 @@ impl<'a> Checker<'a> {
 
     /// Whether two different instances of one leaf meet `given`, which is symmetric in them.
     pub(super) fn runs_twice(&self, a: At, b: At, given: Cond) -> bool {
-        let place = a.touch.place;
-        let ways = place.vars().map(|var| Cond::less(a.var(var), b.var(var)));
-        let differ = Cond::any(ways.filter(|way| !super::sets::clash(way, &given)));
+        let nest = a.access.nest;
+        let ways = nest.vars().map(|var| Cond::less(a.var(var), b.var(var)));
+        let differ = Cond::any(ways.filter(|way| !clash(way, &given)));
         if differ.is_false() {
             return false;
         }
-        let both = [a.copy, b.copy].map(|copy| self.sets.cond(&place.set, copy));
-        !self.sets.is_empty(&(given & Cond::all(both) & self.reads_agree(a, b) & differ))
+        let both = [a.copy, b.copy].map(|copy| self.variables.cond(&nest.set, copy));
+        !self.solver.is_empty(&(given & Cond::all(both) & self.reads_agree(a, b) & differ))
     }
 }

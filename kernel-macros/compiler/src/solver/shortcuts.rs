@@ -1,71 +1,9 @@
-//! Questions about sets of instances. Those that syntax settles never reach the solver.
+//! Answers that the form of a question gives away, with no search.
 
-use crate::solver::{Point, Solver};
-use crate::tree::Tree;
-use kernel_ir::{Aff, Atom, Cond, Limit, Program, Var};
-use std::cell::Cell;
+use super::{Point, Solver};
+use kernel_ir::{Aff, Atom, Cond, Var};
 
-/// The distance between a variable and its next copy.
-const COPY_STRIDE: u32 = 1 << 22;
-
-/// A question about several instances at once gives each its own numbered copy of every
-/// variable but the sizes. Copy 0 is the variable itself.
-pub struct Sets<'a> {
-    solver: &'a Solver,
-    is_size: Vec<bool>,
-    next: Cell<u32>,
-}
-
-impl<'a> Sets<'a> {
-    pub fn new(program: &Program, tree: &Tree, solver: &'a Solver) -> Sets<'a> {
-        let mut is_size = vec![false; program.vars.count() as usize];
-        program.sizes.iter().for_each(|size| is_size[size.0 as usize] = true);
-        Sets { solver, is_size, next: Cell::new(tree.vars.count()) }
-    }
-
-    pub fn fresh(&self) -> Var {
-        let var = self.next.replace(self.next.get() + 1);
-        if var >= COPY_STRIDE {
-            Limit::exceeded(format!("checking the schedule takes over {COPY_STRIDE} variables"));
-        }
-        Var(var)
-    }
-
-    pub fn var(&self, var: Var, copy: u32) -> Var {
-        match (self.is_size.get(var.0 as usize), copy.checked_mul(COPY_STRIDE)) {
-            (Some(true), _) => var,
-            (_, Some(offset)) => Var(var.0 + offset),
-            (_, None) => Limit::exceeded("a value passes through over 500 staged buffers"),
-        }
-    }
-
-    pub fn aff(&self, aff: &Aff, copy: u32) -> Aff {
-        if copy == 0 { aff.clone() } else { aff.substitute(&|v| Some(self.var(v, copy).into())) }
-    }
-
-    pub fn affs(&self, affs: &[Aff], copy: u32) -> Vec<Aff> {
-        affs.iter().map(|aff| self.aff(aff, copy)).collect()
-    }
-
-    pub fn cond(&self, cond: &Cond, copy: u32) -> Cond {
-        if copy == 0 { cond.clone() } else { cond.substitute(&|v| Some(self.var(v, copy).into())) }
-    }
-
-    pub fn is_empty(&self, set: &Cond) -> bool {
-        set.is_false() || self.solver.is_empty(set)
-    }
-
-    pub fn sample(&self, set: &Cond) -> Option<Point> {
-        if set.is_false() { None } else { self.solver.sample(set) }
-    }
-
-    pub fn implies(&self, context: &Cond, claim: &Cond) -> bool {
-        let known = context.conjuncts();
-        let open = claim.conjuncts().iter().filter(|part| !plainly_follows(known, part));
-        let open = Cond::all(open.cloned());
-        open.is_true() || context.is_false() || self.solver.implies(context, &open)
-    }
-
+impl Solver {
     /// A point of `context` where `claim` fails.
     pub fn counterexample(&self, context: &Cond, claim: &Cond) -> Option<Point> {
         if self.implies(context, claim) {
@@ -74,7 +12,7 @@ impl<'a> Sets<'a> {
         Some(self.sample(&(context.clone() & !claim.clone())).unwrap_or_default())
     }
 
-    /// The points for which some values of the `hidden` variables satisfy `set`.
+    /// As [`Self::project`], but it first substitutes what equations give, and tidies less.
     pub fn exists(&self, set: Cond, hidden: &dyn Fn(Var) -> bool) -> Cond {
         let (mut open, mut settled): (Vec<Cond>, Vec<Cond>) = match set {
             Cond::And(parts) => parts.into_iter().partition(|part| part.any_var(hidden)),
@@ -91,20 +29,10 @@ impl<'a> Sets<'a> {
             }
         }
         if !open.is_empty() {
-            settled.push(self.solver.project(&Cond::all(open), hidden));
+            settled.push(self.project(&Cond::all(open), hidden));
         }
         Cond::all(settled)
     }
-}
-
-/// Which copy of a variable this is.
-pub fn copy_of(var: Var) -> u32 {
-    var.0 / COPY_STRIDE
-}
-
-/// The value of an expression at a point, where a variable that nothing constrains is zero.
-pub fn value_at(point: &Point, aff: &Aff) -> i64 {
-    aff.eval(&|var| point.get(&var).copied().unwrap_or(0)).unwrap_or(i64::MAX)
 }
 
 /// A hidden variable that an equation gives outright, from the equation with the fewest of them.
@@ -161,7 +89,7 @@ fn floor_from_one(known: &[Cond], aff: &Aff) -> Option<i128> {
 }
 
 /// Whether a claim repeats a known fact, or follows from constant limits on its terms.
-fn plainly_follows(known: &[Cond], claim: &Cond) -> bool {
+pub(super) fn plainly_follows(known: &[Cond], claim: &Cond) -> bool {
     let non_negative = |aff: &Aff| {
         let by_terms = || {
             aff.terms().iter().try_fold(aff.constant as i128, |sum, (atom, factor)| {

@@ -6,8 +6,8 @@ use super::form::{Scope, require};
 use crate::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Step, Tree};
 use kernel_ir::{Aff, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
 
-/// A leaf with everything round it.
-pub struct Place<'a> {
+/// A leaf with the launch, loops and guards round it.
+pub struct LeafNest<'a> {
     /// Its position in text order.
     pub id: usize,
     pub leaf: &'a Leaf,
@@ -48,7 +48,7 @@ pub struct Level {
 /// All barriers, and those that order global memory.
 pub type Barriers = [u32; 2];
 
-impl<'a> Place<'a> {
+impl<'a> LeafNest<'a> {
     /// The variables that tell its instances apart.
     pub fn vars(&self) -> impl Iterator<Item = Var> {
         let loops = self.path.loops.iter().copied().chain(&self.launch.groups);
@@ -59,17 +59,17 @@ impl<'a> Place<'a> {
         self.path.reads.iter().map(|(_, read)| *read)
     }
 
-    pub fn shares_launch(&self, other: &Place) -> bool {
+    pub fn shares_launch(&self, other: &LeafNest) -> bool {
         std::ptr::eq(self.launch, other.launch)
     }
 
     /// The position of the innermost body that holds both.
-    pub fn shared_level(&self, other: &Place) -> usize {
+    pub fn shared_level(&self, other: &LeafNest) -> usize {
         let pairs = self.path.levels.iter().zip(&other.path.levels);
         pairs.take_while(|(a, b)| a.body == b.body).count() - 1
     }
 
-    pub fn shared_loops(&self, other: &Place) -> usize {
+    pub fn shared_loops(&self, other: &LeafNest) -> usize {
         self.path.levels[self.shared_level(other)].loops
     }
 
@@ -81,12 +81,12 @@ impl<'a> Place<'a> {
     }
 }
 
-pub fn list<'a>(program: &'a Program, tree: &'a Tree) -> Outcome<Vec<Place<'a>>> {
+pub fn list<'a>(program: &'a Program, tree: &'a Tree) -> Outcome<Vec<LeafNest<'a>>> {
     let scope = Scope::new(program, tree);
     let path = Path::default();
-    let mut walk = Walk { program, tree, scope, path, bodies: 0, places: Vec::new() };
+    let mut walk = Walk { program, tree, scope, path, bodies: 0, nests: Vec::new() };
     walk.steps(&tree.steps)?;
-    Ok(walk.places)
+    Ok(walk.nests)
 }
 
 struct Walk<'a> {
@@ -95,7 +95,7 @@ struct Walk<'a> {
     scope: Scope<'a>,
     path: Path<'a>,
     bodies: usize,
-    places: Vec<Place<'a>>,
+    nests: Vec<LeafNest<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -257,8 +257,8 @@ impl<'a> Walk<'a> {
             affs.iter().try_for_each(|aff| self.scope.aff(aff, leaf.span))?;
         }
         self.role(leaf, leaf.span)?;
-        self.places.push(Place {
-            id: self.places.len(),
+        self.nests.push(LeafNest {
+            id: self.nests.len(),
             leaf,
             launch: within.launch,
             map,

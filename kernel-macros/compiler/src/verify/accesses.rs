@@ -2,8 +2,8 @@
 
 use super::explain::bug;
 use super::form::require;
-use super::places::Place;
-use super::sets::{Sets, copy_of};
+use super::nests::LeafNest;
+use super::variables::{Variables, copy_of};
 use super::{Checker, Outcome};
 use crate::analysis::{Site, work_sites};
 use crate::tree::{Holds, Role, Space, Storage, Tree};
@@ -12,9 +12,9 @@ use std::cell::OnceCell;
 
 /// One access of one leaf. A subscript that data decides is a variable that may take any value
 /// along its axis.
-pub struct Touch<'a> {
-    sets: &'a Sets<'a>,
-    pub place: &'a Place<'a>,
+pub struct LeafAccess<'a> {
+    variables: &'a Variables,
+    pub nest: &'a LeafNest<'a>,
     pub site: Site<'a>,
     /// Its turn within an instance: every load is 0, and the stores count from 1.
     pub turn: usize,
@@ -26,79 +26,79 @@ pub struct Touch<'a> {
     second_set: OnceCell<Cond>,
 }
 
-/// A touch with its own copy of the variables.
+/// An access with its own copy of the variables.
 #[derive(Clone, Copy)]
 pub struct At<'a> {
-    pub touch: &'a Touch<'a>,
+    pub access: &'a LeafAccess<'a>,
     pub copy: u32,
 }
 
 pub fn list<'a>(
     tree: &'a Tree,
-    places: &'a [Place<'a>],
-    sets: &'a Sets<'a>,
-) -> Outcome<Vec<Vec<Touch<'a>>>> {
-    let mut touches: Vec<Vec<Touch>> = tree.arrays.iter().map(|_| Vec::new()).collect();
-    for place in places {
+    nests: &'a [LeafNest<'a>],
+    variables: &'a Variables,
+) -> Outcome<Vec<Vec<LeafAccess<'a>>>> {
+    let mut accesses: Vec<Vec<LeafAccess>> = tree.arrays.iter().map(|_| Vec::new()).collect();
+    for nest in nests {
         let mut stores = 0;
-        for site in work_sites(&place.leaf.work) {
-            if site.writes || !matches!(place.leaf.role, Role::Start) {
+        for site in work_sites(&nest.leaf.work) {
+            if site.writes || !matches!(nest.leaf.role, Role::Start) {
                 stores += usize::from(site.writes);
-                let touch = Touch::new(tree, place, site, stores, sets)?;
-                let known = &mut touches[touch.array().0];
-                let mut of_leaf = known.iter().rev().take_while(|other| other.place.id == place.id);
-                if !of_leaf.any(|other| other.repeats(&touch)) {
-                    known.push(touch);
+                let access = LeafAccess::new(tree, nest, site, stores, variables)?;
+                let known = &mut accesses[access.array().0];
+                let mut of_leaf = known.iter().rev().take_while(|other| other.nest.id == nest.id);
+                if !of_leaf.any(|other| other.repeats(&access)) {
+                    known.push(access);
                 }
             }
         }
     }
-    Ok(touches)
+    Ok(accesses)
 }
 
-impl<'a> Touch<'a> {
+impl<'a> LeafAccess<'a> {
     fn new(
         tree: &'a Tree,
-        place: &'a Place<'a>,
+        nest: &'a LeafNest<'a>,
         site: Site<'a>,
         turn: usize,
-        sets: &'a Sets<'a>,
-    ) -> Outcome<Touch<'a>> {
-        let access = site.access;
-        let shape = match tree.buffers.get(&access.array).map(|buffer| &buffer.holds) {
+        variables: &'a Variables,
+    ) -> Outcome<LeafAccess<'a>> {
+        let source = site.access;
+        let shape = match tree.buffers.get(&source.array).map(|buffer| &buffer.holds) {
             Some(Holds::Copy(of)) => &tree.arrays[of.0].shape,
-            _ => &tree.arrays[access.array.0].shape,
+            _ => &tree.arrays[source.array.0].shape,
         };
         let mut cond = site.cond.clone();
         let mut element = Vec::new();
-        for (axis, subscript) in access.subscripts.iter().enumerate() {
-            let value = subscript.known().cloned().unwrap_or_else(|| sets.fresh().into());
+        for (axis, subscript) in source.subscripts.iter().enumerate() {
+            let value = subscript.known().cloned().unwrap_or_else(|| variables.fresh().into());
             if let Subscript::Checked(_) = subscript {
                 cond = cond & Cond::non_negative(value.clone()) & shape[axis].above(&value);
             }
             element.push(value);
         }
 
-        let storage = tree.storage.get(&access.array);
-        let stored = storage.is_some() == tree.arrays[access.array.0].is_temporary()
-            && storage.map_or(0, |storage| storage.shape.len()) == access.cell.len();
-        require(stored, access.span, "an access does not match its storage")?;
+        let storage = tree.storage.get(&source.array);
+        let stored = storage.is_some() == tree.arrays[source.array.0].is_temporary()
+            && storage.map_or(0, |storage| storage.shape.len()) == source.cell.len();
+        require(stored, source.span, "an access does not match its storage")?;
         let mut unused: Vec<usize> = (0..element.len()).collect();
         let mut cell = Vec::new();
-        for subscript in &access.cell {
+        for subscript in &source.cell {
             cell.push(match subscript {
                 Subscript::Proved(aff) => aff.clone(),
-                _ => match unused.iter().position(|axis| access.subscripts[*axis] == *subscript) {
+                _ => match unused.iter().position(|axis| source.subscripts[*axis] == *subscript) {
                     Some(at) => element[unused.remove(at)].clone(),
-                    None => return Err(bug(access.span, "a cell has a subscript of its own")),
+                    None => return Err(bug(source.span, "a cell has a subscript of its own")),
                 },
             });
         }
         let second_set = OnceCell::new();
-        Ok(Touch { sets, place, site, turn, cond, element, storage, cell, second_set })
+        Ok(LeafAccess { variables, nest, site, turn, cond, element, storage, cell, second_set })
     }
 
-    pub fn repeats(&self, other: &Touch) -> bool {
+    pub fn repeats(&self, other: &LeafAccess) -> bool {
         (self.turn, self.site.conditional) == (other.turn, other.site.conditional)
             && (self.array(), self.site.atomic) == (other.array(), other.site.atomic)
             && self.element == other.element
@@ -108,7 +108,7 @@ impl<'a> Touch<'a> {
     }
 
     pub fn at(&'a self, copy: u32) -> At<'a> {
-        At { touch: self, copy }
+        At { access: self, copy }
     }
 
     pub fn array(&self) -> ArrayId {
@@ -116,11 +116,11 @@ impl<'a> Touch<'a> {
     }
 
     pub fn role(&self) -> &'a Role {
-        &self.place.leaf.role
+        &self.nest.leaf.role
     }
 
     /// Whether the two have different constants along some axis.
-    pub fn plainly_misses(&self, other: &Touch) -> bool {
+    pub fn plainly_misses(&self, other: &LeafAccess) -> bool {
         for axis in 0..self.element.len() {
             let (own, theirs) = (&self.element[axis], &other.element[axis]);
             if own.constant != theirs.constant
@@ -143,46 +143,47 @@ impl<'a> Touch<'a> {
     }
 
     pub fn reads(&self) -> Vec<&'a DataRead> {
-        self.place.reads().chain(self.site.reads.iter().copied()).collect()
+        self.nest.reads().chain(self.site.reads.iter().copied()).collect()
     }
 }
 
 impl<'a> At<'a> {
     pub fn var(self, var: Var) -> Aff {
-        self.touch.sets.var(var, self.copy).into()
+        self.access.variables.var(var, self.copy).into()
     }
 
     pub fn affs(self, affs: &[Aff]) -> Vec<Aff> {
-        self.touch.sets.affs(affs, self.copy)
+        self.access.variables.affs(affs, self.copy)
     }
 
     pub fn item(self) -> Aff {
-        self.touch.sets.aff(&self.touch.place.item, self.copy)
+        self.access.variables.aff(&self.access.nest.item, self.copy)
     }
 
     pub fn set(self) -> Cond {
-        let touch = self.touch;
-        let set = || touch.sets.cond(&(touch.place.set.clone() & touch.cond.clone()), self.copy);
-        if self.copy == 1 { touch.second_set.get_or_init(set).clone() } else { set() }
+        let access = self.access;
+        let set =
+            || access.variables.cond(&(access.nest.set.clone() & access.cond.clone()), self.copy);
+        if self.copy == 1 { access.second_set.get_or_init(set).clone() } else { set() }
     }
 
     pub fn element(self) -> Vec<Aff> {
-        self.affs(&self.touch.element)
+        self.affs(&self.access.element)
     }
 
     /// What tells apart the memory of one group or work item from another's.
     fn owner(self) -> Vec<Aff> {
-        let (place, space) = (self.touch.place, self.touch.storage.map(|storage| storage.space));
+        let (nest, space) = (self.access.nest, self.access.storage.map(|storage| storage.space));
         let Some(Space::Local | Space::Private) = space else { return Vec::new() };
-        let repeats = place.path.loops[..place.path.repeats].iter().copied();
-        let loops = repeats.chain(&place.launch.groups).map(|each| self.var(each.var));
+        let repeats = nest.path.loops[..nest.path.repeats].iter().copied();
+        let loops = repeats.chain(&nest.launch.groups).map(|each| self.var(each.var));
         loops.chain((space == Some(Space::Private)).then(|| self.item())).collect()
     }
 
     /// What tells apart the instances of storage that take turns in one memory.
     pub fn generation(self) -> Vec<Aff> {
-        let depth = self.touch.storage.map_or(0, |storage| storage.depth);
-        self.touch.place.path.loops[..depth].iter().map(|each| self.var(each.var)).collect()
+        let depth = self.access.storage.map_or(0, |storage| storage.depth);
+        self.access.nest.path.loops[..depth].iter().map(|each| self.var(each.var)).collect()
     }
 
     pub fn same_element(self, other: At) -> Cond {
@@ -198,12 +199,12 @@ impl<'a> At<'a> {
     }
 
     pub fn same_cell(self, other: At) -> Cond {
-        Cond::all_equal(&self.affs(&self.touch.cell), &other.affs(&other.touch.cell))
+        Cond::all_equal(&self.affs(&self.access.cell), &other.affs(&other.access.cell))
     }
 
     /// The same cell of the same instance of storage; for an argument, the same element.
     pub fn same_location(self, other: At) -> Cond {
-        match self.touch.storage {
+        match self.access.storage {
             Some(_) => self.same_instance(other) & self.same_cell(other),
             None => self.same_element(other),
         }
@@ -235,7 +236,7 @@ impl<'a> Checker<'a> {
         knows: &[KnownRead],
     ) -> Cond {
         for read in reads.iter().rev() {
-            let var = self.sets.var(read.var, 1);
+            let var = self.variables.var(read.var, 1);
             if !offer.any_var(|other| other == var) {
                 continue;
             }
@@ -245,17 +246,17 @@ impl<'a> Checker<'a> {
             });
             offer = match known {
                 Some(same) => offer & same,
-                None => !self.sets.exists(!offer, &|other| other == var),
+                None => !self.solver.exists(!offer, &|other| other == var),
             };
         }
-        self.sets.exists(offer, &|var| copy_of(var) == 1)
+        self.solver.exists(offer, &|var| copy_of(var) == 1)
     }
 
     /// Where an instance of one of the `givers` is `related` to `asker`'s copy 0.
     pub(super) fn served(
         &self,
-        asker: &'a Touch<'a>,
-        givers: &[&'a Touch<'a>],
+        asker: &'a LeafAccess<'a>,
+        givers: &[&'a LeafAccess<'a>],
         related: impl Fn(At<'a>, At<'a>) -> Cond,
     ) -> Cond {
         let knows = as_declared(asker.reads());
@@ -268,8 +269,8 @@ impl<'a> Checker<'a> {
     /// Two instances that read a bound from the same element agree on it.
     pub(super) fn reads_agree(&self, left: At, right: At) -> Cond {
         let mut parts = Vec::new();
-        for a in left.touch.reads() {
-            for b in right.touch.reads().into_iter().filter(|b| b.var == a.var) {
+        for a in left.access.reads() {
+            for b in right.access.reads().into_iter().filter(|b| b.var == a.var) {
                 if let Some(same) = self.same_read((&a.value, left.copy), (&b.value, right.copy)) {
                     parts.push(!same | Cond::equal(left.var(a.var), right.var(b.var)));
                 }
@@ -280,7 +281,8 @@ impl<'a> Checker<'a> {
 
     /// A condition under which two expressions over read-only arrays are equal.
     fn same_read(&self, left: (&Expr, u32), right: (&Expr, u32)) -> Option<Cond> {
-        let equal = |a, b| Cond::equal(self.sets.aff(a, left.1), self.sets.aff(b, right.1));
+        let equal =
+            |a, b| Cond::equal(self.variables.aff(a, left.1), self.variables.aff(b, right.1));
         let same = |a, b| self.same_read((a, left.1), (b, right.1));
         let parts: Option<Vec<Cond>> = match (&left.0.kind, &right.0.kind) {
             _ if left.0.ty != right.0.ty => None,
