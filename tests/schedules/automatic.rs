@@ -55,10 +55,47 @@ fn assert_pasted_scripts_give_the_same_code(text: &str, case: &Case) {
     }
 }
 
+/// What a kind of operator needs in order to be fast, on a GPU and on a CPU.
+#[derive(Clone, Copy)]
+enum Structure {
+    /// Contractions are computed once, and shared through local memory.
+    Staged,
+    /// Each group keeps a tile of its operands in local memory.
+    Tiled,
+    /// Groups make partial sums, which a second launch adds.
+    SplitSum,
+    /// The work items of a group share each sum.
+    SharedSum,
+    /// Each point is independent, so nothing is held.
+    Streamed,
+    InOrder,
+}
+
+fn assert_structure(case: &Case, structure: Structure) {
+    let [gpu, cpu] = [Serves::Gpu, Serves::Cpu].map(|serves| variants(case, serves)[0]);
+    let (first, launches) = (&gpu.launches.entries[0], gpu.launches.entries.len());
+    let is_spread = |variant: &Variant| {
+        variant.launches.entries[0].groups.iter().any(|count| count.as_constant().is_none())
+    };
+    let is_parallel = is_spread(gpu) && is_spread(cpu) && first.items.as_constant() >= Some(32);
+    let both = |word: &str| gpu.script.contains(word) && cpu.script.contains(word);
+    let holds = first.local_bytes > 0;
+    assert!(match structure {
+        Structure::Staged => is_parallel && launches == 1 && holds && both("precompute"),
+        Structure::Tiled =>
+            is_parallel && launches == 1 && holds && gpu.script.contains("add_prefetch"),
+        Structure::SplitSum => is_parallel && launches == 2 && cpu.script.contains("vec"),
+        Structure::SharedSum => is_parallel && launches == 1 && holds && cpu.script.contains("vec"),
+        Structure::Streamed => is_parallel && launches == 1 && !holds,
+        Structure::InOrder => gpu.script.is_empty() && first.items.as_constant() == Some(1),
+    });
+}
+
 /// Runs every automatic candidate with all sizes set to `size`, or to `small` on a simulator.
-fn check(text: &str, [small, size]: [usize; 2]) {
+fn check(text: &str, structure: Structure, [small, size]: [usize; 2]) {
     let mut case = Case::new(text).on_own_targets();
     println!("{}", case.report);
+    assert_structure(&case, structure);
     if !is_simulated() {
         assert_pasted_scripts_give_the_same_code(text, &case);
         assert_names_do_not_matter(text, &case);
@@ -72,44 +109,48 @@ fn check(text: &str, [small, size]: [usize; 2]) {
 }
 
 /// Narrows the instance lists of a signature to one member each.
-fn instance(text: &str, choices: &str) -> String {
+pub fn instance(text: &str, choices: &str) -> String {
     let (before, lists) = text.split_once('<').expect("the signature has lists");
     format!("{before}<{choices}>{}", lists.split_once('>').expect("the lists end").1)
 }
 
 macro_rules! each_operator {
-    ($($name:ident $sizes:expr;)*) => {$(
+    ($($name:ident $structure:ident $sizes:expr;)*) => {$(
         #[test]
         fn $name() {
-            check(operators::$name::TEXT.mathematics, $sizes);
+            check(operators::$name::TEXT.mathematics, Structure::$structure, $sizes);
         }
     )*};
 }
 
 each_operator! {
-    advect [1, 3];
-    advect_dealias [1, 2];
-    column_sum [9, 300];
-    dg_volume [3, 70];
-    dot [300, 70_001];
-    gather [300, 5001];
-    gemm [5, 67];
-    interp_diff [1, 3];
-    matvec [3, 131];
-    row_sum [9, 300];
-    semlap2d [3, 37];
-    stencil [5, 19];
-    transpose [9, 131];
-    triad [300, 20_001];
+    advect Tiled [1, 3];
+    advect_dealias Staged [1, 2];
+    column_sum SplitSum [9, 300];
+    dg_volume Tiled [3, 70];
+    dot SplitSum [300, 70_001];
+    gather Streamed [300, 5001];
+    gemm Tiled [5, 67];
+    interp_diff Staged [1, 3];
+    matvec Tiled [3, 131];
+    row_sum SharedSum [9, 300];
+    semlap2d Staged [3, 37];
+    stencil Streamed [5, 19];
+    transpose Tiled [9, 131];
+    triad Streamed [300, 20_001];
 }
 
 #[test]
 fn semlap3d() {
-    check(&instance(operators::semlap3d::TEXT.mathematics, "T in [f32]"), [1, 3]);
+    check(
+        &instance(operators::semlap3d::TEXT.mathematics, "T in [f32]"),
+        Structure::Staged,
+        [1, 3],
+    );
 }
 
 fn laplacian(choices: &str, sizes: [usize; 2]) {
-    check(&instance(operators::laplacian::TEXT.mathematics, choices), sizes);
+    check(&instance(operators::laplacian::TEXT.mathematics, choices), Structure::Staged, sizes);
 }
 
 #[test]
@@ -194,5 +235,5 @@ fn auto_finishes_each_candidate_of_a_block() {
 #[test]
 fn a_kernel_with_nothing_parallel_runs_in_order() {
     let text = "kernel Running(a: mut [i32; n]); domain { [i]: 1 <= i < n }; a[i] += 3 * a[i - 1];";
-    check(text, [20, 20]);
+    check(text, Structure::InOrder, [20, 20]);
 }

@@ -6,6 +6,7 @@ mod buffers;
 mod cpu_forms;
 mod directives;
 mod elements;
+mod fallback;
 mod fusion;
 mod layouts;
 mod loops;

@@ -1,12 +1,12 @@
 //! A kernel under one script: run against the reference, and open to questions about its tree.
 
-use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
-use kernel_compiler::script::DeviceKind;
-use kernel_compiler::solver::Solver;
+use kernel_compiler::driver::{self, Job};
 use kernel_compiler::tree::{Launch, Node, Space, Step, Storage, Tree};
-use kernel_compiler::{pipeline, schedule, sema, syntax, transform};
+use kernel_compiler::workers::Workers;
+use kernel_compiler::{pipeline, sema, syntax, transform};
 use kernel_ir::Tag;
+use kernel_ir::spec::Serves;
 use test_support::Case;
 
 pub struct Scheduled {
@@ -44,10 +44,10 @@ pub fn compiled(kernel: &str, script: &str) -> Scheduled {
     println!("{}", case.report);
     let (mut program, scripts) = sema::program(&text);
     transform::settle_layouts(&mut program, &scripts).expect("the pipeline accepted the layouts");
-    let solver = Solver::new(program.facts());
-    let all =
-        schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver, Ambition::Full);
-    Scheduled { case, tree: all.expect("the pipeline accepted the script").remove(0).tree }
+    let job = Job { program: &program, script: scripts.first(), serves: Serves::Gpu };
+    let outcome =
+        driver::schedule(&Workers::alone(), job).expect("the pipeline accepted the script");
+    Scheduled { case, tree: outcome.schedules[0].verified.tree().clone() }
 }
 
 /// Asserts that the first error points at text that starts with `at`, and says all the `words`.

@@ -168,7 +168,13 @@ impl Sketch {
         let (entries, steps) = (vec![entry], vec![HostStep::Launch(0)]);
         let launches = Launches { entries, steps, alignment: 16, ..Default::default() };
         let sources = Target::ALL.map(|target| self.source(target));
-        let variant = Variant { serves: Serves::Both, script: String::new(), sources, launches };
+        let variant = Variant {
+            serves: Serves::Both,
+            script: String::new(),
+            register_bytes: 0,
+            sources,
+            launches,
+        };
         Spec { program: self.program.clone(), variants: vec![variant] }
     }
 

@@ -1,16 +1,14 @@
-//! Every pass, in order.
+//! From text to compiled kernels: every pass in order, with `driver` for those that schedule.
 
-use crate::auto::Ambition;
 use crate::diagnostics::{Diagnostic, Severity};
-use crate::schedule::{self, Schedule};
+use crate::driver::{self, Job, Outcome, Schedule};
 use crate::script::{DeviceKind, Script};
 use crate::sema::{self, Instance};
-use crate::solver::Solver;
 use crate::syntax::{self, ast};
 use crate::workers::Workers;
-use crate::{lower, report, target, transform, verify};
+use crate::{report, target, transform};
+use kernel_ir::Program;
 use kernel_ir::spec::{Serves, Spec, Target, Variant};
-use kernel_ir::{Program, Span};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -71,16 +69,16 @@ fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Resu
         return Err(warnings);
     };
     workers.pass("layouts", span, || transform::settle_layouts(&mut program, scripts))?;
-    let builds = workers.map(jobs(scripts), |job| schedules(workers, &program, job));
+    let builds = workers.map(jobs(&program, scripts), |job| build(workers, job));
 
     let (mut variants, mut report) = (Vec::new(), String::new());
-    for build in gather(builds)?.into_iter().flatten() {
-        if let (Some(asked), Err(reason)) = (kernel.ispc, build.variant.source(Target::Ispc))
-            && build.variant.is_for(true)
-        {
+    for build in gather(builds)? {
+        let mut for_gpus = build.variants.iter().filter(|variant| variant.is_for(true));
+        let obstacle = for_gpus.find_map(|variant| variant.source(Target::Ispc).err());
+        if let Some((asked, reason)) = kernel.ispc.zip(obstacle) {
             return Err(vec![Diagnostic::error(asked, reason)]);
         }
-        variants.push(build.variant);
+        variants.extend(build.variants);
         warnings.extend(build.warnings);
         report += &build.report;
     }
@@ -88,92 +86,48 @@ fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Resu
     Ok(Compiled { instance, spec: Spec { program, variants }, report, warnings })
 }
 
-/// A script, or `None` for an automatic one, and the devices that it is compiled for.
-#[derive(Clone, Copy)]
-struct Job<'a> {
-    script: Option<&'a Script>,
-    serves: Serves,
-}
-
-fn jobs(scripts: &[Script]) -> Vec<Job<'_>> {
+/// One job for every device if one plain script serves them all, or else one for each kind.
+fn jobs<'a>(program: &'a Program, scripts: &'a [Script]) -> Vec<Job<'a>> {
     let job = |kind, serves| {
         let script = scripts.iter().find(|script| script.device.is_none_or(|own| own == kind));
-        Job { script, serves }
+        Job { program, script, serves }
     };
     match scripts {
         [script] if script.device.is_none() && !script.ends_in_auto() => {
-            vec![Job { script: Some(script), serves: Serves::Both }]
+            vec![Job { program, script: Some(script), serves: Serves::Both }]
         }
         _ => vec![job(DeviceKind::Gpu, Serves::Gpu), job(DeviceKind::Cpu, Serves::Cpu)],
     }
 }
 
 struct Build {
-    variant: Variant,
+    variants: Vec<Variant>,
     report: String,
     warnings: Vec<Diagnostic>,
 }
 
-fn schedules(workers: &Workers, program: &Program, job: Job) -> Result<Vec<Build>> {
-    let kind = if job.serves == Serves::Cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
-    let span = job.script.map_or(program.span, |script| script.span);
-    let attempt = |ambition| -> Result<Vec<Result<Build>>> {
-        let schedules = workers.pass("schedule", span, || {
-            let solver = Solver::new(program.facts());
-            schedule::schedules(program, job.script, kind, &solver, ambition)
-                .map_err(|error| vec![error])
-        })?;
-        Ok(workers.map(schedules.into_iter().enumerate().collect(), |(position, schedule)| {
-            build(workers, program, job, span, schedule, position == 0)
-        }))
-    };
-    // The automatic scheduler is bold, and tries again with less when the verifier refuses.
-    if job.script.is_none_or(Script::ends_in_auto) {
-        for ambition in [Ambition::Full, Ambition::Parallel] {
-            match attempt(ambition) {
-                Ok(builds) if builds[0].is_ok() => {
-                    return Ok(builds.into_iter().flatten().collect());
-                }
-                _ => {}
-            }
-        }
-    }
-    gather(attempt(Ambition::Sequential)?)
-}
-
-fn build(
-    workers: &Workers,
-    program: &Program,
-    job: Job,
-    span: Span,
-    Schedule { tree, script, mut warnings }: Schedule,
-    is_default: bool,
-) -> Result<Build> {
-    let solver = &workers.pass("verify", span, || Ok(Solver::new(program.facts())))?;
-    let verified = workers.pass("verify", span, || verify::verify(program, tree, solver))?;
-    let lower::Lowered { module, launches, warnings: unused } =
-        workers.pass("lower", span, || {
-            lower::lower(program, &verified, solver, job.serves).map_err(|error| vec![error])
-        })?;
-    let written = job.script.map_or(&[][..], Script::written);
-    let is_users = |warning: &Diagnostic| written.iter().any(|each| each.span == warning.span);
-    warnings.extend(unused.into_iter().filter(is_users));
-    let sources =
-        workers.pass("print", span, || Ok(Target::ALL.map(|each| target::print(&module, each))))?;
-    let report = workers.pass("report", span, || {
-        if !is_default {
-            return Ok(String::new());
-        }
+fn build(workers: &Workers, job: Job) -> Result<Build> {
+    let Outcome { mut schedules, refused, mut warnings } = driver::schedule(workers, job)
+        .map_err(|refusals| Diagnostic::distinct(refusals.into_iter().flat_map(|r| r.errors)))?;
+    warnings.extend(schedules.iter_mut().flat_map(|each| each.lowered.warnings.drain(..)));
+    let report = workers.pass("report", job.span(), || {
+        let Schedule { script, verified, lowered, .. } = &schedules[0];
         if job.script.is_some_and(|s| s.device == Some(DeviceKind::Gpu) && !s.ends_in_auto()) {
             warnings.extend(report::uncoalesced(verified.tree()));
         }
-        Ok(report::report(program, verified.tree(), &launches, &script, job.serves))
+        let reasons =
+            refused.iter().map(|(name, why)| format!("{name}: {}", why.errors[0].message));
+        let (tree, reasons) = (verified.tree(), reasons.collect());
+        Ok(report::report(job.program, tree, &lowered.launches, script, job.serves, reasons))
     })?;
-    Ok(Build {
-        variant: Variant { serves: job.serves, script, sources, launches },
-        report,
-        warnings,
-    })
+    let print = |Schedule { script, lowered, demand, .. }| {
+        let sources = Target::ALL.map(|each| target::print(&lowered.module, each));
+        let (register_bytes, launches) = (demand.register_bytes, lowered.launches);
+        Variant { serves: job.serves, script, register_bytes, sources, launches }
+    };
+    let variants =
+        workers.map(schedules, |each| workers.pass("print", job.span(), || Ok(print(each))));
+    Ok(Build { variants: gather(variants)?, report, warnings })
 }
 
 /// All the values, or every error once.

@@ -42,7 +42,7 @@ pub enum Holds {
     Copy(ArrayId),
 }
 
-/// An access to a temporary or a buffer touches `Access::cell` of one instance of its storage.
+/// An access to a temporary or a buffer reaches `Access::cell` of one instance of its storage.
 ///
 /// A cell's subscripts are `Proved`, but for an axis that the access subscripts by data: there
 /// the cell repeats that `Checked` subscript, and the axis has the temporary's whole extent.
@@ -130,7 +130,7 @@ pub struct Field {
     pub stride: i64,
     /// Constant except in the last field.
     pub size: Bound,
-    /// In terms of outer loops; lets a loop outside deal out more points than there are items.
+    /// In terms of outer loops; lets a loop outside distribute more points than there are items.
     pub offset: Aff,
     /// Slowest first, each with its radix. The first is limited by `size` alone.
     pub digits: Vec<(Var, i64)>,

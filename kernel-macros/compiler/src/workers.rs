@@ -23,6 +23,11 @@ impl Workers {
         thread::scope(|scope| spawn(scope, || work(&workers)).map(join))
     }
 
+    /// Keeps all the work on the caller's thread, whose stack must be deep enough.
+    pub fn alone() -> Workers {
+        Workers { idle_cores: 0.into(), times: Mutex::default() }
+    }
+
     /// Maps in order, on as many cores as are idle.
     pub fn map<I: Send, T: Send>(&self, items: Vec<I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
         let queue = Mutex::new(items.into_iter().enumerate());
@@ -45,6 +50,9 @@ impl Workers {
                 // If a thread cannot start, this one does its share.
                 helpers.extend((0..waiting).take_while(claim).flat_map(|_| spawn(scope, help)));
                 done.push((at, work(item)));
+            }
+            if helpers.is_empty() {
+                return done;
             }
             self.idle_cores.fetch_add(1, Relaxed);
             done.extend(helpers.into_iter().flat_map(join));

@@ -10,6 +10,7 @@ mod count;
 mod expr;
 mod layout;
 mod limit;
+mod machine;
 mod op;
 mod program;
 pub mod reference;
@@ -27,6 +28,7 @@ pub use expr::{
 };
 pub use layout::{Cut, LayoutStep, Placement, StoredAxis};
 pub use limit::Limit;
+pub use machine::Machine;
 pub use op::{Math, Op, ReduceOp};
 pub use program::{
     Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Preamble, Program, ScalarArgument,

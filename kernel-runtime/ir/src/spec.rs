@@ -85,6 +85,8 @@ pub struct Variant {
     pub serves: Serves,
     /// The directives, as the user could paste them.
     pub script: String,
+    /// The vector registers that it was tiled for. A CPU with fewer prefers a later variant.
+    pub register_bytes: i64,
     /// In the order of [`Target::ALL`]: the source, or why that target cannot express the kernel.
     pub sources: [Result<String, String>; 4],
     pub launches: Launches,

@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::queue::Choice;
 use crate::{Element, Error, ErrorKind, Queue, Schedules, lock};
 use kernel_ir::spec::Spec;
-use kernel_ir::{ArrayId, ArrayKind};
+use kernel_ir::{ArrayId, ArrayKind, Machine};
 use plan::Plan;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -176,6 +176,9 @@ impl Kernel {
             variants = variants.get(candidate).copied().into_iter().collect();
         } else if let Some(winner) = self.winner(queue, &arguments.sizes) {
             variants[..=winner].rotate_right(1);
+        } else {
+            let (all, own) = (&self.spec().variants, Machine::this_cpu().register_bytes);
+            variants.sort_by_key(|variant| all[*variant].register_bytes > own);
         }
         let mut refusal = None;
         for variant in variants {

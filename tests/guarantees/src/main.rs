@@ -1,10 +1,10 @@
 //! Long runs of the property test.
 
-use kernel_compiler::auto::Ambition;
-use kernel_compiler::script::DeviceKind;
-use kernel_compiler::solver::Solver;
-use kernel_compiler::{report, schedule, sema, transform};
+use kernel_compiler::driver::{self, Job};
+use kernel_compiler::workers::Workers;
+use kernel_compiler::{report, sema, transform};
 use kernel_guarantees::{Depth, Survey, draw, trial};
+use kernel_ir::spec::Serves;
 use std::error::Error;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -28,13 +28,22 @@ Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices]
 
 fn print_trees(source: &str) {
     for (mut program, scripts) in sema::programs(source).unwrap_or_default() {
-        let solver = Solver::new(program.facts());
-        let schedules = transform::settle_layouts(&mut program, &scripts).and_then(|()| {
-            schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver, Ambition::Full)
-                .map_err(|error| vec![error])
-        });
-        for schedule in schedules.unwrap_or_default() {
-            println!("{}{}", schedule.script, report::outline(&program, &schedule.tree));
+        if transform::settle_layouts(&mut program, &scripts).is_err() {
+            continue;
+        }
+        let job = Job { program: &program, script: scripts.first(), serves: Serves::Gpu };
+        let trees: Vec<_> = match driver::schedule(&Workers::alone(), job) {
+            Ok(outcome) => outcome
+                .schedules
+                .into_iter()
+                .map(|each| (each.script, each.verified.tree().clone()))
+                .collect(),
+            Err(refusals) => {
+                refusals.into_iter().filter_map(|each| Some((String::new(), *each.tree?))).collect()
+            }
+        };
+        for (script, tree) in trees {
+            println!("{script}{}", report::outline(&program, &tree));
         }
     }
 }

@@ -55,7 +55,9 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
 
 fn is_refused(plan: &Plan) -> bool {
     let tree = schedule::tree(plan.clone()).map_err(|error| vec![error]);
-    let errors = tree.and_then(|tree| verify::verify(plan.program, tree, plan.solver)).err();
+    let errors = tree
+        .and_then(|tree| verify::verify(plan.program, tree, plan.solver).map_err(|r| r.errors))
+        .err();
     errors.is_some_and(|errors| errors.iter().all(|error| error.severity != Severity::Bug))
 }
 

@@ -5,18 +5,16 @@ use crate::mutants::Mutation;
 use crate::survey::Depth;
 use crate::{conflicts, devices, machine};
 use fastrand::Rng;
-use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
-use kernel_compiler::script::{DeviceKind, Script};
+use kernel_compiler::driver::{self, Job, Refusal, Schedule};
+use kernel_compiler::script::Script;
 use kernel_compiler::solver::Solver;
 use kernel_compiler::tree::Tree;
-use kernel_compiler::{lower, report, schedule, sema, target, transform, verify};
+use kernel_compiler::workers::Workers;
+use kernel_compiler::{lower, report, sema, target, transform, verify};
 use kernel_ir::spec::{Serves, Target};
-use kernel_ir::{Limit, Program};
+use kernel_ir::{Limit, Machine, Program};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// The most work items that NVIDIA's and AMD's GPUs allow in a group.
-const LARGEST_GROUP: i64 = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -87,10 +85,10 @@ fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
         .collect();
 
     let subject = Subject { program, script, solver, samples: &samples, depth };
-    let mut mutants = subject.serve(DeviceKind::Gpu, Serves::Gpu)?;
+    let mut mutants = subject.serve(Serves::Gpu)?;
     // A written script gives the same tree again, but a CPU's lowering of it differs.
     let depth = Depth { mutants: depth.mutants && subject.is_automatic(), ..depth };
-    mutants.extend(Subject { depth, ..subject }.serve(DeviceKind::Cpu, Serves::Cpu)?);
+    mutants.extend(Subject { depth, ..subject }.serve(Serves::Cpu)?);
     if depth.devices {
         devices::check(source, program, &samples);
     }
@@ -112,61 +110,56 @@ impl Subject<'_> {
         self.script.is_none_or(Script::ends_in_auto)
     }
 
-    /// Like the pipeline, tries a plainer automatic schedule when one is refused. Unlike it, never
-    /// passes over a bug.
-    fn serve(&self, kind: DeviceKind, serves: Serves) -> Result<Mutants, Stop> {
-        let bold = [Ambition::Full, Ambition::Parallel];
-        for ambition in bold.into_iter().filter(|_| self.is_automatic()) {
-            match self.candidates(kind, serves, ambition) {
-                Err(Ok(_refusal)) => {}
-                settled => return settled,
+    /// Runs the shipped driver. A bug fails the trial, even one that the driver passed over.
+    fn serve(&self, serves: Serves) -> Result<Mutants, Stop> {
+        let job = Job { program: self.program, script: self.script, serves };
+        let outcome = driver::schedule(&Workers::alone(), job).map_err(|refusals| {
+            match (self.judge(&refusals[0]), self.script) {
+                (Ok(Verdict::Refused(message) | Verdict::Unsafe { message, .. }), None) => {
+                    fail(format!("no automatic schedule: {message}"))
+                }
+                (stop, _) => stop,
             }
+        })?;
+        for (_, refusal) in &outcome.refused {
+            self.judge(refusal).map_err(Err)?;
         }
-        match (self.candidates(kind, serves, Ambition::Sequential), self.script) {
-            (Err(Ok(Verdict::Refused(message) | Verdict::Unsafe { message, .. })), None) => {
-                Err(fail(format!("no automatic schedule: {message}")))
-            }
-            (outcome, _) => outcome,
+        let machine = if serves == Serves::Gpu { Machine::PORTABLE_GPU } else { Machine::AVX2 };
+        let suits = |schedule: &Schedule| {
+            schedule.lowered.launches.entries.iter().all(|entry| {
+                entry.items.as_constant().is_some_and(|items| items <= machine.group_items)
+                    && entry.local_bytes as i64 <= machine.local_bytes
+            })
+        };
+        if self.script.is_none() && !outcome.schedules.iter().any(suits) {
+            return Err(fail(format!("no automatic schedule suits {}", machine.name)));
         }
-    }
-
-    fn candidates(
-        &self,
-        kind: DeviceKind,
-        serves: Serves,
-        ambition: Ambition,
-    ) -> Result<Mutants, Stop> {
-        let schedules = schedule::schedules(self.program, self.script, kind, self.solver, ambition)
-            .map_err(|error| refused(&[error], Verdict::Refused))?;
-        for (position, schedule) in schedules.iter().enumerate() {
-            match self.check(&schedule.tree, serves, position == 0) {
-                // The pipeline drops an automatic candidate that is refused.
-                Err(Ok(_refusal)) if position > 0 && ambition != Ambition::Sequential => {}
-                outcome => outcome?,
-            }
+        for (position, schedule) in outcome.schedules.iter().enumerate() {
+            self.check(schedule, serves, position == 0)?;
         }
+        let tree = outcome.schedules[0].verified.tree();
         match self.depth.mutants {
-            true => mutate(self.program, &schedules[0].tree, self.solver, self.samples),
+            true => mutate(self.program, tree, self.solver, self.samples),
             false => Ok(Vec::new()),
         }
     }
 
-    fn check(&self, tree: &Tree, serves: Serves, is_default: bool) -> Result<(), Stop> {
-        let Subject { program, solver, samples, .. } = *self;
-        let verified = verify::verify(program, tree.clone(), solver)
-            .map_err(|errors| judge_refusal(program, tree, solver, &errors))?;
-        let lowered = lower::lower(program, &verified, solver, serves)
-            .map_err(|error| refused(&[error], Verdict::Refused))?;
-        let mut sizes = lowered.launches.entries.iter().map(|entry| entry.items.as_constant());
-        if self.script.is_none() && sizes.any(|items| items.is_none_or(|n| n > LARGEST_GROUP)) {
-            return Err(fail("an automatic schedule has groups too large for a GPU"));
+    fn judge(&self, refusal: &Refusal) -> Stop {
+        match &refusal.tree {
+            Some(tree) => judge_refusal(self.program, tree, self.solver, &refusal.errors),
+            None => refused(&refusal.errors, Verdict::Refused),
         }
+    }
+
+    fn check(&self, schedule: &Schedule, serves: Serves, is_default: bool) -> Result<(), Stop> {
+        let Subject { program, samples, .. } = *self;
+        let (tree, lowered) = (schedule.verified.tree(), &schedule.lowered);
         for (data, expected) in samples.iter().take(if is_default { usize::MAX } else { 1 }) {
-            interpret(program, &lowered, data, expected)?;
+            interpret(program, lowered, data, expected)?;
         }
         // These must not panic. What they print is checked on real back ends.
         drop(Target::ALL.map(|each| target::print(&lowered.module, each)));
-        report::report(program, tree, &lowered.launches, "", serves);
+        report::report(program, tree, &lowered.launches, "", serves, Vec::new());
         report::uncoalesced(tree);
         Ok(())
     }

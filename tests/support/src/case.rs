@@ -1,7 +1,7 @@
 //! Kernel text, compiled while the test runs and launched through the untyped interface.
 
 use crate::targets::{Reach, within_reach};
-use kernel_compiler::diagnostics::{Diagnostic, Severity};
+use kernel_compiler::diagnostics::{Diagnostic, Lint, Severity};
 use kernel_compiler::pipeline::{Compiled, compile_text};
 use kernel_ir::reference::Value;
 use kernel_ir::spec::{Spec, Target};
@@ -51,6 +51,8 @@ impl Case {
         };
         assert_eq!(compiled.len(), 1, "a case has one kernel");
         let Compiled { spec, report, warnings, .. } = compiled.remove(0);
+        let is_bug = |warning: &Diagnostic| warning.lint == Some(Lint::SchedulerBug);
+        assert!(!warnings.iter().any(is_bug), "{}", messages(&warnings));
         let (sizes, data) = Default::default();
         let (kernel, reach) = (Kernel::from_spec(spec), Reach::Everywhere);
         Case { kernel, report, warnings, sizes, data, reach }

@@ -1,22 +1,20 @@
 //! Short reductions along memory, on a GPU: a norm for each element, or each element's own matrix
 //! times a vector. With a result for each work item, neighbours would read a whole run apart.
 
-use super::draft::{Argument, Draft};
-use super::survey::{Axis, Flow, Survey, is_table};
-use super::{Ambition, Drafted};
+use super::axes::{Axis, is_table};
+use super::draft::{Ambition, Argument, Draft, Drafted};
+use super::survey::{StridedAccess, Survey};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use kernel_ir::Tag::{Group, Local, LocalAuto, Unroll};
 
-/// Shorter runs share their cache lines with the neighbours'.
-const SHORTEST_RUN_BYTES: i64 = 32;
 /// The most terms of one result that wait in local memory.
 const STAGED_TERMS: i64 = 64;
 
 pub struct Runs<'s> {
     element: &'s Axis,
     /// The accesses that read each entry once, with a reduction along their contiguous axis.
-    inputs: Vec<&'s Flow>,
+    inputs: Vec<&'s StridedAccess>,
     /// The reduction's loops, in the order of those accesses' axes.
     terms: Vec<Axis>,
 }
@@ -29,22 +27,23 @@ impl<'s> Runs<'s> {
         let [_, reduction] = plan.stages[statement.stage(plan)].domains()[..] else { return None };
         let axis = |var| Axis::new(plan, &reduction.cond, var);
         let mut terms: Vec<Axis> = reduction.vars().into_iter().map(axis).collect();
-        let streams = |flow: &&Flow| {
+        let streams = |access: &&StridedAccess| {
             let mut loops = terms.iter().chain(&survey.short[0]).chain([element]);
-            plan.arrays[flow.array.0].is_read_only()
-                && !is_table(plan, flow.array)
-                && !flow.is_checked()
-                && loops.all(|axis| flow.moves_with(axis.var))
-                && terms.iter().any(|axis| flow.runs_along(axis.var))
-                && !flow.runs_along(element.var)
+            plan.arrays[access.array.0].is_read_only()
+                && !is_table(plan, access.array)
+                && !access.is_checked()
+                && loops.all(|axis| access.moves_with(axis.var))
+                && terms.iter().any(|axis| access.runs_along(axis.var))
+                && !access.runs_along(element.var)
         };
-        let mut inputs: Vec<&Flow> = survey.flows.iter().filter(streams).collect();
-        inputs.sort_by_key(|flow| flow.array);
-        inputs.dedup_by_key(|flow| flow.array);
+        let mut inputs: Vec<&StridedAccess> = survey.accesses.iter().filter(streams).collect();
+        inputs.sort_by_key(|access| access.array);
+        inputs.dedup_by_key(|access| access.array);
         let first = *inputs.first()?;
         terms.sort_by_key(|axis| (first.runs_along(axis.var), first.axis_of(axis.var)));
         let plain = survey.ambition == Ambition::Full && survey.sum.is_none();
-        let long = points(&terms).saturating_mul(first.bytes) > SHORTEST_RUN_BYTES;
+        // Shorter runs share what is fetched with their neighbours.
+        let long = points(&terms).saturating_mul(first.bytes) > survey.machine.sector_bytes;
         (plain && long && !survey.has_recurrences).then_some(Runs { element, inputs, terms })
     }
 
@@ -64,7 +63,8 @@ impl<'s> Runs<'s> {
     /// The group copies its blocks to local memory, and each work item then makes a result.
     fn staged(&self, draft: &mut Draft, survey: &Survey, items: i64) -> Result<()> {
         let (on, short) = (&survey.statements, &survey.short[0]);
-        let bytes = points(&self.terms) * self.inputs.iter().map(|flow| flow.bytes).sum::<i64>();
+        let bytes =
+            points(&self.terms) * self.inputs.iter().map(|access| access.bytes).sum::<i64>();
         // Long runs make do with fewer work items, so that several groups fit on a processor.
         let items = if bytes > 128 { items / 2 } else { items };
         let count = (items / points(short)).max(1);

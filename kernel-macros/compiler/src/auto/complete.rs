@@ -1,16 +1,17 @@
 //! Finishes a launch that the user has begun to schedule, leaving their choices as they are.
 
-use super::draft::Draft;
-use super::survey::{Axis, Survey};
-use super::{Ambition, Drafted, elements, operands};
-use crate::script::DeviceKind;
+use super::axes::Axis;
+use super::draft::{Ambition, Draft, Drafted};
+use super::gpu::ITEMS;
+use super::survey::Survey;
+use super::{elements, operands};
 use kernel_ir::Tag::{self, For, Group, Local, LocalAuto, Vector};
 
-pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: usize) -> Drafted {
+pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     if form > 0 {
         return Ok(None);
     }
-    let (on, gpu) = (&survey.statements, device == DeviceKind::Gpu);
+    let (on, gpu) = (&survey.statements, survey.machine.is_gpu);
     let stages = draft.stages(on);
     let domains = stages.iter().flat_map(|at| draft.plan.stages[*at].domains());
     let given: Vec<Tag> = domains.flat_map(|domain| &domain.loops).map(|each| each.tag).collect();
@@ -18,7 +19,7 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: us
     let needs_items = gpu && !given.iter().any(|tag| matches!(tag, Local(_) | LocalAuto));
     let has_short = survey.short.iter().any(|axes| !axes.is_empty());
 
-    // The fastest long loop is cut into blocks, and the others take the group axes that are left.
+    // The fastest long loop is split into blocks, and the others take the group axes that are left.
     let mut long = survey.long.iter().rev();
     let wants_block = if gpu {
         needs_items && !has_short
@@ -26,10 +27,10 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: us
         !given.iter().any(|tag| matches!(tag, Group(_))) && survey.long.len() == 1 && !has_short
     };
     if let Some(fastest) = wants_block.then(|| long.next()).flatten() {
-        match (fastest.extent.filter(|extent| *extent <= 256), gpu) {
+        match (fastest.extent.filter(|extent| *extent <= ITEMS), gpu) {
             (Some(_), true) => draft.tag(on, &[(fastest.name.clone(), Local(0))])?,
             (_, true) => {
-                _ = draft.split(on, &fastest.name, 256, free.next().unwrap_or(For), Local(0))?
+                _ = draft.split(on, &fastest.name, ITEMS, free.next().unwrap_or(For), Local(0))?
             }
             (_, false) => {
                 _ = draft.split(on, &fastest.name, 4096, free.next().unwrap_or(For), For)?
@@ -59,7 +60,10 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: us
                 .last()
                 .filter(|axis| {
                     !given.contains(&Vector)
-                        && survey.flows.iter().any(|flow| flow.writes && flow.runs_along(axis.var))
+                        && survey
+                            .accesses
+                            .iter()
+                            .any(|access| access.writes && access.runs_along(axis.var))
                 })
                 .map(|axis| (axis.name.clone(), Vector))
                 .into_iter()
@@ -73,7 +77,7 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: us
         }
         survey.unroll_reductions(draft, 16)?;
         if gpu {
-            operands::place_tables(draft, on)?;
+            operands::place_tables(draft, survey)?;
         }
     }
     Ok(Some(()))

@@ -1,15 +1,13 @@
 //! The CPU forms: one work item to a group, vectors along memory, and no barriers.
 
-use super::draft::{Argument, Draft, Statement};
-use super::survey::{Axis, Flow, Survey};
-use super::{Ambition, Drafted, elements, tiles};
+use super::axes::Axis;
+use super::draft::{Ambition, Argument, Draft, Drafted, Statement};
+use super::survey::{StridedAccess, Survey};
+use super::{elements, tiles};
 use crate::diagnostics::Result;
 use kernel_ir::ArrayId;
 use kernel_ir::Tag::{self, For, Group, Unroll, Vector};
 
-pub const VECTOR_BYTES: i64 = 64;
-/// What a group streams through: enough to hide its dispatch, and little enough to share out.
-const GROUP_BYTES: i64 = 64 * 1024;
 /// The terms of a sum down columns that a group takes, as there may be few strips of columns.
 const SHARED_TERMS: i64 = 256;
 /// The most vectors in two joined loops, each of which may need code of its own.
@@ -29,13 +27,15 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     Ok(Some(()))
 }
 
-fn lanes(survey: &Survey) -> i64 {
-    (VECTOR_BYTES / survey.element_bytes()).clamp(1, 16)
+/// The elements that a group streams through: enough to hide its dispatch, and few enough to share
+/// out.
+fn group_elements(survey: &Survey) -> i64 {
+    2 * survey.machine.nearest_cache_bytes / survey.element_bytes()
 }
 
 fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
-    let (on, lanes) = (&survey.statements, lanes(survey));
-    let block = GROUP_BYTES / survey.element_bytes();
+    let (on, lanes) = (&survey.statements, survey.line_lanes());
+    let block = group_elements(survey);
     let vectorised = |axis: &Axis| {
         survey.ambition == Ambition::Full && survey.is_dense(axis.var) && !survey.has_recurrences
     };
@@ -58,14 +58,14 @@ fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
             }
         }
         ([], ..) => {}
-        ([outer, ..], Some(sum), Some(flow)) if flow.runs_along(sum.axis.var) => {
+        ([outer, ..], Some(sum), Some(access)) if access.runs_along(sum.axis.var) => {
             draft.split(on, &outer.name, 4, Group(0), For)?;
             if vectorised(&sum.axis) {
                 draft.split(on, &sum.axis.name, 2 * lanes, For, Vector)?;
             }
         }
-        ([.., fastest], Some(sum), Some(flow))
-            if flow.runs_along(fastest.var) && vectorised(fastest) && on.len() == 1 =>
+        ([.., fastest], Some(sum), Some(access))
+            if access.runs_along(fastest.var) && vectorised(fastest) && on.len() == 1 =>
         {
             let [_, strip] = draft.split(on, &fastest.name, block / 16, Group(0), For)?;
             let [vectors, _] = draft.split(on, &strip, lanes, For, Vector)?;
@@ -116,19 +116,19 @@ fn is_plain_gather(survey: &Survey) -> bool {
     survey.ambition == Ambition::Full
         && !survey.has_reductions
         && !survey.has_recurrences
-        && survey.flows.len() <= 8
-        && survey.flows.iter().any(Flow::is_checked)
+        && survey.accesses.len() <= 8
+        && survey.accesses.iter().any(StridedAccess::is_checked)
 }
 
 /// For stores that fill whole cache lines, which then need not be read first.
 fn stream_outputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
-    let is_only_stored = |flow: &&Flow| {
-        flow.writes
-            && flow.bytes * lanes(survey) == VECTOR_BYTES
-            && survey.flows.iter().filter(|other| other.array == flow.array).count() == 1
+    let is_only_stored = |access: &&StridedAccess| {
+        access.writes
+            && access.bytes * survey.line_lanes() == survey.machine.cache_line_bytes
+            && survey.accesses.iter().filter(|other| other.array == access.array).count() == 1
     };
-    let outputs = survey.flows.iter().filter(is_only_stored);
-    let names: Vec<Argument> = outputs.map(|flow| draft.plan.name(flow.array).into()).collect();
+    let outputs = survey.accesses.iter().filter(is_only_stored);
+    let names: Vec<Argument> = outputs.map(|access| draft.plan.name(access.array).into()).collect();
     if names.is_empty() { Ok(()) } else { draft.emit("stream_stores", names, Vec::new()) }
 }
 
@@ -140,7 +140,7 @@ fn transposed(
     fastest: &Axis,
     other: &Axis,
 ) -> Result<()> {
-    let (on, lanes) = (&survey.statements, lanes(survey));
+    let (on, lanes) = (&survey.statements, survey.line_lanes());
     let [_, across] = draft.split(on, &fastest.name, 2 * lanes, Group(1), For)?;
     let [_, down] = draft.split(on, &other.name, 8 * lanes, Group(0), For)?;
     draft.prioritize(on, &[&down, &across])?;
@@ -181,7 +181,7 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
     let on = &survey.statements;
     let groups = elements::repeated_rules(draft, survey);
     if survey.fastest().is_some() {
-        draft.split(on, &element.name, lanes(survey), Group(0), Vector)?;
+        draft.split(on, &element.name, survey.line_lanes(), Group(0), Vector)?;
         for group in &groups {
             elements::precompute(draft, group, vec![("default_tag", For.into())])?;
         }
@@ -193,13 +193,7 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
         .map(|axes| axes.iter().map(Axis::length).product::<i64>())
         .max()
         .unwrap_or(1);
-    draft.split(
-        on,
-        &element.name,
-        (GROUP_BYTES / 2 / survey.element_bytes() / points).max(1),
-        Group(0),
-        For,
-    )?;
+    draft.split(on, &element.name, (group_elements(survey) / 2 / points).max(1), Group(0), For)?;
     let own = |(statement, axes): (&Statement, &Vec<Axis>)| Lanes::last(*statement, axes, survey);
     let mut vectors: Vec<Lanes> = on.iter().zip(&survey.short).filter_map(own).collect();
     let fills_lines = vectors.len() == on.len() && vectors.iter().all(|each| each.fills(survey));
@@ -208,7 +202,7 @@ fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
         vectors.extend(choose_lanes(draft, survey, stage, &group.names)?);
     }
     survey.unroll_reductions(draft, 64)?;
-    vectorise(draft, &vectors, lanes(survey))?;
+    vectorise(draft, &vectors, survey.line_lanes())?;
     if fills_lines { stream_outputs(draft, survey) } else { Ok(()) }
 }
 
@@ -223,7 +217,7 @@ struct Lanes {
 impl Lanes {
     fn last(statement: Statement, axes: &[Axis], survey: &Survey) -> Option<Lanes> {
         let (along, outer) = axes.split_last()?;
-        let (lanes, length) = (lanes(survey), along.length());
+        let (lanes, length) = (survey.line_lanes(), along.length());
         // Joined rows need shuffles, which cost more than a longer row wastes.
         let is_short = (4..=lanes * 5 / 8).contains(&length);
         let fit = |rows: &&Axis| is_short && rows.length() * length <= JOINED_VECTORS * lanes;
@@ -232,9 +226,9 @@ impl Lanes {
 
     /// Whether every vector is full, and covers a run of the statement's target.
     fn fills(&self, survey: &Survey) -> bool {
-        let mut stores = survey.flows.iter().filter(|flow| flow.writes);
-        self.rows.as_ref().map_or(1, Axis::length) * self.along.length() % lanes(survey) == 0
-            && stores.all(|flow| flow.runs_along(self.along.var))
+        let mut stores = survey.accesses.iter().filter(|access| access.writes);
+        self.rows.as_ref().map_or(1, Axis::length) * self.along.length() % survey.line_lanes() == 0
+            && stores.all(|access| access.runs_along(self.along.var))
     }
 }
 
@@ -248,7 +242,7 @@ fn choose_lanes(
     let stage = &draft.plan.stages[statement.stage(&draft.plan)];
     let own = stage.domain.vars().into_iter().filter(|var| !stage.borrows(*var));
     let axes: Vec<Axis> = own.map(|var| Axis::new(&draft.plan, &stage.domain.cond, var)).collect();
-    let usable = |at: &usize| axes[*at].length().min(lanes(survey) / 2);
+    let usable = |at: &usize| axes[*at].length().min(survey.line_lanes() / 2);
     let Some(widest) = (0..axes.len()).max_by_key(usable) else { return Ok(None) };
     let faster: Vec<_> =
         axes[widest + 1..].iter().map(|axis| (axis.name.clone(), Unroll)).collect();

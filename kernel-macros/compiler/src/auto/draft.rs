@@ -7,10 +7,42 @@ use crate::transform::{self, tag_name};
 use kernel_ir::{ArrayId, Span, Tag, Var};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// How much to attempt. A kernel whose schedules are all refused gets the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ambition {
+    Full,
+    /// The same, once every rule that a loop repeats has a launch of its own.
+    Stored,
+    /// Only parallel loops: no staging, and reductions stay as they are.
+    Parallel,
+}
+
+impl Ambition {
+    pub const ALL: [Ambition; 3] = [Ambition::Full, Ambition::Stored, Ambition::Parallel];
+
+    /// Forms are numbered from the most promising. One that does not fit makes way for the next.
+    pub fn forms(self) -> usize {
+        if self == Ambition::Parallel { 1 } else { 5 }
+    }
+
+    pub fn text(self) -> &'static str {
+        match self {
+            Ambition::Full => "with staging",
+            Ambition::Stored => "with rules in scratch memory",
+            Ambition::Parallel => "with parallel loops alone",
+        }
+    }
+}
+
+/// `None`, with the draft unchanged, where the launch has no form of that number.
+pub type Drafted = Result<Option<()>>;
+
 #[derive(Clone)]
 pub struct Draft<'a> {
     pub plan: Plan<'a>,
     pub directives: Vec<Directive>,
+    /// The registers that a CPU's tile was sized for.
+    pub register_bytes: i64,
     span: Span,
 }
 
@@ -125,7 +157,7 @@ pub type Options = Vec<(&'static str, Argument)>;
 
 impl<'a> Draft<'a> {
     pub fn new(plan: Plan<'a>, span: Span) -> Draft<'a> {
-        Draft { plan, directives: Vec::new(), span }
+        Draft { plan, directives: Vec::new(), register_bytes: 0, span }
     }
 
     pub fn emit(&mut self, name: &str, args: Vec<Argument>, options: Options) -> Result<()> {
@@ -162,7 +194,7 @@ impl<'a> Draft<'a> {
             .stages
             .iter()
             .enumerate()
-            .filter(|(at, stage)| !chosen.contains(at) && !stage.is_cut())
+            .filter(|(at, stage)| !chosen.contains(at) && !stage.is_boundary())
             .any(|(_, stage)| {
                 let mut own = stage
                     .domains()

@@ -1,9 +1,9 @@
 //! Kernels over many small dense blocks, where one work item takes a whole block.
 
-use super::draft::{Argument, Draft, Options, Statement};
+use super::axes::Axis;
+use super::draft::{Ambition, Argument, Draft, Drafted, Options, Statement};
 use super::rules::{self, Crossing, Group};
-use super::survey::{Axis, Survey};
-use super::{Ambition, Drafted};
+use super::survey::Survey;
 use crate::diagnostics::Result;
 use kernel_ir::Tag;
 

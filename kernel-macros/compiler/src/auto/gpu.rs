@@ -1,14 +1,15 @@
 //! Chooses among the GPU forms, and holds those that need no staging of rules.
 
-use super::draft::{Argument, Draft};
-use super::survey::{Axis, Sum, Survey};
-use super::{Ambition, Drafted, blocks, elements, lines, rows, tiles};
+use super::axes::{Axis, Sum};
+use super::draft::{Ambition, Argument, Draft, Drafted};
+use super::survey::Survey;
+use super::{blocks, elements, lines, rows, tiles};
 use crate::diagnostics::Result;
+use kernel_ir::Machine;
 use kernel_ir::Tag::{self, For, Group, Ilp, Local, LocalAuto, Vector};
 
-const ITEMS: i64 = 256;
-/// One access of a work item moves at most this much.
-pub const WIDE_BYTES: i64 = 16;
+/// Larger groups gain nothing where work items do not share data.
+pub const ITEMS: i64 = Machine::PORTABLE_GPU.group_items;
 const UNROLLED_TERMS: i64 = 16;
 
 pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
@@ -40,7 +41,7 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         (Some(sum), _) if survey.long.is_empty() && !sum.by_data => {
             total(draft, survey, sum, form, true)
         }
-        (Some(sum), Some(flow)) if flow.runs_along(sum.axis.var) => {
+        (Some(sum), Some(access)) if access.runs_along(sum.axis.var) => {
             long_rows(draft, survey, sum, form)
         }
         (Some(sum), Some(_)) if survey.long.len() == 1 && survey.statements.len() == 1 => {
@@ -53,14 +54,15 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
 
 /// How many elements a work item can move at once along a loop.
 fn lanes(survey: &Survey, axis: &Axis) -> i64 {
-    let lanes = (WIDE_BYTES / survey.element_bytes()).max(1);
-    let aligned = survey.flows.iter().filter(|flow| flow.runs_along(axis.var)).all(|flow| {
-        let start = flow
-            .fastest
-            .and_then(|fastest| flow.subscripts[fastest].clone())
-            .map(|index| index - axis.var);
-        start.is_some_and(|start| start.content() % lanes == 0 && start.constant % lanes == 0)
-    });
+    let lanes = (survey.machine.vector_bytes / survey.element_bytes()).max(1);
+    let aligned =
+        survey.accesses.iter().filter(|access| access.runs_along(axis.var)).all(|access| {
+            let start = access
+                .fastest
+                .and_then(|fastest| access.subscripts[fastest].clone())
+                .map(|index| index - axis.var);
+            start.is_some_and(|start| start.content() % lanes == 0 && start.constant % lanes == 0)
+        });
     if aligned && survey.is_dense(axis.var) && survey.ambition == Ambition::Full {
         lanes
     } else {
@@ -68,8 +70,8 @@ fn lanes(survey: &Survey, axis: &Axis) -> i64 {
     }
 }
 
-/// Deals a loop out to `items` work items along `l.0`, `lanes` at a time; returns what is left.
-fn deal(
+/// Distributes a loop over `items` work items along `l.0`, `lanes` at a time; returns what is left.
+fn distribute(
     draft: &mut Draft,
     survey: &Survey,
     name: &str,
@@ -121,12 +123,12 @@ fn points(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     let Some(&repeats) = repeats.get(form) else { return Ok(None) };
     match &survey.long[..] {
         [.., slow, middle, _] => {
-            deal(draft, survey, &fastest.name, ITEMS / 4, lanes, Group(0))?;
+            distribute(draft, survey, &fastest.name, ITEMS / 4, lanes, Group(0))?;
             draft.split(on, &middle.name, 4, Group(1), Local(1))?;
             draft.split(on, &slow.name, repeats, Group(2), Ilp)?;
         }
         [slow, _] => {
-            deal(draft, survey, &fastest.name, ITEMS / 4, lanes, Group(0))?;
+            distribute(draft, survey, &fastest.name, ITEMS / 4, lanes, Group(0))?;
             let [_, rows] = draft.split(
                 on,
                 &slow.name,
@@ -139,7 +141,7 @@ fn points(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
             }
         }
         _ if repeats == 1 => {
-            _ = deal(
+            _ = distribute(
                 draft,
                 survey,
                 &fastest.name,
@@ -151,7 +153,7 @@ fn points(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         _ => {
             let [_, block] =
                 draft.split(on, &fastest.name, ITEMS * lanes * repeats, Group(0), For)?;
-            deal(draft, survey, &block, ITEMS, lanes, Ilp)?;
+            distribute(draft, survey, &block, ITEMS, lanes, Ilp)?;
         }
     }
     Ok(Some(()))
@@ -210,7 +212,7 @@ fn total(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize, many: bool)
     if many && sum.axis.length() > block {
         [_, name] = draft.split(&survey.statements, &name, block, Group(0), For)?;
     }
-    deal(
+    distribute(
         draft,
         survey,
         &name,
@@ -224,17 +226,17 @@ fn total(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize, many: bool)
 /// A reduction along memory: a group for each result.
 fn long_rows(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize) -> Drafted {
     let Some(&items) = [128, 256, 32].get(form) else { return Ok(None) };
-    let dense = survey
-        .flows
-        .iter()
-        .all(|flow| flow.writes || !flow.moves_with(sum.axis.var) || flow.runs_along(sum.axis.var));
+    let dense = survey.accesses.iter().all(|access| {
+        access.writes || !access.moves_with(sum.axis.var) || access.runs_along(sum.axis.var)
+    });
     let lanes = if dense { lanes(survey, &sum.axis) } else { 1 };
     survey.spread_rest(draft, &[], 0)?;
     let items = items
-        .min(((sum.axis.length() / lanes).min(1 << 20) as u64).next_power_of_two().max(32) as i64);
+        .min(((sum.axis.length() / lanes).min(1 << 20) as u64).next_power_of_two() as i64)
+        .max(survey.machine.subgroup_items);
     let [_, block] =
         draft.split(&survey.statements, &sum.axis.name, 4 * items * lanes, For, For)?;
-    deal(draft, survey, &block, items, lanes, Tag::Unroll)?;
+    distribute(draft, survey, &block, items, lanes, Tag::Unroll)?;
     Ok(Some(()))
 }
 
@@ -261,7 +263,7 @@ fn short_rows(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize) -> Dra
 fn columns(draft: &mut Draft, survey: &Survey, sum: &Sum, form: usize) -> Drafted {
     let Some(&terms) = [256, 128, 512].get(form) else { return Ok(None) };
     let (on, column) = (&survey.statements, &survey.long[0]);
-    deal(draft, survey, &column.name, 64, lanes(survey, column), Group(0))?;
+    distribute(draft, survey, &column.name, 64, lanes(survey, column), Group(0))?;
     let mut name = sum.axis.name.clone();
     if sum.axis.length() > terms {
         [_, name] = draft.split(on, &name, terms, Group(1), For)?;

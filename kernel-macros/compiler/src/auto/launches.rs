@@ -1,11 +1,10 @@
 //! Divides a kernel into launches, and finds the loops that each can run in parallel.
 
-use super::Ambition;
+use super::axes::{extent, is_long, long_sums};
 use super::draft::{Draft, Statement};
-use super::survey::{extent, is_long, long_sums};
 use crate::diagnostics::Result;
-use crate::plan::{Plan, Tie, Touch, may_meet, primed};
-use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Var};
+use crate::plan::{Plan, Sharing, StatementAccess};
+use kernel_ir::{ArrayId, Var};
 use std::collections::BTreeMap;
 
 /// A reduction with more terms than this is worth many groups, and so a launch of its own.
@@ -21,17 +20,16 @@ pub struct Launch {
     pub host: Vec<Var>,
 }
 
-pub fn divide(draft: &mut Draft, ambition: Ambition) -> Result<Vec<Launch>> {
-    while let Some(rule) = repeated_rule(&draft.plan).filter(|_| ambition == Ambition::Full) {
-        draft.emit("precompute", vec![rule.into()], vec![("space", "global".into())])?;
-    }
+pub fn divide(draft: &mut Draft) -> Result<Vec<Launch>> {
     let plan = &draft.plan;
     let stages: Vec<usize> =
         (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
-    let dependences =
-        Dependences { plan, touches: (0..plan.stages.len()).map(|at| plan.touches(at)).collect() };
+    let dependences = Dependences {
+        plan,
+        accesses: (0..plan.stages.len()).map(|at| plan.accesses(at)).collect(),
+    };
     let runs = dependences.runs(&stages, &[]);
-    let starts = runs.iter().filter(|run| run.needs_cut).map(|run| run.stages[0]);
+    let starts = runs.iter().filter(|run| run.needs_boundary).map(|run| run.stages[0]);
     let starts = Statement::each(plan, &Vec::from_iter(starts));
     let launch = |run: &Run| Launch {
         statements: Statement::each(plan, &run.stages),
@@ -46,60 +44,9 @@ pub fn divide(draft: &mut Draft, ambition: Ambition) -> Result<Vec<Launch>> {
     Ok(launches)
 }
 
-/// A rule with a long reduction that some long loop would evaluate over and over.
-fn repeated_rule(plan: &Plan) -> Option<String> {
-    fn find(plan: &Plan, expr: &Expr, long: &mut Vec<Var>) -> Option<String> {
-        let outside = long.len();
-        match &expr.kind {
-            ExprKind::Rule(rule) => {
-                let mut heavy = false;
-                rule.body.walk(&mut |inner| {
-                    let ExprKind::Reduce(reduction) = &inner.kind else { return };
-                    heavy |= reduction
-                        .domain
-                        .vars()
-                        .iter()
-                        .any(|var| is_long(extent(plan, &reduction.domain.cond, *var)));
-                });
-                let repeats =
-                    long.iter().any(|var| !rule.args.iter().any(|arg| arg.mentions(*var)));
-                if !heavy || repeats {
-                    return heavy.then(|| rule.name.clone());
-                }
-                let moving = rule
-                    .params
-                    .iter()
-                    .zip(&rule.args)
-                    .filter(|(_, arg)| arg.any_var(|var| long.contains(&var)));
-                return find(plan, &rule.body, &mut moving.map(|(param, _)| *param).collect());
-            }
-            ExprKind::Reduce(reduction) => {
-                long.extend(
-                    reduction
-                        .domain
-                        .vars()
-                        .into_iter()
-                        .filter(|var| is_long(extent(plan, &reduction.domain.cond, *var))),
-                );
-            }
-            _ => {}
-        }
-        let found = expr.children().into_iter().find_map(|child| find(plan, child, long));
-        long.truncate(outside);
-        found
-    }
-    plan.stages.iter().filter(|stage| stage.scope.is_none() && stage.ties.is_empty()).find_map(
-        |stage| {
-            let mut long = stage.domain.vars();
-            long.retain(|var| is_long(extent(plan, &stage.domain.cond, *var)));
-            stage.work.exprs().into_iter().find_map(|expr| find(plan, expr, &mut long))
-        },
-    )
-}
-
 struct Dependences<'a> {
     plan: &'a Plan<'a>,
-    touches: Vec<Vec<Touch>>,
+    accesses: Vec<Vec<StatementAccess>>,
 }
 
 /// Neighbouring statements that go into one launch.
@@ -108,32 +55,21 @@ struct Run {
     parallel: Vec<Var>,
     /// The loops round it that the host runs.
     host: Vec<Var>,
-    /// Which stages touch each array, less those that only repeat the one before.
+    /// Which stages access each array, less those that only repeat the one before.
     users: BTreeMap<ArrayId, Vec<usize>>,
-    needs_cut: bool,
+    needs_boundary: bool,
 }
 
 impl Dependences<'_> {
     fn carries(&self, first: usize, second: usize, var: Var, fixed: &[Var]) -> bool {
-        let prime = primed(self.plan, fixed);
-        let apart = !Cond::equal(var, Aff::from(var).substitute(&prime));
-        self.touches[first].iter().any(|a| {
-            self.touches[second].iter().filter(|b| a.conflicts(b)).any(|b| {
-                let meet = may_meet(&a.element, &b.element, &prime);
-                !self.plan.solver.is_empty(&Cond::all([
-                    meet,
-                    apart.clone(),
-                    a.cond.clone(),
-                    b.cond.substitute(&prime),
-                ]))
-            })
-        })
+        let meets = |a, b| self.plan.may_meet_across(a, b, var, fixed);
+        self.accesses[first].iter().any(|a| self.accesses[second].iter().any(|b| meets(a, b)))
     }
 
     /// Which of the run's parallel loops stay so if it takes in a stage.
     fn survivors(&self, run: &Run, parallel: &[Var], at: usize) -> Vec<Var> {
         let earlier =
-            self.touches[at].iter().filter_map(|touch| run.users.get(&touch.array)).flatten();
+            self.accesses[at].iter().filter_map(|access| run.users.get(&access.array)).flatten();
         let mut others: Vec<usize> = earlier.copied().chain([at]).collect();
         others.sort_unstable();
         others.dedup();
@@ -156,9 +92,9 @@ impl Dependences<'_> {
 
     fn take_in(&self, run: &mut Run, at: usize) {
         run.stages.push(at);
-        for touch in &self.touches[at] {
-            let users = run.users.entry(touch.array).or_default();
-            if users.last().is_none_or(|last| self.touches[*last] != self.touches[at]) {
+        for access in &self.accesses[at] {
+            let users = run.users.entry(access.array).or_default();
+            if users.last().is_none_or(|last| self.accesses[*last] != self.accesses[at]) {
                 users.push(at);
             }
         }
@@ -172,7 +108,7 @@ impl Dependences<'_> {
             parallel,
             host: host.to_vec(),
             users: BTreeMap::new(),
-            needs_cut: true,
+            needs_boundary: true,
         };
         for &at in stages {
             run.parallel = self.survivors(&run, &run.parallel, at);
@@ -194,10 +130,10 @@ impl Dependences<'_> {
     }
 
     /// The block that a stage is in, just inside the host's loops.
-    fn block(&self, at: usize, host: &[Var]) -> Option<(Var, Tie)> {
+    fn block(&self, at: usize, host: &[Var]) -> Option<(Var, Sharing)> {
         let stage = &self.plan.stages[at];
         let var = stage.domain.vars().into_iter().find(|var| !host.contains(var))?;
-        Some((var, stage.tie(var)?))
+        Some((var, stage.sharing(var)?))
     }
 
     fn runs(&self, stages: &[usize], host: &[Var]) -> Vec<Run> {
@@ -208,7 +144,7 @@ impl Dependences<'_> {
             self.block(*a, host).is_some() && self.block(*a, host) == self.block(*b, host)
         }) {
             let work: Vec<usize> =
-                unit.iter().copied().filter(|at| !self.plan.stages[*at].is_cut()).collect();
+                unit.iter().copied().filter(|at| !self.plan.stages[*at].is_boundary()).collect();
             if work.is_empty() {
                 (ended, open) = (true, false);
                 continue;
@@ -217,11 +153,11 @@ impl Dependences<'_> {
             if let Some((var, _)) = self.block(unit[0], host).filter(|_| self.long(&run).is_empty())
             {
                 let mut inner = self.runs(unit, &[host, &[var]].concat());
-                let has_cut = work.len() < unit.len();
-                if has_cut || inner.iter().any(|run| !self.long(run).is_empty()) {
-                    // The host runs a loop only if a cut is inside it.
-                    let is_cut = has_cut || inner.iter().any(|run| run.needs_cut);
-                    inner[0].needs_cut |= !is_cut;
+                let has_boundary = work.len() < unit.len();
+                if has_boundary || inner.iter().any(|run| !self.long(run).is_empty()) {
+                    // The host runs a loop only if a launch boundary is inside it.
+                    let is_boundary = has_boundary || inner.iter().any(|run| run.needs_boundary);
+                    inner[0].needs_boundary |= !is_boundary;
                     runs.extend(inner);
                     (ended, open) = (true, false);
                     continue;
@@ -237,7 +173,7 @@ impl Dependences<'_> {
                     work.iter().for_each(|at| self.take_in(last, *at));
                 }
                 None => {
-                    run.needs_cut = !ended;
+                    run.needs_boundary = !ended;
                     runs.push(run);
                 }
             }
@@ -268,7 +204,7 @@ impl Dependences<'_> {
     /// Barriers order a statement's other loops against its neighbours, unless a block shares them.
     fn own(&self, at: usize, run: &Run) -> Vec<Var> {
         let stage = &self.plan.stages[at];
-        let blocks = stage.ties.iter().map(|tie| tie.0);
+        let blocks = stage.shared_loops.iter().map(|sharing| sharing.0);
         let fixed: Vec<Var> = blocks.chain(run.parallel.iter().copied()).collect();
         self.run_of(&[at], &fixed).parallel
     }

@@ -1,30 +1,22 @@
 //! Lines in registers, for sum-factorised operators on a GPU.
 
-use super::draft::{Argument, Draft, Statement};
-use super::gpu::WIDE_BYTES;
+use super::axes::{Axis, is_long, is_table};
+use super::draft::{Argument, Draft, Drafted, Statement};
+use super::elements;
 use super::operands::{
     copy_tables_for_early_stages, fetch_early, place_tables, roll_lines, stage_inputs, warm_inputs,
 };
 use super::rules::{self, Crossing, Group, contractions, direct_uses, directions};
-use super::survey::{Axis, Survey, is_long, is_table};
-use super::{Drafted, LOCAL_BYTES, elements};
+use super::survey::Survey;
 use crate::diagnostics::Result;
 use crate::transform::{constant_bytes, terms};
-use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Tag, Var};
+use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, Tag, Var};
 use std::collections::BTreeSet;
 
-pub const WARP: i64 = 32;
-/// A table of this size may sit in a work item's registers without crowding them.
-const HELD_TABLE_BYTES: i64 = 256;
-/// One of this size leaves room for few groups, which is enough where memory is the limit and the
-/// cache is warmed.
-const CROWDING_TABLE_BYTES: i64 = 1024;
 /// A group that moves this much waits long enough for its later loads to gain from a warm cache.
 const WARM_BYTES: i64 = 20 * 1024;
 /// Multiply-adds for each element moved, up to which local memory can feed every one of them.
 const LIGHT: i64 = 5;
-/// Multiply-adds for each byte moved, above which fetching the tables' entries is the bottleneck.
-const COMPUTE_BOUND: i64 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Form {
@@ -69,19 +61,21 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
         (count, _) => _ = draft.split(on, &element.name, count, Tag::Group(0), Tag::LocalAuto)?,
     }
     let items = form.side_by_side * most_lines(survey, &lines, &groups);
-    if items > 256 {
+    if items > Machine::PORTABLE_GPU.group_items {
         // With several points each, work items have more loads in flight.
-        let most = if form.lines == Lines::None { 128 } else { 512 };
+        let most =
+            if form.lines == Lines::None { 128 } else { survey.machine.group_items.min(512) };
         draft.emit("group_size", vec![items.min(most).into()], Vec::new())?;
     }
     let mut tags = Vec::new();
     for ((stage, axes), line) in draft.stages(on).into_iter().zip(&survey.short).zip(&lines) {
         let is_wide = |axis: &Axis| {
-            let mut stores = survey.flows.iter().filter(|flow| {
-                flow.writes && draft.plan.stages[stage].targets().any(|id| id == flow.array)
+            let mut stores = survey.accesses.iter().filter(|access| {
+                access.writes && draft.plan.stages[stage].targets().any(|id| id == access.array)
             });
-            stores.any(|flow| {
-                flow.runs_along(axis.var) && axis.length() * flow.bytes % WIDE_BYTES == 0
+            stores.any(|access| {
+                access.runs_along(axis.var)
+                    && axis.length() * access.bytes % survey.machine.vector_bytes == 0
             })
         };
         let tag = |axis: &Axis| match Some(axis.var) == *line {
@@ -100,9 +94,9 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
         )?;
     }
     survey.unroll_reductions(draft, 32)?;
-    stage_inputs(draft, on)?;
-    fetch_early(draft, on)?;
-    place_tables(draft, on)?;
+    stage_inputs(draft, survey)?;
+    fetch_early(draft, survey)?;
+    place_tables(draft, survey)?;
     match form.lines {
         Lines::Rolled => roll_lines(draft, on, [3, 2])?,
         Lines::RolledOverBoth => {
@@ -135,14 +129,14 @@ impl Demand {
     fn new(draft: &Draft, survey: &Survey) -> Demand {
         let (plan, lines) = (&draft.plan, statement_lines(draft, survey));
         let groups = groups(draft, survey, &lines, Crossing::Staged, &[]);
-        let side_by_side = enough_to_fill_warps(most_lines(survey, &lines, &groups));
+        let side_by_side = enough_to_fill_subgroups(survey, most_lines(survey, &lines, &groups));
         let staged = |group: &Group| group.points() * group.names.len() as i64;
         let at_level = |level| groups.iter().filter(move |group| group.level == level).map(staged);
         let live = |group: &Group| at_level(group.level).chain(at_level(group.level + 1)).sum();
         let live: i64 = groups.iter().map(live).max().unwrap_or(0);
         let multiply_adds = |group: &Group| staged(group) * group.points() / group.lines();
 
-        let arrays = BTreeSet::from_iter(survey.flows.iter().map(|flow| flow.array));
+        let arrays = BTreeSet::from_iter(survey.accesses.iter().map(|access| access.array));
         let (tables, streams): (Vec<ArrayId>, _) =
             arrays.into_iter().partition(|id| is_table(plan, *id));
         let tables = tables.iter().filter_map(|id| constant_bytes(&plan.arrays[id.0]));
@@ -165,12 +159,16 @@ impl Demand {
 fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
     let Demand { side_by_side, held, moved, multiply_adds, largest_table, is_narrow } =
         Demand::new(draft, survey);
-    let is_compute_bound = multiply_adds > COMPUTE_BOUND * moved;
-    let runs_sums = held > LOCAL_BYTES && !running_sums(draft, survey).is_empty();
+    let Machine { local_bytes, register_bytes, multiply_adds_per_byte, .. } = survey.machine;
+    // A table that takes all the registers leaves room for few groups, which is enough where memory
+    // is the limit and the cache is warmed. A quarter of them crowds nothing.
+    let (crowds, is_held) = (largest_table > register_bytes, largest_table <= register_bytes / 4);
+    let is_compute_bound = multiply_adds > multiply_adds_per_byte * moved;
+    let runs_sums = held > local_bytes && !running_sums(draft, survey).is_empty();
 
     let (lines, other) = match is_compute_bound || runs_sums {
-        true if largest_table > HELD_TABLE_BYTES => (Lines::Rolled, Lines::Unrolled),
-        false if largest_table > CROWDING_TABLE_BYTES => (Lines::RolledOverBoth, Lines::Rolled),
+        true if !is_held => (Lines::Rolled, Lines::Unrolled),
+        false if crowds => (Lines::RolledOverBoth, Lines::Rolled),
         _ => (Lines::Unrolled, Lines::Rolled),
     };
     let warm = !is_compute_bound
@@ -187,28 +185,29 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
         () if runs_sums => {
             vec![Form { running: true, ..plain }, Form { running: true, ..other }, inline]
         }
-        () if is_narrow && is_compute_bound && 2 * held <= LOCAL_BYTES => {
+        () if is_narrow && is_compute_bound && 2 * held <= local_bytes => {
             vec![paired, plain, Form { in_item: 2, ..other }]
         }
         () if is_compute_bound => vec![plain, other, inline],
-        () if 2 * held <= LOCAL_BYTES / 2 && largest_table <= HELD_TABLE_BYTES => {
+        () if 2 * held <= local_bytes / 2 && is_held => {
             vec![plain, Form { warm: !warm, ..plain }, doubled, inline]
         }
         () => vec![plain, Form { warm: !warm, ..plain }, other, inline],
     };
     if is_light(draft, survey, moved) {
         let points = most_lines(survey, &vec![None; survey.statements.len()], &[]);
-        let side_by_side = enough_to_fill_warps(points);
+        let side_by_side = enough_to_fill_subgroups(survey, points);
         forms.insert(0, Form { lines: Lines::None, side_by_side, ..inline });
     }
     forms
 }
 
-/// How many blocks make two warps or more, with few idle lanes.
-fn enough_to_fill_warps(items: i64) -> i64 {
+/// How many blocks make two subgroups or more, with few idle lanes.
+fn enough_to_fill_subgroups(survey: &Survey, items: i64) -> i64 {
+    let width = survey.machine.subgroup_items;
     let fill = |count: &i64| {
         let items = count * items;
-        items >= 2 * WARP && items * 4 >= (items + WARP - 1) / WARP * WARP * 3
+        items >= 2 * width && items * 4 >= (items + width - 1) / width * width * 3
     };
     (1..).find(fill).unwrap_or(1)
 }
@@ -218,9 +217,9 @@ fn enough_to_fill_warps(items: i64) -> i64 {
 fn is_light(draft: &Draft, survey: &Survey, moved: i64) -> bool {
     let (plan, points) = (&draft.plan, vec![None; survey.statements.len()]);
     let mut contracted = BTreeSet::new();
-    for flow in survey.flows.iter().filter(|flow| !is_table(plan, flow.array)) {
-        let axes = flow.reductions.iter().filter_map(|each| flow.axis_of(each.var));
-        contracted.extend(axes.map(|axis| (flow.array, axis)));
+    for access in survey.accesses.iter().filter(|access| !is_table(plan, access.array)) {
+        let axes = access.reductions.iter().filter_map(|each| access.axis_of(each.var));
+        contracted.extend(axes.map(|axis| (access.array, axis)));
     }
     let length = |(id, axis): &(ArrayId, usize)| plan.arrays[id.0].shape[*axis].as_constant();
     let terms = contracted.iter().try_fold(0, |sum: i64, each| sum.checked_add(length(each)?));

@@ -1,6 +1,7 @@
 //! The automatic scheduler. It reads dependences, reuse and strides off the plan and writes
 //! ordinary directives, which are applied and verified like anyone's.
 
+mod axes;
 mod blocks;
 mod complete;
 mod cpu;
@@ -12,69 +13,70 @@ mod lines;
 mod operands;
 mod rows;
 mod rules;
+mod stored;
 mod survey;
 mod tiles;
 
-pub use draft::Draft;
+pub use draft::{Ambition, Draft};
 
 use crate::diagnostics::Result;
 use crate::plan::Plan;
-use crate::script::DeviceKind;
-use kernel_ir::Span;
+use draft::Drafted;
+use kernel_ir::{Machine, Span};
+use launches::Launch;
+use stored::{Loops, store_repeated};
 use survey::Survey;
 
-/// How much to attempt. A kernel whose schedules are all refused gets the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ambition {
-    Full,
-    /// Only parallel loops: no staging, and no reduction is touched.
-    Parallel,
-    Sequential,
+/// A plan divided into launches, which each form goes on from.
+pub struct Start<'a> {
+    draft: Draft<'a>,
+    launches: Vec<Launch>,
+    machine: Machine,
+    ambition: Ambition,
 }
 
-/// The most that every OpenCL GPU of note offers a group.
-pub const LOCAL_BYTES: i64 = 48 * 1024;
+impl<'a> Start<'a> {
+    /// `None` where the ambition would only repeat the one before.
+    pub fn new(
+        plan: Plan<'a>,
+        span: Span,
+        machine: Machine,
+        mut ambition: Ambition,
+    ) -> Result<Option<Start<'a>>> {
+        let mut draft = Draft::new(plan, span);
+        if ambition != Ambition::Parallel {
+            store_repeated(&mut draft, Loops::Long)?;
+        }
+        if ambition == Ambition::Stored {
+            if !store_repeated(&mut draft, Loops::All)? {
+                return Ok(None);
+            }
+            ambition = Ambition::Full;
+        }
+        let launches = launches::divide(&mut draft)?;
+        Ok(Some(Start { draft, launches, machine, ambition }))
+    }
 
-/// How many forms are offered for tuning; each costs a verification.
-pub const OFFERED: usize = 3;
-
-/// Forms are numbered from the most promising. One that does not fit makes way for the next.
-const FORMS: usize = 5;
-
-/// The ways to finish a plan, best first. They are drafted as they are asked for.
-pub fn drafts<'a>(
-    plan: &Plan<'a>,
-    span: Span,
-    device: DeviceKind,
-    ambition: Ambition,
-) -> impl Iterator<Item = Draft<'a>> {
-    let mut start = Draft::new(plan.clone(), span);
-    let launches = launches::divide(&mut start, ambition).ok();
-    let forms = if ambition == Ambition::Full { FORMS } else { 1 };
-    (0..forms).filter_map(move |form| {
-        let mut draft = start.clone();
+    /// `None` if no launch has a form of this number. Those that lack it take their first.
+    pub fn draft(&self, form: usize) -> Result<Option<Draft<'a>>> {
+        let mut draft = self.draft.clone();
         let mut novel = form == 0;
-        for launch in launches.as_ref()? {
-            let survey = Survey::new(&draft.plan, launch, ambition);
-            match schedule(&mut draft, &survey, device, form).ok()? {
+        for launch in &self.launches {
+            let survey = Survey::new(&draft.plan, launch, self.machine, self.ambition);
+            match schedule(&mut draft, &survey, form)? {
                 Some(()) => novel = true,
-                None if launches.as_ref()?.len() > 1 => {
-                    schedule(&mut draft, &survey, device, 0).ok()??
-                }
+                None if self.launches.len() > 1 => _ = schedule(&mut draft, &survey, 0)?,
                 None => {}
             }
         }
-        novel.then_some(draft)
-    })
+        Ok(novel.then_some(draft))
+    }
 }
 
-/// `None`, with the draft untouched, where the launch has no form of that number.
-type Drafted = Result<Option<()>>;
-
-fn schedule(draft: &mut Draft, survey: &Survey, device: DeviceKind, form: usize) -> Drafted {
-    match device {
-        _ if survey.begun => complete::schedule(draft, survey, device, form),
-        DeviceKind::Gpu => gpu::schedule(draft, survey, form),
-        DeviceKind::Cpu => cpu::schedule(draft, survey, form),
+fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    match survey.machine.is_gpu {
+        _ if survey.begun => complete::schedule(draft, survey, form),
+        true => gpu::schedule(draft, survey, form),
+        false => cpu::schedule(draft, survey, form),
     }
 }

@@ -1,69 +1,70 @@
 //! Where the stages of a GPU schedule find their inputs and their tables.
 
+use super::axes::{extent, is_long, is_table};
 use super::draft::{Argument, Draft, Statement};
-use super::gpu::WIDE_BYTES;
-use super::survey::{Flow, extent, flows, is_long, is_table, keep_first_of_each};
+use super::survey::{StridedAccess, Survey, accesses, keep_first_of_each};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::transform::{by_value_obstacle, constant_bytes, input_obstacle};
 use kernel_ir::{Aff, ArrayId, ExprKind, Tag, Var};
 
-/// A larger table overflows the constant cache, and is better off in local memory.
-const BY_VALUE_BYTES: i64 = 2048;
-/// What a work item may load before the first barrier for a later stage.
-const EARLY_BYTES: i64 = 128;
-
-fn is_in_item(plan: &Plan, flow: &Flow, var: Var) -> bool {
-    let mut loops = plan.stages[flow.stage].domain.loops.iter().chain(&flow.reductions);
+fn is_in_item(plan: &Plan, access: &StridedAccess, var: Var) -> bool {
+    let mut loops = plan.stages[access.stage].domain.loops.iter().chain(&access.reductions);
     loops.any(|each| each.var == var && matches!(each.tag, Tag::Unroll | Tag::Vector | Tag::Ilp))
 }
 
 /// A block that is contracted along several axes goes to local memory, and rows that a work item
-/// reads alone go to its registers, 16 bytes at a time.
-pub fn stage_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+/// reads alone go to its registers, a vector at a time.
+pub fn stage_inputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let on = &survey.statements;
     let plan = &draft.plan;
-    let mut loads = flows(plan, &draft.with_producers(on));
-    loads.retain(|flow| plan.arrays[flow.array.0].is_read_only() && !is_table(plan, flow.array));
-    let mut arrays: Vec<ArrayId> = loads.iter().map(|flow| flow.array).collect();
+    let mut loads = accesses(plan, &draft.with_producers(on));
+    loads.retain(|access| {
+        plan.arrays[access.array.0].is_read_only() && !is_table(plan, access.array)
+    });
+    let mut arrays: Vec<ArrayId> = loads.iter().map(|access| access.array).collect();
     arrays.sort();
     arrays.dedup();
     // What to sweep, and for which stage alone if any.
     type Fetch = (Vec<usize>, Option<Statement>);
     let mut fetches: Vec<(Fetch, Vec<ArrayId>)> = Vec::new();
     for id in arrays {
-        let (array, own) =
-            (&plan.arrays[id.0], loads.iter().filter(|flow| flow.array == id).collect::<Vec<_>>());
-        let Some(fastest) = own[0].fastest.filter(|_| own.iter().all(|flow| !flow.is_checked()))
+        let (array, own) = (
+            &plan.arrays[id.0],
+            loads.iter().filter(|access| access.array == id).collect::<Vec<_>>(),
+        );
+        let Some(fastest) =
+            own[0].fastest.filter(|_| own.iter().all(|access| !access.is_checked()))
         else {
             continue;
         };
         let mut contracted: Vec<usize> = own
             .iter()
-            .flat_map(|flow| flow.reductions.iter().filter_map(|each| flow.axis_of(each.var)))
+            .flat_map(|access| access.reductions.iter().filter_map(|each| access.axis_of(each.var)))
             .collect();
         contracted.sort_unstable();
         contracted.dedup();
-        let by_rows = own.iter().filter(|flow| {
-            flow.subscripts[fastest]
+        let by_rows = own.iter().filter(|access| {
+            access.subscripts[fastest]
                 .as_ref()
-                .is_some_and(|index| index.any_var(|var| is_in_item(plan, flow, var)))
+                .is_some_and(|index| index.any_var(|var| is_in_item(plan, access, var)))
         });
-        let mut readers: Vec<usize> = by_rows.map(|flow| flow.stage).collect();
+        let mut readers: Vec<usize> = by_rows.map(|access| access.stage).collect();
         readers.dedup();
         let wide = array.shape[fastest]
             .as_constant()
-            .is_some_and(|length| length * own[0].bytes % WIDE_BYTES == 0);
+            .is_some_and(|length| length * own[0].bytes % survey.machine.vector_bytes == 0);
         let moves = |axis: &usize| {
-            own.iter().any(|flow| {
-                flow.subscripts[*axis].as_ref().is_some_and(|index| index.as_constant().is_none())
+            own.iter().any(|access| {
+                access.subscripts[*axis].as_ref().is_some_and(|index| index.as_constant().is_none())
             })
         };
         let block: Vec<usize> = (0..array.shape.len())
             .filter(|axis| !is_long(array.shape[*axis].as_constant()) && moves(axis))
             .collect();
-        let one_block = own.iter().all(|flow| {
+        let one_block = own.iter().all(|access| {
             (0..array.shape.len())
-                .all(|axis| moves(&axis) || flow.subscripts[axis] == own[0].subscripts[axis])
+                .all(|axis| moves(&axis) || access.subscripts[axis] == own[0].subscripts[axis])
         });
         let wanted = match () {
             () if one_block && (contracted.len() > 1 || !readers.is_empty() && !wide) => {
@@ -94,26 +95,32 @@ pub fn stage_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
 }
 
 /// A small table whose every subscript is a constant after unrolling rides in the instructions.
-pub fn place_tables(draft: &mut Draft, on: &[Statement]) -> Result<()> {
+pub fn place_tables(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let on = &survey.statements;
     let plan = &draft.plan;
-    let mut loads = flows(plan, &draft.with_producers(on));
-    loads.retain(|flow| is_table(plan, flow.array) && !plan.by_value.contains(&flow.array));
-    let mut tables: Vec<ArrayId> =
-        loads.iter().filter(|flow| !flow.reductions.is_empty()).map(|flow| flow.array).collect();
+    let mut loads = accesses(plan, &draft.with_producers(on));
+    loads.retain(|access| is_table(plan, access.array) && !plan.by_value.contains(&access.array));
+    let mut tables: Vec<ArrayId> = loads
+        .iter()
+        .filter(|access| !access.reductions.is_empty())
+        .map(|access| access.array)
+        .collect();
     tables.sort();
     tables.dedup();
-    tables.retain(|id| loads.iter().all(|flow| flow.array != *id || !flow.is_checked()));
+    tables.retain(|id| loads.iter().all(|access| access.array != *id || !access.is_checked()));
     let rides = |id: &ArrayId| {
         let array = &plan.arrays[id.0];
-        let is_fixed = |flow: &Flow| {
-            flow.subscripts
+        let is_fixed = |access: &StridedAccess| {
+            access
+                .subscripts
                 .iter()
                 .flatten()
-                .all(|index| !index.any_var(|var| !is_in_item(plan, flow, var)))
+                .all(|index| !index.any_var(|var| !is_in_item(plan, access, var)))
         };
         by_value_obstacle(array).is_none()
-            && constant_bytes(array).is_some_and(|bytes| bytes <= BY_VALUE_BYTES)
-            && loads.iter().filter(|flow| flow.array == *id).all(is_fixed)
+            && constant_bytes(array)
+                .is_some_and(|bytes| bytes <= survey.machine.constant_cache_bytes)
+            && loads.iter().filter(|access| access.array == *id).all(is_fixed)
     };
     let (by_value, local): (Vec<ArrayId>, Vec<ArrayId>) = tables.into_iter().partition(rides);
     if !by_value.is_empty() {
@@ -151,14 +158,16 @@ fn line_loops(plan: &Plan, at: usize) -> Vec<Var> {
 
 /// Loads at the start the short lines that one later stage reads point by point. So little work
 /// lies between the barriers that it would not hide their latency.
-pub fn fetch_early(draft: &mut Draft, on: &[Statement]) -> Result<()> {
-    let mut all = flows(&draft.plan, &draft.with_producers(on));
-    all.retain(|flow| {
-        draft.plan.arrays[flow.array.0].is_read_only() && !is_table(&draft.plan, flow.array)
+pub fn fetch_early(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let on = &survey.statements;
+    let mut all = accesses(&draft.plan, &draft.with_producers(on));
+    all.retain(|access| {
+        draft.plan.arrays[access.array.0].is_read_only() && !is_table(&draft.plan, access.array)
     });
-    all.sort_by_key(|flow| flow.array);
-    let readers = Statement::each(&draft.plan, &Vec::from_iter(all.iter().map(|flow| flow.stage)));
-    let (mut room, mut fetches) = (EARLY_BYTES, Vec::new());
+    all.sort_by_key(|access| access.array);
+    let readers =
+        Statement::each(&draft.plan, &Vec::from_iter(all.iter().map(|access| access.stage)));
+    let (mut room, mut fetches) = (survey.machine.register_bytes / 8, Vec::new());
     for own in all.iter().zip(readers).collect::<Vec<_>>().chunk_by(|a, b| a.0.array == b.0.array) {
         let (plan, (first, reader)) = (&draft.plan, own[0]);
         let [line] = line_loops(plan, first.stage)[..] else { continue };
@@ -166,17 +175,19 @@ pub fn fetch_early(draft: &mut Draft, on: &[Statement]) -> Result<()> {
             continue;
         };
         let is_fixed = |axis: usize| {
-            let constant = |flow: &Flow| flow.subscripts[axis].as_ref().and_then(Aff::as_constant);
-            own.iter().all(|(flow, _)| constant(flow).is_some())
+            let constant = |access: &StridedAccess| {
+                access.subscripts[axis].as_ref().and_then(Aff::as_constant)
+            };
+            own.iter().all(|(access, _)| constant(access).is_some())
         };
         let sweep: Vec<usize> =
             (0..first.subscripts.len()).filter(|axis| *axis == along || is_fixed(*axis)).collect();
-        let pointwise = own.iter().all(|(flow, _)| {
-            let agrees = |axis| is_fixed(axis) || flow.subscripts[axis] == first.subscripts[axis];
-            flow.stage == first.stage
-                && flow.reductions.is_empty()
-                && !flow.is_checked()
-                && (0..flow.subscripts.len()).all(agrees)
+        let pointwise = own.iter().all(|(access, _)| {
+            let agrees = |axis| is_fixed(axis) || access.subscripts[axis] == first.subscripts[axis];
+            access.stage == first.stage
+                && access.reductions.is_empty()
+                && !access.is_checked()
+                && (0..access.subscripts.len()).all(agrees)
         });
         let shape = &plan.arrays[first.array.0].shape;
         let bytes = (sweep.iter())
@@ -196,17 +207,20 @@ pub fn fetch_early(draft: &mut Draft, on: &[Statement]) -> Result<()> {
 /// Asks the cache at the start for the inputs that stages read point by point.
 pub fn warm_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
     let plan = &draft.plan;
-    let is_late = |flow: &Flow| {
-        let (array, work) = (&plan.arrays[flow.array.0], &plan.stages[flow.stage].work);
+    let is_late = |access: &StridedAccess| {
+        let (array, work) = (&plan.arrays[access.array.0], &plan.stages[access.stage].work);
         let copies = work.assignments.iter().all(|a| matches!(a.value.kind, ExprKind::Load(_)));
         input_obstacle(array).is_none()
-            && !is_table(plan, flow.array)
-            && !flow.is_checked()
+            && !is_table(plan, access.array)
+            && !access.is_checked()
             && !copies
     };
-    let loads = flows(plan, &draft.with_producers(on));
-    let mut names: Vec<&str> =
-        loads.iter().filter(|flow| is_late(flow)).map(|flow| plan.name(flow.array)).collect();
+    let loads = accesses(plan, &draft.with_producers(on));
+    let mut names: Vec<&str> = loads
+        .iter()
+        .filter(|access| is_late(access))
+        .map(|access| plan.name(access.array))
+        .collect();
     keep_first_of_each(&mut names);
     match Vec::from_iter(names.into_iter().map(Argument::from)) {
         names if names.is_empty() => Ok(()),
@@ -219,34 +233,36 @@ pub fn warm_inputs(draft: &mut Draft, on: &[Statement]) -> Result<()> {
 /// runs out of registers. A stage that leaves work items idle is behind a branch, which stops that.
 pub fn roll_lines(draft: &mut Draft, on: &[Statement], steps: [i64; 2]) -> Result<()> {
     let (plan, stages) = (&draft.plan, draft.with_producers(on));
-    let all = flows(plan, &stages);
-    let spread = |flow: &Flow| {
+    let all = accesses(plan, &stages);
+    let spread = |access: &StridedAccess| {
         let is_item = |var| {
-            plan.stages[flow.stage].find_loop(var).is_some_and(|each| each.tag == Tag::LocalAuto)
+            plan.stages[access.stage].find_loop(var).is_some_and(|each| each.tag == Tag::LocalAuto)
         };
-        let axes = flow.subscripts.iter().flatten();
+        let axes = access.subscripts.iter().flatten();
         axes.map(|index| index.any_var(is_item)).collect::<Vec<_>>()
     };
-    let in_registers = |flow: &Flow| {
-        let mut readers = all.iter().filter(|other| other.array == flow.array);
-        plan.buffers.contains_key(&flow.array) && readers.all(|other| spread(other) == spread(flow))
+    let in_registers = |access: &StridedAccess| {
+        let mut readers = all.iter().filter(|other| other.array == access.array);
+        plan.buffers.contains_key(&access.array)
+            && readers.all(|other| spread(other) == spread(access))
     };
     let items = |at: usize| -> i64 {
         let domain = &plan.stages[at].domain;
         let spread = domain.loops.iter().filter(|each| each.tag == Tag::LocalAuto);
         spread.filter_map(|each| extent(plan, &domain.cond, each.var)).product()
     };
-    let tables = || all.iter().filter(|flow| plan.by_value.contains(&flow.array));
-    let most = tables().map(|flow| items(flow.stage)).max();
-    let straight: Vec<&Flow> = tables().filter(|flow| Some(items(flow.stage)) == most).collect();
-    let is_held = |flow: &Flow| {
-        let mut readers = straight.iter().filter(|other| other.array == flow.array);
-        Some(items(flow.stage)) == most && readers.any(|other| other.stage != flow.stage)
+    let tables = || all.iter().filter(|access| plan.by_value.contains(&access.array));
+    let most = tables().map(|access| items(access.stage)).max();
+    let straight: Vec<&StridedAccess> =
+        tables().filter(|access| Some(items(access.stage)) == most).collect();
+    let is_held = |access: &StridedAccess| {
+        let mut readers = straight.iter().filter(|other| other.array == access.array);
+        Some(items(access.stage)) == most && readers.any(|other| other.stage != access.stage)
     };
     let mut lines = Vec::new();
     for at in stages {
         let [line] = line_loops(plan, at)[..] else { continue };
-        let moving = || all.iter().filter(|flow| flow.stage == at && flow.moves_with(line));
+        let moving = || all.iter().filter(|access| access.stage == at && access.moves_with(line));
         if moving().any(is_held) && !moving().any(in_registers) {
             let length = extent(plan, &plan.stages[at].domain.cond, line).unwrap_or(1);
             lines.push((Statement::at(plan, at), plan.vars.name(line).to_owned(), length));

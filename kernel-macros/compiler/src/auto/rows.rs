@@ -2,27 +2,28 @@
 //!
 //! Each work item holds its rows in registers, and all read one entry of the table at a time.
 
-use super::Drafted;
-use super::draft::{Argument, Draft};
-use super::lines::WARP;
+use super::axes::{Axis, is_long, is_table};
+use super::draft::{Argument, Draft, Drafted};
 use super::operands::place_tables;
 use super::rules::direct_uses;
-use super::survey::{Axis, Survey, is_long, is_table, keep_first_of_each};
+use super::survey::{Survey, keep_first_of_each};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use kernel_ir::{ArrayId, Cond, Tag};
 
-/// The registers that the rows of one work item may fill.
-const ROW_REGISTERS: i64 = 112;
-/// The local memory that the rows of one group may fill.
-const TILE_BYTES: i64 = 24 * 1024;
+/// The 4-byte registers that the rows of one work item may fill: a little under half.
+fn row_registers(survey: &Survey) -> i64 {
+    survey.machine.register_bytes / 4 * 7 / 16
+}
 
 /// The inputs that have one short row for each point of the long loop, with the rows' lengths.
 fn inputs(plan: &Plan, survey: &Survey) -> Vec<(ArrayId, i64)> {
-    let reduced =
-        survey.flows.iter().filter(|flow| !flow.reductions.is_empty() && !flow.is_checked());
+    let reduced = survey
+        .accesses
+        .iter()
+        .filter(|access| !access.reductions.is_empty() && !access.is_checked());
     let mut ids: Vec<ArrayId> =
-        reduced.map(|flow| flow.array).filter(|id| !is_table(plan, *id)).collect();
+        reduced.map(|access| access.array).filter(|id| !is_table(plan, *id)).collect();
     ids.sort();
     ids.dedup();
     let row = |id: ArrayId| match &plan.arrays[id.0].shape[..] {
@@ -40,16 +41,20 @@ fn registers(plan: &Plan, survey: &Survey) -> i64 {
 }
 
 pub fn fits(plan: &Plan, survey: &Survey) -> bool {
-    let shares_table =
-        survey.flows.iter().any(|flow| is_table(plan, flow.array) && !flow.reductions.is_empty());
+    let shares_table = survey
+        .accesses
+        .iter()
+        .any(|access| is_table(plan, access.array) && !access.reductions.is_empty());
     let one_axis =
         survey.short.iter().all(|axes| axes.len() == 1 && axes[0].var == survey.short[0][0].var);
-    let plain_stores =
-        survey.flows.iter().all(|flow| !(flow.atomic || flow.writes && flow.is_checked()));
+    let plain_stores = survey
+        .accesses
+        .iter()
+        .all(|access| !(access.atomic || access.writes && access.is_checked()));
     shares_table
         && one_axis
         && plain_stores
-        && (8..=ROW_REGISTERS).contains(&registers(plan, survey))
+        && (8..=row_registers(survey)).contains(&registers(plan, survey))
 }
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
@@ -57,7 +62,7 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
         (Some(tile), 0) => return tile.schedule(draft, survey, element).map(Some),
         (tile, _) => form - usize::from(tile.is_some()),
     };
-    let most = (ROW_REGISTERS / registers(&draft.plan, survey)).clamp(1, 4);
+    let most = (row_registers(survey) / registers(&draft.plan, survey)).clamp(1, 4);
     let mut forms = vec![(64, (most - 1).max(1)), (64, most), (32, most), (128, 1)];
     forms.dedup();
     let Some(&(items, rows)) = forms.get(form) else { return Ok(None) };
@@ -81,7 +86,7 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -
     }
     share_rules(draft, survey, &unrolled)?;
     survey.unroll_reductions(draft, 64)?;
-    place_tables(draft, on)?;
+    place_tables(draft, survey)?;
     let mut lengths: Vec<i64> = inputs.iter().map(|input| input.1).collect();
     lengths.sort_unstable();
     lengths.dedup();
@@ -123,8 +128,8 @@ fn share_rules(draft: &mut Draft, survey: &Survey, unrolled: &str) -> Result<()>
 
 /// The results leave through local memory, so that the stores are coalesced.
 fn stage_outputs(draft: &mut Draft, survey: &Survey, sweep: [&String; 2], own: &str) -> Result<()> {
-    let stores = survey.flows.iter().filter(|flow| flow.writes);
-    let mut outputs: Vec<&str> = stores.map(|flow| draft.plan.name(flow.array)).collect();
+    let stores = survey.accesses.iter().filter(|access| access.writes);
+    let mut outputs: Vec<&str> = stores.map(|access| draft.plan.name(access.array)).collect();
     outputs.dedup();
     if outputs.is_empty() {
         return Ok(());
@@ -133,7 +138,7 @@ fn stage_outputs(draft: &mut Draft, survey: &Survey, sweep: [&String; 2], own: &
     draft.emit("buffer_array", args, draft.within(&survey.statements, &[own]))
 }
 
-/// For a single product of the table and a row. The rows lie in local memory, and each warp makes
+/// For a single product of the table and a row. The rows lie in local memory, and each subgroup makes
 /// a few of their results, which takes far fewer registers than holding the rows.
 struct Tile {
     input: ArrayId,
@@ -153,22 +158,24 @@ impl Tile {
         let [terms] = terms.vars()[..] else { return None };
         let (count, bytes) = (survey.short[0][0].length(), survey.element_bytes());
         let results = (4..=12).rev().find(|results| count % results == 0 && count > *results)?;
-        let fits = |rows: &i64| WARP * rows * count.max(*length) * bytes <= TILE_BYTES;
+        let (width, room) = (survey.machine.subgroup_items, survey.machine.local_bytes / 2);
+        let fits = |rows: &i64| width * rows * count.max(*length) * bytes <= room;
         let rows = [5, 4, 2].into_iter().find(fits)?;
         Some(Tile { input: *input, terms: plan.vars.name(terms).to_owned(), rows, results })
     }
 
     fn schedule(&self, draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
         let (on, result) = (&survey.statements, &survey.short[0][0].name);
+        let width = survey.machine.subgroup_items;
         let [_, block] =
-            draft.split(on, &element.name, WARP * self.rows, Tag::Group(0), Tag::For)?;
-        let [rows, _] = draft.split(on, &block, WARP, Tag::Ilp, Tag::Local(0))?;
-        let [warps, own] = draft.split(on, result, self.results, Tag::Local(1), Tag::Ilp)?;
+            draft.split(on, &element.name, width * self.rows, Tag::Group(0), Tag::For)?;
+        let [rows, _] = draft.split(on, &block, width, Tag::Ilp, Tag::Local(0))?;
+        let [subgroups, own] = draft.split(on, result, self.results, Tag::Local(1), Tag::Ilp)?;
         draft.split(on, &self.terms, 4, Tag::For, Tag::Unroll)?;
         draft.prioritize(on, &[&own, &rows])?;
-        place_tables(draft, on)?;
+        place_tables(draft, survey)?;
         let sweep = Argument::list([&block, &self.terms]);
         draft.prefetch(&draft.stages(on), &[self.input], Some(sweep), Vec::new())?;
-        stage_outputs(draft, survey, [&block, result], &warps)
+        stage_outputs(draft, survey, [&block, result], &subgroups)
     }
 }

@@ -3,7 +3,7 @@
 //! A contraction such as `sum(o, D[b, o] * u[e, a, o, c])` reads the same operands for every `b`,
 //! so whoever computes a line along `b` loads them once.
 
-use super::survey::{extent, is_long, is_table};
+use super::axes::{extent, is_long, is_table};
 use crate::plan::{Plan, interval, point_of};
 use kernel_ir::{Aff, Cond, Expr, ExprKind, RuleUse, Var};
 

@@ -1,53 +1,17 @@
 //! What the choice of a form rests on: loop lengths, and how each access moves with each loop.
 
-use super::Ambition;
-use super::draft::{Draft, Statement};
+use super::axes::{Axis, SHORT, Sum, extent, is_long, long_sums};
+use super::draft::{Ambition, Draft, Statement};
 use super::launches::Launch;
 use crate::analysis::work_sites;
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Stage, is_sequential};
-use crate::transform::{axes_in_memory, constant_bytes};
-use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Loop, Tag, Var};
-
-/// Longer loops are split; shorter ones are taken whole.
-const SHORT: i64 = 64;
-/// Arrays up to this size are tables that every work item shares.
-const TABLE_BYTES: i64 = 16 * 1024;
-
-pub fn extent(plan: &Plan, cond: &Cond, var: Var) -> Option<i64> {
-    plan.range(cond, &var.into())
-        .and_then(|(least, greatest)| greatest.checked_sub(least)?.checked_add(1))
-}
-
-pub fn is_long(extent: Option<i64>) -> bool {
-    extent.is_none_or(|extent| extent > SHORT)
-}
-
-pub fn is_table(plan: &Plan, array: ArrayId) -> bool {
-    let array = &plan.arrays[array.0];
-    array.is_read_only() && constant_bytes(array).is_some_and(|bytes| bytes <= TABLE_BYTES)
-}
-
-#[derive(Clone, Debug)]
-pub struct Axis {
-    pub var: Var,
-    pub name: String,
-    pub extent: Option<i64>,
-}
-
-impl Axis {
-    pub fn new(plan: &Plan, cond: &Cond, var: Var) -> Axis {
-        Axis { var, name: plan.vars.name(var).to_owned(), extent: extent(plan, cond, var) }
-    }
-
-    pub fn length(&self) -> i64 {
-        self.extent.unwrap_or(i64::MAX).max(1)
-    }
-}
+use crate::transform::axes_in_memory;
+use kernel_ir::{Aff, ArrayId, Expr, ExprKind, Loop, Machine, Tag, Var};
 
 /// An access to an argument or a temporary.
 #[derive(Clone, Debug)]
-pub struct Flow {
+pub struct StridedAccess {
     pub stage: usize,
     pub array: ArrayId,
     pub writes: bool,
@@ -61,7 +25,7 @@ pub struct Flow {
     pub bytes: i64,
 }
 
-impl Flow {
+impl StridedAccess {
     pub fn axis_of(&self, var: Var) -> Option<usize> {
         self.subscripts
             .iter()
@@ -89,18 +53,18 @@ impl Flow {
     }
 }
 
-pub fn flows(plan: &Plan, stages: &[usize]) -> Vec<Flow> {
-    let mut flows = Vec::new();
+pub fn accesses(plan: &Plan, stages: &[usize]) -> Vec<StridedAccess> {
+    let mut accesses = Vec::new();
     for &at in stages {
         let mut work = plan.stages[at].work.clone();
         work.exprs_mut().into_iter().for_each(Expr::inline_rules);
-        flows.extend(work_sites(&work).into_iter().map(|site| {
+        accesses.extend(work_sites(&work).into_iter().map(|site| {
             let array = &plan.arrays[site.access.array.0];
             let proved = |index: &kernel_ir::Subscript| match index {
                 kernel_ir::Subscript::Proved(index) => Some(index.clone()),
                 kernel_ir::Subscript::Checked(_) => None,
             };
-            Flow {
+            StridedAccess {
                 stage: at,
                 array: site.access.array,
                 writes: site.writes,
@@ -112,22 +76,14 @@ pub fn flows(plan: &Plan, stages: &[usize]) -> Vec<Flow> {
             }
         }));
     }
-    flows
-}
-
-/// A long reduction that is inside no other.
-pub struct Sum {
-    pub axis: Axis,
-    pub by_data: bool,
-    /// The same reduction's short loops after that one.
-    inner: Vec<Axis>,
+    accesses
 }
 
 impl Sum {
     /// The short loops, if they cover a block that is worth sharing out and ends along memory.
     pub fn block(&self, survey: &Survey) -> Option<(&[Axis], i64)> {
         let points = self.inner.iter().map(Axis::length).fold(1, i64::saturating_mul);
-        let along = |last: &Axis| survey.flows.iter().any(|flow| flow.runs_along(last.var));
+        let along = |last: &Axis| survey.accesses.iter().any(|access| access.runs_along(last.var));
         (points >= 32 && self.inner.last().is_some_and(along)).then_some((&self.inner, points))
     }
 }
@@ -139,7 +95,7 @@ pub struct Survey {
     /// For each statement, its short parallel loops in the order of its target's axes.
     pub short: Vec<Vec<Axis>>,
     /// The accesses to arguments.
-    pub flows: Vec<Flow>,
+    pub accesses: Vec<StridedAccess>,
     pub sum: Option<Sum>,
     pub has_reductions: bool,
     /// At any depth, so also where `sum` is `None`.
@@ -149,22 +105,23 @@ pub struct Survey {
     /// Whether the user has already spread or staged something here.
     pub begun: bool,
     pub ambition: Ambition,
+    pub machine: Machine,
 }
 
 impl Survey {
-    pub fn new(plan: &Plan, launch: &Launch, ambition: Ambition) -> Survey {
+    pub fn new(plan: &Plan, launch: &Launch, machine: Machine, ambition: Ambition) -> Survey {
         let stages = Statement::stages(plan, &launch.statements);
-        let all = flows(plan, &stages);
+        let all = accesses(plan, &stages);
         let in_memory = |at: usize, var: Var| {
-            let stores = |flow: &&Flow| flow.writes && flow.moves_with(var);
-            let last_store = || all.iter().filter(|flow| flow.fastest.is_some()).rfind(stores);
-            let own = all[all.partition_point(|flow| flow.stage < at)..].iter();
-            let flow = (launch.parallel.contains(&var).then(last_store).flatten())
-                .or_else(|| own.take_while(|flow| flow.stage == at).find(stores))
-                .or_else(|| all.iter().find(|flow| flow.moves_with(var)))?;
-            let axis = flow.axis_of(var)?;
+            let stores = |access: &&StridedAccess| access.writes && access.moves_with(var);
+            let last_store = || all.iter().filter(|access| access.fastest.is_some()).rfind(stores);
+            let own = all[all.partition_point(|access| access.stage < at)..].iter();
+            let access = (launch.parallel.contains(&var).then(last_store).flatten())
+                .or_else(|| own.take_while(|access| access.stage == at).find(stores))
+                .or_else(|| all.iter().find(|access| access.moves_with(var)))?;
+            let axis = access.axis_of(var)?;
             Some(
-                axes_in_memory(&plan.arrays[flow.array.0])
+                axes_in_memory(&plan.arrays[access.array.0])
                     .iter()
                     .position(|other| *other == axis)
                     .unwrap_or(axis),
@@ -193,11 +150,11 @@ impl Survey {
             .flat_map(Stage::domains)
             .flat_map(|domain| &domain.loops)
             .any(|each| !is_sequential(each));
-        let staged = all.iter().any(|flow| {
-            plan.buffers.contains_key(&flow.array)
+        let staged = all.iter().any(|access| {
+            plan.buffers.contains_key(&access.array)
                 && plan
                     .spaces
-                    .get(&flow.array)
+                    .get(&access.array)
                     .is_none_or(|space| space.0 != crate::tree::Space::Global)
         });
         let has_recurrences = each().any(|stage| {
@@ -224,27 +181,37 @@ impl Survey {
             ),
             has_recurrences,
             begun: spread || staged,
-            flows: all.into_iter().filter(|flow| flow.fastest.is_some()).collect(),
+            accesses: all.into_iter().filter(|access| access.fastest.is_some()).collect(),
             ambition,
+            machine,
         }
     }
 
     /// The size of the widest element that moves.
     pub fn element_bytes(&self) -> i64 {
-        self.flows.iter().map(|flow| flow.bytes).max().unwrap_or(4)
+        self.accesses.iter().map(|access| access.bytes).max().unwrap_or(4)
+    }
+
+    /// The lanes of a CPU's vector loop: a cache line, in as many registers as that takes.
+    pub fn line_lanes(&self) -> i64 {
+        (self.machine.cache_line_bytes / self.element_bytes()).clamp(1, 16)
     }
 
     /// Whether every access stands still or steps one element along the loop.
     pub fn is_dense(&self, var: Var) -> bool {
-        self.flows.iter().all(|flow| {
-            !flow.is_checked() && !flow.atomic && (flow.runs_along(var) || !flow.moves_with(var))
+        self.accesses.iter().all(|access| {
+            !access.is_checked()
+                && !access.atomic
+                && (access.runs_along(var) || !access.moves_with(var))
         })
     }
 
     /// The long loop that the stores step along.
     pub fn fastest(&self) -> Option<&Axis> {
         let along = |axis: &Axis, writes: bool| {
-            self.flows.iter().any(|flow| flow.writes == writes && flow.runs_along(axis.var))
+            self.accesses
+                .iter()
+                .any(|access| access.writes == writes && access.runs_along(axis.var))
         };
         let short_stores =
             self.short.iter().flatten().any(|axis| along(axis, true) && axis.length() > 1);
@@ -254,13 +221,13 @@ impl Survey {
     /// An input that is contiguous along another long loop than the stores are.
     pub fn transposed(&self, plan: &Plan) -> Option<(ArrayId, &Axis)> {
         let (fastest, others) = (self.fastest()?, &self.long[..self.long.len() - 1]);
-        let strided = |flow: &&Flow| {
-            plan.arrays[flow.array.0].is_read_only()
-                && flow.moves_with(fastest.var)
-                && !flow.is_checked()
+        let strided = |access: &&StridedAccess| {
+            plan.arrays[access.array.0].is_read_only()
+                && access.moves_with(fastest.var)
+                && !access.is_checked()
         };
-        let found = self.flows.iter().filter(strided).find_map(|flow| {
-            Some((flow.array, others.iter().find(|axis| flow.runs_along(axis.var))?))
+        let found = self.accesses.iter().filter(strided).find_map(|access| {
+            Some((access.array, others.iter().find(|axis| access.runs_along(axis.var))?))
         });
         found.filter(|_| {
             self.ambition == Ambition::Full && !self.has_reductions && !self.has_recurrences
@@ -268,10 +235,11 @@ impl Survey {
     }
 
     /// The access under the long reduction that moves with it and with every long loop.
-    pub fn streamed(&self) -> Option<&Flow> {
+    pub fn streamed(&self) -> Option<&StridedAccess> {
         let sum = self.sum.as_ref()?;
-        self.flows.iter().find(|flow| {
-            flow.moves_with(sum.axis.var) && self.long.iter().all(|axis| flow.moves_with(axis.var))
+        self.accesses.iter().find(|access| {
+            access.moves_with(sum.axis.var)
+                && self.long.iter().all(|axis| access.moves_with(axis.var))
         })
     }
 
@@ -337,22 +305,6 @@ fn unrolled_terms(plan: &Plan, at: usize) -> i64 {
         .into_iter()
         .map(|expr| count(plan, expr))
         .fold(0, i64::saturating_add)
-}
-
-/// The fastest long loop of each outermost reduction that has one.
-pub fn long_sums(plan: &Plan, expr: &Expr) -> Vec<Sum> {
-    let ExprKind::Reduce(reduction) = &expr.kind else {
-        return expr.children().into_iter().flat_map(|child| long_sums(plan, child)).collect();
-    };
-    let domain = &reduction.domain;
-    let axes = domain.vars().into_iter().map(|var| Axis::new(plan, &domain.cond, var));
-    let axes: Vec<Axis> = axes.collect();
-    let sum = |at: usize| Sum {
-        axis: axes[at].clone(),
-        by_data: !domain.reads.is_empty(),
-        inner: axes[at + 1..].to_vec(),
-    };
-    axes.iter().rposition(|axis| is_long(axis.extent)).map(sum).into_iter().collect()
 }
 
 /// Drops repeats without sorting, so that no choice depends on how names are spelt.

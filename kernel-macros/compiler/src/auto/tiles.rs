@@ -1,11 +1,10 @@
 //! Register tiles, for a long reduction whose operands each ignore one of two long loops.
 
-use super::Drafted;
-use super::cpu::VECTOR_BYTES;
-use super::draft::{Argument, Draft};
-use super::gpu::WIDE_BYTES;
-use super::survey::{Axis, Flow, Survey};
+use super::axes::Axis;
+use super::draft::{Argument, Draft, Drafted};
+use super::survey::{StridedAccess, Survey};
 use crate::plan::Plan;
+use kernel_ir::Machine;
 use kernel_ir::Tag::{For, Group, Ilp, Local, Unroll, Vector};
 
 pub struct Product<'s> {
@@ -13,7 +12,7 @@ pub struct Product<'s> {
     columns: &'s Axis,
     terms: &'s Axis,
     /// The inputs that a tile reuses, one access to each.
-    operands: Vec<&'s Flow>,
+    operands: Vec<&'s StridedAccess>,
 }
 
 impl<'s> Product<'s> {
@@ -21,23 +20,23 @@ impl<'s> Product<'s> {
         let terms =
             &survey.sum.as_ref().filter(|sum| !sum.by_data && survey.statements.len() == 1)?.axis;
         let (columns, others) = survey.long.split_last().filter(|_| !survey.has_recurrences)?;
-        let inputs = || survey.flows.iter().filter(|flow| flow.moves_with(terms.var));
+        let inputs = || survey.accesses.iter().filter(|access| access.moves_with(terms.var));
         let ignores = |a: &Axis, b: &Axis| {
-            inputs().any(|flow| flow.moves_with(a.var) && !flow.moves_with(b.var))
+            inputs().any(|access| access.moves_with(a.var) && !access.moves_with(b.var))
         };
         let rows = others.iter().rfind(|rows| ignores(rows, columns) && ignores(columns, rows))?;
         // An input with a new value for every term of every result leaves a tile nothing to save.
-        if inputs().any(|flow| flow.moves_with(rows.var) && flow.moves_with(columns.var)) {
+        if inputs().any(|access| access.moves_with(rows.var) && access.moves_with(columns.var)) {
             return None;
         }
-        let reused = |flow: &&Flow| {
-            flow.moves_with(rows.var) != flow.moves_with(columns.var)
-                && !flow.is_checked()
-                && plan.arrays[flow.array.0].is_read_only()
+        let reused = |access: &&StridedAccess| {
+            access.moves_with(rows.var) != access.moves_with(columns.var)
+                && !access.is_checked()
+                && plan.arrays[access.array.0].is_read_only()
         };
-        let mut operands: Vec<&Flow> = inputs().filter(reused).collect();
-        operands.sort_by_key(|flow| flow.array);
-        operands.dedup_by_key(|flow| flow.array);
+        let mut operands: Vec<&StridedAccess> = inputs().filter(reused).collect();
+        operands.sort_by_key(|access| access.array);
+        operands.dedup_by_key(|access| access.array);
         Some(Product { rows, columns, terms, operands })
     }
 }
@@ -47,7 +46,8 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize
     let Some(&(height, depth)) = [(8, 16), (8, 32), (16, 32), (8, 8)].get(form) else {
         return Ok(None);
     };
-    let (on, run) = (&survey.statements, (WIDE_BYTES / survey.element_bytes()).clamp(1, 4));
+    let (on, run) =
+        (&survey.statements, (survey.machine.vector_bytes / survey.element_bytes()).clamp(1, 4));
     // Each work item has two runs in each direction, so that neighbours read neighbouring cells.
     let [_, rows] = draft.split(on, &product.rows.name, 2 * height * run, Group(1), For)?;
     let [_, columns] = draft.split(on, &product.columns.name, 2 * 16 * run, Group(0), For)?;
@@ -55,11 +55,12 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize
     let [_, terms] = draft.split(on, &product.terms.name, depth, For, Unroll)?;
     for operand in &product.operands {
         let along = if operand.moves_with(product.rows.var) { &rows } else { &columns };
-        let sweep = if survey.flows.iter().filter(|flow| flow.array == operand.array).count() > 1 {
-            Argument::list([&rows, &columns, &terms])
-        } else {
-            Argument::list([along, &terms])
-        };
+        let sweep =
+            if survey.accesses.iter().filter(|access| access.array == operand.array).count() > 1 {
+                Argument::list([&rows, &columns, &terms])
+            } else {
+                Argument::list([along, &terms])
+            };
         let buffer =
             draft.prefetch(&draft.stages(on), &[operand.array], Some(sweep), Vec::new())?;
         draft.move_axis(
@@ -80,14 +81,20 @@ pub fn on_cpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize
     if form > 0 {
         return Ok(None);
     }
-    let (on, lanes) = (&survey.statements, (VECTOR_BYTES / survey.element_bytes()).clamp(1, 16));
+    let Machine { vector_bytes, cache_line_bytes, register_bytes, .. } = survey.machine;
+    // The sums take half the registers, in rows of at least two vectors and a whole cache line.
+    let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
+    let (width, height) =
+        ((row_bytes / survey.element_bytes()).clamp(2, 32), register_bytes / 2 / row_bytes);
+    draft.register_bytes = register_bytes;
+    let on = &survey.statements;
     let [_, rows] = draft.split(on, &product.rows.name, 128, Group(1), For)?;
-    let [_, columns] = draft.split(on, &product.columns.name, 2 * lanes, Group(0), Vector)?;
+    let [_, columns] = draft.split(on, &product.columns.name, width, Group(0), Vector)?;
     survey.spread_rest(draft, &[product.rows, product.columns], 2)?;
     let [panel, terms] = draft.split(on, &product.terms.name, 128, For, For)?;
-    let [strip, row] = draft.split(on, &rows, 8, For, Ilp)?;
+    let [strip, row] = draft.split(on, &rows, height, For, Ilp)?;
     draft.prioritize(on, &[&panel, &strip, &terms, &row])?;
-    for operand in product.operands.iter().filter(|flow| flow.moves_with(product.columns.var)) {
+    for operand in product.operands.iter().filter(|access| access.moves_with(product.columns.var)) {
         let buffer = draft.prefetch(
             &draft.stages(on),
             &[operand.array],

@@ -1,4 +1,4 @@
-//! What is needed to ask whether two instances of statements touch one element.
+//! What is needed to ask whether two instances of statements access one element.
 
 use super::Plan;
 use crate::analysis::work_sites;
@@ -32,8 +32,8 @@ pub fn plainly_miss(first: &[Option<Aff>], second: &[Option<Aff>]) -> bool {
 }
 
 /// An access of a program's statement to an array that the kernel writes, in terms of its loops.
-#[derive(PartialEq)]
-pub struct Touch {
+#[derive(Clone, PartialEq)]
+pub struct StatementAccess {
     pub array: ArrayId,
     pub writes: bool,
     pub atomic: Option<Op>,
@@ -42,9 +42,9 @@ pub struct Touch {
     pub element: Vec<Option<Aff>>,
 }
 
-impl Touch {
+impl StatementAccess {
     /// Whether the order of the two can matter.
-    pub fn conflicts(&self, other: &Touch) -> bool {
+    pub fn conflicts(&self, other: &StatementAccess) -> bool {
         let commute = self.atomic.is_some() && self.atomic == other.atomic;
         self.array == other.array
             && (self.writes || other.writes)
@@ -54,8 +54,26 @@ impl Touch {
 }
 
 impl Plan<'_> {
+    /// Whether two accesses may conflict at different values of `var`, and the same of `fixed`.
+    pub fn may_meet_across(
+        &self,
+        a: &StatementAccess,
+        b: &StatementAccess,
+        var: Var,
+        fixed: &[Var],
+    ) -> bool {
+        let prime = primed(self, fixed);
+        a.conflicts(b)
+            && !self.solver.is_empty(&Cond::all([
+                may_meet(&a.element, &b.element, &prime),
+                !Cond::equal(var, Aff::from(var).substitute(&prime)),
+                a.cond.clone(),
+                b.cond.substitute(&prime),
+            ]))
+    }
+
     /// The accesses as the program has them, whatever has been staged since.
-    pub fn touches(&self, at: usize) -> Vec<Touch> {
+    pub fn accesses(&self, at: usize) -> Vec<StatementAccess> {
         let stage = &self.stages[at];
         let Role::Statement { id, indices } = &stage.role else { return Vec::new() };
         let statement = &self.program.statements[*id];
@@ -64,7 +82,7 @@ impl Plan<'_> {
         let now = |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
         let mut sites = work_sites(&work);
         sites.retain(|site| !self.arrays[site.access.array.0].is_read_only());
-        let touches = sites.into_iter().map(|site| Touch {
+        let accesses = sites.into_iter().map(|site| StatementAccess {
             array: site.access.array,
             writes: site.writes,
             atomic: site.atomic,
@@ -76,6 +94,6 @@ impl Plan<'_> {
                 .map(|index| Some(index.known()?.substitute(&now)))
                 .collect(),
         });
-        touches.collect()
+        accesses.collect()
     }
 }

@@ -8,9 +8,9 @@ mod ranges;
 mod stage;
 mod uses;
 
-pub use conflicts::{Touch, may_meet, plainly_miss, primed};
+pub use conflicts::{StatementAccess, may_meet, plainly_miss, primed};
 pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
-pub use stage::{LoopChange, Scope, Stage, Tie, is_sequential, reorder, tagged};
+pub use stage::{LoopChange, Scope, Sharing, Stage, is_sequential, reorder, tagged};
 pub use uses::{Source, Use, point_of};
 
 use crate::diagnostics::Diagnostic;
@@ -43,7 +43,7 @@ pub struct Plan<'a> {
     /// The rules that `extract_subst` made, and that nothing has precomputed yet.
     pub unstaged: Vec<(String, Span)>,
     pub warnings: Vec<Diagnostic>,
-    ties: u32,
+    sharing_keys: u32,
 }
 
 impl<'a> Plan<'a> {
@@ -56,10 +56,11 @@ impl<'a> Plan<'a> {
             let indices = domain.loops.iter().map(|each| each.var.into()).collect();
             let mut work = statement.work.clone();
             work.exprs_mut().into_iter().for_each(|expr| binders.share(expr, &mut Vec::new()));
-            let ties = domain.vars().into_iter().zip(&statement.blocks);
-            let ties = ties.map(|(var, block)| (var, Tie::Together(*block))).collect();
+            let shared_loops = domain.vars().into_iter().zip(&statement.blocks);
+            let shared_loops =
+                shared_loops.map(|(var, block)| (var, Sharing::Together(*block))).collect();
             let role = Role::Statement { id, indices };
-            stages.push(Stage { ties, ..Stage::new(role, domain, work, statement.span) });
+            stages.push(Stage { shared_loops, ..Stage::new(role, domain, work, statement.span) });
         }
         let blocks = program.statements.iter().flat_map(|statement| &statement.blocks);
         Plan {
@@ -79,7 +80,7 @@ impl<'a> Plan<'a> {
             warmed: Vec::new(),
             unstaged: Vec::new(),
             warnings: Vec::new(),
-            ties: blocks.max().map_or(0, |last| last + 1),
+            sharing_keys: blocks.max().map_or(0, |last| last + 1),
         }
     }
 
@@ -111,9 +112,9 @@ impl<'a> Plan<'a> {
         loops.map(|each| self.vars.name(each.var)).collect()
     }
 
-    pub fn fresh_tie(&mut self) -> u32 {
-        self.ties += 1;
-        self.ties
+    pub fn fresh_sharing_key(&mut self) -> u32 {
+        self.sharing_keys += 1;
+        self.sharing_keys
     }
 
     /// Adds a buffer called `name`, or `name_2` and so on if that is taken.

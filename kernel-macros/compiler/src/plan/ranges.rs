@@ -62,10 +62,10 @@ pub fn tidy(cond: Cond) -> Cond {
 pub struct Digits {
     pub offset: i64,
     /// Most significant first.
-    pub places: Vec<Place>,
+    pub places: Vec<Digit>,
 }
 
-pub struct Place {
+pub struct Digit {
     pub stride: i64,
     pub extent: i64,
     /// The digit of each expression.
@@ -117,7 +117,7 @@ impl Plan<'_> {
         let (least, greatest) = self.hull(&low)?;
         if greatest > least {
             let values = low.into_iter().map(|(_, value)| value - least).collect();
-            digits.places.push(Place {
+            digits.places.push(Digit {
                 stride: 1,
                 extent: greatest.checked_sub(least)? + 1,
                 values,

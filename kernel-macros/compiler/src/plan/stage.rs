@@ -9,12 +9,12 @@ pub struct Stage {
     pub role: Role,
     /// Its loops have no limits yet: `cond` alone bounds them.
     pub domain: Domain,
-    /// With no assignments, the stage cuts the kernel into two launches.
+    /// With no assignments, the stage is a boundary between two launches.
     pub work: Work,
     pub span: Span,
     /// Present when the stage serves a buffer, and so goes wherever that buffer's users go.
     pub scope: Option<Scope>,
-    pub ties: Vec<(Var, Tie)>,
+    pub shared_loops: Vec<(Var, Sharing)>,
     /// Requested loop orders, outermost first. They may reach into reductions.
     pub priorities: Vec<Vec<Var>>,
 }
@@ -36,35 +36,44 @@ pub struct Scope {
     pub width: Option<i64>,
 }
 
-/// Neighbours with equal ties share the loop. Others share it where that is safe and neither is
-/// `Apart`.
+/// Whether a stage shares a loop with its neighbours. Those with equal values do. Others share it
+/// where that is safe and neither is `Apart`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tie {
+pub enum Sharing {
     Together(u32),
     Apart(u32),
 }
 
 impl Stage {
     pub fn new(role: Role, domain: Domain, work: Work, span: Span) -> Stage {
-        Stage { role, domain, work, span, scope: None, ties: Vec::new(), priorities: Vec::new() }
+        Stage {
+            role,
+            domain,
+            work,
+            span,
+            scope: None,
+            shared_loops: Vec::new(),
+            priorities: Vec::new(),
+        }
     }
 
     /// A launch boundary inside the same blocks as this stage.
-    pub fn cut(&self) -> Stage {
-        let tied = self.domain.loops.iter().filter(|each| self.tie(each.var).is_some());
-        let domain = Domain { loops: tied.cloned().collect(), cond: Cond::TRUE, reads: Vec::new() };
+    pub fn boundary(&self) -> Stage {
+        let shared = self.domain.loops.iter().filter(|each| self.sharing(each.var).is_some());
+        let domain =
+            Domain { loops: shared.cloned().collect(), cond: Cond::TRUE, reads: Vec::new() };
         Stage {
-            ties: self.ties.clone(),
+            shared_loops: self.shared_loops.clone(),
             ..Stage::new(Role::Fill, domain, Work::default(), self.span)
         }
     }
 
-    pub fn is_cut(&self) -> bool {
+    pub fn is_boundary(&self) -> bool {
         self.work.assignments.is_empty()
     }
 
-    pub fn tie(&self, var: Var) -> Option<Tie> {
-        self.ties.iter().find(|tie| tie.0 == var).map(|tie| tie.1)
+    pub fn sharing(&self, var: Var) -> Option<Sharing> {
+        self.shared_loops.iter().find(|sharing| sharing.0 == var).map(|sharing| sharing.1)
     }
 
     pub fn find_loop(&self, var: Var) -> Option<&Loop> {
@@ -146,9 +155,9 @@ impl Stage {
         let before = self.domain.cond.clone();
         self.substitute(&|var| change.value(var));
         change.splice(&mut self.domain, &before);
-        if let Some(tie) = self.tie(change.old[0].0) {
-            self.ties.retain(|tie| !change.is_old(tie.0));
-            self.ties.extend(change.new.iter().map(|new| (new.var, tie)));
+        if let Some(sharing) = self.sharing(change.old[0].0) {
+            self.shared_loops.retain(|sharing| !change.is_old(sharing.0));
+            self.shared_loops.extend(change.new.iter().map(|new| (new.var, sharing)));
         }
         if let Some(scope) = &mut self.scope {
             change.rename(&mut scope.loops);

@@ -20,6 +20,7 @@ pub fn report(
     launches: &Launches,
     script: &str,
     serves: Serves,
+    refused: Vec<String>,
 ) -> String {
     let sections = [
         ("Script", script.lines().map(str::to_owned).collect()),
@@ -27,6 +28,7 @@ pub fn report(
         ("Memory", memory(tree, launches)),
         ("Counts (at most)", work(program, tree)),
         ("Strides in device memory, in elements", access_strides(program, tree)),
+        ("Automatic schedules that were refused", refused),
     ];
     let devices = match serves {
         Serves::Gpu => "GPUs",

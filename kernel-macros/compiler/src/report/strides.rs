@@ -8,10 +8,10 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 /// Accesses this far apart never share a memory transaction.
-const TRANSACTION_BYTES: f64 = 128.0;
+const TRANSACTION_BYTES: f64 = kernel_ir::Machine::PORTABLE_GPU.cache_line_bytes as f64;
 
 /// About this many neighbouring work items have their accesses combined.
-const NEIGHBOURS: i64 = 16;
+const NEIGHBOURS: i64 = kernel_ir::Machine::PORTABLE_GPU.subgroup_items / 2;
 
 pub struct Strided<'t> {
     pub access: &'t Access,

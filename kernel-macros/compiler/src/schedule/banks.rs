@@ -1,17 +1,15 @@
-//! Pads local arrays so that the work items of a warp seldom meet in one memory bank.
+//! Pads local arrays so that the work items of a subgroup seldom meet in one memory bank.
 
+use super::GPU;
 use super::nest::Nest;
-use super::storage::{Coordinate, Touch};
+use super::storage::{Coordinate, TemporaryAccess};
 use crate::plan::box_of;
 use crate::tree::{ItemMap, Storage};
 use kernel_ir::{Aff, Atom, Var};
 
-const WARP: i64 = 32;
-/// The first warps stand for all.
-const SAMPLED_ITEMS: i64 = 2 * WARP;
-/// What all the banks serve in one turn.
-const BANK_BYTES: i64 = 128;
-const WIDEST_ACCESS_BYTES: i64 = 16;
+/// The first subgroups stand for all.
+const SAMPLED_ITEMS: i64 = 2 * GPU.subgroup_items;
+const BANKS: usize = GPU.bank_bytes as usize / 4;
 
 /// How one access spreads over the work items.
 #[derive(Clone, PartialEq)]
@@ -43,7 +41,7 @@ impl Paddings {
         storage: &Storage,
         element: i64,
         aligned: &[Option<i64>],
-        touches: &[Touch],
+        accesses: &[TemporaryAccess],
         cells: &[Vec<Coordinate>],
     ) -> Vec<u32> {
         let shape: Vec<i64> =
@@ -55,8 +53,10 @@ impl Paddings {
             return Vec::new();
         }
         let mut patterns: Vec<Pattern> = Vec::new();
-        for (touch, cell) in touches.iter().zip(cells) {
-            let Some(new) = pattern(&nest.placed[touch.stage].items, touch, cell) else { continue };
+        for (access, cell) in accesses.iter().zip(cells) {
+            let Some(new) = pattern(&nest.placed[access.stage].items, access, cell) else {
+                continue;
+            };
             match patterns.iter_mut().find(|old| old.cells == new.cells && old.runs == new.runs) {
                 Some(old) => old.weight = old.weight.saturating_add(new.weight),
                 None => patterns.push(new),
@@ -83,7 +83,7 @@ fn requested(shape: &[i64], element: i64, aligned: &[Option<i64>]) -> Vec<u32> {
     padding
 }
 
-fn pattern(map: &ItemMap, touch: &Touch, cell: &[Coordinate]) -> Option<Pattern> {
+fn pattern(map: &ItemMap, access: &TemporaryAccess, cell: &[Coordinate]) -> Option<Pattern> {
     let cell: Vec<&Aff> = cell
         .iter()
         .map(|place| match place {
@@ -116,11 +116,11 @@ fn pattern(map: &ItemMap, touch: &Touch, cell: &[Coordinate]) -> Option<Pattern>
     stepping.retain(|var| !map.vars().any(|item| item == *var));
     stepping.sort();
     stepping.dedup();
-    let steps = |var: &Var| match box_of(&touch.cond, *var) {
+    let steps = |var: &Var| match box_of(&access.cond, *var) {
         (Some(least), Some(greatest)) => greatest - least + 1,
         _ => 1,
     };
-    let along = |term: &(Atom, i64)| matches!(term, (Atom::Var(var), 1) if touch.unrolled.contains(var) && steps(var) > 1);
+    let along = |term: &(Atom, i64)| matches!(term, (Atom::Var(var), 1) if access.unrolled.contains(var) && steps(var) > 1);
     let runs = cell.last()?.terms().iter().any(along);
     Some(Pattern {
         cells,
@@ -133,7 +133,7 @@ impl Problem {
     /// Tries a few row paddings, and for each settles the outer strides one at a time.
     fn solve(&self) -> Vec<u32> {
         let rows = self.shape.len() - 2;
-        let wide = (WIDEST_ACCESS_BYTES / self.element) as u32;
+        let wide = (GPU.vector_bytes / self.element) as u32;
         let mut best = (self.cost(&vec![0; self.shape.len()]), Vec::new());
         for row_padding in [0, wide, 1] {
             let mut padding = vec![0; self.shape.len()];
@@ -168,13 +168,13 @@ impl Problem {
             size = strides[axis].saturating_mul(self.shape[axis]);
         }
         let last = self.shape.len() - 1;
-        let wide = WIDEST_ACCESS_BYTES / self.element;
+        let wide = GPU.vector_bytes / self.element;
         let can_widen =
             self.shape[last] % wide == 0 && strides[..last].iter().all(|stride| stride % wide == 0);
         let mut total = 0.0;
         for pattern in &self.patterns {
             let width = if pattern.runs && can_widen { wide } else { 1 };
-            let turns = turns(pattern, &strides, width, BANK_BYTES / (width * self.element));
+            let turns = turns(pattern, &strides, width, GPU.bank_bytes / (width * self.element));
             total += pattern.weight as f64 * (turns as f64 + 0.5) / width as f64;
         }
         let unpadded: f64 = self.shape.iter().map(|extent| *extent as f64).product();
@@ -187,8 +187,7 @@ fn turns(pattern: &Pattern, strides: &[i64], width: i64, banks: i64) -> i64 {
     let (mut total, mut at) = (0, 0);
     while at < pattern.cells.len() {
         let batch = pattern.cells[at].0 / banks;
-        let (mut counts, mut last_word, mut fullest) =
-            ([0i64; WARP as usize], [i64::MIN; WARP as usize], 0);
+        let (mut counts, mut last_word, mut fullest) = ([0i64; BANKS], [i64::MIN; BANKS], 0);
         while at < pattern.cells.len() && pattern.cells[at].0 / banks == batch {
             let (cell, mut address, mut axis) = (&pattern.cells[at].1[..], 0i64, 0);
             while axis < strides.len() {

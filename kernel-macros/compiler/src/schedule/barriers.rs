@@ -16,7 +16,7 @@ pub struct Need {
     pub barrier: Barrier,
 }
 
-struct Touch {
+struct CellAccess {
     entry: usize,
     stage: usize,
     writes: bool,
@@ -25,8 +25,8 @@ struct Touch {
     place: Vec<Option<Aff>>,
 }
 
-impl Touch {
-    fn may_clash(&self, other: &Touch, launches: &[usize]) -> bool {
+impl CellAccess {
+    fn may_clash(&self, other: &CellAccess, launches: &[usize]) -> bool {
         let commute = self.atomic.is_some() && self.atomic == other.atomic;
         (self.writes || other.writes)
             && !commute
@@ -36,7 +36,7 @@ impl Touch {
 }
 
 pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>) {
-    let mut touches: BTreeMap<ArrayId, Vec<Touch>> = BTreeMap::new();
+    let mut accesses: BTreeMap<ArrayId, Vec<CellAccess>> = BTreeMap::new();
     for (entry, at) in
         nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
     {
@@ -53,10 +53,16 @@ pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>)
             let place = if stored.is_some() { &site.access.cell } else { &site.access.subscripts };
             let place = place.iter().map(|index| Subscript::known(index).cloned()).collect();
             let cond = nest.instances(&plan.stages[at], at) & site.cond;
-            let new =
-                Touch { entry, stage: at, writes: site.writes, atomic: site.atomic, cond, place };
-            let known = touches.entry(id).or_default();
-            let same = |old: &Touch| {
+            let new = CellAccess {
+                entry,
+                stage: at,
+                writes: site.writes,
+                atomic: site.atomic,
+                cond,
+                place,
+            };
+            let known = accesses.entry(id).or_default();
+            let same = |old: &CellAccess| {
                 (old.writes, old.atomic) == (new.writes, new.atomic)
                     && old.place == new.place
                     && old.cond == new.cond
@@ -68,11 +74,11 @@ pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>)
     }
     let launches = nest.launches();
     let mut needs = Vec::new();
-    for (id, touches) in &touches {
+    for (id, accesses) in &accesses {
         let conflicts = Conflicts { plan, nest, id: *id, storage: storage.get(id) };
-        let touches = conflicts.without_harmless_repeats(touches, &launches);
-        for first in &touches {
-            for second in touches.iter().filter(|second| first.may_clash(second, &launches)) {
+        let accesses = conflicts.without_harmless_repeats(accesses, &launches);
+        for first in &accesses {
+            for second in accesses.iter().filter(|second| first.may_clash(second, &launches)) {
                 conflicts.find(first, second, &mut needs);
             }
         }
@@ -89,39 +95,47 @@ struct Conflicts<'a> {
 
 impl Conflicts<'_> {
     /// Asks once, for an access that many statements make, whether another work item can meet it.
-    fn without_harmless_repeats<'t>(&self, all: &'t [Touch], launches: &[usize]) -> Vec<&'t Touch> {
+    fn without_harmless_repeats<'t>(
+        &self,
+        all: &'t [CellAccess],
+        launches: &[usize],
+    ) -> Vec<&'t CellAccess> {
         let nest = self.nest;
-        let mut kinds: BTreeMap<_, Vec<&Touch>> = BTreeMap::new();
-        for touch in all {
-            let site = (launches[touch.entry], nest.placed[touch.stage].items.item());
-            kinds.entry((&touch.place, touch.writes, site, &touch.cond)).or_default().push(touch);
+        let mut kinds: BTreeMap<_, Vec<&CellAccess>> = BTreeMap::new();
+        for access in all {
+            let site = (launches[access.entry], nest.placed[access.stage].items.item());
+            kinds
+                .entry((&access.place, access.writes, site, &access.cond))
+                .or_default()
+                .push(access);
         }
-        let meets = |a: &Touch, b: &Touch| {
+        let meets = |a: &CellAccess, b: &CellAccess| {
             launches[a.entry] == launches[b.entry]
                 && (a.writes || b.writes)
                 && !self.plan.solver.is_empty(&self.on_two_items(a, b))
         };
-        let matters = |kind: &&Vec<&Touch>| {
+        let matters = |kind: &&Vec<&CellAccess>| {
             kind.len() <= 2 || kinds.values().any(|other| meets(kind[0], other[0]))
         };
-        let mut kept: Vec<&Touch> = kinds.values().filter(matters).flatten().copied().collect();
-        kept.sort_by_key(|touch| std::ptr::from_ref(*touch));
+        let mut kept: Vec<&CellAccess> =
+            kinds.values().filter(matters).flatten().copied().collect();
+        kept.sort_by_key(|access| std::ptr::from_ref(*access));
         kept
     }
 
     /// The variables that have one value in all of a group's run of a launch.
-    fn fixed(&self, touch: &Touch) -> Vec<Var> {
-        let (nest, path) = (self.nest, &self.nest.entries[touch.entry].path);
+    fn fixed(&self, access: &CellAccess) -> Vec<Var> {
+        let (nest, path) = (self.nest, &self.nest.entries[access.entry].path);
         let host = path[..nest.host_depth(path)].iter().map(|id| &nest.loops[*id]);
-        let groups = &nest.grids.grids[nest.grids.of_stage[touch.stage]].groups;
+        let groups = &nest.grids.grids[nest.grids.of_stage[access.stage]].groups;
         host.chain(groups).map(|each| each.var).collect()
     }
 
     /// Where two work items of one group make the accesses to one place.
-    fn on_two_items(&self, first: &Touch, second: &Touch) -> Cond {
+    fn on_two_items(&self, first: &CellAccess, second: &CellAccess) -> Cond {
         let fixed = self.fixed(first);
         let prime = primed(self.plan, &fixed);
-        let item = |touch: &Touch| self.nest.placed[touch.stage].items.item();
+        let item = |access: &CellAccess| self.nest.placed[access.stage].items.item();
         Cond::all([
             may_meet(&first.place, &second.place, &prime),
             !Cond::equal(item(first), item(second).substitute(&prime)),
@@ -131,9 +145,9 @@ impl Conflicts<'_> {
     }
 
     /// Whether both stages number their work items alike, and each digit is an axis of the cell.
-    fn plainly_on_one_item(&self, first: &Touch, second: &Touch) -> bool {
+    fn plainly_on_one_item(&self, first: &CellAccess, second: &CellAccess) -> bool {
         let [left, right] =
-            [first, second].map(|touch| &self.nest.placed[touch.stage].items.fields);
+            [first, second].map(|access| &self.nest.placed[access.stage].items.fields);
         let is_axis = |a: Var, b: Var| {
             let axis = (&Some(Aff::from(a)), &Some(Aff::from(b)));
             first.place.iter().zip(&second.place).any(|pair| pair == axis)
@@ -147,13 +161,13 @@ impl Conflicts<'_> {
     }
 
     /// The solver is asked only about rounds, which can make a buffer local that no two items share.
-    fn stays_on_one_item(&self, first: &Touch, second: &Touch) -> bool {
-        let has_rounds = |touch: &Touch| self.nest.placed[touch.stage].rounds.is_some();
+    fn stays_on_one_item(&self, first: &CellAccess, second: &CellAccess) -> bool {
+        let has_rounds = |access: &CellAccess| self.nest.placed[access.stage].rounds.is_some();
         self.plainly_on_one_item(first, second)
             || has_rounds(first) && self.plan.solver.is_empty(&self.on_two_items(first, second))
     }
 
-    fn find(&self, first: &Touch, second: &Touch, needs: &mut Vec<Need>) {
+    fn find(&self, first: &CellAccess, second: &CellAccess, needs: &mut Vec<Need>) {
         let Conflicts { plan, nest, .. } = self;
         let path = &nest.entries[first.entry].path;
         let shared = &path[..shared_depth(path, &nest.entries[second.entry].path)];
@@ -194,7 +208,7 @@ impl Conflicts<'_> {
                 });
             }
         }
-        let verb = |touch: &Touch| if touch.writes { "write" } else { "read" };
+        let verb = |access: &CellAccess| if access.writes { "write" } else { "read" };
         let reason = format!(
             "work items {} `{}`, then others {} it",
             verb(first),

@@ -8,9 +8,9 @@ use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Span, Tag, Var};
 use std::collections::BTreeMap;
 
 /// The group size that `l.auto` loops get at most, unless `group_size` asks for more.
-const DEFAULT_ITEMS: i64 = 256;
+const DEFAULT_ITEMS: i64 = super::GPU.group_items;
 
-/// Shared by the stages between two cuts.
+/// Shared by the stages between two launch boundaries.
 #[derive(Clone)]
 pub struct Grid {
     pub groups: Vec<Loop>,
@@ -33,41 +33,45 @@ impl Grid {
     }
 }
 
-/// A launch ends where a loop on the host starts or ends. Cuts there give each its own grid.
-pub fn cut_round_host_loops(plan: &mut Plan) {
-    let cuts = plan.stages.iter().filter(|stage| stage.is_cut());
-    let on_host: Vec<_> = cuts.flat_map(|cut| cut.ties.clone()).collect();
+/// A launch ends where a loop on the host starts or ends. Boundaries there give each its own grid.
+pub fn separate_host_loops(plan: &mut Plan) {
+    let boundaries = plan.stages.iter().filter(|stage| stage.is_boundary());
+    let on_host: Vec<_> = boundaries.flat_map(|boundary| boundary.shared_loops.clone()).collect();
     if on_host.is_empty() {
         return;
     }
-    let host_ties = |stage: &Stage| -> Vec<_> {
-        stage.ties.iter().copied().filter(|tie| on_host.contains(tie)).collect()
+    let host_loops = |stage: &Stage| -> Vec<_> {
+        stage.shared_loops.iter().copied().filter(|sharing| on_host.contains(sharing)).collect()
     };
     let placed: Vec<usize> =
         (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
     for pair in placed.windows(2).rev() {
         let (earlier, later) = (&plan.stages[pair[0]], &plan.stages[pair[1]]);
-        let (before, after) = (host_ties(earlier), host_ties(later));
-        let common: Vec<_> = before.iter().copied().filter(|tie| after.contains(tie)).collect();
-        if earlier.is_cut() || later.is_cut() || common.len() == before.len().max(after.len()) {
+        let (before, after) = (host_loops(earlier), host_loops(later));
+        let common: Vec<_> =
+            before.iter().copied().filter(|sharing| after.contains(sharing)).collect();
+        if earlier.is_boundary()
+            || later.is_boundary()
+            || common.len() == before.len().max(after.len())
+        {
             continue;
         }
-        let mut cut = earlier.cut();
-        cut.domain.loops.retain(|each| common.iter().any(|tie| tie.0 == each.var));
-        cut.ties = common;
-        plan.stages.insert(pair[0] + 1, cut);
+        let mut boundary = earlier.boundary();
+        boundary.domain.loops.retain(|each| common.iter().any(|sharing| sharing.0 == each.var));
+        boundary.shared_loops = common;
+        plan.stages.insert(pair[0] + 1, boundary);
     }
 }
 
 /// Settles the grids, and makes every parallel loop count from 0.
 pub fn assign(plan: &mut Plan) -> Result<Grids> {
     let users = users(plan);
-    let cuts = plan.stages.iter().filter(|stage| stage.is_cut()).count();
+    let boundaries = plan.stages.iter().filter(|stage| stage.is_boundary()).count();
     let mut of_stage = Vec::new();
     let mut current = 0;
     for stage in &plan.stages {
         of_stage.push(current);
-        current += usize::from(stage.is_cut());
+        current += usize::from(stage.is_boundary());
     }
     for at in serving_order(plan) {
         let Some(&first) = users[at].first() else { continue };
@@ -87,9 +91,9 @@ pub fn assign(plan: &mut Plan) -> Result<Grids> {
             users[at].iter().try_for_each(|user| lent(plan, at, *user, each.var).map(drop))?;
         }
     }
-    let mut members = vec![Vec::new(); cuts + 1];
+    let mut members = vec![Vec::new(); boundaries + 1];
     for (at, grid) in of_stage.iter().enumerate() {
-        if !plan.stages[at].is_cut() {
+        if !plan.stages[at].is_boundary() {
             check_axes(plan, &plan.stages[at])?;
             members[*grid].push(at);
         }

@@ -1,5 +1,6 @@
 //! Each stage's map from its loops to work items, and the loops that stay sequential.
 
+use super::GPU;
 use super::grid::{Grid, Grids, follow_tags, serving_order};
 use crate::analysis::work_sites;
 use crate::diagnostics::Result;
@@ -12,7 +13,6 @@ use kernel_ir::{Access, Aff, Bound, Cond, ExprKind, Loop, Tag, Var};
 const MAX_UNROLL: i64 = 64;
 /// The same for the rounds of a stage with reductions, whose copies take long to compile.
 const MAX_UNROLLED_SUMS: i64 = 8;
-const WIDE_ACCESS_BYTES: i64 = 16;
 
 #[derive(Clone, Default)]
 pub struct Placed {
@@ -23,7 +23,7 @@ pub struct Placed {
     /// How many of them, from the outermost, other stages may share.
     pub shareable: usize,
     pub items: ItemMap,
-    /// The loop that deals out more points than there are work items.
+    /// The loop that distributes more points than there are work items.
     pub rounds: Option<Var>,
     /// Whether every work item computes for itself all that it reads of the buffer.
     pub replicated: bool,
@@ -53,7 +53,7 @@ pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
                 (own.items, own.rounds) = (user.items.clone(), user.rounds);
             }
         }
-        if !plan.stages[at].is_cut() {
+        if !plan.stages[at].is_boundary() {
             if own.replicated {
                 keep_in_item(plan, at, &own.items)
             } else {
@@ -128,7 +128,7 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
             return None;
         }
         let fastest = *axes_in_memory(array).last()?;
-        let lanes = *width.get_or_insert(WIDE_ACCESS_BYTES / array.ty.bytes() as i64);
+        let lanes = *width.get_or_insert(GPU.vector_bytes / array.ty.bytes() as i64);
         let index = global.subscripts[fastest].known()?;
         let start = index.clone() - var;
         let whole = |count: i64| count.checked_rem(lanes) == Some(0);
@@ -270,7 +270,7 @@ fn sequence(stage: &Stage, placed: &mut Placed) {
         .collect();
     placed.loops.extend(own.iter().filter(|each| is_sequential(each)).map(|each| (*each).clone()));
     placed.shareable = placed.loops.len();
-    if stage.is_cut() {
+    if stage.is_boundary() {
         return;
     }
     let lanes = own.iter().rposition(|each| each.tag == Tag::Vector);

@@ -7,21 +7,23 @@ mod build;
 mod grid;
 mod items;
 mod nest;
-mod offers;
 mod order;
 mod partial;
 mod slots;
 mod storage;
 
-pub use offers::{Schedule, schedules};
-
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::tree::Tree;
+use kernel_ir::Machine;
+
+/// Work items and local memory are laid out for this whatever the device, so that a script gives
+/// one tree everywhere.
+const GPU: Machine = Machine::PORTABLE_GPU;
 
 pub fn tree(mut plan: Plan) -> Result<Tree> {
     open_reductions(&mut plan)?;
-    grid::cut_round_host_loops(&mut plan);
+    grid::separate_host_loops(&mut plan);
     let grids = grid::assign(&mut plan)?;
     let placed = items::place(&mut plan, &grids)?;
     let mut nest = nest::Nest::new(&plan, placed, grids)?;

@@ -3,7 +3,7 @@
 use super::grid::{Grids, serving_order};
 use super::items::Placed;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{Plan, Stage, Tie, Touch, may_meet, plainly_miss, primed};
+use crate::plan::{Plan, Sharing, Stage, StatementAccess, may_meet, plainly_miss, primed};
 use crate::tree::{Barrier, Role};
 use kernel_ir::{Aff, ArrayId, Cond, Loop, Var};
 use std::cell::OnceCell;
@@ -15,7 +15,7 @@ pub struct Nest {
     /// By stage.
     pub placed: Vec<Placed>,
     pub grids: Grids,
-    /// For each loop, whether the host runs it because a cut is inside.
+    /// For each loop, whether the host runs it because a launch boundary is inside.
     pub on_host: Vec<bool>,
 }
 
@@ -29,7 +29,7 @@ pub struct Entry {
 #[derive(Clone)]
 pub enum What {
     Stage(usize),
-    Cut,
+    Boundary,
     Barrier(Barrier),
 }
 
@@ -81,9 +81,9 @@ impl Nest {
                     let (open, var) = (&self.loops[id], own.loops[depth].var);
                     let joins = open.var == var
                         && open.descending == own.loops[depth].descending
-                        && match (plan.stages[previous].tie(var), stage.tie(var)) {
+                        && match (plan.stages[previous].sharing(var), stage.sharing(var)) {
                             (Some(a), Some(b)) if a == b => true,
-                            (Some(Tie::Apart(_)), _) | (_, Some(Tie::Apart(_))) => false,
+                            (Some(Sharing::Apart(_)), _) | (_, Some(Sharing::Apart(_))) => false,
                             _ => {
                                 open.tag == own.loops[depth].tag
                                     && fusion.pays(&members[id], at, &own.loops[..=depth])
@@ -100,11 +100,11 @@ impl Nest {
             members.resize(self.loops.len(), Vec::new());
             for id in &path {
                 members[*id].push(at);
-                self.on_host[*id] |= stage.is_cut();
+                self.on_host[*id] |= stage.is_boundary();
             }
             self.entries.push(Entry {
                 path,
-                what: if stage.is_cut() { What::Cut } else { What::Stage(at) },
+                what: if stage.is_boundary() { What::Boundary } else { What::Stage(at) },
             });
             previous = Some(at);
         }
@@ -200,7 +200,7 @@ impl Nest {
         let mut numbers = Vec::new();
         for entry in &self.entries {
             let loops = &entry.path[..self.host_depth(&entry.path)];
-            launch += usize::from(loops != host || matches!(entry.what, What::Cut));
+            launch += usize::from(loops != host || matches!(entry.what, What::Boundary));
             host = loops;
             numbers.push(launch);
         }
@@ -213,21 +213,21 @@ impl Nest {
     }
 }
 
-/// Decides whether neighbours that nothing ties should share a loop.
+/// Decides whether neighbours should share a loop where nothing says.
 struct Fusion<'p> {
     plan: &'p Plan<'p>,
     arrays: Vec<Vec<ArrayId>>,
-    touches: Vec<OnceCell<Vec<Touch>>>,
+    accesses: Vec<OnceCell<Vec<StatementAccess>>>,
 }
 
 impl<'p> Fusion<'p> {
     fn new(plan: &'p Plan<'p>) -> Fusion<'p> {
         let arrays = plan.stages.iter().map(Stage::arrays).collect();
-        Fusion { plan, arrays, touches: plan.stages.iter().map(|_| OnceCell::new()).collect() }
+        Fusion { plan, arrays, accesses: plan.stages.iter().map(|_| OnceCell::new()).collect() }
     }
 
-    fn touches(&self, at: usize) -> &[Touch] {
-        self.touches[at].get_or_init(|| self.plan.touches(at))
+    fn accesses(&self, at: usize) -> &[StatementAccess] {
+        self.accesses[at].get_or_init(|| self.plan.accesses(at))
     }
 
     /// Fusing pays when it keeps every dependence and the stages have an array in common.
@@ -235,7 +235,8 @@ impl<'p> Fusion<'p> {
         let plan = self.plan;
         let Some((fused, outer)) = loops.split_last() else { return false };
         let is_statement = |at: &usize| {
-            matches!(plan.stages[*at].role, Role::Statement { .. }) && !plan.stages[*at].is_cut()
+            matches!(plan.stages[*at].role, Role::Statement { .. })
+                && !plan.stages[*at].is_boundary()
         };
         if !is_statement(&at) || !members.last().is_some_and(is_statement) {
             return false;
@@ -259,23 +260,23 @@ impl<'p> Fusion<'p> {
         let reversed =
             if fused.descending { Cond::less(first, second) } else { Cond::less(second, first) };
         // The rest of a block comes into the loop with its first statement.
-        let tie = plan.stages[at].tie(fused.var);
+        let sharing = plan.stages[at].sharing(fused.var);
         let statements = (at + 1..plan.stages.len()).filter(|n| plan.stages[*n].scope.is_none());
-        let tied =
-            statements.take_while(|n| tie.is_some() && plan.stages[*n].tie(fused.var) == tie);
-        let block: Vec<usize> = [at].into_iter().chain(tied).collect();
-        let mut earlier: Vec<&Touch> = Vec::new();
-        for touch in members.iter().flat_map(|member| self.touches(*member)) {
-            let meets = |later: &Touch| {
-                later.array == touch.array && !plainly_miss(&later.element, &touch.element)
+        let shared = statements
+            .take_while(|n| sharing.is_some() && plan.stages[*n].sharing(fused.var) == sharing);
+        let block: Vec<usize> = [at].into_iter().chain(shared).collect();
+        let mut earlier: Vec<&StatementAccess> = Vec::new();
+        for access in members.iter().flat_map(|member| self.accesses(*member)) {
+            let meets = |later: &StatementAccess| {
+                later.array == access.array && !plainly_miss(&later.element, &access.element)
             };
-            let matters = block.iter().any(|n| self.touches(*n).iter().any(meets));
-            if matters && !earlier.contains(&touch) {
-                earlier.push(touch);
+            let matters = block.iter().any(|n| self.accesses(*n).iter().any(meets));
+            if matters && !earlier.contains(&access) {
+                earlier.push(access);
             }
         }
         block.iter().all(is_statement)
-            && block.iter().flat_map(|n| self.touches(*n)).all(|later| {
+            && block.iter().flat_map(|n| self.accesses(*n)).all(|later| {
                 earlier
                     .iter()
                     .filter(|earlier| {

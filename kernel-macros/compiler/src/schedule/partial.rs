@@ -108,8 +108,8 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
     };
     if across_groups {
         plan.spaces.insert(buffer, (Space::Global, blame));
-        producer.ties.clone_from(&consumer.ties);
-        plan.stages.splice(at..at, [producer, consumer.cut()]);
+        producer.shared_loops.clone_from(&consumer.shared_loops);
+        plan.stages.splice(at..at, [producer, consumer.boundary()]);
     } else {
         producer.scope =
             Some(Scope { loops: consumer.domain.vars(), lines: true, ..Scope::default() });

@@ -9,11 +9,11 @@ use kernel_ir::ArrayId;
 use std::collections::BTreeMap;
 
 /// Past this much local memory, fitting more groups on a GPU is worth extra barriers.
-const SCARCE_BYTES: i64 = 32 * 1024;
+const SCARCE_BYTES: i64 = super::GPU.local_bytes;
 
 struct Life {
     id: ArrayId,
-    /// The stages that touch it, in order.
+    /// The stages that access it, in order.
     stages: Vec<usize>,
     /// The entries during which it holds values: whole loops, where it outlives their iterations.
     entries: std::ops::Range<usize>,

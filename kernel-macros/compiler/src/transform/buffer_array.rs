@@ -60,7 +60,7 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     let outline = Outline { names: &staged.loops, tag, unbounded: false, blame: directive.span };
     let mut footprint = Footprint::of(plan, &uses.iter().collect::<Vec<_>>(), base, &outline)?;
     footprint.nest(&axes_in_memory(&array));
-    let blocks = plan.stages[first.stage].ties.iter().map(|tie| tie.0);
+    let blocks = plan.stages[first.stage].shared_loops.iter().map(|sharing| sharing.0);
     let unswept = |var: &_| {
         !sweep.loops.contains(var) && !first.point.iter().any(|index| index.mentions(*var))
     };

@@ -1,4 +1,4 @@
-//! What a staging directive covers: which uses it names, and the box of points that they touch.
+//! What a staging directive covers: which uses it names, and the box of points that they access.
 
 use super::arguments::{expected, integer, members};
 use super::precompute::Staged;
@@ -230,7 +230,7 @@ impl Footprint {
         };
         let outer =
             stage.domain.loops.iter().take_while(|each| !(swept(each) && is_sequential(each)));
-        let blocks = stage.domain.loops.iter().filter(|each| stage.tie(each.var).is_some());
+        let blocks = stage.domain.loops.iter().filter(|each| stage.sharing(each.var).is_some());
         let mut pinned: Vec<Var> =
             outer.chain(blocks).filter(|each| !swept(each)).map(|each| each.var).collect();
         pinned.extend(stage.scope.iter().flat_map(|scope| &scope.pinned));
@@ -240,7 +240,7 @@ impl Footprint {
         self.scope.pinned = pinned;
     }
 
-    /// The points of the box that the uses really touch.
+    /// The points of the box that the uses really access.
     pub fn exactly(&self, plan: &Plan, uses: &[&Use]) -> Cond {
         let kept = self.domain.vars();
         let mut parts: Vec<Cond> = Vec::new();
@@ -251,9 +251,9 @@ impl Footprint {
             {
                 continue;
             }
-            let touched = each.cond.clone() & Cond::all_equal(&each.point, &self.point);
+            let reached = each.cond.clone() & Cond::all_equal(&each.point, &self.point);
             let part =
-                plan.solver.project(&touched, &|var| !kept.contains(&var) && !plan.is_size(var));
+                plan.solver.project(&reached, &|var| !kept.contains(&var) && !plan.is_size(var));
             let part = tidy(self.domain.cond.clone() & part);
             if !parts.iter().any(|other| *other == part || plan.solver.implies(&part, other)) {
                 parts.retain(|other| !plan.solver.implies(other, &part));

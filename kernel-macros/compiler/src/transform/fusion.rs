@@ -3,7 +3,7 @@
 use super::arguments::{members, new_name, option};
 use super::{Transformation, no_effect, select};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{LoopChange, Plan, Tie};
+use crate::plan::{LoopChange, Plan, Sharing};
 use crate::script::Directive;
 use kernel_ir::{Aff, Var};
 
@@ -31,13 +31,13 @@ pub const FUSE_LOOPS: Transformation = Transformation {
     args: 1..=usize::MAX,
     options: &["within"],
     lists: &[0],
-    apply: |plan, directive| tie(plan, directive, true),
+    apply: |plan, directive| sharing(plan, directive, true),
 };
 
 pub const DISTRIBUTE_LOOPS: Transformation = Transformation {
     name: "distribute_loops",
     usage: "distribute_loops(i, within = a)",
-    apply: |plan, directive| tie(plan, directive, false),
+    apply: |plan, directive| sharing(plan, directive, false),
     ..FUSE_LOOPS
 };
 
@@ -110,7 +110,7 @@ fn rename(plan: &mut Plan, directive: &Directive) -> Result<()> {
     Ok(())
 }
 
-fn tie(plan: &mut Plan, directive: &Directive, together: bool) -> Result<()> {
+fn sharing(plan: &mut Plan, directive: &Directive, together: bool) -> Result<()> {
     let chosen = select::within(plan, directive)?;
     let one_group = together || option(directive, "within").is_some();
     for value in directive.args.iter().flat_map(members) {
@@ -131,18 +131,19 @@ fn tie(plan: &mut Plan, directive: &Directive, together: bool) -> Result<()> {
                 &format!("fewer than two statements have the loop `{value}`"),
             );
         }
-        let mut id = plan.fresh_tie();
+        let mut id = plan.fresh_sharing_key();
         for &(at, old) in &owners {
             let var = if together { owners[0].1 } else { old };
             if old != var {
                 replace(plan, &[at], old, var, directive);
             }
             if !one_group {
-                id = plan.fresh_tie();
+                id = plan.fresh_sharing_key();
             }
-            let ties = &mut plan.stages[at].ties;
-            ties.retain(|tie| tie.0 != var);
-            ties.push((var, if together { Tie::Together(id) } else { Tie::Apart(id) }));
+            let shared_loops = &mut plan.stages[at].shared_loops;
+            shared_loops.retain(|sharing| sharing.0 != var);
+            shared_loops
+                .push((var, if together { Sharing::Together(id) } else { Sharing::Apart(id) }));
             blame(plan, &[at], var, directive);
         }
         if together {
@@ -197,10 +198,11 @@ fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
             return Err(Diagnostic::error(before.span, "a launch cannot start at a staged value")
                 .help("name the statement that uses it, or precompute with `space = global`"));
         }
-        let cut = plan.stages[at].cut();
+        let boundary = plan.stages[at].boundary();
         let before = plan.stages[..at].iter().rfind(|stage| stage.scope.is_none());
-        divides |= !cut.domain.loops.is_empty() || before.is_some_and(|stage| !stage.is_cut());
-        plan.stages.insert(at, cut);
+        divides |=
+            !boundary.domain.loops.is_empty() || before.is_some_and(|stage| !stage.is_boundary());
+        plan.stages.insert(at, boundary);
     }
     if !divides {
         no_effect(plan, directive, "a launch already starts there");

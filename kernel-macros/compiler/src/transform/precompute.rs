@@ -184,7 +184,7 @@ fn stage_all(
             each.loops
                 .iter()
                 .map(|l| l.var)
-                .filter(|var| plan.stages[each.stage].tie(*var).is_none())
+                .filter(|var| plan.stages[each.stage].sharing(*var).is_none())
         });
         sweep.loops.extend(own);
     }
@@ -305,14 +305,14 @@ impl Request<'_> {
             first.loops.iter().filter(|each| base.iter().any(|corner| corner.mentions(each.var)));
         let in_reduction =
             moving.clone().any(|each| plan.stages[first.stage].find_loop(each.var).is_none());
-        let same_blocks = plan.stages[from].ties == plan.stages[to].ties;
+        let same_blocks = plan.stages[from].shared_loops == plan.stages[to].shared_loops;
         let global = self.space == Some(Space::Global);
         from == to
             || !in_reduction
                 && (same_blocks || !global && self.changing.is_empty())
                 && plan.stages[from..to].iter().all(|stage| {
                     let lacks_loop = moving.clone().any(|each| stage.find_loop(each.var).is_none());
-                    let parts = stage.is_cut() || stage.scope.is_none() && lacks_loop;
+                    let parts = stage.is_boundary() || stage.scope.is_none() && lacks_loop;
                     (global || !parts) && !stage.targets().any(|id| self.changing.contains(&id))
                 })
     }
@@ -334,8 +334,8 @@ impl Request<'_> {
         let mut footprint = Footprint::of(plan, &uses, base, &outline)?;
         let consumer = plan.stages[group[0].stage].clone();
         if global {
-            let blocks = consumer.cut().domain.loops;
-            footprint.domain.loops.retain(|each| consumer.tie(each.var).is_none());
+            let blocks = consumer.boundary().domain.loops;
+            footprint.domain.loops.retain(|each| consumer.sharing(each.var).is_none());
             footprint.domain.loops.splice(0..0, blocks);
         } else if !self.changing.is_empty() {
             footprint.pin(plan, &group[0], self.sweep);
@@ -386,9 +386,9 @@ impl Request<'_> {
             give_lines(&mut stage, &footprint.loops[self.line_axis(line)?], directive);
         }
         if global {
-            stage.ties = consumer.ties;
-            let cut = stage.cut();
-            return Ok(Producer { stages: vec![stage, cut], buffers });
+            stage.shared_loops = consumer.shared_loops;
+            let boundary = stage.boundary();
+            return Ok(Producer { stages: vec![stage, boundary], buffers });
         }
         footprint.scope.early = flag(directive, "early")?;
         footprint.scope.lines = option(directive, "line").is_some();

@@ -168,9 +168,9 @@ pub fn change_loops(plan: &mut Plan, chosen: &[usize], change: &LoopChange) -> b
     }
     if changed {
         let with = |var| change.value(var);
-        let touched = plan.retired.iter().filter(|(_, now)| now.any_var(|var| with(var).is_some()));
+        let reached = plan.retired.iter().filter(|(_, now)| now.any_var(|var| with(var).is_some()));
         let updated: Vec<(Var, Aff)> =
-            touched.map(|(var, now)| (*var, now.substitute(&with))).collect();
+            reached.map(|(var, now)| (*var, now.substitute(&with))).collect();
         plan.retired.extend(updated.into_iter().chain(change.old.iter().cloned()));
     }
     changed

@@ -1,4 +1,4 @@
-//! Directives that cut a loop in two, or make one loop of several.
+//! Directives that split a loop in two, or make one loop of several.
 
 use super::arguments::{expected, integer_from, members, new_name, option, tag_option};
 use super::{Transformation, select};
@@ -18,7 +18,7 @@ pub const SPLIT_INAME: Transformation = Transformation {
     lists: &[],
     apply: |plan, directive| {
         let factor = integer_from(1, &plan.constants, &directive.args[1])?;
-        cut(plan, directive, |_, _, var, outer, inner| {
+        boundary(plan, directive, |_, _, var, outer, inner| {
             Ok(LoopChange::split(var, factor, outer, inner))
         })
     },
@@ -40,7 +40,7 @@ pub const JOIN_INAMES: Transformation = Transformation {
     apply: join,
 };
 
-fn cut(
+fn boundary(
     plan: &mut Plan,
     directive: &Directive,
     change: impl Fn(&Plan, &[usize], Var, Loop, Loop) -> Result<LoopChange>,
@@ -100,7 +100,7 @@ fn conds<'p>(plan: &'p Plan, stages: &[usize], var: Var) -> Vec<&'p Cond> {
 
 fn chunk(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let count = integer_from(1, &plan.constants, &directive.args[1])?;
-    cut(plan, directive, |plan, stages, var, outer, inner| {
+    boundary(plan, directive, |plan, stages, var, outer, inner| {
         let limits = plan.size_limits(&conds(plan, stages, var), var);
         let Some((start, end)) =
             limits.and_then(|(start, end)| Some((start, end.as_aff()?.clone())))

@@ -38,11 +38,16 @@ impl Verified {
     }
 }
 
-pub fn verify(program: &Program, tree: Tree, solver: &Solver) -> Result<Verified, Vec<Diagnostic>> {
-    match refusals(program, &tree, solver) {
-        refusals if refusals.is_empty() => Ok(Verified(tree)),
-        refusals => Err(refusals.into_iter().map(|refusal| refusal.diagnostic).collect()),
-    }
+/// A tree that [`verify`] hands back, with its reasons.
+#[derive(Debug)]
+pub struct Rejected {
+    pub tree: Box<Tree>,
+    pub errors: Vec<Diagnostic>,
+}
+
+pub fn verify(program: &Program, tree: Tree, solver: &Solver) -> Result<Verified, Rejected> {
+    let errors = Vec::from_iter(refusals(program, &tree, solver).into_iter().map(|r| r.diagnostic));
+    if errors.is_empty() { Ok(Verified(tree)) } else { Err(Rejected { tree: tree.into(), errors }) }
 }
 
 /// Why the tree cannot be trusted, with at most one reason for each directive.

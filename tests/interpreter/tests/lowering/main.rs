@@ -7,13 +7,13 @@ mod values;
 mod vectors;
 
 use code_interpreter::Failure;
-use kernel_compiler::auto::Ambition;
 use kernel_compiler::code::{Expr, ExprKind, Stmt};
 use kernel_compiler::diagnostics::Diagnostic;
-use kernel_compiler::lower::{Lowered, lower};
+use kernel_compiler::driver::{self, Job};
+use kernel_compiler::lower::Lowered;
 use kernel_compiler::script::DeviceKind;
-use kernel_compiler::solver::Solver;
-use kernel_compiler::{schedule, sema, transform, verify};
+use kernel_compiler::workers::Workers;
+use kernel_compiler::{sema, transform};
 use kernel_ir::reference::{self, Value};
 use kernel_ir::spec::Serves;
 use kernel_ir::{Program, Var};
@@ -26,12 +26,11 @@ struct Kernel {
 fn compile(text: &str, kind: DeviceKind) -> Result<Kernel, Vec<Diagnostic>> {
     let (mut program, scripts) = sema::programs(text)?.remove(0);
     transform::settle_layouts(&mut program, &scripts)?;
-    let solver = Solver::new(program.facts());
-    let schedules = schedule::schedules(&program, scripts.first(), kind, &solver, Ambition::Full);
-    let tree = schedules.map_err(|error| vec![error])?.remove(0).tree;
-    let verified = verify::verify(&program, tree, &solver)?;
     let serves = if kind == DeviceKind::Cpu { Serves::Cpu } else { Serves::Gpu };
-    let lowered = lower(&program, &verified, &solver, serves).map_err(|error| vec![error])?;
+    let job = Job { program: &program, script: scripts.first(), serves };
+    let outcome = driver::schedule(&Workers::alone(), job);
+    let lowered =
+        outcome.map_err(|mut refusals| refusals.remove(0).errors)?.schedules.remove(0).lowered;
     Ok(Kernel { program, lowered })
 }
 

@@ -108,10 +108,13 @@ impl Builder<'_> {
         let on_host = |each: &Pending| {
             each.entry.path.get(depth).copied().filter(|id| self.nest.on_host[*id])
         };
-        let is_cut =
-            |each: &Pending| matches!(each.entry.what, What::Cut) && each.entry.path.len() == depth;
+        let is_boundary = |each: &Pending| {
+            matches!(each.entry.what, What::Boundary) && each.entry.path.len() == depth
+        };
         let mut steps = Vec::new();
-        for run in entries.chunk_by(|a, b| on_host(a) == on_host(b) && !is_cut(a) && !is_cut(b)) {
+        for run in
+            entries.chunk_by(|a, b| on_host(a) == on_host(b) && !is_boundary(a) && !is_boundary(b))
+        {
             let Some((first, _)) = self.stages(run).next() else { continue };
             let mut inner = context.clone();
             if let Some(id) = on_host(&run[0]) {
@@ -323,7 +326,7 @@ impl Builder<'_> {
                     vec![self.leaf(&self.plan.stages[*at], &entries[0].unmet, &context)?]
                 }
                 What::Barrier(barrier) => vec![Node::Barrier(barrier.clone())],
-                What::Cut => Vec::new(),
+                What::Boundary => Vec::new(),
             });
         };
         let each = self.bounded(&self.nest.loops[*id], &self.owners(&entries, depth), &context)?;

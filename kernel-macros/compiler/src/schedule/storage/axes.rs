@@ -5,7 +5,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::tree::Holds;
 use kernel_ir::{Aff, Bound, Cond, LayoutStep, Var};
 
-/// One axis of storage, with each touch's place on it.
+/// One axis of storage, with each access's place on it.
 pub(super) struct Axis {
     pub places: Vec<Coordinate>,
     /// The alignment in bytes that `add_padding` asked of its stride.
@@ -27,7 +27,7 @@ impl Temporary<'_> {
         &self,
         axes: impl Iterator<Item = &'x Axis> + Clone,
     ) -> Vec<Vec<Coordinate>> {
-        (0..self.touches.len())
+        (0..self.accesses.len())
             .map(|at| axes.clone().map(|axis| axis.places[at].clone()).collect())
             .collect()
     }
@@ -41,23 +41,23 @@ impl Temporary<'_> {
         let moving = scope
             .iter()
             .flat_map(|scope| &scope.loops)
-            .map(|var| vec![Coordinate::Known((*var).into()); self.touches.len()]);
-        let own = (0..self.touches[0].element.len()).map(|axis| {
+            .map(|var| vec![Coordinate::Known((*var).into()); self.accesses.len()]);
+        let own = (0..self.accesses[0].element.len()).map(|axis| {
             let corner = scope.map_or(Aff::ZERO, |scope| scope.base[axis].clone());
             let known = self
-                .touches
+                .accesses
                 .iter()
-                .map(|touch| Some(Coordinate::Known(touch.element[axis].clone()? - &corner)));
+                .map(|access| Some(Coordinate::Known(access.element[axis].clone()? - &corner)));
             known
                 .collect::<Option<_>>()
-                .unwrap_or_else(|| vec![Coordinate::Axis(axis); self.touches.len()])
+                .unwrap_or_else(|| vec![Coordinate::Axis(axis); self.accesses.len()])
         });
         let mut axes: Vec<Axis> =
             moving.chain(own).map(|places| Axis { places, aligned: None }).collect();
         let first = self
-            .touches
+            .accesses
             .iter()
-            .position(|touch| std::ptr::eq(touch, self.definition()))
+            .position(|access| std::ptr::eq(access, self.definition()))
             .unwrap_or(0);
         for axis in &mut axes {
             let Coordinate::Known(defined) = &axis.places[first] else { continue };
@@ -82,7 +82,7 @@ impl Temporary<'_> {
                 ) => implicit,
                 _ => 0,
             };
-        let mut visible = axes.split_off(axes.len() + implicit - self.touches[0].element.len());
+        let mut visible = axes.split_off(axes.len() + implicit - self.accesses[0].element.len());
         let mut order: Vec<usize> = (0..visible.len()).collect();
         for step in &array.layout {
             match *step {
@@ -137,7 +137,7 @@ impl Temporary<'_> {
                 continue;
             };
             let place = Var(self.plan.vars.count());
-            let written = values.iter().zip(self.touches).filter(|(_, touch)| touch.writes);
+            let written = values.iter().zip(self.accesses).filter(|(_, access)| access.writes);
             let sets: Vec<Cond> = written
                 .map(|((cond, index), _)| (*cond).clone() & Cond::equal(place, index))
                 .collect();
@@ -159,8 +159,8 @@ impl Temporary<'_> {
     }
 
     fn values(&self, axis: &Axis) -> Option<Vec<(&Cond, Aff)>> {
-        let values = axis.places.iter().zip(self.touches).map(|(place, touch)| match place {
-            Coordinate::Known(index) => Some((&touch.cond, index.clone())),
+        let values = axis.places.iter().zip(self.accesses).map(|(place, access)| match place {
+            Coordinate::Known(index) => Some((&access.cond, index.clone())),
             Coordinate::Axis(_) => None,
         });
         values.collect()

@@ -13,7 +13,7 @@ use kernel_ir::{Access, Aff, ArrayId, Cond, Expr, ExprKind, Subscript, Tag, Var}
 use std::collections::BTreeMap;
 
 /// The accesses of one stage that have the same subscripts.
-pub struct Touch {
+pub struct TemporaryAccess {
     pub entry: usize,
     pub stage: usize,
     pub writes: bool,
@@ -32,8 +32,8 @@ fn element(access: &Access) -> Vec<Option<Aff>> {
     access.subscripts.iter().map(proved).collect()
 }
 
-fn touches(plan: &Plan, nest: &Nest) -> BTreeMap<ArrayId, Vec<Touch>> {
-    let mut touches: BTreeMap<ArrayId, Vec<Touch>> = BTreeMap::new();
+fn accesses(plan: &Plan, nest: &Nest) -> BTreeMap<ArrayId, Vec<TemporaryAccess>> {
+    let mut accesses: BTreeMap<ArrayId, Vec<TemporaryAccess>> = BTreeMap::new();
     for (entry, at) in
         nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
     {
@@ -43,7 +43,7 @@ fn touches(plan: &Plan, nest: &Nest) -> BTreeMap<ArrayId, Vec<Touch>> {
             .filter(|site| plan.arrays[site.access.array.0].is_temporary())
         {
             let (element, cond) = (element(site.access), nest.instances(stage, at) & site.cond);
-            let known = touches.entry(site.access.array).or_default();
+            let known = accesses.entry(site.access.array).or_default();
             match known
                 .iter_mut()
                 .rev()
@@ -58,7 +58,7 @@ fn touches(plan: &Plan, nest: &Nest) -> BTreeMap<ArrayId, Vec<Touch>> {
                     let loops = nest.placed[at].loops.iter().chain(site.loops);
                     let unrolled =
                         loops.filter(|each| each.tag != Tag::For).map(|each| each.var).collect();
-                    known.push(Touch {
+                    known.push(TemporaryAccess {
                         entry,
                         stage: at,
                         writes: site.writes,
@@ -70,7 +70,7 @@ fn touches(plan: &Plan, nest: &Nest) -> BTreeMap<ArrayId, Vec<Touch>> {
             }
         }
     }
-    touches
+    accesses
 }
 
 /// An element as a stage names it, and where it is stored.
@@ -81,11 +81,11 @@ pub fn assign(plan: &mut Plan, nest: &mut Nest) -> Result<BTreeMap<ArrayId, Stor
     let mut storage = BTreeMap::new();
     let mut cells: BTreeMap<(usize, ArrayId), Vec<Cell>> = BTreeMap::new();
     let mut paddings = banks::Paddings::default();
-    for (id, touches) in touches(plan, nest) {
-        let temporary = Temporary { plan, nest, id, touches: &touches, launches: &launches };
-        let (chosen, by_touch) = temporary.choose(&mut paddings)?;
-        for (touch, cell) in touches.into_iter().zip(by_touch) {
-            cells.entry((touch.stage, id)).or_default().push((touch.element, cell));
+    for (id, accesses) in accesses(plan, nest) {
+        let temporary = Temporary { plan, nest, id, accesses: &accesses, launches: &launches };
+        let (chosen, by_access) = temporary.choose(&mut paddings)?;
+        for (access, cell) in accesses.into_iter().zip(by_access) {
+            cells.entry((access.stage, id)).or_default().push((access.element, cell));
         }
         storage.insert(id, chosen);
     }
@@ -127,6 +127,6 @@ struct Temporary<'a> {
     plan: &'a Plan<'a>,
     nest: &'a Nest,
     id: ArrayId,
-    touches: &'a [Touch],
+    accesses: &'a [TemporaryAccess],
     launches: &'a [usize],
 }

@@ -1,7 +1,7 @@
 //! How long a temporary lives and who reads it, and so which memory holds it.
 
 use super::axes::Axis;
-use super::{Coordinate, Temporary, Touch};
+use super::{Coordinate, Temporary, TemporaryAccess};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{may_meet, primed};
 use crate::schedule::banks;
@@ -13,18 +13,18 @@ use kernel_ir::{Aff, Bound, Cond, Var};
 const MAX_NEAR_BYTES: i64 = 256 * 1024;
 
 /// The same for a statement's temporary in local memory: all that OpenCL promises a group.
-const MAX_LOCAL_BYTES: i64 = 32 * 1024;
+const MAX_LOCAL_BYTES: i64 = crate::schedule::GPU.local_bytes;
 
 type Renaming<'a> = dyn Fn(Var) -> Option<Aff> + 'a;
 
 impl Temporary<'_> {
     /// The first write or transfer, whose subscripts span every element that is used.
-    pub(super) fn definition(&self) -> &Touch {
-        let transfer = |touch: &&Touch| {
-            matches!(self.plan.stages[touch.stage].role, Role::CopyIn | Role::CopyOut)
+    pub(super) fn definition(&self) -> &TemporaryAccess {
+        let transfer = |access: &&TemporaryAccess| {
+            matches!(self.plan.stages[access.stage].role, Role::CopyIn | Role::CopyOut)
         };
-        let write = || self.touches.iter().find(|touch| touch.writes);
-        self.touches.iter().find(transfer).or_else(write).unwrap_or(&self.touches[0])
+        let write = || self.accesses.iter().find(|access| access.writes);
+        self.accesses.iter().find(transfer).or_else(write).unwrap_or(&self.accesses[0])
     }
 
     /// The stage whose scope is the buffer's.
@@ -36,7 +36,7 @@ impl Temporary<'_> {
         self.plan
             .buffers
             .contains_key(&self.id)
-            .then(|| self.touches.iter().map(|touch| touch.stage).find(serves))?
+            .then(|| self.accesses.iter().map(|access| access.stage).find(serves))?
     }
 
     fn loop_vars(&self, depth: usize) -> Vec<Var> {
@@ -47,12 +47,12 @@ impl Temporary<'_> {
     /// Whether the accesses to each element agree on `differs`, given equal `shared` variables.
     fn agree(&self, shared: &[Var], differs: &dyn Fn(usize, &Renaming) -> Cond) -> bool {
         let (first, prime) = (self.definition(), primed(self.plan, shared));
-        self.touches.iter().enumerate().filter(|(_, touch)| !std::ptr::eq(*touch, first)).all(
-            |(at, touch)| {
-                let meet = may_meet(&first.element, &touch.element, &prime);
+        self.accesses.iter().enumerate().filter(|(_, access)| !std::ptr::eq(*access, first)).all(
+            |(at, access)| {
+                let meet = may_meet(&first.element, &access.element, &prime);
                 self.plan.solver.is_empty(&Cond::all([
                     first.cond.clone(),
-                    touch.cond.substitute(&prime),
+                    access.cond.substitute(&prime),
                     meet,
                     differs(at, &prime),
                 ]))
@@ -70,9 +70,9 @@ impl Temporary<'_> {
             return self.nest.placed[stage].borrowed;
         }
         let first = &self.nest.entries[self.definition().entry].path;
-        let shared = self.touches.iter().map(|touch| {
-            shared_depth(first, &self.nest.entries[touch.entry].path)
-                .min(self.nest.placed[touch.stage].shareable)
+        let shared = self.accesses.iter().map(|access| {
+            shared_depth(first, &self.nest.entries[access.entry].path)
+                .min(self.nest.placed[access.stage].shareable)
         });
         let shared = shared.min().unwrap_or(0);
         let is_buffer = self.plan.buffers.contains_key(&self.id);
@@ -93,9 +93,9 @@ impl Temporary<'_> {
         let depth = self.depth();
         let outer = [self.loop_vars(depth), groups.clone()].concat();
         let one_launch = self
-            .touches
+            .accesses
             .iter()
-            .all(|touch| self.launches[touch.entry] == self.launches[first.entry]);
+            .all(|access| self.launches[access.entry] == self.launches[first.entry]);
         let host = self.nest.host_depth(&self.nest.entries[first.entry].path);
         let near = match forced {
             Some((space, _)) => space != Space::Global,
@@ -146,7 +146,7 @@ impl Temporary<'_> {
                         &near,
                         array.ty.bytes() as i64,
                         &aligned,
-                        self.touches,
+                        self.accesses,
                         &cells,
                     );
                 }
@@ -180,9 +180,9 @@ impl Temporary<'_> {
         Ok((storage(Space::Global, shape, depth), self.cells(axes.iter())))
     }
 
-    /// The packed axes of a copy for each work item, if no element is touched by two.
+    /// The packed axes of a copy for each work item, if no element is accessed by two.
     fn private_axes(&self, outer: &[Var], items: Option<i64>) -> Option<Vec<(i64, Axis)>> {
-        let placed = |touch: &Touch| &self.nest.placed[touch.stage];
+        let placed = |access: &TemporaryAccess| &self.nest.placed[access.stage];
         if let Some(serving) =
             self.serving().map(|at| &self.nest.placed[at]).filter(|serving| serving.replicated)
         {
@@ -203,19 +203,23 @@ impl Temporary<'_> {
         }
         let mut axes = self.axes(outer);
         for axis in &mut axes {
-            for (place, touch) in axis.places.iter_mut().zip(self.touches) {
+            for (place, access) in axis.places.iter_mut().zip(self.accesses) {
                 let Coordinate::Known(index) = place else { continue };
-                let is_item = |var| placed(touch).items.vars().any(|item| item == var);
+                let is_item = |var| placed(access).items.vars().any(|item| item == var);
                 *index = index.filter(|atom| atom.any_var(|var| !is_item(var))) + index.constant;
             }
         }
-        let round = |touch: &Touch| {
-            placed(touch).rounds.filter(|var| !outer.contains(var)).map_or(Aff::ZERO, Aff::from)
+        let round = |access: &TemporaryAccess| {
+            placed(access).rounds.filter(|var| !outer.contains(var)).map_or(Aff::ZERO, Aff::from)
         };
         axes.insert(
             0,
             Axis {
-                places: self.touches.iter().map(|touch| Coordinate::Known(round(touch))).collect(),
+                places: self
+                    .accesses
+                    .iter()
+                    .map(|access| Coordinate::Known(round(access)))
+                    .collect(),
                 aligned: None,
             },
         );
@@ -224,10 +228,10 @@ impl Temporary<'_> {
                 Coordinate::Known(index) => Some(index.clone()),
                 Coordinate::Axis(_) => None,
             });
-            known.chain([placed(&self.touches[at]).items.item()]).collect::<Vec<Aff>>()
+            known.chain([placed(&self.accesses[at]).items.item()]).collect::<Vec<Aff>>()
         };
         let first = whereabouts(
-            self.touches.iter().position(|touch| std::ptr::eq(touch, self.definition()))?,
+            self.accesses.iter().position(|access| std::ptr::eq(access, self.definition()))?,
         );
         let borrowed = self
             .serving()

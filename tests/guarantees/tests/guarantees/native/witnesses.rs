@@ -1,11 +1,9 @@
 //! A refusal is at the directive, and its example is the conflict that the mathematics has.
 
-use kernel_compiler::auto::Ambition;
 use kernel_compiler::diagnostics::Severity;
-use kernel_compiler::script::DeviceKind;
 use kernel_compiler::solver::Solver;
 use kernel_compiler::verify::{Conflict, refusals};
-use kernel_compiler::{schedule, sema, syntax};
+use kernel_compiler::{driver, sema, syntax};
 
 struct Refused {
     /// The tokens that the error points at, without spaces.
@@ -17,9 +15,8 @@ struct Refused {
 fn refused(source: &str) -> Refused {
     let (program, scripts) = sema::program(source);
     let solver = Solver::new(program.facts());
-    let schedules =
-        schedule::schedules(&program, scripts.first(), DeviceKind::Gpu, &solver, Ambition::Full);
-    let refusal = refusals(&program, &schedules.unwrap()[0].tree, &solver).remove(0);
+    let proposal = driver::as_written(&program, scripts[0].written()).unwrap();
+    let refusal = refusals(&program, &proposal.tree, &solver).remove(0);
     let error = refusal.diagnostic;
     assert_eq!(error.severity, Severity::Error, "{}", error.message);
     let at = syntax::parse_text(source).spans.tokens(error.span).to_string().replace(' ', "");

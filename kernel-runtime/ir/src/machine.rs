@@ -1,0 +1,106 @@
+//! The numbers of the hardware that schedules are made for. They decide speed, never results.
+
+/// One kind of processor. A CPU's core counts as one work item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine {
+    /// As it would stand in a sentence.
+    pub name: &'static str,
+    pub is_gpu: bool,
+    /// The most work items in a group.
+    pub group_items: i64,
+    /// The work items that run in step.
+    pub subgroup_items: i64,
+    /// The most local memory for a group.
+    pub local_bytes: i64,
+    /// What all the banks of local memory serve in one turn.
+    pub bank_bytes: i64,
+    /// The widest load or store of a work item. On a CPU it is one vector register.
+    pub vector_bytes: i64,
+    /// All of a work item's registers, of which a CPU counts only those for vectors.
+    pub register_bytes: i64,
+    pub cache_line_bytes: i64,
+    /// The least that is fetched from memory at once.
+    pub sector_bytes: i64,
+    pub nearest_cache_bytes: i64,
+    /// What stays at hand of the tables that travel in a kernel's parameters.
+    pub constant_cache_bytes: i64,
+    /// The multiply-adds that it does in the time that memory takes to bring one byte.
+    pub multiply_adds_per_byte: i64,
+}
+
+const KB: i64 = 1024;
+
+impl Machine {
+    /// What every GPU of note offers.
+    pub const PORTABLE_GPU: Machine = Machine {
+        name: "a portable GPU",
+        is_gpu: true,
+        group_items: 256,
+        subgroup_items: 32,
+        local_bytes: 32 * KB,
+        bank_bytes: 128,
+        vector_bytes: 16,
+        register_bytes: 256 * 4,
+        cache_line_bytes: 128,
+        sector_bytes: 32,
+        nearest_cache_bytes: 16 * KB,
+        constant_cache_bytes: 2 * KB,
+        multiply_adds_per_byte: 4,
+    };
+
+    /// NVIDIA's H100 and H200, with the local memory that OpenCL and CUDA both give unasked.
+    pub const HOPPER: Machine = Machine {
+        name: "Hopper",
+        group_items: 1024,
+        local_bytes: 48 * KB,
+        nearest_cache_bytes: 256 * KB,
+        ..Machine::PORTABLE_GPU
+    };
+
+    pub const AVX512: Machine = Machine {
+        name: "AVX-512",
+        is_gpu: false,
+        // They take turns on the core.
+        group_items: i64::MAX,
+        subgroup_items: 1,
+        local_bytes: 48 * KB,
+        bank_bytes: 64,
+        vector_bytes: 64,
+        register_bytes: 32 * 64,
+        cache_line_bytes: 64,
+        sector_bytes: 64,
+        nearest_cache_bytes: 32 * KB,
+        constant_cache_bytes: 32 * KB,
+        multiply_adds_per_byte: 8,
+    };
+
+    pub const AVX2: Machine = Machine {
+        name: "AVX2",
+        vector_bytes: 32,
+        register_bytes: 16 * 32,
+        multiply_adds_per_byte: 4,
+        ..Machine::AVX512
+    };
+
+    pub const NEON: Machine =
+        Machine { name: "NEON", vector_bytes: 16, register_bytes: 32 * 16, ..Machine::AVX2 };
+
+    /// The profiles of one kind of device, from the one that offers most.
+    pub fn profiles(gpu: bool) -> &'static [Machine] {
+        match gpu {
+            true => &[Machine::HOPPER, Machine::PORTABLE_GPU],
+            false => &[Machine::AVX512, Machine::AVX2, Machine::NEON],
+        }
+    }
+
+    /// The profile nearest to the CPU that this process runs on.
+    pub fn this_cpu() -> &'static Machine {
+        #[cfg(target_arch = "x86_64")]
+        return match is_x86_feature_detected!("avx512f") {
+            true => &Machine::AVX512,
+            false => &Machine::AVX2,
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        &Machine::NEON
+    }
+}
