@@ -3,6 +3,7 @@
 mod arrays;
 mod control;
 mod device_code;
+mod extremes;
 mod functions;
 mod imports;
 mod large;

@@ -150,6 +150,13 @@ impl Expr {
         Expr { span: access.span, kind: ExprKind::Load(access), ty }
     }
 
+    /// Whether it reads any array.
+    pub fn loads(&self) -> bool {
+        let mut found = false;
+        self.walk(&mut |expr| found |= matches!(expr.kind, ExprKind::Load(_)));
+        found
+    }
+
     /// Whether running this can record a fault.
     pub fn may_fault(&self) -> bool {
         let mut found = false;
@@ -200,6 +207,20 @@ impl Subscript {
             | Subscript::Checked(Expr { kind: ExprKind::Index(aff), .. }) => Some(aff),
             Subscript::Checked(_) => None,
         }
+    }
+}
+
+impl DataRead {
+    /// A bound past this on either side is a fault and counts as zero, which leaves room for sums.
+    pub const LIMIT: i64 = 1 << 40;
+
+    /// A subscript that loads nothing, and that a bound takes further than this outside its axis,
+    /// shows the bound to be corrupt. The kernel may then leave out any of its work.
+    pub const OVERRUN: i64 = 4096;
+
+    /// The fault's clause.
+    pub fn beyond_limit(name: &str) -> String {
+        format!("the bound `{name}` was beyond 2^{}", DataRead::LIMIT.ilog2())
     }
 }
 

@@ -13,6 +13,7 @@ mod limit;
 mod machine;
 mod op;
 mod program;
+pub mod ranges;
 pub mod reference;
 mod rewrite;
 mod span;

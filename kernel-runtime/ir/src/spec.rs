@@ -45,6 +45,7 @@
 //! any atomic operation that leaves one of the numbers so put. The word starts as 0, and `base` is
 //! at least 1.
 
+use crate::ranges::IndexRanges;
 use crate::{ArrayId, Bound, Count, Program, Type, Var, Vars};
 use serde::{Deserialize, Serialize};
 
@@ -110,9 +111,9 @@ pub struct Launches {
     pub alignment: usize,
     /// What else it takes to be a multiple of what, unless [`Flag::Unaligned`] is set.
     pub multiples: Vec<(Count, i64)>,
-    /// Formulas in the sizes that limit the magnitude of all index arithmetic. The runtime adds
-    /// each size, stride and length of storage, and each entry's groups times its items.
-    pub magnitudes: Vec<Count>,
+    /// What its index arithmetic comes to. The runtime adds each size, stride and length of
+    /// storage, and each entry's groups times its items, and refuses what passes 64 bits.
+    pub index_ranges: IndexRanges,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,7 +181,7 @@ pub struct Scratch {
 /// With none defined a source is complete and plain. Every macro's name starts with `KERNEL_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flag {
-    /// `index` has 64 bits. Set when a magnitude reaches 2³¹ − 1.
+    /// `index` has 64 bits. Set when an index might not fit in 32.
     Wide,
     /// [`Launches::alignment`] or one of [`Launches::multiples`] does not hold.
     Unaligned,

@@ -4,7 +4,8 @@ use super::plan::{Demands, Stored};
 use crate::error::Result;
 use crate::{Backend, Device, Error, ErrorKind};
 use kernel_ir::spec::{Entry, Flag, Launches, Param, Serves, preamble_flag};
-use kernel_ir::{ArrayId, ArrayKind, Count, Preamble, Program, Type};
+use kernel_ir::{ArrayId, ArrayKind, Count, Preamble, Program, Type, Var};
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Flags(u16);
@@ -57,7 +58,7 @@ impl Launch<'_> {
         // A CPU's compiler folds indices into addresses only if they are as wide as pointers.
         let is_faster =
             self.serves == Serves::Cpu && !self.device.is_gpu() && backend != Backend::Ispc;
-        flags.set(Flag::Wide, is_faster || self.magnitude(demands, arrays) >= i32::MAX as u64);
+        flags.set(Flag::Wide, self.needs_64_bits(demands, arrays)? || is_faster);
         flags.set(Flag::Unaligned, !self.is_aligned(arrays));
         flags.set(Flag::NoTasks, backend == Backend::Ispc);
         flags
@@ -99,10 +100,32 @@ impl Launch<'_> {
         count.eval(&|var| self.values[var.0 as usize])
     }
 
-    /// A limit on every index that the launch computes.
-    fn magnitude(&self, demands: &Demands, arrays: &[Stored]) -> u64 {
-        let Launches { magnitudes, scratch, .. } = self.launches;
-        let counts = magnitudes.iter().chain(scratch.iter().map(|scratch| &scratch.len));
+    /// Whether an index may not fit in 32 bits. It is an error if one may not fit in 64.
+    fn needs_64_bits(&self, demands: &Demands, arrays: &[Stored]) -> Result<bool> {
+        let value = |var: Var| demands.values[var.0 as usize].clone();
+        let Some(computed) = self.launches.index_ranges.extremes(&value) else {
+            return Err(self.overflow());
+        };
+        let fits = |range: &RangeInclusive<i64>| {
+            [range.start(), range.end()].into_iter().all(|end| i32::try_from(*end).is_ok())
+        };
+        let are_narrow = fits(&computed) && demands.values.iter().all(fits);
+        Ok(!are_narrow || self.longest(demands, arrays) >= i32::MAX as u64)
+    }
+
+    fn overflow(&self) -> Error {
+        let Program { sizes, vars, .. } = self.program;
+        let show = |size: &Var| format!("{} = {}", vars.name(*size), self.values[size.0 as usize]);
+        let mut message = "index arithmetic does not fit in 64 bits".to_owned();
+        if !sizes.is_empty() {
+            message += &format!(" where {}", Vec::from_iter(sizes.iter().map(show)).join(" and "));
+        }
+        Error::new(ErrorKind::Limit, message)
+    }
+
+    /// A limit on every stride, length of storage and count of work items.
+    fn longest(&self, demands: &Demands, arrays: &[Stored]) -> u64 {
+        let counts = self.launches.scratch.iter().map(|scratch| &scratch.len);
         let counts = counts.map(|count| self.eval(count).map_or(u64::MAX, i64::unsigned_abs));
         let storage = arrays.iter().flat_map(|Stored { geometry, .. }| {
             let strides = geometry.axes.iter().map(|axis| axis.stride);
@@ -110,8 +133,7 @@ impl Launch<'_> {
                 .chain([geometry.len])
                 .map(|n| (n as u64).saturating_mul(geometry.ty.lanes() as u64))
         });
-        let sizes = self.values.iter().map(|size| size.unsigned_abs());
-        counts.chain(storage).chain(sizes).fold(demands.magnitude, u64::max)
+        counts.chain(storage).fold(demands.total_items, u64::max)
     }
 
     fn is_aligned(&self, arrays: &[Stored]) -> bool {

@@ -12,6 +12,7 @@ use crate::queue::Choice;
 use crate::{Device, Error, ErrorKind, Queue};
 use kernel_ir::spec::{Entry, HostStep, Launches};
 use kernel_ir::{Argument, ArrayId, Bound, Var};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
 
 pub(super) struct Plan {
@@ -144,8 +145,10 @@ pub(super) struct Demands {
     /// For each entry.
     pub items: Vec<usize>,
     pub groups: [usize; 3],
-    /// Of work items in a launch, and of the host's loop variables.
-    pub magnitude: u64,
+    /// In all the groups of one launch.
+    pub total_items: u64,
+    /// What each size and each of the host's loop variables takes.
+    pub values: Vec<RangeInclusive<i64>>,
 }
 
 fn check_limit(what: &str, needed: usize, most: usize, device: &Device) -> Result<()> {
@@ -160,7 +163,8 @@ fn check_limit(what: &str, needed: usize, most: usize, device: &Device) -> Resul
 fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demands> {
     let limits = device.limits();
     let items = vec![0; launches.entries.len()];
-    let mut demands = Demands { items, groups: [0; 3], magnitude: 0 };
+    let ranges = values.iter().map(|value| *value..=*value).collect();
+    let mut demands = Demands { items, groups: [0; 3], total_items: 0, values: ranges };
     each_grid(launches, &launches.steps, &mut values.to_vec(), &mut |grid, values| {
         let entry = &launches.entries[grid.entry];
         check_limit("work items in a group", grid.items, limits.items, device)?;
@@ -168,8 +172,10 @@ fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demand
         let storage = "bytes of local and private memory for a group";
         check_limit(storage, grid.stack_bytes(entry), limits.stack_bytes, device)?;
         let total = grid.groups.iter().try_fold(grid.items as i64, |n, g| n.checked_mul(*g as i64));
-        let magnitudes = values.iter().copied().chain([total.ok_or_else(overflow)?]);
-        demands.magnitude = magnitudes.map(i64::unsigned_abs).fold(demands.magnitude, u64::max);
+        demands.total_items = demands.total_items.max(total.ok_or_else(overflow)? as u64);
+        for (range, value) in demands.values.iter_mut().zip(values) {
+            *range = *value.min(range.start())..=*value.max(range.end());
+        }
         demands.items[grid.entry] = demands.items[grid.entry].max(grid.items);
         demands.groups = std::array::from_fn(|axis| demands.groups[axis].max(grid.groups[axis]));
         Ok(())
@@ -197,7 +203,9 @@ fn scratch_bytes(launches: &Launches, values: &[i64]) -> Result<Vec<usize>> {
             Error::new(ErrorKind::Shape, message)
         })
     };
-    launches.scratch.iter().map(bytes).collect()
+    let slots = launches.scratch.iter().map(bytes).collect::<Result<Vec<usize>>>()?;
+    slots.iter().try_fold(0, |sum: usize, slot| sum.checked_add(*slot)).ok_or_else(overflow)?;
+    Ok(slots)
 }
 
 impl Plan {

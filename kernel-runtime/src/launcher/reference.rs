@@ -3,7 +3,7 @@
 use crate::__private::{Arg, Kernel, RawArray};
 use crate::{Error, ErrorKind, Queue};
 use kernel_ir::reference::{Fault, Value, evaluate};
-use kernel_ir::{Argument, ArrayKind, Program};
+use kernel_ir::{Argument, ArrayKind, DataRead, Program};
 
 /// Enough for the deepest expression that the compiler accepts.
 const STACK_BYTES: usize = 64 << 20;
@@ -71,6 +71,9 @@ fn describe(program: &Program, fault: Fault) -> Error {
             Error::new(ErrorKind::Fault, message).at_argument(name)
         }
         Fault::Division => Error::new(ErrorKind::Fault, "an integer divisor was zero"),
+        Fault::Bound(var) => {
+            Error::new(ErrorKind::Fault, DataRead::beyond_limit(program.vars.name(var)))
+        }
         Fault::Overflow => Error::new(ErrorKind::Limit, "index arithmetic does not fit in 64 bits"),
         Fault::Foreign(at) => {
             let name = &program.foreign[at].name;

@@ -79,7 +79,7 @@ impl Data {
         let mut arrays = self.arrays.clone();
         match reference::evaluate(program, &self.sizes, &self.scalars, &mut arrays) {
             Ok(_) => Some(arrays),
-            Err(Fault::Subscript(_) | Fault::Division) => None,
+            Err(Fault::Subscript(_) | Fault::Division | Fault::Bound(_)) => None,
             Err(fault) => panic!("the reference met {fault:?}"),
         }
     }

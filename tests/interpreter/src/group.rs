@@ -39,7 +39,7 @@ fn has_barrier(stmt: &Stmt) -> bool {
 
 fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Value> {
     let value = move |up| Value::Signed(if each.descending { start + end - 1 - up } else { up });
-    (start..end).step_by(each.step as usize).map(value)
+    (start..end).map(value)
 }
 
 fn same_type(found: Ty, expected: Ty, what: &dyn std::fmt::Debug) -> Outcome<()> {
@@ -156,6 +156,11 @@ impl Group<'_> {
                 for value in iterations(each, start, end) {
                     self.slots[item][each.var.0] = Slot::Value(value);
                     self.body(item, &each.body)?;
+                    if let Some(flag) = each.until
+                        && self.value(item, &self.module.read(flag))?.is_true()
+                    {
+                        break;
+                    }
                 }
                 self.slots[item][each.var.0] = Slot::Undeclared;
             }
@@ -244,6 +249,7 @@ impl Group<'_> {
             },
             ExprKind::Group(axis) => Some(self.position[*axis as usize]),
             ExprKind::Item => Some(item as i64),
+            ExprKind::InBounds(value, _) => self.plain_index(item, value),
             ExprKind::Op(op, operands) if operands.len() > 1 => {
                 let mut result = self.plain_index(item, &operands[0])?;
                 for operand in &operands[1..] {
@@ -287,6 +293,7 @@ impl Group<'_> {
                     Value::Vector((0..lanes).map(load).collect::<Outcome<_>>()?)
                 }
             },
+            ExprKind::InBounds(value, _) => self.value(item, value)?,
             ExprKind::Shuffle(sources, picks) => self.shuffle(item, sources, picks)?,
             ExprKind::If(parts) => {
                 same_type(parts[1].ty, parts[2].ty, &"an arm")?;

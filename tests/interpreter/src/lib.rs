@@ -64,8 +64,7 @@ pub fn run(
 
     let lens = memories.iter().map(|memory| memory.cells.len() as i64);
     let strides = stored.iter().flat_map(|stored| stored.strides.iter().copied());
-    let magnitudes = launches.magnitudes.iter().map(count).chain(sizes.iter().copied());
-    let magnitude = magnitudes.chain(lens).chain(strides).max().unwrap_or(0);
+    let magnitude = sizes.iter().copied().chain(lens).chain(strides).max().unwrap_or(0);
     let aligned = launches.multiples.iter().all(|(value, factor)| count(value) % factor == 0);
     let mut host =
         Host { lowered, scalars, stored: &stored, vars, memories, magnitude, aligned, fault: None };
@@ -128,7 +127,7 @@ struct Host<'a> {
     vars: Vec<i64>,
     /// The program's arrays, then the scratch arrays.
     memories: Vec<Memory>,
-    /// The largest index that the runtime would allow for.
+    /// The largest size, stride or length.
     magnitude: i64,
     /// Whether the code may rely on its aligned global accesses.
     aligned: bool,
@@ -187,7 +186,10 @@ impl Host<'_> {
             .enumerate()
             .for_each(|(at, id)| slots[id.0] = Slot::Shared(globals + at));
         let mut slots = vec![slots; items as usize];
-        let magnitude = counts.iter().fold(self.magnitude, |most, count| most.max(count * items));
+        let value = |var: Var| self.vars[var.0 as usize]..=self.vars[var.0 as usize];
+        let computed = self.lowered.launches.index_ranges.extremes(&value);
+        let computed = computed.ok_or("index arithmetic does not fit in 64 bits")?;
+        let magnitude = self.magnitude.max(computed.start().saturating_neg()).max(*computed.end());
         for number in 0..counts.iter().product() {
             for id in &entry.locals {
                 let SymbolKind::Local(len) = module.symbol(*id).kind else {

@@ -5,9 +5,9 @@ use kernel_ir::{Literal, Op, Scalar, Type};
 pub enum Ty {
     /// A signed integer of 32 or 64 bits, as the launch decides, whose arithmetic never overflows.
     ///
-    /// It takes `Neg`, `Add`, `Sub`, `Mul`, `Min`, `Max`, `And`, `Shl`, `Shr`, comparisons, `Cast`
-    /// to and from other types, and the four divisions by a positive divisor. `Div` and `Rem` are
-    /// the cheap ones, and want a dividend that is not negative.
+    /// It takes `Neg`, `Add`, `Sub`, `Mul`, `Min`, `Max`, comparisons, `Cast` to and from other
+    /// types, and the four divisions by a positive literal. `Div` and `Rem` are the cheap ones, and
+    /// want a dividend that is not negative.
     Index,
     Value(Type),
 }
@@ -39,6 +39,9 @@ pub enum ExprKind {
     /// A scalar condition, then, else. Only the taken arm runs. With an arm that is a `bool`
     /// literal, this is printed as `&&` or `||`.
     If(Box<[Expr; 3]>),
+    /// An operation whose result is a position in an array wherever it is used, and so fits an
+    /// index. The second, which is not computed, is above it.
+    InBounds(Box<Expr>, Option<Box<Expr>>),
 }
 
 /// Where a load or a store starts.
@@ -130,6 +133,10 @@ impl Expr {
 
     pub fn select(condition: Expr, then: Expr, otherwise: Expr) -> Expr {
         Expr { ty: then.ty, kind: ExprKind::If(Box::new([condition, then, otherwise])) }
+    }
+
+    pub fn in_bounds(self, end: Option<Expr>) -> Expr {
+        Expr { ty: self.ty, kind: ExprKind::InBounds(self.into(), end.map(Box::new)) }
     }
 
     /// `self && other`.

@@ -122,16 +122,16 @@ pub enum Stmt {
     Fault(u32),
 }
 
-/// The index `var` takes the values `start`, `start + step`, … that are below `end`.
+/// The index `var` takes the values `start..end`.
 #[derive(Clone, Debug)]
 pub struct For {
     pub var: Id,
     pub start: Expr,
     pub end: Expr,
-    /// Positive.
-    pub step: i64,
-    /// Takes `end - 1`, `end - 1 - step`, … down to `start` instead.
+    /// Takes them from the last to the first.
     pub descending: bool,
+    /// A variable that ends the loop early once an iteration has set it.
+    pub until: Option<Id>,
     pub unroll: Unroll,
     pub body: Vec<Stmt>,
 }
@@ -167,8 +167,8 @@ impl Module {
 }
 
 impl For {
-    /// An upward loop in steps of one.
+    /// An upward loop.
     pub fn new(var: Id, start: Expr, end: Expr, body: Vec<Stmt>) -> For {
-        For { var, start, end, step: 1, descending: false, unroll: Unroll::Freely, body }
+        For { var, start, end, descending: false, until: None, unroll: Unroll::Freely, body }
     }
 }

@@ -9,6 +9,7 @@ impl Expr {
             ExprKind::Op(_, operands) => operands,
             ExprKind::Shuffle(sources, _) => &sources[..],
             ExprKind::If(parts) => &parts[..],
+            ExprKind::InBounds(value, _) => std::slice::from_ref(value),
             _ => &[],
         }
     }
@@ -19,6 +20,7 @@ impl Expr {
             ExprKind::Op(_, operands) => operands,
             ExprKind::Shuffle(sources, _) => &mut sources[..],
             ExprKind::If(parts) => &mut parts[..],
+            ExprKind::InBounds(value, _) => std::slice::from_mut(value),
             _ => &mut [],
         }
     }

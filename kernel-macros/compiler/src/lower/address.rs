@@ -142,10 +142,7 @@ impl Lowering<'_> {
     /// The elements to declare for storage of constant shape: at least one, as C requires.
     pub(super) fn constant_len(&mut self, id: ArrayId) -> usize {
         match self.layout(id).len.eval(&|_| 0) {
-            Some(len) => {
-                self.index(&len.into());
-                len.max(1) as usize
-            }
+            Some(len) => len.max(1) as usize,
             None => Limit::exceeded(format!(
                 "the size of `{}` does not fit in 64 bits",
                 self.tree.arrays[id.0].name
@@ -186,8 +183,7 @@ impl Lowering<'_> {
         let valid = checks.into_iter().filter_map(|check| check.1.valid);
         let valid = valid.reduce(|all, one| all.binary(Op::And, one));
         if let Some(valid) = &valid {
-            let clause = format!("a subscript of `{}` was out of bounds", array.name);
-            self.fault_unless(valid.clone(), clause);
+            self.fault_unless(valid.clone(), self.out_of_bounds(access.array));
         }
 
         let (mut affine, mut scaled) = (Aff::ZERO, Vec::new());
@@ -213,6 +209,11 @@ impl Lowering<'_> {
         Address { array: self.array(access.array), affine, scaled, valid }
     }
 
+    /// The clause for a failed check.
+    pub(super) fn out_of_bounds(&self, array: ArrayId) -> String {
+        format!("a subscript of `{}` was out of bounds", self.tree.arrays[array.0].name)
+    }
+
     fn check(&mut self, term: &Term, extent: &Bound, may_be_negative: bool) -> Checked {
         let known = self.recall(term).find_map(|known| match known {
             KnownValue::Subscript(other, checked) if other == extent => Some(checked.clone()),
@@ -231,12 +232,14 @@ impl Lowering<'_> {
             if may_be_negative && extent.as_constant().is_none_or(|extent| extent < 0) {
                 end = end.binary(Op::Max, Expr::index(0));
             }
-            let (var, id) = (self.indices.fresh(), self.emit_let("at", to_index(value.clone())));
+            let at = to_index(value.clone()).in_bounds(Some(end.clone()));
+            let (var, id) = (self.indices.fresh(), self.emit_let("at", at));
             self.indices.bind_loop(var, id, &0.into(), extent);
             (var.into(), Some(value.cast(Scalar::U64).compare(Op::Lt, end.cast(Scalar::U64))))
         };
         let checked =
             Checked { position, valid: valid.map(|valid| self.named("in_bounds", valid)) };
+        checked.valid.iter().for_each(|valid| self.note_overrun(term, valid, extent));
         self.remember(term, KnownValue::Subscript(extent.clone(), checked.clone()));
         checked
     }
@@ -246,9 +249,7 @@ impl Lowering<'_> {
             Count::Bound(bound) => return self.bound(bound),
             Count::DivCeil(dividend, divisor) => {
                 let rounded = Count::Sum(vec![(**dividend).clone(), (divisor - 1).into()]);
-                let quotient = self.count(&rounded).binary(Op::Div, Expr::index(*divisor));
-                self.launches.magnitudes.push(rounded);
-                return quotient;
+                return self.count(&rounded).binary(Op::Div, Expr::index(*divisor));
             }
             Count::Product(pair) => (Op::Mul, &pair[..]),
             Count::Sum(parts) => (Op::Add, &parts[..]),
@@ -294,14 +295,17 @@ impl Lowering<'_> {
             let stride = self.stride(stride);
             parts.push(match position.as_constant() {
                 Some(1) => stride,
-                _ => stride.binary(Op::Mul, self.index(position)),
+                _ => stride.binary(Op::Mul, self.index(position)).in_bounds(None),
             });
         }
         if parts.is_empty() || address.affine != Aff::ZERO {
             parts.push(self.index(&address.affine));
         }
-        let offset =
-            if parts.len() == 1 { parts.remove(0) } else { Expr::op(Op::Add, parts, Ty::Index) };
+        // Each part is what some of the axes add to the offset, so none is negative.
+        let offset = match parts.len() {
+            1 => parts.remove(0),
+            _ => Expr::op(Op::Add, parts, Ty::Index).in_bounds(None),
+        };
         Place { array: address.array, offset, aligned: lanes > 1 && self.align(address, lanes) }
     }
 

@@ -146,8 +146,6 @@ impl Lowering<'_> {
         let (skipped, far) = self.later(corner, var, iterations);
         let skipped =
             skipped.saturating_add(*least).saturating_mul(size).clamp(-FARTHEST, FARTHEST);
-        // Rounding up the parts of a block less than doubles it.
-        self.indices.record(&(skipped.abs() + 2 * bytes).into());
         Hint {
             place: Place::new(corner.array, self.index(&corner.affine)),
             skipped,

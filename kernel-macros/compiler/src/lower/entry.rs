@@ -30,6 +30,8 @@ pub struct Frame {
     pub private_bytes: usize,
     /// Inside `Items`, each fault has a flag, so that a check costs no branch.
     pub flags: Option<Vec<(u32, Id)>>,
+    /// The flags that end the loops round this point when a subscript overruns its array.
+    pub overran: Vec<Id>,
     /// The product of the lengths of the unrolled loops round this point, and the innermost's
     /// directive.
     pub unrolled: Option<(i64, Option<Span>)>,
@@ -214,8 +216,8 @@ impl<'a> Lowering<'a> {
         self.param(Param::Scratch(self.scratch_slots.len() - 1))
     }
 
-    /// Records a fault with this clause unless `passed`.
-    pub(super) fn fault_unless(&mut self, passed: Expr, clause: String) {
+    /// What records a fault with this clause.
+    pub(super) fn fault(&mut self, clause: String) -> Stmt {
         let faults = &mut self.launches.faults;
         let number = faults.iter().position(|other| *other == clause).unwrap_or_else(|| {
             faults.push(clause);
@@ -223,17 +225,25 @@ impl<'a> Lowering<'a> {
         }) as u32;
         self.param(Param::Faults);
         self.param(Param::FaultBase);
-        let failed = Expr::op(Op::Not, [passed], Ty::BOOL);
-        let Some(flags) = &mut self.frame.flags else {
-            return self.out.push(Stmt::If(failed, vec![Stmt::Fault(number)], Vec::new()));
-        };
+        let Some(flags) = &mut self.frame.flags else { return Stmt::Fault(number) };
         let flag = flags.iter().find(|flag| flag.0 == number).map(|flag| flag.1);
         let flag = flag.unwrap_or_else(|| {
             let flag = self.module.add("faulted", Ty::BOOL, SymbolKind::Variable);
             flags.push((number, flag));
             flag
         });
-        self.out.push(Stmt::Assign(flag, self.module.read(flag).binary(Op::Or, failed)));
+        Stmt::Assign(flag, Expr::bool(true))
+    }
+
+    pub(super) fn fault_unless(&mut self, passed: Expr, clause: String) {
+        let failed = Expr::op(Op::Not, [passed], Ty::BOOL);
+        let record = match self.fault(clause) {
+            Stmt::Assign(flag, _) => {
+                Stmt::Assign(flag, self.module.read(flag).binary(Op::Or, failed))
+            }
+            fault => Stmt::If(failed, vec![fault], Vec::new()),
+        };
+        self.out.push(record);
     }
 
     /// Counts a statement or a reduction's term against the limit on unrolling.

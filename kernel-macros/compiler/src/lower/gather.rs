@@ -164,7 +164,6 @@ impl Lowering<'_> {
             return None;
         }
         let first = distances.iter().map(|distance| start + distance).collect();
-        self.indices.record(&len.max(bytes as i64).into());
         let id = self.table(Key { array: corner.array, first, loops }, bytes, ty)?;
         let offset = self.index(&(position * ty.lanes() as i64));
         Some(Expr::load(Place::new(id, offset), ty))

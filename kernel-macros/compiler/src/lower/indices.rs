@@ -1,19 +1,18 @@
-//! Index arithmetic: what each variable stands for, how sums are spelt, and how large they get.
+//! Index arithmetic: what each variable stands for, and how sums are spelt.
 
 use super::Lowering;
 use crate::code::{Expr, Id, Ty};
 use crate::tree::Tree;
 use kernel_ir::spec::Param;
-use kernel_ir::{Aff, Atom, Bound, Cond, Count, Op, Program, Var};
-use std::collections::BTreeMap;
+use kernel_ir::{Aff, Atom, Bound, Cond, Limit, Op, Program, Var};
 
 /// What is known of an index's value.
 #[derive(Clone, Default)]
 pub struct Range {
     pub least: Option<i64>,
     pub greatest: Option<i64>,
-    /// At least its absolute value. No term of it is ever negative.
-    pub magnitude: Aff,
+    /// Whether a bound read from data has a say in it.
+    pub from_data: bool,
 }
 
 #[derive(Clone)]
@@ -45,19 +44,12 @@ pub struct Indices {
     bindings: Vec<Binding>,
     item: Var,
     pub digits: Vec<Digit>,
-    /// The greatest magnitude of any index computed, for each set of atoms.
-    magnitudes: BTreeMap<Vec<Atom>, Aff>,
-    largest: i64,
 }
 
-/// At least each of two magnitudes.
-fn wider(left: &Aff, right: &Aff) -> Aff {
-    let excess = right.add_scaled(left, -1);
-    let mut wider = left.clone() + excess.constant.max(0);
-    for (atom, coefficient) in excess.terms().iter().filter(|term| term.1 > 0) {
-        wider = wider + Aff::term(atom.clone(), *coefficient);
-    }
-    wider
+fn negated(value: i64) -> i64 {
+    value
+        .checked_neg()
+        .unwrap_or_else(|| Limit::exceeded("index arithmetic does not fit in 64 bits"))
 }
 
 /// The terms of a sum, with each `x - d*floor(x/d)` in it gathered into a remainder, and its
@@ -92,14 +84,7 @@ pub fn pieces(aff: &Aff) -> (Vec<(Piece<'_>, i64)>, i64) {
 
 impl Range {
     pub fn between(least: i64, greatest: i64) -> Range {
-        Range { least: Some(least), greatest: Some(greatest), magnitude: Aff::ZERO }.tightened()
-    }
-
-    fn tightened(mut self) -> Range {
-        if let (Some(least), Some(greatest)) = (self.least, self.greatest) {
-            self.magnitude = least.saturating_abs().max(greatest.saturating_abs()).into();
-        }
-        self
+        Range { least: Some(least), greatest: Some(greatest), from_data: false }
     }
 }
 
@@ -107,15 +92,11 @@ impl Indices {
     pub fn new(program: &Program, tree: &Tree) -> Indices {
         let mut bindings = vec![Binding::Unbound; tree.vars.count() as usize + 1];
         for size in &program.sizes {
-            let range = Range { least: Some(0), greatest: None, magnitude: (*size).into() };
+            let range = Range { least: Some(0), ..Range::default() };
             bindings[size.0 as usize] = Binding::Parameter(range);
         }
         let item = Var(tree.vars.count());
-        Indices { bindings, item, digits: Vec::new(), magnitudes: BTreeMap::new(), largest: 0 }
-    }
-
-    pub fn into_magnitudes(self) -> Vec<Count> {
-        self.magnitudes.into_values().map(Count::from).chain([self.largest.into()]).collect()
+        Indices { bindings, item, digits: Vec::new() }
     }
 
     /// The variable for the work item's number.
@@ -134,7 +115,6 @@ impl Indices {
         Var(self.bindings.len() as u32 - 1)
     }
 
-    /// The caller sees to it that an index can hold the value.
     pub fn bind(&mut self, var: Var, id: Id, range: Range) {
         self.bindings[var.0 as usize] = Binding::Symbol(id, range);
     }
@@ -144,9 +124,7 @@ impl Indices {
     }
 
     pub fn bind_parameter(&mut self, var: Var, start: &Bound, end: &Bound) {
-        let range = self.loop_range(start, end);
-        self.record(&range.magnitude);
-        self.bindings[var.0 as usize] = Binding::Parameter(range);
+        self.bindings[var.0 as usize] = Binding::Parameter(self.loop_range(start, end));
     }
 
     pub fn bind_item(&mut self, items: &Bound) -> Var {
@@ -260,32 +238,12 @@ impl Indices {
         (least, greatest)
     }
 
-    /// At least the absolute value of any part of a sum.
-    fn magnitude(&self, pieces: &[(Piece, i64)], constant: i64) -> Aff {
-        let of = |aff: &Aff| {
-            let (pieces, constant) = self::pieces(aff);
-            self.magnitude(&pieces, constant)
-        };
-        pieces.iter().fold(Aff::from(constant.saturating_abs()), |sum, (piece, by)| {
-            let by = by.saturating_abs();
-            match piece {
-                Piece::Remainder(_, divisor) => sum.add_scaled(&(*divisor).into(), by),
-                Piece::Atom(Atom::Var(var)) => sum.add_scaled(&self.range(*var).magnitude, by),
-                Piece::Atom(Atom::Floor(inner, divisor)) => {
-                    sum.add_scaled(&of(inner).div_ceil(*divisor), by)
-                }
-                Piece::Atom(Atom::Product { count, by: other, .. }) => {
-                    sum.add_scaled(&(of(other) * (count - 1)), by)
-                }
-            }
-        })
-    }
-
-    pub fn bound_range(&self, bound: &Bound) -> Range {
+    fn bound_range(&self, bound: &Bound) -> Range {
         let (parts, is_min) = match bound {
             Bound::Exactly(aff) => {
-                let ((least, greatest), (pieces, constant)) = (self.interval(aff), pieces(aff));
-                return Range { least, greatest, magnitude: self.magnitude(&pieces, constant) };
+                let (least, greatest) = self.interval(aff);
+                let from_data = aff.any_var(|var| self.range(var).from_data);
+                return Range { least, greatest, from_data };
             }
             Bound::Min(parts) => (parts, true),
             Bound::Max(parts) => (parts, false),
@@ -300,7 +258,7 @@ impl Indices {
             } else {
                 both(a.greatest, b.greatest)
             },
-            magnitude: wider(&a.magnitude, &b.magnitude),
+            from_data: a.from_data || b.from_data,
         };
         let ranges = parts.iter().map(|part| self.bound_range(part));
         ranges.reduce(join).expect("a verified loop has limits")
@@ -313,24 +271,11 @@ impl Indices {
         }
         let (start, end) = (self.bound_range(start), self.bound_range(end));
         let greatest = end.greatest.map(|end| end.saturating_sub(1));
-        let magnitude = wider(&start.magnitude, &end.magnitude);
-        Range { least: start.least, greatest, magnitude }.tightened()
+        Range { least: start.least, greatest, from_data: start.from_data || end.from_data }
     }
 
-    /// Has the launch use 64 bits if this does not fit in 32.
-    pub fn record(&mut self, magnitude: &Aff) {
-        if magnitude.terms().is_empty() {
-            return self.record_constant(magnitude.constant);
-        }
-        let atoms = magnitude.terms().iter().map(|term| term.0.clone()).collect();
-        let widest = self.magnitudes.entry(atoms).or_default();
-        if widest != magnitude {
-            *widest = wider(widest, magnitude);
-        }
-    }
-
-    fn record_constant(&mut self, value: i64) {
-        self.largest = self.largest.max(value.saturating_abs());
+    fn is_lone_datum(&self, pieces: &[(Piece, i64)]) -> bool {
+        matches!(pieces, [(Piece::Atom(Atom::Var(var)), 1)] if self.range(*var).from_data)
     }
 }
 
@@ -342,15 +287,10 @@ impl Lowering<'_> {
     }
 
     fn sum(&mut self, mut pieces: Vec<(Piece, i64)>, mut constant: i64) -> Expr {
-        if !matches!((&pieces[..], constant), ([(Piece::Atom(Atom::Var(_)), 1)], 0)) {
-            let magnitude = self.indices.magnitude(&pieces, constant);
-            self.indices.record(&magnitude);
-        }
         pieces.sort_by_key(|(_, by)| (*by < 0, std::cmp::Reverse(by.unsigned_abs())));
         let (mut added, mut subtracted) = (Vec::new(), Vec::new());
         for (piece, by) in pieces {
-            self.indices.record_constant(by);
-            let term = match by.saturating_abs() {
+            let term = match by.max(negated(by)) {
                 1 => self.piece(piece),
                 size => Expr::index(size).binary(Op::Mul, self.piece(piece)),
             };
@@ -360,7 +300,7 @@ impl Lowering<'_> {
             added.push(Expr::index(std::mem::take(&mut constant)));
         }
         if constant < 0 {
-            subtracted.push(Expr::index(constant.saturating_neg()));
+            subtracted.push(Expr::index(negated(constant)));
         }
         let first = match added.len() {
             0 => Expr::op(Op::Neg, [subtracted.remove(0)], Ty::Index),
@@ -399,13 +339,9 @@ impl Lowering<'_> {
                 return small.binary(Op::Mul, self.index(by));
             }
         };
-        // A target rounds down by moving the dividend by up to the divisor.
-        let (pieces, constant) = pieces(dividend);
-        let moved = self.indices.magnitude(&pieces, constant) + divisor;
-        self.indices.record(&moved);
         let op =
             if matches!(self.indices.interval(dividend).0, Some(0..)) { cheap } else { general };
-        self.sum(pieces, constant).binary(op, Expr::index(divisor))
+        self.index(dividend).binary(op, Expr::index(divisor))
     }
 
     /// The code for a resolved bound.
@@ -435,13 +371,19 @@ impl Lowering<'_> {
     fn comparison(&mut self, aff: &Aff, mut op: Op) -> Expr {
         let (pieces, mut constant) = pieces(aff);
         let (right, mut left): (Vec<_>, Vec<_>) = pieces.into_iter().partition(|piece| piece.1 > 0);
-        left.iter_mut().for_each(|piece| piece.1 = piece.1.saturating_neg());
+        left.iter_mut().for_each(|piece| piece.1 = negated(piece.1));
         if op == Op::Le && (constant < 0 || right.is_empty()) && constant < i64::MAX {
             (op, constant) = (Op::Lt, constant + 1);
         }
         let swapped = op == Op::Eq && left.is_empty();
-        let left = self.sum(left, constant.min(0).saturating_neg());
-        let right = self.sum(right, constant.max(0));
+        // A bound from data may fill an index, and leave no room to add to it.
+        let on_right = match [&left, &right].map(|side| self.indices.is_lone_datum(side)) {
+            [true, false] => constant,
+            [false, true] => 0,
+            _ => constant.max(0),
+        };
+        let left = self.sum(left, negated(constant - on_right));
+        let right = self.sum(right, on_right);
         if swapped { right.compare(op, left) } else { left.compare(op, right) }
     }
 }

@@ -184,7 +184,6 @@ impl Lowering<'_> {
             |streaming| Stmt::Store { place: place.clone(), value: value.clone(), streaming };
         let (most, layout) = (CACHED_BYTES / declared.ty.bytes() as i64, self.layout(array));
         let is_large = self.index(&most.into()).compare(Op::Lt, self.count(&layout.len));
-        self.launches.magnitudes.push(layout.len.clone());
         Stmt::If(is_large, vec![store(true)], vec![store(false)])
     }
 

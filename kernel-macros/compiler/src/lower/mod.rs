@@ -10,7 +10,9 @@ mod indices;
 mod items;
 mod leaves;
 mod nodes;
+mod overruns;
 mod privates;
+mod ranges;
 mod reductions;
 mod terms;
 mod unrolling;
@@ -68,13 +70,13 @@ pub fn lower(
     };
     let steps = lowering.steps(&tree.steps, &mut Vec::new());
     let warnings = lowering.left_cold();
-    let Lowering { mut module, mut launches, indices, error, .. } = lowering;
+    let Lowering { mut module, mut launches, error, .. } = lowering;
     if let Some(error) = error {
         return Err(error);
     }
     name_entries(&program.name, &mut module, &mut launches);
     launches.steps = steps;
-    launches.magnitudes.extend(indices.into_magnitudes());
+    launches.index_ranges = ranges::index_ranges(&module, &launches.entries);
     launches.zeroed = zeroing::outputs_to_zero(program, solver);
     Ok(Lowered { module, launches, warnings })
 }

@@ -1,17 +1,14 @@
 //! Loops, guards and the other inner nodes of the tree.
 
 use super::Lowering;
-use super::indices::Range;
 use super::leaves::stream_last;
-use super::terms::{Term, Terms};
+use super::overruns::Inside;
+use super::terms::Terms;
 use super::unrolling;
 use super::vectors::UNROLLED_STRIPS;
 use crate::code::{self, Expr, For, Stmt, SymbolKind, Ty, Unroll};
 use crate::tree::Node;
-use kernel_ir::{Aff, Bound, Cond, ExprKind, Literal, Loop, Op, Scalar, Tag, Var};
-
-/// A bound read from 64-bit data is a fault past this, so that sums of bounds cannot overflow.
-const DATA_BOUND_BITS: u32 = 40;
+use kernel_ir::{Aff, Bound, Cond, Loop, Op, Tag};
 
 impl<'a> Lowering<'a> {
     pub(super) fn nodes(&mut self, nodes: &'a [Node], items: &Bound) {
@@ -20,13 +17,17 @@ impl<'a> Lowering<'a> {
             match node {
                 Node::Loop(each, body)
                     if each.tag == Tag::Vector && self.vector_loop(each, body) => {}
-                Node::Loop(each, body) if !has_barrier(body) => {
-                    let mut statements = self.with_faults_last(|this| {
-                        this.each(each, &mut |this| this.nodes(body, items));
-                    });
+                Node::Loop(each, body) => {
+                    let write = |this: &mut Self| {
+                        let inside = Inside::Nodes(body, items);
+                        this.each_unless_overrun(each, inside, &mut |this| this.nodes(body, items));
+                    };
+                    let mut statements = match has_barrier(body) {
+                        true => self.scope(write).0,
+                        false => self.with_faults_last(write),
+                    };
                     self.out.append(&mut statements);
                 }
-                Node::Loop(each, body) => self.each(each, &mut |this| this.nodes(body, items)),
                 Node::Items(map, body) => self.items(map, body, items),
                 Node::Guard(cond, body) => self.guarded(cond.clone(), |t| t.nodes(body, items)),
                 Node::Read(read, body) => {
@@ -163,10 +164,6 @@ impl<'a> Lowering<'a> {
         });
         self.frame.unrolled = unrolled;
         stream_last(&self.module, &mut body);
-        if each.descending {
-            let stepped = self.indices.bound_range(&each.end).magnitude + 1;
-            self.indices.record(&(stepped + self.indices.bound_range(&each.start).magnitude));
-        }
         if !body.is_empty() {
             let (start, end, descending) =
                 (self.bound(&each.start), self.bound(&each.end), each.descending);
@@ -177,36 +174,6 @@ impl<'a> Lowering<'a> {
             }
             self.out.push(Stmt::For(each));
         }
-    }
-
-    /// Binds a variable to data, which can be anything that its type holds.
-    pub(super) fn bind_read(&mut self, var: Var, term: &Term) {
-        let mut source = term.expr;
-        if let ExprKind::Op(Op::Cast, operands) = &source.kind {
-            source = &operands[0];
-        }
-        let (name, scalar) = (self.tree.vars.name(var), source.ty.scalar());
-        let mut value = self.value(term);
-        let range = match scalar.bytes() as u32 * 8 {
-            bits @ ..=32 if scalar.is_signed() => Range::between(-1 << (bits - 1), 1 << (bits - 1)),
-            bits @ ..=32 if scalar.is_unsigned() => Range::between(0, 1 << bits),
-            _ => {
-                let limit = 1i64 << DATA_BOUND_BITS;
-                let literal = |value: i64| Expr::literal(Literal::Int(value.into()), Scalar::I64);
-                let read = self.named("bound", value);
-                let clamped = read.clone().binary(Op::Max, literal(-limit));
-                value = self.named("clamped", clamped.binary(Op::Min, literal(limit)));
-                let clause = format!("the bound `{name}` was beyond 2^{DATA_BOUND_BITS}");
-                self.fault_unless(value.clone().compare(Op::Eq, read), clause);
-                Range::between(-limit, limit)
-            }
-        };
-        // An `i32` fits any index, so only arithmetic on it calls for 64 bits.
-        if scalar != Scalar::I32 {
-            self.indices.record(&range.magnitude);
-        }
-        let id = self.emit_let(name, to_index(value));
-        self.indices.bind(var, id, range);
     }
 
     /// A counter over `0..count`, unrolled if `unroll`.
@@ -227,7 +194,7 @@ impl<'a> Lowering<'a> {
     }
 }
 
-fn has_barrier(nodes: &[Node]) -> bool {
+pub fn has_barrier(nodes: &[Node]) -> bool {
     nodes.iter().any(|node| matches!(node, Node::Barrier(_)) || has_barrier(node.children()))
 }
 

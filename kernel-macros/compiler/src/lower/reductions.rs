@@ -1,6 +1,7 @@
 //! Reductions inside an expression, as loops round an accumulator.
 
 use super::Lowering;
+use super::overruns::Inside;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::constant;
 use super::vectors::has_lanes;
@@ -64,7 +65,7 @@ impl Lowering<'_> {
                 {
                     this.reduce_in_lanes(reduction, outer, last, body, total);
                 }
-                _ => this.domain(&domain.loops, domain.cond.conjuncts(), &mut |this| {
+                _ => this.domain(reduction, &domain.loops, domain.cond.conjuncts(), &mut |this| {
                     this.accumulate(*op, total, body);
                 }),
             }
@@ -81,7 +82,13 @@ impl Lowering<'_> {
     }
 
     /// Nests the loops, testing each condition as far out as its variables allow.
-    fn domain(&mut self, loops: &[Loop], conds: &[Cond], write: &mut dyn FnMut(&mut Self)) {
+    fn domain(
+        &mut self,
+        reduction: &Reduction,
+        loops: &[Loop],
+        conds: &[Cond],
+        write: &mut dyn FnMut(&mut Self),
+    ) {
         let is_inner = |cond: &Cond| cond.any_var(|var| loops.iter().any(|each| each.var == var));
         let (inner, here): (Vec<Cond>, Vec<Cond>) = conds.iter().cloned().partition(is_inner);
         let mut here = self.indices.resolve_cond(&Cond::all(here));
@@ -89,7 +96,11 @@ impl Lowering<'_> {
             here = self.solver.simplify(&here, &self.context());
         }
         self.guarded(here, |this| match loops.split_first() {
-            Some((each, rest)) => this.each(each, &mut |this| this.domain(rest, &inner, write)),
+            Some((each, rest)) => {
+                this.each_unless_overrun(each, Inside::Terms(reduction), &mut |this| {
+                    this.domain(reduction, rest, &inner, write);
+                })
+            }
             None => write(this),
         });
     }
@@ -114,7 +125,7 @@ impl Lowering<'_> {
                 self.emit_variable("partial", ty.into(), Some(identity(op, ty))),
             ));
         }
-        self.domain(outer, reduction.domain.cond.conjuncts(), &mut |this| {
+        self.domain(reduction, outer, reduction.domain.cond.conjuncts(), &mut |this| {
             this.each_strip(last, &strips, &mut |this, first, lanes| {
                 let partial = partials.iter().find(|partial| partial.0 == lanes);
                 this.in_lanes(last.var, first, lanes, |this| {

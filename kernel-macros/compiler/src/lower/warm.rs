@@ -65,7 +65,6 @@ impl Lowering<'_> {
         let size = self.module.element(corner.array).bytes() as i64;
         let lines = ((end - least) * size + LINE_BYTES - 1) / LINE_BYTES;
         let round = self.module.add("round", Ty::Index, SymbolKind::Value);
-        self.indices.record(&(lines + items).into());
         let (body, ()) = self.scope(|this| {
             let item = this.index(&this.indices.item().into());
             let line = this.module.read(round).binary(Op::Mul, Expr::index(items));

@@ -2,10 +2,10 @@
 
 use super::context::{Context, Global, Reported, Res};
 use super::index_math::{self, within_limit};
-use super::values::Value;
+use super::values::{Value, op};
 use crate::solver::Solver;
 use crate::syntax::ast::{self, BinaryOp, Comparison, ExprKind as Ast};
-use kernel_ir::{Aff, Cond, Expr, ExprKind, Limit, Span, Type, Var};
+use kernel_ir::{Aff, Cond, Expr, ExprKind, Limit, Literal, Op, Scalar, Span, Type, Var};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// All that the `domain`s say.
@@ -102,6 +102,16 @@ impl Fraction {
     fn cross(&self, other: &Fraction) -> (Aff, Aff) {
         (self.above.clone() * other.below, other.above.clone() * self.below)
     }
+}
+
+/// A `u64` too large for an index would wrap to a negative one, so it becomes the largest.
+fn within_i64(value: Value) -> Value {
+    let (ty, span) = (value.expr.ty, value.expr.span);
+    if ty != Type::Scalar(Scalar::U64) {
+        return value;
+    }
+    let largest = Expr { kind: ExprKind::Literal(Literal::Int(i64::MAX.into())), ty, span };
+    Value::strong(op(Op::Min, vec![value.expr, largest], ty, span))
 }
 
 impl Context<'_> {
@@ -370,7 +380,7 @@ impl Context<'_> {
             return Ok((*var).into());
         }
         let var = self.program.vars.fresh(name);
-        let mut value = self.operand(value, Type::INDEX)?;
+        let mut value = self.operand(within_i64(value), Type::INDEX)?;
         value.inline_rules();
         let read = Read { value, indices: self.free.iter().copied().collect() };
         self.domains.reads.insert(var, read);

@@ -47,6 +47,7 @@ impl Printer<'_> {
             ExprKind::Item => Text::atom("kr_item"),
             ExprKind::Load(place) => self.load(place, expr.ty),
             ExprKind::Shuffle(sources, picks) => self.shuffle(sources, picks, expr.ty),
+            ExprKind::InBounds(value, _) => self.expr(value),
             ExprKind::If(parts) => self.conditional(parts),
             ExprKind::Op(..) if is_wrapping(expr) => {
                 let carried = self.carried(expr);

@@ -67,10 +67,7 @@ impl Printer<'_> {
     fn for_loop(&mut self, each: &For) {
         let (start, end) = (self.expr(&each.start), self.expr(&each.end));
         match (each.unroll, start.integer, end.integer) {
-            (Unroll::Fully, Some(start), Some(end)) => {
-                let count = (end - start + i128::from(each.step) - 1) / i128::from(each.step);
-                self.line(&self.dialect.unroll(count));
-            }
+            (Unroll::Fully, Some(start), Some(end)) => self.line(&self.dialect.unroll(end - start)),
             (Unroll::Never, ..) => self.line(&self.dialect.unroll(1)),
             _ => {}
         }
@@ -84,14 +81,12 @@ impl Printer<'_> {
                 (true, Some(end)) => (Text::number((end - 1).to_string()), ">=", start, '-'),
                 (true, None) => (end.infix("-", Text::atom("1")), ">=", start, '-'),
             };
-            let step = match each.step {
-                1 => format!("{sign}{sign}{var}"),
-                step => format!("{var} {sign}= {step}"),
-            };
+            let until = each.until.map(|flag| format!(" && !{}", self.names.of(flag)));
+            let until = until.unwrap_or_default();
             let qualifier = self.dialect.qualifier(self, each.var, &[&each.start, &each.end]);
             let (first, limit) = (first.text, limit.at_least(Binding::Shift));
             self.open(&format!(
-                "for ({qualifier}kr_index {var} = {first}; {var} {test} {limit}; {step})"
+                "for ({qualifier}kr_index {var} = {first}; {var} {test} {limit}{until}; {sign}{sign}{var})"
             ));
         }
         self.statements(&each.body);

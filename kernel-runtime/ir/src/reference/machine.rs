@@ -3,7 +3,7 @@
 use super::prepare::{Coordinate, Gate, Index, Instruction, Nest, Place, Rule, Term};
 use super::table::Table;
 use super::{Fault, Value, apply, combine, identity};
-use crate::{ArrayId, Cond, Loop, ReduceOp, Scalar, Type};
+use crate::{ArrayId, Cond, DataRead, Loop, ReduceOp, Scalar, Type};
 use std::ops::Range;
 
 /// Past this many values, a rule's remembered values are dropped, to keep memory bounded.
@@ -37,6 +37,9 @@ pub struct Machine<'a> {
     /// Subscripts and rule arguments being gathered.
     pub stack: Vec<i64>,
     pub fault: Option<Fault>,
+    /// Whether a bound has been read from data, and whether one has proved corrupt.
+    pub reads_bounds: bool,
+    pub overran: bool,
     pub flops: u64,
 }
 
@@ -87,7 +90,7 @@ impl Machine<'_> {
         // A rule's reduction may use the same variable as its caller.
         let outside = self.vars[var];
         let mut at = range.start;
-        while at < range.end {
+        while at < range.end && !self.overran {
             self.vars[var] = if each.descending { range.end - 1 - (at - range.start) } else { at };
             body(self);
             at += 1;
@@ -107,11 +110,16 @@ impl Machine<'_> {
             Gate::Test(cond) => self.holds(cond),
             Gate::Read(var, term) => {
                 let before = self.fault;
-                self.vars[var.0 as usize] = self.value(term).to_i128() as i64;
+                let mut bound = self.value(term).to_i128();
                 // The read is proved only where the domain has points, which is not known yet.
                 if let Some(Fault::Unproved(_)) = self.fault {
                     self.fault = before;
                 }
+                if bound.abs() > DataRead::LIMIT.into() {
+                    self.fault.get_or_insert(Fault::Bound(*var));
+                    bound = 0;
+                }
+                (self.vars[var.0 as usize], self.reads_bounds) = (bound as i64, true);
                 true
             }
         })
@@ -252,7 +260,7 @@ impl Machine<'_> {
         while axis < place.coordinates.len() {
             let (at, checked) = match &place.coordinates[axis] {
                 Coordinate::Proved(index) => (self.index(index), false),
-                Coordinate::Checked(term) => (self.value(term).to_i128() as i64, true),
+                Coordinate::Checked { term, .. } => (self.value(term).to_i128() as i64, true),
             };
             let extent = self.arrays[array.0].shape[axis];
             if (at < 0 || at >= extent) && (checked || !temporary) {
@@ -260,6 +268,9 @@ impl Machine<'_> {
                     if checked { Fault::Subscript } else { Fault::Unproved };
                 self.fault.get_or_insert(fault(array));
                 inside = false;
+                self.overran |= self.reads_bounds
+                    && matches!(place.coordinates[axis], Coordinate::Checked { loads: false, .. })
+                    && (at < -DataRead::OVERRUN || at - DataRead::OVERRUN >= extent);
             } else if temporary {
                 self.stack.push(at);
             } else {
@@ -273,7 +284,7 @@ impl Machine<'_> {
     fn index(&mut self, index: &Index) -> i64 {
         match index {
             Index::Constant(value) => *value,
-            Index::Shifted(var, by) => self.vars[*var].wrapping_add(*by),
+            Index::Shifted(var, by) => self.exact(self.vars[*var].checked_add(*by)),
             Index::General(aff) => self.exact(aff.eval(&|var| self.vars[var.0 as usize])),
         }
     }

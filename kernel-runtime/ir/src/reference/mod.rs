@@ -12,17 +12,20 @@ mod value;
 pub use arithmetic::{apply, combine, identity};
 pub use value::{Value, integer_range};
 
-use crate::{ArrayId, Program};
+use crate::{ArrayId, Program, Var};
 use machine::{Contents, Machine, Memory};
 use prepare::Preparer;
 
-/// The first thing that went wrong. As on a device, the rest of the kernel still ran.
+/// The first thing that went wrong. As on a device, the rest of the kernel still ran, unless a
+/// corrupt bound [overran](crate::DataRead::OVERRUN) an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// A checked subscript was outside this array.
     Subscript(ArrayId),
     /// An integer divisor was zero.
     Division,
+    /// This bound from data was beyond [its limit](crate::DataRead::LIMIT).
+    Bound(Var),
     /// Index arithmetic did not fit in 64 bits.
     Overflow,
     /// A subscript that the compiler took as proved was outside this array.
@@ -62,7 +65,9 @@ pub fn evaluate(
         let shape = array.shape.iter().map(|extent| extent.eval(&|var| vars[var.0 as usize]));
         let shape: Box<[i64]> = shape.collect::<Option<_>>().ok_or(Fault::Overflow)?;
         if array.kind == crate::ArrayKind::Output {
-            *bytes = vec![0; shape.iter().product::<i64>() as usize * array.ty.bytes()];
+            let len =
+                shape.iter().rev().try_fold(array.ty.bytes() as i64, |n, e| n.checked_mul(*e));
+            *bytes = vec![0; len.ok_or(Fault::Overflow)? as usize];
         }
         let contents = match array.is_temporary() {
             true => Contents::Temporary(Default::default()),
@@ -78,6 +83,8 @@ pub fn evaluate(
         vars: &mut vars,
         stack: Vec::new(),
         fault: None,
+        reads_bounds: false,
+        overran: false,
         flops: 0,
     };
     machine.block(&statements.iter().collect::<Vec<_>>(), 0);

@@ -35,7 +35,7 @@ pub struct Place<'p> {
 
 pub enum Coordinate<'p> {
     Proved(Index<'p>),
-    Checked(Term<'p>),
+    Checked { term: Term<'p>, loads: bool },
 }
 
 pub struct Rule<'p> {
@@ -123,7 +123,9 @@ impl<'p> Preparer<'p> {
     fn place(&mut self, access: &'p Access) -> Place<'p> {
         let coordinates = access.subscripts.iter().map(|subscript| match subscript {
             Subscript::Proved(aff) => Coordinate::Proved(index(aff)),
-            Subscript::Checked(expr) => Coordinate::Checked(self.term(expr)),
+            Subscript::Checked(expr) => {
+                Coordinate::Checked { term: self.term(expr), loads: expr.loads() }
+            }
         });
         Place { array: access.array, coordinates: coordinates.collect() }
     }

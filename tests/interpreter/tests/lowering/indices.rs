@@ -6,8 +6,10 @@ use kernel_compiler::script::DeviceKind;
 use kernel_ir::Op;
 
 fn is_wide(kernel: &Kernel, sizes: &[i64]) -> bool {
-    let mut magnitudes = kernel.lowered.launches.magnitudes.iter();
-    magnitudes.any(|count| count.eval(&kernel.size(sizes)).unwrap() >= i32::MAX.into())
+    let size = kernel.size(sizes);
+    let range =
+        kernel.lowered.launches.index_ranges.extremes(&|var| size(var)..=size(var)).unwrap();
+    [range.start(), range.end()].into_iter().any(|end| i32::try_from(*end).is_err())
 }
 
 fn branches(body: &[Stmt]) -> usize {
