@@ -3,6 +3,7 @@
 mod arrays;
 mod control;
 mod device_code;
+mod edge_values;
 mod extremes;
 mod functions;
 mod imports;

@@ -259,14 +259,17 @@ fn narrowing_to_sixteen_bits_rounds_once() {
 
 #[test]
 fn ranked_values_prefer_the_least_position_and_pass_over_nan() {
-    let (inf, nan) = (f64::INFINITY, f64::NAN);
+    let (inf, nan, none) = (f64::INFINITY, f64::NAN, kernel_ir::NO_POSITION.into());
     // The holder, the challenger, and the position that wins for the least and for the greatest.
     let cases = [
         ((1.0, 4), (2.0, 3), [4, 3]),
         ((2.0, 4), (2.0, 3), [3, 3]),
         ((2.0, 3), (2.0, 4), [3, 3]),
-        ((inf, -1), (inf, 9), [9, 9]),
-        ((inf, 9), (inf, -1), [9, 9]),
+        ((2.0, 3), (2.0, -1), [-1, -1]),
+        ((2.0, -2), (2.0, -1), [-2, -2]),
+        ((inf, none), (inf, 9), [9, 9]),
+        ((inf, -9), (inf, none), [-9, -9]),
+        ((inf, none), (nan, 0), [-1, -1]),
         ((1.0, 5), (nan, 0), [5, 5]),
         ((nan, 0), (1.0, 5), [5, 5]),
     ];

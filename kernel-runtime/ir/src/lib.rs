@@ -30,7 +30,7 @@ pub use expr::{
 pub use layout::{Cut, LayoutStep, Placement, StoredAxis};
 pub use limit::Limit;
 pub use machine::Machine;
-pub use op::{Math, Op, ReduceOp};
+pub use op::{Math, NO_POSITION, Op, ReduceOp};
 pub use program::{
     Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Preamble, Program, ScalarArgument,
     Statement, Work,

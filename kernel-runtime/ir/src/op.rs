@@ -14,6 +14,7 @@ pub enum Op {
     /// Truncates. An integer divisor of zero is a fault and gives 0, as for the next three.
     Div,
     Rem,
+    /// On floats too, these round the exact quotient down.
     DivFloor,
     ModFloor,
     /// Logical on `bool`, bitwise on integers, like the next three. These read both operands.
@@ -52,6 +53,7 @@ pub enum Op {
     /// `(value, position: i64)` to a [`Type::Ranked`](crate::Type::Ranked).
     Rank,
     RankedValue,
+    /// Gives -1 for [`NO_POSITION`].
     RankedPosition,
     /// `(order: i32, x)`.
     BesselJ,
@@ -125,6 +127,9 @@ pub enum Math {
     Fma,
 }
 
+/// Where the extreme of no terms is. No index gets this far, so it loses every tie.
+pub const NO_POSITION: i64 = i64::MAX;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ReduceOp {
     Sum,
@@ -135,7 +140,7 @@ pub enum ReduceOp {
     Any,
     All,
     /// On ranked values: the least value, then the least position. NaN values are passed over.
-    /// The identity is `Min`'s at position -1, and loses every tie.
+    /// The identity is `Min`'s at [`NO_POSITION`].
     ArgMin,
     ArgMax,
 }

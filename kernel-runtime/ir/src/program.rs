@@ -95,10 +95,10 @@ pub struct Work {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub target: Access,
-    /// Of the target's type. A plain `a += b` is `a = a + b`.
+    /// Of the target's type, unless it is `atomic`. A plain `a += b` is `a = a + b`.
     pub value: Expr,
     /// `target = target op value` in one step, in any order with others of the same operation:
-    /// `Add`, `Mul`, `Min`, `Max`, `And`, `Or` or `Xor`.
+    /// `Add`, `Mul`, `Min`, `Max`, `And`, `Or` or `Xor`. It is computed in the value's type.
     pub atomic: Option<Op>,
 }
 

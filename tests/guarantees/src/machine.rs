@@ -261,7 +261,9 @@ impl Machine<'_> {
                 (Role::Accumulate { .. }, Some(reduction), _) => {
                     both.map(|(total, term)| combine(reduction.op, total, term, ty))
                 }
-                (_, _, Some(op)) => both.map(|(old, new)| apply(op, &[old, new], ty, &mut false)),
+                (_, _, Some(op)) => both.map(|(old, new)| {
+                    kernel_ir::reference::update(op, &old, new, assignment.value.ty, ty)
+                }),
                 _ => value,
             };
             let cell = self.cells.entry(address).or_default();

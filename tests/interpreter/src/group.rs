@@ -141,11 +141,12 @@ impl Group<'_> {
                 }
             }
             Stmt::Atomic { place, op, value } => {
-                let (ty, (at, _)) = (value.ty.value(), self.place(item, place, value.ty)?);
+                let (ty, element) = (value.ty.value(), self.module.symbol(place.array).ty);
+                let (at, _) = self.place(item, place, element)?;
                 let value = self.value(item, value)?;
                 let old = self.load(item, place.array, at, Touch::Atomic(*op))?;
                 *self.cell(item, place.array, at, Touch::Atomic(*op))? =
-                    Some(combined(*op, old, value, ty));
+                    Some(kernel_ir::reference::update(*op, &old, value, ty, element.value()));
             }
             Stmt::Prefetch { place, distance, .. } => {
                 self.index(item, &place.offset)?;

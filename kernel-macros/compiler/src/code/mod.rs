@@ -94,7 +94,8 @@ pub enum Stmt {
         /// Bypasses the cache where the target can.
         streaming: bool,
     },
-    /// `place = place op value` in one step, on a scalar in global or local memory.
+    /// `place = place op value` in one step, on a scalar in global or local memory. It is computed
+    /// in the value's type, which may be wider than the place's.
     Atomic {
         place: Place,
         op: Op,

@@ -145,6 +145,9 @@ impl Lowering<'_> {
             self.need(ty);
             let mut value = match instance.leaf.role {
                 Role::Start => identity(self.reduction_of(target.array), ty),
+                _ if store.assignment.atomic.is_some() => {
+                    self.value(&store.value).cast(store.assignment.value.ty)
+                }
                 _ => self.value(&store.value).cast(ty),
             };
             let addresses = self.addresses(target, &store.subscripts);
@@ -194,11 +197,11 @@ impl Lowering<'_> {
         atomic: Option<Op>,
         streaming: bool,
     ) -> Stmt {
-        let ty = value.ty.value();
+        let ty = self.module.symbol(address.array).ty.value();
         let kind = self.module.symbol(address.array).kind;
         let value = match (atomic, kind) {
             (Some(op), SymbolKind::Variable | SymbolKind::Private(_)) => {
-                self.load(address, ty).binary(op, value)
+                self.load(address, ty).cast(value.ty).binary(op, value).cast(ty)
             }
             _ => value,
         };

@@ -6,7 +6,7 @@ use super::terms::{Mode, Term, domain_mentions};
 use super::values::constant;
 use super::vectors::has_lanes;
 use crate::code::{Expr, Id, Stmt};
-use kernel_ir::{Cond, Domain, Loop, Op, ReduceOp, Reduction, Tag, Type};
+use kernel_ir::{Cond, Domain, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type};
 
 pub fn combiner(op: ReduceOp) -> Op {
     match op {
@@ -21,7 +21,7 @@ pub fn combiner(op: ReduceOp) -> Op {
 
 pub fn identity(op: ReduceOp, ty: Type) -> Expr {
     if let Type::Ranked(scalar) = ty {
-        let nowhere = constant(Type::INDEX, -1, -1.0);
+        let nowhere = Expr::literal(Literal::Int(NO_POSITION.into()), Type::INDEX);
         return Expr::op(Op::Rank, [identity(op, Type::Scalar(scalar)), nowhere], ty);
     }
     let bits = ty.scalar().bytes() * 8;

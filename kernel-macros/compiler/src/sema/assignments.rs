@@ -3,7 +3,7 @@
 use super::blocks::Frame;
 use super::context::{Context, Global, Reported, Res};
 use super::operators::operation;
-use super::values::{Value, op};
+use super::values::{Value, cast, op};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Ast, Name};
 use kernel_ir::{Access, Assignment, Expr, ExprKind, Op, Scalar, Span, Type};
@@ -223,7 +223,20 @@ impl Context<'_> {
             );
             return self.fail_with(value.span, message, format!("convert it with `as {ty}`"));
         }
-        operand = Value::strong(self.convert(operand, ty)?);
+        // As in the plain statement, the operation is in the type that both sides meet in.
+        let (own, met) = (operand.expr.ty, result.expr.ty);
+        let narrowed = self.convert(operand.clone(), ty)?;
+        operand = Value::strong(if result.weak || own == ty || met == ty {
+            narrowed
+        } else {
+            let wide = self.convert(operand, met)?;
+            match (ty.scalar().is_integer(), matches!(combine, Op::Min | Op::Max)) {
+                // Wrapping commutes with arithmetic, and rounding keeps the order.
+                (true, false) => narrowed,
+                (false, true) => cast(wide, ty),
+                _ => wide,
+            }
+        });
         if combine == Op::Sub {
             operand = self.negate(operand, span)?;
         }

@@ -158,9 +158,8 @@ impl Context<'_> {
     ) -> Res<Value> {
         let first = values[0].kind();
         let (scalar, real) = (first.ty.scalar(), with_scalar(first.ty, first.ty.scalar().real()));
-        let unary = |operation: Op, value: Value| Value {
-            weak: value.weak,
-            expr: op(operation, vec![value.expr], real, span),
+        let unary = |operation: Op, value: Value| {
+            Value::new(op(operation, vec![value.expr], real, span), value.weak)
         };
         match builtin {
             Builtin::Math(math) => self.math(math, name, values, span),
@@ -207,7 +206,7 @@ impl Context<'_> {
             Builtin::Part(part) if scalar.is_complex() => Ok(unary(part, values.remove(0))),
             Builtin::Part(Op::Im) => {
                 let expr = self.convert(Value::integer(0, span), first.ty)?;
-                Ok(Value { expr, weak: first.weak })
+                Ok(Value::new(expr, first.weak))
             }
             Builtin::Part(_) => Ok(values.remove(0)),
             Builtin::Arg => {
@@ -258,7 +257,7 @@ impl Context<'_> {
                     self.operand(order, Type::Scalar(Scalar::I32))?,
                     self.promote(values.remove(0), kind)?,
                 ];
-                Ok(Value { expr: op(operation, operands, kind.ty, span), weak: kind.weak })
+                Ok(Value::new(op(operation, operands, kind.ty, span), kind.weak))
             }
         }
     }
@@ -284,7 +283,9 @@ impl Context<'_> {
                 (2..=3).contains(&exponent) && size(&values[0].expr) <= SMALL_BASE
             }
         {
-            let base = values.remove(0);
+            let mut base = values.remove(0);
+            self.warn_of_truncation(&values[0], base.expr.ty);
+            base.truncated = base.truncated.or(values[0].truncated.filter(|_| integer));
             if exponent == 0 {
                 return Ok(Value {
                     expr: self.convert(Value::integer(1, span), base.expr.ty)?,

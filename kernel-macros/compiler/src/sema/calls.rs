@@ -115,10 +115,10 @@ impl<'k> Context<'k> {
                 self.constant_params.insert(*param, constant);
             }
         }
-        let stand_ins = params
-            .iter()
-            .zip(&args)
-            .map(|(param, arg)| Value { weak: arg.weak, ..Value::index(*param, arg.expr.span) });
+        let stand_ins = params.iter().zip(&args).map(|(param, arg)| Value {
+            expr: Expr::index((*param).into(), arg.expr.span),
+            ..*arg
+        });
         let outer = std::mem::take(&mut self.specialised);
         let item = self.expand(name, &rule.body, lexical(stand_ins.collect()));
         let specialised = self.specialised;
@@ -137,12 +137,13 @@ impl<'k> Context<'k> {
             Item::One(value) if specialised || is_index_or_literal(&value.expr) => {
                 Item::One(inline(value))
             }
-            Item::One(Value { expr: body, weak }) => {
+            Item::One(Value { expr: body, weak, truncated }) => {
                 let (ty, declared) = (body.ty, params.len());
                 let used = RuleUse { name: name.text.clone(), params, declared, args: point, body };
                 Item::One(Value {
                     expr: Expr { kind: ExprKind::Rule(used.into()), ty, span },
                     weak,
+                    truncated,
                 })
             }
         })

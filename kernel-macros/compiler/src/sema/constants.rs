@@ -130,6 +130,7 @@ impl<'k> Context<'k> {
 
     /// Gives directives the integer constants. A shared one need not make sense in every kernel.
     pub fn list_constants(&mut self) {
+        let reported_on = self.const_values.clone();
         for (text, (global, span)) in self.globals.clone() {
             let name = Name { text, span };
             let value = match global {
@@ -152,5 +153,7 @@ impl<'k> Context<'k> {
                 self.program.constants.push((name.text, value));
             }
         }
+        // What was read in silence is read again if it is used, for its warnings.
+        self.const_values = reported_on;
     }
 }

@@ -75,12 +75,22 @@ impl<'k> Context<'k> {
             Ast::Not(inner) => self.value(inner).and_then(|value| self.not(value, span)),
             Ast::Binary(operator, parts) => {
                 let (left, right) = (self.value(&parts[0]), self.value(&parts[1]));
-                self.binary(*operator, left?, right?, span)
+                let (mut left, right) = (left?, right?);
+                // How many ones `!0` has shows once it is shifted, so it cannot be folded yet.
+                let varies = right.as_integer().is_none();
+                if matches!((operator, varies), (BinaryOp::Shr, _) | (BinaryOp::Shl, true))
+                    && let (Ast::Not(_), Some(folded), true) =
+                        (&parts[0].kind, left.as_integer(), left.weak)
+                {
+                    let written = vec![Value::integer(!folded, span).expr];
+                    left.expr = op(Op::Not, written, Type::INDEX, left.expr.span);
+                }
+                self.binary(*operator, left, right, span)
             }
             Ast::Compare(groups, comparisons) => self.comparisons(groups, comparisons, span),
             Ast::Cast(inner, ty) => {
                 let (value, ty) = (self.value(inner), self.element_type(ty));
-                let mut value = value?;
+                let mut value = value?.on_its_own();
                 value.expr.span = span;
                 self.convert(value, ty?).map(Value::strong)
             }
@@ -359,7 +369,7 @@ impl<'k> Context<'k> {
     pub fn load(&self, access: Access) -> Value {
         let weak = self.temporaries.get(&access.array).is_some_and(|temporary| temporary.weak);
         let ty = self.program.array(access.array).ty;
-        Value { expr: Expr::load(access, ty), weak }
+        Value::new(Expr::load(access, ty), weak)
     }
 
     fn field(&mut self, item: Item, name: &Name, span: Span) -> Res<Value> {
@@ -384,7 +394,7 @@ impl<'k> Context<'k> {
             return Ok(self.lane(&value, part, span));
         }
         let ty = Type::Scalar(value.expr.ty.scalar().real());
-        Ok(Value { expr: op([Op::Re, Op::Im][part], vec![value.expr], ty, span), weak: value.weak })
+        Ok(Value::new(op([Op::Re, Op::Im][part], vec![value.expr], ty, span), value.weak))
     }
 
     /// The number of a vector's lane or of a complex number's part.

@@ -21,6 +21,7 @@ mod operators;
 mod random;
 mod ranges;
 mod reductions;
+mod shifts;
 mod signature;
 mod temporaries;
 #[cfg(test)]

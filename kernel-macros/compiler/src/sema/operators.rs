@@ -4,7 +4,7 @@ use super::context::{Context, Res};
 use super::index_math::{compare, is_modest};
 use super::values::{Kind, Value, as_cond, cast, holds, literal, op, with_scalar, wrap};
 use crate::syntax::ast::{BinaryOp, Comparison};
-use kernel_ir::{Cond, Expr, ExprKind, Literal, Math, Op, Scalar, Span, Type};
+use kernel_ir::{Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Type};
 
 /// The operation that both operands of `operator` are read for.
 pub fn operation(operator: BinaryOp) -> Op {
@@ -118,6 +118,30 @@ impl Context<'_> {
         right: Value,
         span: Span,
     ) -> Res<Value> {
+        let constants = left.as_integer().zip(right.as_integer());
+        let truncated = match (operation, constants) {
+            (Op::Div, Some((a, b))) if b != 0 && a % b != 0 => Some(span),
+            // An offset, as in `i - N / 2`, is meant to be whole.
+            (Op::Add | Op::Sub | Op::Div, Some(_)) | (Op::Mul, _) => {
+                left.truncated.or(right.truncated)
+            }
+            _ => None,
+        };
+        let result = self.combine_numbers(operation, name, left, right, span)?;
+        Ok(Value {
+            truncated: truncated.filter(|_| result.expr.ty.scalar().is_integer()),
+            ..result
+        })
+    }
+
+    fn combine_numbers(
+        &mut self,
+        operation: Op,
+        name: &str,
+        left: Value,
+        right: Value,
+        span: Span,
+    ) -> Res<Value> {
         let bitwise = matches!(operation, Op::And | Op::Or | Op::Xor);
         let shift = matches!(operation, Op::Shl | Op::Shr);
         let values = [left, right];
@@ -137,14 +161,16 @@ impl Context<'_> {
             }
         }
         let mut kind = self.common(&values, span)?;
-        let [left, mut right] = values;
+        let [mut left, mut right] = values;
         if shift {
+            // Only a `u64` holds such a literal.
+            if right.as_integer().is_none() && left.as_integer() > Some(i64::MAX.into()) {
+                left = Value::strong(self.settle(left)?);
+            }
             let own = left.kind().arithmetic();
-            kind = Kind {
-                ty: with_scalar(kind.ty, own.ty.scalar()),
-                weak: own.weak && kind.ty.lanes() == 1,
-            };
-            right = Value { expr: self.convert(right, kind.ty)?, weak: kind.weak };
+            let is_literal = left.weak || kind.ty.lanes() == 1;
+            kind = Kind { ty: with_scalar(kind.ty, own.ty.scalar()), weak: own.weak && is_literal };
+            right = Value::new(self.convert(right.on_its_own(), kind.ty)?, kind.weak);
         } else if !bitwise {
             kind = kind.arithmetic();
         }
@@ -182,7 +208,7 @@ impl Context<'_> {
         if kind.ty == Type::INDEX
             && let Some(aff) = self.index_operation(operation, &left, &right)
         {
-            return Ok(Value { expr: Expr::index(aff, span), weak: kind.weak });
+            return Ok(Value::new(Expr::index(aff, span), kind.weak));
         }
         if let (Op::And | Op::Or, Some(a), Some(b)) =
             (operation, as_cond(&left.expr), as_cond(&right.expr))
@@ -191,16 +217,6 @@ impl Context<'_> {
                 if operation == Op::And { a & b } else { a | b },
                 span,
             )));
-        }
-        if scalar.is_float() && matches!(operation, Op::DivFloor | Op::ModFloor) {
-            let operands = vec![self.copy(&left), self.copy(&right)];
-            let quotient = self.apply(Op::Div, operands, kind, span)?;
-            let floor = self.apply(Op::Math(Math::Floor), vec![quotient], kind, span)?;
-            if operation == Op::DivFloor {
-                return Ok(floor);
-            }
-            let whole = self.apply(Op::Mul, vec![right, floor], kind, span)?;
-            return self.apply(Op::Sub, vec![left, whole], kind, span);
         }
         self.apply(operation, vec![left, right], kind, span)
     }
@@ -301,7 +317,7 @@ impl Context<'_> {
             }
             _ => conditional(test, then, otherwise, span),
         };
-        Ok(Value { expr, weak: kind.weak })
+        Ok(Value::new(expr, kind.weak))
     }
 
     pub fn complex(&mut self, re: Value, im: Value, span: Span) -> Res<Value> {

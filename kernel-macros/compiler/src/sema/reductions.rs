@@ -113,7 +113,7 @@ impl Context<'_> {
         let term = self.value(body);
         self.bound.truncate(outer);
         self.lexical.values.truncate(names);
-        let Value { mut expr, weak } = self.term(operation, name, term?)?;
+        let Value { mut expr, weak, .. } = self.term(operation, name, term?)?;
         if ranked {
             let ty = Type::Ranked(expr.ty.scalar());
             expr = op(Op::Rank, vec![expr, Expr::index(vars[0].into(), span)], ty, span);
@@ -128,7 +128,7 @@ impl Context<'_> {
         if ranked {
             expr = op(Op::RankedPosition, vec![expr], Type::INDEX, span);
         }
-        Ok(Value { expr, weak })
+        Ok(Value::new(expr, weak))
     }
 
     fn lookalikes(&mut self, index: Var) -> Vec<(Var, Option<Aff>)> {
@@ -163,7 +163,7 @@ impl Context<'_> {
             }
             ReduceOp::Any | ReduceOp::All => self.test(term).map(Value::strong),
             ReduceOp::Sum | ReduceOp::Product => {
-                Ok(Value { expr: self.promote(term, Kind { ty, weak })?, weak })
+                Ok(Value::new(self.promote(term, Kind { ty, weak })?, weak))
             }
             _ => self.operand(term, ty).map(Value::strong),
         }

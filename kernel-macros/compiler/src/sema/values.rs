@@ -1,6 +1,8 @@
 //! Typed values: promotion, and the types that literals take.
 
 use super::context::{Context, Res};
+use super::shifts::{has_shift, shifts_in};
+use crate::diagnostics::{Diagnostic, Lint};
 use kernel_ir::{Aff, Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Type};
 use std::ops::RangeInclusive;
 
@@ -10,6 +12,8 @@ pub struct Value {
     /// Whether only literals decided the type, so that it gives way to any other. A weak integer is
     /// an `i64` for now; a weak float has the kernel's precision, and its literals are not rounded.
     pub weak: bool,
+    /// A division of integer constants in this integer that dropped a remainder.
+    pub truncated: Option<Span>,
 }
 
 #[derive(Clone, Debug)]
@@ -129,7 +133,9 @@ impl Kind {
             _ if scalar.is_complex() => None,
             _ => {
                 let lanes = self.ty.lanes().max(other.ty.lanes()) as u8;
-                Some(Kind { ty: Type::Vector(scalar, lanes), weak: false }.stored_widened())
+                // Only a literal that a vector shifts is still weak with lanes.
+                let weak = weak && a.is_integer() && b.is_integer();
+                Some(Kind { ty: Type::Vector(scalar, lanes), weak }.stored_widened())
             }
         }
     }
@@ -154,12 +160,16 @@ impl Kind {
 }
 
 impl Value {
+    pub fn new(expr: Expr, weak: bool) -> Value {
+        Value { expr, weak, truncated: None }
+    }
+
     pub fn strong(expr: Expr) -> Value {
-        Value { expr, weak: false }
+        Value::new(expr, false)
     }
 
     pub fn weak(expr: Expr) -> Value {
-        Value { expr, weak: true }
+        Value::new(expr, true)
     }
 
     pub fn integer(value: i128, span: Span) -> Value {
@@ -188,6 +198,13 @@ impl Value {
             ExprKind::Index(aff) => Some(aff.clone()),
             _ => None,
         }
+    }
+
+    /// For a place that says nothing of the value's own type or of how it was meant to divide: the
+    /// operand of `as`, or the count of a shift.
+    pub fn on_its_own(self) -> Value {
+        let weak = self.weak && !(self.expr.ty.scalar().is_integer() && has_shift(&self.expr));
+        Value::new(self.expr, weak)
     }
 
     /// "a float" for a literal, "`f32`" for a value of a settled type.
@@ -225,7 +242,7 @@ impl Context<'_> {
         span: Span,
     ) -> Res<Value> {
         let operands = self.each(values, |context, value| context.promote(value, kind))?;
-        Ok(Value { expr: op(operation, operands, kind.ty, span), weak: kind.weak })
+        Ok(Value::new(op(operation, operands, kind.ty, span), kind.weak))
     }
 
     /// Widens a value to the kind that it was joined into.
@@ -233,6 +250,7 @@ impl Context<'_> {
         if !kind.weak {
             return self.operand(value, kind.ty);
         }
+        self.warn_of_truncation(&value, kind.ty);
         Ok(match value.expr.kind {
             ExprKind::Literal(Literal::Int(number)) if is_inexact(kind.ty.scalar()) => {
                 cast(self.float(number as f64, value.expr.span).expr, kind.ty)
@@ -240,6 +258,17 @@ impl Context<'_> {
             ExprKind::Literal(Literal::Int(_)) => self.operand(value, kind.ty)?,
             _ => cast(value.expr, kind.ty),
         })
+    }
+
+    /// Whoever writes `1/2 * v` for a float `v` hardly means zero.
+    pub fn warn_of_truncation(&mut self, value: &Value, meets: Type) {
+        if let Some(division) = value.truncated.filter(|_| is_inexact(meets.scalar())) {
+            let message = "this division of integers drops its remainder before it meets a float";
+            let help = "for the fraction write a float, as in `1.0 / 2`; for the whole number, convert the quotient with `as`";
+            self.report(
+                Diagnostic::warning(division, message).help(help).named(Lint::TruncatedDivision),
+            );
+        }
     }
 
     /// Converts to `ty`, where an integer literal must fit.
@@ -290,7 +319,8 @@ impl Context<'_> {
         if from.lanes() == 1 && ty.lanes() > 1 {
             return Ok(cast(self.convert(value, Type::Scalar(scalar))?, ty));
         }
-        let (number, Value { mut expr, weak }) = (value.as_integer(), value);
+        self.warn_of_truncation(&value, ty);
+        let (number, Value { mut expr, weak, .. }) = (value.as_integer(), value);
         if let Some(number) = number {
             let float = at_precision(Scalar::F64, scalar);
             return Ok(match scalar {
@@ -327,6 +357,8 @@ impl Context<'_> {
                 [self.convert(Value::weak(then), ty)?, self.convert(Value::weak(otherwise), ty)?];
             let [then, otherwise] = arms;
             return Ok(Expr { kind: ExprKind::If([test, then, otherwise].into()), ty, span });
+        } else if weak && scalar.is_integer() {
+            expr = shifts_in(expr, scalar);
         }
         Ok(cast(expr, ty))
     }

@@ -138,7 +138,7 @@ impl Printer<'_> {
                 self.lane(vector, subject.value(), lane.into())
             }
             Op::RankedValue => member(self, operands, ".value"),
-            Op::RankedPosition => member(self, operands, ".position"),
+            Op::RankedPosition => self.call_piece("position", subject, operands),
             Op::Philox | Op::Threefry => self.call_piece(&op_name(op), subject, operands),
             _ => match subject {
                 Ty::Value(Type::Vector(..)) => self.vector_operation(signature, operands),

@@ -91,11 +91,15 @@ impl Printer<'_> {
     pub fn atomic(&mut self, place: &Place, op: Op, value: &Expr) {
         let (array, ty) = (place.array, value.ty);
         let (offset, value) = (self.expr(&place.offset), self.expr(value));
-        let kind = self.symbol(array).kind;
+        let (kind, element) = (self.symbol(array).kind, self.symbol(array).ty.scalar());
         // Each lane, and each part of a complex sum, is atomic by itself.
-        let part = if op == Op::Add { ty.scalar().real() } else { ty.scalar() };
-        let function = self.atomic_function(op, part, kind);
-        if ty == part.into() {
+        let is_mixed = element != ty.scalar();
+        let part = if op == Op::Add && !is_mixed { element.real() } else { element };
+        let function = match is_mixed {
+            true => self.mixed_atomic_function(op, element, ty.scalar(), kind),
+            false => self.atomic_function(op, part, kind),
+        };
+        if is_mixed || ty == part.into() {
             let value = self.stored(value, ty);
             return self.line(&format!(
                 "{function}({}, {}, {});",
@@ -133,16 +137,60 @@ impl Printer<'_> {
         let variant = format!("atomic_{name}_{space}");
         let pieces = [variant.clone(), format!("atomic_{space}"), format!("atomic_{name}")];
         let piece = pieces.iter().find(|piece| self.find_piece(piece, ty).is_some());
-        let signature = Signature { op, operands: &[ty, ty], result: ty };
-        let combined = self.operation(signature, vec![Text::atom("old"), Text::atom("value")]).text;
-        let pointer = self.pointer_type(kind, ty, false);
+        self.atomic_piece(piece.map_or("atomic", String::as_str), &variant, op, [ty, ty], kind)
+    }
+
+    /// No target has an instruction that computes in a wider type than the element's.
+    fn mixed_atomic_function(
+        &mut self,
+        op: Op,
+        element: Scalar,
+        wide: Scalar,
+        kind: SymbolKind,
+    ) -> String {
+        let (ty, space) = (Ty::from(element), space_name(kind));
+        let variant = format!("atomic_{}_{}_{space}", op_name(op), wide.name());
+        let piece =
+            Some(format!("atomic_{space}")).filter(|own| self.find_piece(own, ty).is_some());
+        let general = self.atomic_piece(
+            piece.as_deref().unwrap_or("atomic"),
+            &variant,
+            op,
+            [ty, wide.into()],
+            kind,
+        );
+        // As a `u64`, a negative element changes its place in the order.
+        if !element.is_integer() || element.is_signed() && wide.is_unsigned() {
+            return general;
+        }
+        let (own, pointer) =
+            (self.atomic_function(op, element, kind), self.pointer_type(kind, ty, false));
+        let wide = self.type_name(wide);
+        let bindings = [("P", &*pointer), ("V", &wide), ("own", &own), ("general", &general)];
+        self.piece_with("atomic_if_fits", &format!("{variant}_if_fits"), ty, &bindings)
+    }
+
+    fn atomic_piece(
+        &mut self,
+        piece: &str,
+        variant: &str,
+        op: Op,
+        [element, value]: [Ty; 2],
+        kind: SymbolKind,
+    ) -> String {
+        let signature = Signature { op, operands: &[value, value], result: value };
+        let old = self.cast(Text::atom("old"), element, value);
+        let combined = self.operation(signature, vec![old, Text::atom("value")]);
+        let combined = self.cast(combined, value, element).text;
+        let (pointer, value) = (self.pointer_type(kind, element, false), self.type_name(value));
         let bindings = [
             ("P", pointer.as_str()),
+            ("V", &value),
             ("space", self.dialect.address_space(kind)),
-            ("op", &name),
+            ("op", &op_name(op)),
             ("combined", &combined),
         ];
-        self.piece_with(piece.map_or("atomic", String::as_str), &variant, ty, &bindings)
+        self.piece_with(piece, variant, element, &bindings)
     }
 
     fn array(&self, array: Id) -> Text {

@@ -2,7 +2,7 @@
 
 use super::random;
 use super::value::{Value, integer_range};
-use crate::{Math, Op, ReduceOp, Scalar, Type};
+use crate::{Math, NO_POSITION, Op, ReduceOp, Scalar, Type};
 use num_complex::Complex64;
 use num_integer::Integer;
 
@@ -18,6 +18,7 @@ pub fn apply(op: Op, operands: &[Value], ty: Type, divided_by_zero: &mut bool) -
             Value::Ranked(Box::new(value.clone()), position.to_i128() as i64)
         }
         (Op::RankedValue, [Value::Ranked(value, _)], _) => (**value).clone(),
+        (Op::RankedPosition, [Value::Ranked(_, NO_POSITION)], _) => Value::Signed(-1),
         (Op::RankedPosition, [Value::Ranked(_, position)], _) => Value::Signed(*position),
         (Op::Philox, [counter, key], _) => vector(random::philox(words(counter), words(key))),
         (Op::Threefry, [counter, key], _) => vector(random::threefry(words(counter), words(key))),
@@ -59,6 +60,11 @@ pub fn apply(op: Op, operands: &[Value], ty: Type, divided_by_zero: &mut bool) -
     }
 }
 
+/// What an atomic update leaves in an `element`, where `value` is a `ty`.
+pub fn update(op: Op, old: &Value, value: Value, ty: Type, element: Type) -> Value {
+    apply(op, &[old.cast(ty), value], ty, &mut false).cast(element)
+}
+
 /// What an empty reduction gives.
 pub fn identity(op: ReduceOp, ty: Type) -> Value {
     let scalar = ty.scalar();
@@ -73,8 +79,8 @@ pub fn identity(op: ReduceOp, ty: Type) -> Value {
         ReduceOp::Product | ReduceOp::All => Value::Signed(1).cast(ty),
         ReduceOp::Min => extreme(true).cast(ty),
         ReduceOp::Max => extreme(false).cast(ty),
-        ReduceOp::ArgMin => Value::Ranked(Box::new(extreme(true)), -1),
-        ReduceOp::ArgMax => Value::Ranked(Box::new(extreme(false)), -1),
+        ReduceOp::ArgMin => Value::Ranked(Box::new(extreme(true)), NO_POSITION),
+        ReduceOp::ArgMax => Value::Ranked(Box::new(extreme(false)), NO_POSITION),
     }
 }
 
@@ -100,7 +106,7 @@ fn outranks(op: ReduceOp, challenger: &Value, holder: &Value) -> bool {
         apply(op, &[a.clone(), b.clone()], Type::BOOL, &mut false).is_true()
     };
     if test(Op::Eq, new, old) {
-        return *new_at != -1 && (*old_at == -1 || new_at < old_at);
+        return new_at < old_at;
     }
     let better =
         if op == ReduceOp::ArgMin { test(Op::Lt, new, old) } else { test(Op::Lt, old, new) };
@@ -182,6 +188,8 @@ fn real_function(function: Math, a: f64) -> f64 {
         Math::Acos => libm::acos(a),
         Math::Atan => libm::atan(a),
         Math::Asinh => libm::asinh(a),
+        // `libm` gives a number for some large negative operands.
+        Math::Acosh if a < 1.0 => f64::NAN,
         Math::Acosh => libm::acosh(a),
         Math::Atanh => libm::atanh(a),
         Math::Erf => libm::erf(a),
@@ -205,9 +213,10 @@ fn float_pair(op: Op, a: f64, b: f64, result: Scalar) -> Value {
         Op::Mul => a * b,
         Op::Div => a / b,
         Op::Rem => a % b,
-        Op::DivFloor => Value::real(a / b, result).to_complex().re.floor(),
+        Op::DivFloor => floor_of_quotient(a, b),
         Op::ModFloor => match a % b {
-            rest if rest != 0.0 && (rest < 0.0) != (b < 0.0) => rest + b,
+            0.0 => 0.0,
+            rest if (rest < 0.0) != (b < 0.0) => rest + b,
             rest => rest,
         },
         Op::Eq => return Value::Bool(a == b),
@@ -226,6 +235,13 @@ fn float_pair(op: Op, a: f64, b: f64, result: Scalar) -> Value {
     Value::real(value, result)
 }
 
+/// Rounding can lift a quotient to a whole number, which then leaves a rest of the wrong sign.
+fn floor_of_quotient(a: f64, b: f64) -> f64 {
+    let guess = (a / b).floor();
+    let rest = if guess == 0.0 { a } else { libm::fma(-guess, b, a) };
+    if rest * b.signum() < 0.0 { guess - 1.0 } else { guess }
+}
+
 fn complex(op: Op, a: Complex64, result: Scalar) -> Value {
     let value = match op {
         Op::IsNan => return Value::Bool(a.is_nan()),
@@ -236,14 +252,18 @@ fn complex(op: Op, a: Complex64, result: Scalar) -> Value {
         Op::Re => a.re.into(),
         Op::Im => a.im.into(),
         Op::Math(Math::Sqrt) => a.sqrt(),
+        Op::Math(Math::Exp) if a.im == 0.0 => Complex64::new(libm::exp(a.re), a.im),
         Op::Math(Math::Exp) => a.exp(),
         Op::Math(Math::Log) => a.ln(),
         Op::Math(Math::Sin) => a.sin(),
         Op::Math(Math::Cos) => a.cos(),
-        Op::Math(Math::Tan) => a.tan(),
+        Op::Math(Math::Tan) => {
+            let turned = complex_tanh(Complex64::new(-a.im, a.re));
+            Complex64::new(turned.im, -turned.re)
+        }
         Op::Math(Math::Sinh) => a.sinh(),
         Op::Math(Math::Cosh) => a.cosh(),
-        Op::Math(Math::Tanh) => a.tanh(),
+        Op::Math(Math::Tanh) => complex_tanh(a),
         _ => panic!("{op:?} does not take a complex number"),
     };
     Value::complex(value, result)
@@ -254,11 +274,28 @@ fn complex_pair(op: Op, a: Complex64, b: Complex64, result: Scalar) -> Value {
         Op::Add => a + b,
         Op::Sub => a - b,
         Op::Mul => a * b,
-        Op::Div => a.fdiv(b),
+        Op::Div => complex_quotient(a, b),
         Op::Eq => return Value::Bool(a == b),
         Op::Ne => return Value::Bool(a != b),
         Op::Math(Math::Pow) => a.powc(b),
         _ => panic!("{op:?} does not take two complex numbers"),
     };
     Value::complex(value, result)
+}
+
+/// By the addition formula. `num_complex` gives NaN far from zero, and loses digits near a pole.
+fn complex_tanh(a: Complex64) -> Complex64 {
+    let (real, turned) = (libm::tanh(a.re), libm::tan(a.im));
+    complex_quotient(Complex64::new(real, turned), Complex64::new(1.0, real * turned))
+}
+
+/// Scaled, so that the divisor's square neither overflows nor vanishes.
+fn complex_quotient(a: Complex64, b: Complex64) -> Complex64 {
+    match b.re.abs().max(b.im.abs()) {
+        f64::INFINITY if !b.is_nan() => a.unscale(f64::INFINITY),
+        size => {
+            let scale = libm::scalbn(1.0, libm::ilogb(size));
+            a.unscale(scale) / b.unscale(scale)
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::prepare::{Coordinate, Gate, Index, Instruction, Nest, Place, Rule, Term};
 use super::table::Table;
-use super::{Fault, Value, apply, combine, identity};
+use super::{Fault, Value, apply, combine, identity, update};
 use crate::{ArrayId, Cond, DataRead, Loop, ReduceOp, Scalar, Type};
 use std::ops::Range;
 
@@ -140,9 +140,9 @@ impl Machine<'_> {
         {
             let Some(offset) = found else { continue };
             let (memory, point) = (&mut self.arrays[place.array.0], &self.stack[point]);
-            if let Some(op) = atomic {
-                self.flops += op.flops(memory.ty);
-                value = apply(*op, &[memory.load(offset, point), value], memory.ty, &mut false);
+            if let Some((op, ty)) = *atomic {
+                self.flops += op.flops(ty);
+                value = update(op, &memory.load(offset, point), value, ty, memory.ty);
             }
             memory.store(offset, point, value);
         }

@@ -9,7 +9,7 @@ mod random;
 mod table;
 mod value;
 
-pub use arithmetic::{apply, combine, identity};
+pub use arithmetic::{apply, combine, identity, update};
 pub use value::{Value, integer_range};
 
 use crate::{ArrayId, Program, Var};

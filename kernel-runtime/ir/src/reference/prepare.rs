@@ -62,8 +62,11 @@ pub struct Instruction<'p> {
     pub blocks: &'p [u32],
     pub nest: Nest<'p>,
     pub guards: Vec<Term<'p>>,
-    pub stores: Vec<(Place<'p>, Option<Op>, Term<'p>)>,
+    pub stores: Vec<(Place<'p>, Option<Update>, Term<'p>)>,
 }
+
+/// An atomic operation, and the type that it is computed in.
+type Update = (Op, Type);
 
 pub struct Preparer<'p> {
     program: &'p Program,
@@ -83,7 +86,10 @@ impl<'p> Preparer<'p> {
         let assignments = statement.work.assignments.iter();
         Instruction {
             stores: assignments
-                .map(|each| (self.place(&each.target), each.atomic, self.term(&each.value)))
+                .map(|each| {
+                    let update = each.atomic.map(|op| (op, each.value.ty));
+                    (self.place(&each.target), update, self.term(&each.value))
+                })
                 .collect(),
             guards: statement.work.guards.iter().map(|guard| self.term(guard)).collect(),
             nest: self.nest(&statement.domain),

@@ -3,6 +3,7 @@
 use crate::{Literal, Scalar, Type};
 use half::{bf16, f16};
 use num_complex::Complex64;
+use std::cmp::Ordering;
 
 /// A value, held in the widest form of its kind and already rounded or wrapped to its type.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +48,10 @@ impl Value {
             Scalar::U64 => Value::Unsigned(value as u64),
             // Going through `f64` would round twice.
             Scalar::F32 | Scalar::C32 => Value::real(value as f32 as f64, scalar),
+            Scalar::F16 | Scalar::BF16 => {
+                let near = value as f32;
+                Value::half(near, value.unsigned_abs().cmp(&(near.abs() as u128)), scalar)
+            }
             _ => Value::real(value as f64, scalar),
         }
     }
@@ -56,8 +61,11 @@ impl Value {
         match scalar {
             Scalar::F32 => Value::Float(value as f32 as f64),
             Scalar::F64 => Value::Float(value),
-            Scalar::F16 => Value::Float(f16::from_f64(value).to_f64()),
-            Scalar::BF16 => Value::Float(bf16::from_f64(value).to_f64()),
+            Scalar::F16 | Scalar::BF16 => {
+                let near = value as f32;
+                let beyond = value.abs().partial_cmp(&near.abs().into());
+                Value::half(near, beyond.unwrap_or(Ordering::Equal), scalar)
+            }
             Scalar::C32 | Scalar::C64 => Value::complex(value.into(), scalar),
             Scalar::Bool => Value::Bool(value != 0.0),
             _ => {
@@ -65,6 +73,21 @@ impl Value {
                 Value::integer((value as i128).clamp(least, greatest), scalar)
             }
         }
+    }
+
+    /// Rounds a number once, given the `f32` nearest to it and how its size compares with that.
+    /// `half` rounds an `f64` twice.
+    fn half(near: f32, beyond: Ordering, scalar: Scalar) -> Value {
+        // Of the two neighbours of an inexact number, the odd one cannot be taken for a tie.
+        let odd = f32::from_bits(match beyond {
+            Ordering::Less => (near.to_bits() - 1) | 1,
+            Ordering::Equal => near.to_bits(),
+            Ordering::Greater => near.to_bits() | 1,
+        });
+        Value::Float(match scalar {
+            Scalar::F16 => f16::from_f32(odd).to_f64(),
+            _ => bf16::from_f32(odd).to_f64(),
+        })
     }
 
     /// `value as scalar`; a real type takes the real part.

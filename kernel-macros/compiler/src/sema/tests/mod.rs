@@ -5,6 +5,7 @@ mod includes;
 mod meaning;
 mod refusals;
 mod types;
+mod warnings;
 
 use super::{analyse, program, programs};
 use crate::diagnostics::Diagnostic;
@@ -67,7 +68,8 @@ fn each_expr<'a>(program: &'a Program, visit: &mut dyn FnMut(&'a Expr)) {
 /// What later passes take for granted about types.
 fn check_types(program: &Program) {
     for assignment in program.statements.iter().flat_map(|statement| &statement.work.assignments) {
-        assert_eq!(assignment.value.ty, program.array(assignment.target.array).ty);
+        let ty = program.array(assignment.target.array).ty;
+        assert!(assignment.value.ty == ty || assignment.atomic.is_some());
     }
     each_expr(program, &mut |expr| {
         let same =
