@@ -49,6 +49,39 @@ fn a_triangle_is_counted_exactly() {
 }
 
 #[test]
+fn index_functions_are_shown_as_they_were_written() {
+    let written = [
+        "max(i - 1, 0)",
+        "min(i + 1, n - 1)",
+        "abs(i - 3)",
+        "min(max(i - 2, 0), 5)",
+        "max(max(i, j), m)",
+        "j + 2*max(i, m)",
+        "j - max(i, 1)",
+        "3*abs(i - j) + 1",
+    ];
+    let statements = written.map(|value| format!("x[i, j] = {value};")).concat();
+    let case = Case::new(&format!(
+        "kernel Edges(n: usize, m: usize) -> (x: [i64; n, n]); domain {{ [i, j]: 0 <= i, j < n }};
+        {statements} x[i, j] = (i - 4) / 3; x[i, j] = abs(i - j) < 3; transforms {{}}"
+    ));
+    for value in written.into_iter().chain(["trunc((i - 4)/3)", "(abs(i - j) <= 2) as i64"]) {
+        assert_has(&case.report, &[&format!("x[i, j] = {value}\n")]);
+    }
+}
+
+#[test]
+fn bounds_from_data_are_shown_and_counted_as_they_are_read() {
+    let text = "kernel Rows(rows: [u32; n + 1], a: [f32; m]) -> (y: [f32; n]);
+        domain { [i, j]: 0 <= i < n and rows[i] <= j < rows[i + 1] };";
+    for statement in ["y[i] = sum(j, a[j]);", "for i { y[i] += a[j]; }"] {
+        let case = Case::new(&format!("{text} {statement} transforms {{}}"));
+        let bytes = "from a: 4*sum([i in 0..n], rows[i + 1] - rows[i])\n";
+        assert_has(&case.report, &["j in rows[i]..rows[i + 1]", bytes]);
+    }
+}
+
+#[test]
 fn an_output_is_zeroed_only_if_the_kernel_may_skip_some_of_it() {
     let case = Case::new(
         "kernel Fill() -> (all: [i32; 8], half: [i32; 16]); domain { [i]: 0 <= i < 8 };

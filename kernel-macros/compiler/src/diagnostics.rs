@@ -20,19 +20,16 @@ pub struct Diagnostic {
 pub enum Lint {
     SequentialLoop,
     TruncatedDivision,
-    SizeHidesConst,
     SchedulerBug,
 }
 
 impl Lint {
-    pub const ALL: [Lint; 4] =
-        [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SizeHidesConst, Lint::SchedulerBug];
+    pub const ALL: [Lint; 3] = [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SchedulerBug];
 
     pub fn name(self) -> &'static str {
         match self {
             Lint::SequentialLoop => "sequential_loop",
             Lint::TruncatedDivision => "truncated_division",
-            Lint::SizeHidesConst => "size_hides_const",
             Lint::SchedulerBug => "scheduler_bug",
         }
     }

@@ -3,6 +3,7 @@
 use crate::Limit;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Neg, Sub};
 
 /// An integer variable: a size, an index, a rule's parameter or a bound read from an array.
@@ -13,6 +14,7 @@ pub struct Var(pub u32);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Vars {
     names: Vec<String>,
+    descriptions: BTreeMap<Var, String>,
 }
 
 impl Vars {
@@ -23,6 +25,16 @@ impl Vars {
 
     pub fn name(&self, var: Var) -> &str {
         &self.names[var.0 as usize]
+    }
+
+    /// Says what a variable holds where its name does not: `rows[i + 1]` for `rows`.
+    pub fn describe(&mut self, var: Var, text: String) {
+        self.descriptions.insert(var, text);
+    }
+
+    /// How formulas show it.
+    pub fn shown(&self, var: Var) -> &str {
+        self.descriptions.get(&var).map_or(self.name(var), String::as_str)
     }
 
     /// One more than the highest variable.
@@ -218,33 +230,6 @@ impl Aff {
             sum.checked_add(atom.checked_mul(*coefficient)?)
         })
     }
-
-    /// The expression as a user would write it.
-    pub fn show(&self, vars: &Vars) -> String {
-        let mut text = String::new();
-        let mut push = |value: i64, factor: Option<String>| {
-            text += match (text.is_empty(), value < 0) {
-                (true, false) => "",
-                (true, true) => "-",
-                (false, false) => " + ",
-                (false, true) => " - ",
-            };
-            text += &match (value.unsigned_abs(), factor) {
-                (1, Some(factor)) => factor,
-                (size, Some(factor)) => format!("{size}*{factor}"),
-                (size, None) => size.to_string(),
-            };
-        };
-        for positive in [true, false] {
-            for (atom, coefficient) in self.terms.iter().filter(|t| (t.1 > 0) == positive) {
-                push(*coefficient, Some(atom.show(vars)));
-            }
-        }
-        if self.constant != 0 || self.terms.is_empty() {
-            push(self.constant, None);
-        }
-        text
-    }
 }
 
 impl Atom {
@@ -263,18 +248,6 @@ impl Atom {
         let mut found = false;
         self.each_var(&mut |var| found = found || test(var));
         found
-    }
-
-    fn show(&self, vars: &Vars) -> String {
-        let factor = |aff: &Aff| match (&aff.terms[..], aff.constant) {
-            ([(_, 1)], 0) => aff.show(vars),
-            _ => format!("({})", aff.show(vars)),
-        };
-        match self {
-            Atom::Var(var) => vars.name(*var).to_owned(),
-            Atom::Floor(inner, divisor) => format!("floor({}/{divisor})", factor(inner)),
-            Atom::Product { small, by, .. } => format!("{}*{}", factor(small), factor(by)),
-        }
     }
 }
 

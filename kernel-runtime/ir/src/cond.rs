@@ -135,11 +135,8 @@ impl Cond {
     /// The condition as a user would write it.
     pub fn show(&self, vars: &Vars) -> String {
         let compare = |aff: &Aff, sign: &str| {
-            let mut large = Aff::from(aff.constant.max(0));
-            for (atom, coefficient) in aff.terms().iter().filter(|term| term.1 > 0) {
-                large = large + Aff::term(atom.clone(), *coefficient);
-            }
-            format!("{} {sign} {}", (large.clone() - aff).show(vars), large.show(vars))
+            let [small, large] = aff.show_sides(vars);
+            format!("{small} {sign} {large}")
         };
         let join = |parts: &[Cond], word: &str| {
             let show = |part: &Cond| match part {

@@ -16,6 +16,7 @@ mod program;
 pub mod ranges;
 pub mod reference;
 mod rewrite;
+mod show;
 mod span;
 pub mod spec;
 mod types;

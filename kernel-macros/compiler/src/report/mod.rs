@@ -4,6 +4,7 @@ mod counts;
 mod outline;
 mod polynomial;
 mod strides;
+mod symbols;
 
 pub use outline::outline;
 pub use strides::uncoalesced;
@@ -88,13 +89,14 @@ fn work(program: &Program, tree: &Tree) -> Vec<String> {
         Some(storage) => format!("{} ({})", tree.arrays[id.0].name, space_name(storage.space)),
         None => tree.arrays[id.0].name.clone(),
     };
-    let lines = counts::counts(program, tree).into_iter().map(|(tally, count)| {
+    let (counts, vars) = counts::counts(program, tree);
+    let lines = counts.into_iter().map(|(tally, count)| {
         let what = match tally {
             Tally::Operations => "floating-point operations".into(),
             Tally::BytesLoaded(id) => format!("bytes loaded from {}", place(id)),
             Tally::BytesStored(id) => format!("bytes stored to {}", place(id)),
         };
-        format!("{what}: {}", count.show(&tree.vars))
+        format!("{what}: {}", count.show(&vars))
     });
     lines.collect()
 }

@@ -1,21 +1,35 @@
 //! The loop tree as indented text, in the language's own notation.
 
 use crate::tree::{ItemMap, Leaf, Node, Role, Step, Tree};
-use kernel_ir::{Access, Expr, ExprKind, Literal, Loop, Op, Program, ReduceOp, Subscript, Tag};
+use kernel_ir::{
+    Access, DataRead, Expr, ExprKind, Literal, Loop, Op, Program, ReduceOp, Subscript, Tag, Vars,
+};
+use std::borrow::Cow;
 
 pub fn outline(program: &Program, tree: &Tree) -> String {
-    let mut writer = Outline { program, tree, text: String::new() };
+    let mut writer = Outline::new(program, tree, &tree.vars);
     writer.steps(&tree.steps, 0);
     writer.text
 }
 
 pub fn show_access(program: &Program, tree: &Tree, access: &Access) -> String {
-    Outline { program, tree, text: String::new() }.access(access)
+    Outline::new(program, tree, &tree.vars).access(access)
+}
+
+/// The value of a bound that is read from data, as a factor.
+pub fn show_read(program: &Program, tree: &Tree, vars: &Vars, read: &DataRead) -> String {
+    let value = match &read.value.kind {
+        ExprKind::Op(Op::Cast, operands) => &operands[0],
+        _ => &read.value,
+    };
+    Outline::new(program, tree, vars).expr(value, TIGHTEST)
 }
 
 struct Outline<'a> {
     program: &'a Program,
     tree: &'a Tree,
+    /// The tree's, with each bound that has been read described by its value there.
+    vars: Cow<'a, Vars>,
     text: String,
 }
 
@@ -46,7 +60,16 @@ fn infix(op: Op) -> Option<(&'static str, u8)> {
 
 const TIGHTEST: u8 = 9;
 
-impl Outline<'_> {
+impl<'a> Outline<'a> {
+    fn new(program: &'a Program, tree: &'a Tree, vars: &'a Vars) -> Self {
+        Outline { program, tree, vars: Cow::Borrowed(vars), text: String::new() }
+    }
+
+    fn read(&mut self, read: &DataRead) {
+        let value = show_read(self.program, self.tree, &self.vars, read);
+        self.vars.to_mut().describe(read.var, value);
+    }
+
     fn line(&mut self, depth: usize, line: &str) {
         self.text += &"  ".repeat(depth);
         self.text += line;
@@ -65,7 +88,7 @@ impl Outline<'_> {
                         [] => "one group".into(),
                         axes => format!("groups {}", commas(axes.iter().map(|g| self.range(g)))),
                     };
-                    let items = launch.items.show(&self.tree.vars);
+                    let items = launch.items.show(&self.vars);
                     self.line(depth, &format!("launch {groups}; group size {items}"));
                     self.nodes(&launch.body, depth + 1);
                 }
@@ -74,15 +97,16 @@ impl Outline<'_> {
     }
 
     fn nodes(&mut self, nodes: &[Node], depth: usize) {
-        let vars = &self.tree.vars;
         for node in nodes {
+            if let Node::Read(read, _) = node {
+                self.read(read);
+            }
+            let vars = &*self.vars;
             let line = match node {
                 Node::Loop(each, _) => format!("for {}", self.range(each)),
                 Node::Items(map, _) => self.items(map),
                 Node::Guard(cond, _) => format!("if {}", cond.show(vars)),
-                Node::Read(read, _) => {
-                    format!("read {} = {}", vars.name(read.var), self.expr(&read.value, 0))
-                }
+                Node::Read(read, _) => format!("read {}", vars.shown(read.var)),
                 Node::Version(cond, _) => format!("with a second copy for {}", cond.show(vars)),
                 Node::Barrier(barrier) if barrier.global => {
                     format!("barrier with a global fence: {}", barrier.reason)
@@ -96,7 +120,7 @@ impl Outline<'_> {
     }
 
     fn range(&self, each: &Loop) -> String {
-        let vars = &self.tree.vars;
+        let vars = &*self.vars;
         let direction = if each.descending { " downward" } else { "" };
         let tag = match each.tag {
             Tag::Unroll => " (unr)",
@@ -108,7 +132,7 @@ impl Outline<'_> {
     }
 
     fn items(&self, map: &ItemMap) -> String {
-        let vars = &self.tree.vars;
+        let vars = &*self.vars;
         let limits = map.fields.iter().map(|field| {
             format!("{} in 0..{}", field.position().show(vars), field.size.show(vars))
         });
@@ -148,7 +172,7 @@ impl Outline<'_> {
         let array = &self.tree.arrays[access.array.0];
         let subscripts = if array.is_temporary() { &access.cell } else { &access.subscripts };
         let shown = subscripts.iter().map(|subscript| match subscript {
-            Subscript::Proved(aff) => aff.show(&self.tree.vars),
+            Subscript::Proved(aff) => aff.show(&self.vars),
             Subscript::Checked(expr) => self.expr(expr, 0),
         });
         match subscripts.len() {
@@ -159,7 +183,7 @@ impl Outline<'_> {
 
     /// Puts it in brackets if it binds less tightly than `context`.
     fn expr(&self, expr: &Expr, context: u8) -> String {
-        let vars = &self.tree.vars;
+        let vars = &*self.vars;
         let (text, binding) = match &expr.kind {
             ExprKind::Literal(Literal::Bool(value)) => (value.to_string(), TIGHTEST),
             ExprKind::Literal(Literal::Int(value)) => (value.to_string(), TIGHTEST),
@@ -181,8 +205,10 @@ impl Outline<'_> {
                 let prefix =
                     if let ReduceOp::Min | ReduceOp::Max = reduction.op { "reduce_" } else { "" };
                 let name = format!("{prefix}{:?}", reduction.op).to_lowercase();
-                let loops = commas(reduction.domain.loops.iter().map(|each| self.range(each)));
-                (format!("{name}([{loops}], {})", self.expr(&reduction.body, 0)), TIGHTEST)
+                let mut inner = Outline::new(self.program, self.tree, vars);
+                reduction.domain.reads.iter().for_each(|read| inner.read(read));
+                let loops = commas(reduction.domain.loops.iter().map(|each| inner.range(each)));
+                (format!("{name}([{loops}], {})", inner.expr(&reduction.body, 0)), TIGHTEST)
             }
             ExprKind::Rule(rule) => {
                 let args = commas(rule.args.iter().map(|arg| arg.show(vars)));

@@ -52,6 +52,21 @@ impl Polynomial {
         self.0.keys().all(Vec::is_empty).then(|| self.0.values().sum())
     }
 
+    pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
+        self.0.keys().flatten()
+    }
+
+    /// The terms with an atom that passes `test`, and the others.
+    pub fn partition(&self, test: impl Fn(&Atom) -> bool) -> (Polynomial, Polynomial) {
+        let (with, without) = self.0.clone().into_iter().partition(|term| term.0.iter().any(&test));
+        (Polynomial(with), Polynomial(without))
+    }
+
+    /// The size of the first coefficient, unless this is zero.
+    pub fn leading_size(&self) -> Option<f64> {
+        self.0.values().next().map(|coefficient| coefficient.abs())
+    }
+
     fn add_term(&mut self, atoms: Vec<Atom>, coefficient: f64) {
         let sum = self.0.remove(&atoms).unwrap_or(0.0) + coefficient;
         if sum.abs() > 1e-12 * coefficient.abs() {
@@ -133,7 +148,7 @@ impl Polynomial {
 
     pub fn show(&self, vars: &Vars) -> String {
         let mut terms: Vec<_> = self.0.iter().collect();
-        terms.sort_by_key(|term| std::cmp::Reverse(term.0.len()));
+        terms.sort_by_key(|term| (std::cmp::Reverse(term.0.len()), *term.1 < 0.0));
         let mut text = String::new();
         for (atoms, coefficient) in terms {
             text += match (text.is_empty(), *coefficient < 0.0) {

@@ -126,6 +126,10 @@ impl Context<'_> {
                 return Ok(proved);
             }
         }
+        let temporary = self.temporaries.get_mut(&access.array).ok_or(Reported)?;
+        if std::mem::replace(&mut temporary.found_short, true) {
+            return Err(Reported);
+        }
         let array = self.program.array(access.array);
         let (name, witness) = (&array.name, self.witness(set, &array.shape));
         let at = |var: Var| witness.get(&var).copied().unwrap_or(0);
@@ -150,7 +154,7 @@ impl Context<'_> {
         let error = Diagnostic::error(access.span, message).help(
             "a temporary has only the elements that its `let` writes: give that a wider range",
         );
-        Err(self.report_at_use(error.note(array.span, format!("`{name}` is declared here"))))
+        Err(self.report_at_use(error))
     }
 
     /// The points at which the access misses the written elements, if any, and its subscripts.

@@ -3,7 +3,9 @@
 use super::context::{Context, Reported, Res};
 use crate::diagnostics::Diagnostic;
 use crate::limits;
-use kernel_ir::{Aff, Atom, Bound, Cond, DataRead, Domain, Loop, Span, Var};
+use kernel_ir::{
+    Aff, Atom, Bound, Cond, DataRead, Domain, Expr, ExprKind, Loop, Op, Span, Subscript, Var,
+};
 use std::collections::BTreeSet;
 
 /// What is known where an expression runs. Rule parameters appear only in `params`.
@@ -180,7 +182,29 @@ impl Context<'_> {
         }
         value.bind(&indices, &read.point);
         self.finish(&mut value, place)?;
+        self.program.vars.describe(read.var, self.read_text(&value));
         Ok(DataRead { var: read.var, value })
+    }
+
+    /// For messages, which need only tell one bound from another.
+    fn read_text(&self, value: &Expr) -> String {
+        match &value.kind {
+            ExprKind::Index(aff) => aff.show(&self.program.vars),
+            ExprKind::Scalar(at) => self.program.scalars[*at].name.clone(),
+            ExprKind::Op(Op::Cast, operands) => self.read_text(&operands[0]),
+            ExprKind::Load(access) => {
+                let subscripts = access.subscripts.iter().map(|subscript| match subscript {
+                    Subscript::Proved(aff) => aff.show(&self.program.vars),
+                    Subscript::Checked(expr) => self.read_text(expr),
+                });
+                let name = &self.program.array(access.array).name;
+                match subscripts.collect::<Vec<_>>().join(", ") {
+                    list if list.is_empty() => name.clone(),
+                    list => format!("{name}[{list}]"),
+                }
+            }
+            _ => "…".into(),
+        }
     }
 
     /// `None` for an index that `cond` leaves unbounded.

@@ -31,6 +31,8 @@ pub struct Temporary {
     pub formula: Option<Expr>,
     pub forwarded: bool,
     pub accumulated_over: BTreeSet<Var>,
+    /// Whether an error has said that its `let` writes too little.
+    pub found_short: bool,
 }
 
 impl Temporary {
@@ -209,6 +211,7 @@ impl Context<'_> {
             formula: None,
             forwarded: false,
             accumulated_over: BTreeSet::new(),
+            found_short: false,
         };
         self.temporaries.insert(target.array, temporary);
         Ok(Assignment { target, value, atomic: None })
