@@ -20,7 +20,7 @@ pub enum LayoutStep {
 
 /// What a split keeps of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cut {
+pub enum SplitPart {
     Quotient(i64),
     Remainder(i64),
 }
@@ -28,9 +28,9 @@ pub enum Cut {
 /// An axis of an array as it is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoredAxis<Q> {
-    /// The logical axis whose index, after each of `cuts` in turn, is the position along this one.
+    /// The logical axis whose index, after each of `split_parts` in turn, is the position along this one.
     pub logical: usize,
-    pub cuts: Vec<Cut>,
+    pub split_parts: Vec<SplitPart>,
     pub extent: Q,
     /// In elements.
     pub stride: Q,
@@ -55,7 +55,7 @@ impl<Q: Quantity> Placement<Q> {
     pub fn new(shape: &[Q], element_bytes: usize, steps: &[LayoutStep]) -> Option<Placement<Q>> {
         let whole = |(logical, extent): (usize, &Q)| StoredAxis {
             logical,
-            cuts: Vec::new(),
+            split_parts: Vec::new(),
             extent: extent.clone(),
             stride: Q::constant(1),
         };
@@ -67,8 +67,8 @@ impl<Q: Quantity> Placement<Q> {
                 LayoutStep::Split { axis, count } => {
                     let outer = axes.get_mut(axis).filter(|_| count > 0)?;
                     let mut inner = StoredAxis { extent: Q::constant(count), ..outer.clone() };
-                    inner.cuts.push(Cut::Remainder(count));
-                    outer.cuts.push(Cut::Quotient(count));
+                    inner.split_parts.push(SplitPart::Remainder(count));
+                    outer.split_parts.push(SplitPart::Quotient(count));
                     outer.extent = outer.extent.div_ceil(count);
                     axes.insert(axis + 1, inner);
                     multiples.insert(axis, 1);
@@ -100,17 +100,17 @@ impl<Q: Quantity> Placement<Q> {
 impl<Q> StoredAxis<Q> {
     /// The position along this axis, from the index along its logical axis.
     pub fn position(&self, index: &Aff) -> Aff {
-        self.cuts.iter().fold(index.clone(), |index, cut| match *cut {
-            Cut::Quotient(count) => index.div_floor(count),
-            Cut::Remainder(count) => index.mod_floor(count),
+        self.split_parts.iter().fold(index.clone(), |index, part| match *part {
+            SplitPart::Quotient(count) => index.div_floor(count),
+            SplitPart::Remainder(count) => index.mod_floor(count),
         })
     }
 
     /// As [`position`](Self::position), for a number.
     pub fn position_of(&self, index: usize) -> usize {
-        self.cuts.iter().fold(index, |index, cut| match *cut {
-            Cut::Quotient(count) => index / count as usize,
-            Cut::Remainder(count) => index % count as usize,
+        self.split_parts.iter().fold(index, |index, part| match *part {
+            SplitPart::Quotient(count) => index / count as usize,
+            SplitPart::Remainder(count) => index % count as usize,
         })
     }
 }

@@ -28,7 +28,7 @@ pub use count::{Count, Quantity};
 pub use expr::{
     Access, DataRead, Domain, Expr, ExprKind, Literal, Loop, Reduction, RuleUse, Subscript, Tag,
 };
-pub use layout::{Cut, LayoutStep, Placement, StoredAxis};
+pub use layout::{LayoutStep, Placement, SplitPart, StoredAxis};
 pub use limit::Limit;
 pub use machine::Machine;
 pub use op::{Math, NO_POSITION, Op, ReduceOp};

@@ -56,7 +56,7 @@ pub enum ArrayKind {
     Output,
     /// Has an element for every point: the first `implicit` axes are the indices that the user
     /// did not write as subscripts. Its first writer is its `let`, which writes every element
-    /// that any statement touches. Proved subscripts may be negative.
+    /// that any statement accesses. Proved subscripts may be negative.
     Temporary {
         implicit: usize,
     },

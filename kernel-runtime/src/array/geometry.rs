@@ -39,8 +39,13 @@ impl Geometry {
         let number = |value: Option<i64>| {
             countable(ty, value.and_then(|n| n.try_into().ok())).ok_or_else(|| too_large(ty, shape))
         };
-        let in_numbers = |StoredAxis { logical, cuts, extent, stride }| {
-            Ok(StoredAxis { logical, cuts, extent: number(extent)?, stride: number(stride)? })
+        let in_numbers = |StoredAxis { logical, split_parts, extent, stride }| {
+            Ok(StoredAxis {
+                logical,
+                split_parts,
+                extent: number(extent)?,
+                stride: number(stride)?,
+            })
         };
         let axes = placement.axes.into_iter().map(in_numbers).collect::<Result<_>>()?;
         let len = number(placement.len)?;
@@ -99,7 +104,9 @@ impl Geometry {
     /// Whether an array of this shape keeps its elements where `other` does, and spans as much.
     pub fn places_like(&self, other: &Geometry) -> bool {
         let same = |(a, b): (&StoredAxis<usize>, &StoredAxis<usize>)| {
-            a.logical == b.logical && a.cuts == b.cuts && (a.extent <= 1 || a.stride == b.stride)
+            a.logical == b.logical
+                && a.split_parts == b.split_parts
+                && (a.extent <= 1 || a.stride == b.stride)
         };
         let same_axes =
             self.axes.len() == other.axes.len() && self.axes.iter().zip(&other.axes).all(same);

@@ -107,7 +107,7 @@ pub fn methods(types: &Types, unchecked: bool) -> Option<TokenStream> {
         true => quote! {
             ///
             /// # Safety
-            /// The kernel's own device code must touch no memory but its own, and must not change
+            /// The kernel's own device code must access no memory but its own, and must not change
             /// the meaning of the generated code.
             pub unsafe fn
         },

@@ -7,8 +7,8 @@ use super::terms::{KnownValue, Term};
 use crate::code::{ALIGNMENT, Expr, Id, Place, SymbolKind, Ty};
 use kernel_ir::spec::Param;
 use kernel_ir::{
-    Access, Aff, ArrayId, Atom, Bound, Cond, Count, Cut, ExprKind, LayoutStep, Limit, Op,
-    Placement, Quantity, Scalar, Subscript, Var,
+    Access, Aff, ArrayId, Atom, Bound, Cond, Count, ExprKind, LayoutStep, Limit, Op, Placement,
+    Quantity, Scalar, SplitPart, Subscript, Var,
 };
 use std::rc::Rc;
 
@@ -19,7 +19,7 @@ pub struct Layout {
 
 struct Axis {
     logical: usize,
-    cuts: Vec<Cut>,
+    split_parts: Vec<SplitPart>,
     stride: Stride,
 }
 
@@ -123,7 +123,7 @@ impl Lowering<'_> {
                 ([LayoutStep::AnyStrides], _) => Stride::Param(Param::Stride(id, axis.logical)),
                 _ => Stride::Count(axis.stride),
             };
-            Axis { logical: axis.logical, cuts: axis.cuts, stride }
+            Axis { logical: axis.logical, split_parts: axis.split_parts, stride }
         });
         let axes = axes.collect();
         if let Some((_, size)) = padded {
@@ -188,13 +188,13 @@ impl Lowering<'_> {
 
         let (mut affine, mut scaled) = (Aff::ZERO, Vec::new());
         for axis in &self.layout(access.array).axes {
-            let cut = |index: Aff, cut: &Cut| match *cut {
-                Cut::Quotient(count) => self.indices.quotient(&index, count),
-                Cut::Remainder(count) => {
+            let part = |index: Aff, part: &SplitPart| match *part {
+                SplitPart::Quotient(count) => self.indices.quotient(&index, count),
+                SplitPart::Remainder(count) => {
                     index.add_scaled(&self.indices.quotient(&index, count), -count)
                 }
             };
-            let position = axis.cuts.iter().fold(indices[axis.logical].clone(), cut);
+            let position = axis.split_parts.iter().fold(indices[axis.logical].clone(), part);
             let stride = match &axis.stride {
                 Stride::Count(count) => count.as_aff(),
                 Stride::Param(_) => None,

@@ -1,8 +1,9 @@
 //! Assignments: plain, compound, to tuples, to lanes and atomic.
 
 use super::blocks::Frame;
-use super::context::{Context, Global, Reported, Res};
+use super::context::{Context, Reported, Res};
 use super::operators::operation;
+use super::state::Global;
 use super::values::{Value, cast, op};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Ast, Name};
@@ -31,7 +32,7 @@ impl Context<'_> {
         atomic: bool,
         frame: &Frame,
     ) -> Res<()> {
-        let span = self.reading;
+        let span = self.statement.span;
         if let [target] = targets
             && let Some(expanded) = self.einsum(value, target.as_name().as_ref(), false)
         {
@@ -81,8 +82,8 @@ impl Context<'_> {
         let own = self.own_indices(frame);
         let (frame, _) = self.extended(frame, &own)?;
         self.each(&mut assignments, |context, assignment| {
-            let target = context.finish_access(&mut assignment.target, true, &frame.place);
-            context.finish_root(&mut assignment.value, &frame.place).and(target)
+            let target = context.finish_access(&mut assignment.target, true, &frame.scope);
+            context.finish_root(&mut assignment.value, &frame.scope).and(target)
         })?;
         if !assignments.is_empty() {
             self.warn_of_sharing(&assignments, &own);
@@ -191,7 +192,7 @@ impl Context<'_> {
         operator: Option<BinaryOp>,
         value: &ast::Expr,
     ) -> Res<Assignment> {
-        let span = self.reading;
+        let span = self.statement.span;
         let (place, operand) = (self.target(target), self.atomic_operand(operator, value));
         let (Target { access, part }, (combine, mut operands)) = (place?, operand?);
         let old = self.load(access.clone());
@@ -273,8 +274,10 @@ impl Context<'_> {
     }
 
     fn not_an_update(&mut self) -> Reported {
-        let error =
-            Diagnostic::error(self.reading, "`atomic` needs an update whose order does not matter");
+        let error = Diagnostic::error(
+            self.statement.span,
+            "`atomic` needs an update whose order does not matter",
+        );
         self.report(
             error.help(
                 "write `+=`, `-=`, `*=`, `&=`, `|=`, `^=`, `x = min(x, …)` or `x = max(x, …)`",
@@ -293,7 +296,7 @@ impl Context<'_> {
             });
         }
         for access in read {
-            let Some(temporary) = self.temporaries.get_mut(&access.array) else { continue };
+            let Some(temporary) = self.body.temporaries.get_mut(&access.array) else { continue };
             let updated =
                 assignments.iter().find(|assignment| assignment.target.array == access.array);
             let mentions = |access: &Access, index| {

@@ -2,7 +2,7 @@
 
 use super::context::{Context, Res};
 use super::operators::negation;
-use super::ranges::Place;
+use super::ranges::IndexScope;
 use super::values::as_cond;
 use crate::analysis::implied;
 use crate::syntax::ast::{self, StatementKind};
@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 /// What the blocks round a statement give it.
 #[derive(Clone)]
 pub struct Frame {
-    pub place: Place,
+    pub scope: IndexScope,
     pub domain: Domain,
     pub blocks: Vec<u32>,
     pub guards: Vec<Expr>,
@@ -23,7 +23,7 @@ pub struct Frame {
 impl Default for Frame {
     fn default() -> Frame {
         let domain = Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() };
-        Frame { place: Place::default(), domain, blocks: Vec::new(), guards: Vec::new() }
+        Frame { scope: IndexScope::default(), domain, blocks: Vec::new(), guards: Vec::new() }
     }
 }
 
@@ -35,7 +35,7 @@ impl Frame {
 
     /// The frame for the arm of an `if` where `test` comes out as `outcome`.
     fn arm(&self, test: &Expr, outcome: bool) -> Frame {
-        let mut frame = Frame { place: self.place.given(test, outcome), ..self.clone() };
+        let mut frame = Frame { scope: self.scope.given(test, outcome), ..self.clone() };
         frame.domain.cond = frame.domain.cond & implied(test, outcome);
         if as_cond(test).is_none() {
             frame.guards.push(if outcome {
@@ -66,6 +66,7 @@ impl<'k> Context<'k> {
         for statement in statements {
             match &statement.kind {
                 StatementKind::Assign { targets, .. } => self
+                    .declared
                     .assigned
                     .extend(targets.iter().filter_map(super::assignments::assigned_name)),
                 StatementKind::For { body, .. } => self.note_assigned(body),
@@ -82,13 +83,13 @@ impl<'k> Context<'k> {
         for statement in statements {
             self.begin(statement.span);
             let guards: usize = frame.guards.iter().map(super::context::size).sum();
-            self.spend(guards + frame.place.known.len());
-            self.failed |= self.statement(statement, frame).is_err();
+            self.spend(guards + frame.scope.known.len());
+            self.messages.failed |= self.statement(statement, frame).is_err();
         }
         for statement in statements {
             if let StatementKind::Let(each) = &statement.kind {
                 for binding in &each.bindings {
-                    self.locals.get_mut(&binding.name.text).and_then(Vec::pop);
+                    self.body.locals.get_mut(&binding.name.text).and_then(Vec::pop);
                 }
             }
         }
@@ -110,7 +111,7 @@ impl<'k> Context<'k> {
                 self.if_statement(test, [then, otherwise], frame)
             }
             StatementKind::GlobalBarrier => {
-                // It does nothing but allow a cut, so it need not depend on data.
+                // It does nothing but let a launch end, so it need not depend on data.
                 let barrier =
                     Statement { work: Work::default(), ..frame.statement(Vec::new(), span) };
                 self.program.statements.push(barrier);
@@ -121,13 +122,18 @@ impl<'k> Context<'k> {
 
     /// The indices that the statement used and no block binds, in the order of their declarations.
     pub fn own_indices(&self, frame: &Frame) -> Vec<Var> {
-        self.free.iter().copied().filter(|index| !frame.place.indices.contains(index)).collect()
+        self.statement
+            .free
+            .iter()
+            .copied()
+            .filter(|index| !frame.scope.indices.contains(index))
+            .collect()
     }
 
     /// The frame with loops over `indices`, and those loops alone.
     pub fn extended(&mut self, frame: &Frame, indices: &[Var]) -> Res<(Frame, Domain)> {
         let mut frame = frame.clone();
-        let own = self.enter_indices(&mut frame.place, indices, self.reading)?;
+        let own = self.enter_indices(&mut frame.scope, indices, self.statement.span)?;
         frame.domain.loops.extend(own.loops.iter().cloned());
         frame.domain.reads.extend(own.reads.iter().cloned());
         frame.domain.cond = frame.domain.cond & own.cond.clone();
@@ -136,14 +142,14 @@ impl<'k> Context<'k> {
 
     fn block_frame(&mut self, frame: &Frame, indices: &[Var]) -> Res<Frame> {
         let (mut frame, _) = self.extended(frame, indices)?;
-        frame.blocks.extend(self.block_count..self.block_count + indices.len() as u32);
-        self.block_count += indices.len() as u32;
+        frame.blocks.extend(self.body.block_count..self.body.block_count + indices.len() as u32);
+        self.body.block_count += indices.len() as u32;
         Ok(frame)
     }
 
     fn for_frame(&mut self, name: &ast::Name, descending: bool, frame: &Frame) -> Res<Frame> {
         let index = self.index_named(name)?;
-        if frame.place.indices.contains(&index) {
+        if frame.scope.indices.contains(&index) {
             return self.fail(
                 name.span,
                 format!("a `for` or an `if` round this already runs over `{}`", name.text),
@@ -166,7 +172,7 @@ impl<'k> Context<'k> {
             );
         }
         let frame = self.block_frame(frame, &self.own_indices(frame))?;
-        self.finish_root(&mut expr, &frame.place)?;
+        self.finish_root(&mut expr, &frame.scope)?;
         Ok((expr, frame))
     }
 
@@ -228,6 +234,6 @@ impl<'k> Context<'k> {
 /// For the body of a block whose head has an error, which may still have errors of its own.
 fn broken(frame: &Frame) -> Frame {
     let mut frame = frame.clone();
-    frame.place.broken = true;
+    frame.scope.broken = true;
     frame
 }

@@ -1,7 +1,7 @@
 //! Proving that subscripts stay inside their arrays.
 
 use super::context::{Context, Reported, Res};
-use super::ranges::{Place, lookup};
+use super::ranges::{IndexScope, lookup};
 use crate::diagnostics::Diagnostic;
 use crate::solver::Point;
 use kernel_ir::{Access, Aff, Atom, Bound, Cond, Span, Subscript, Var};
@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 
 impl Context<'_> {
     /// Tries each loop's extreme value, which settles most subscripts without the solver.
-    fn is_evidently_non_negative(&self, place: &Place, aff: &Aff) -> bool {
+    fn is_evidently_non_negative(&self, scope: &IndexScope, aff: &Aff) -> bool {
         let mut least = aff.clone();
-        for each in place.loops.iter().rev() {
+        for each in scope.loops.iter().rev() {
             let coefficient = least.coefficient(each.var);
             let extreme = match coefficient {
                 0 => continue,
@@ -25,27 +25,32 @@ impl Context<'_> {
         self.is_plainly_non_negative(&least)
     }
 
-    fn proves(&self, place: &Place, claim: &Cond) -> bool {
+    fn proves(&self, scope: &IndexScope, claim: &Cond) -> bool {
         let evident = |part: &Cond| {
-            matches!(part, Cond::NonNegative(aff) if self.is_evidently_non_negative(place, aff))
-                || place.known.contains(part)
+            matches!(part, Cond::NonNegative(aff) if self.is_evidently_non_negative(scope, aff))
+                || scope.known.contains(part)
         };
-        claim.conjuncts().iter().all(evident) || self.solver().implies(&place.cond(), claim)
+        claim.conjuncts().iter().all(evident) || self.solver().implies(&scope.cond(), claim)
     }
 
-    pub fn proves_non_negative(&self, place: &Place, aff: &Aff) -> bool {
-        self.proves(place, &Cond::non_negative(aff.clone()))
+    pub fn proves_non_negative(&self, scope: &IndexScope, aff: &Aff) -> bool {
+        self.proves(scope, &Cond::non_negative(aff.clone()))
     }
 
     /// Turns the subscripts that can be proved into `Proved`.
-    pub fn finish_access(&mut self, access: &mut Access, writes: bool, place: &Place) -> Res<()> {
-        self.each(access.checked_mut(), |context, subscript| context.finish(subscript, place))?;
+    pub fn finish_access(
+        &mut self,
+        access: &mut Access,
+        writes: bool,
+        scope: &IndexScope,
+    ) -> Res<()> {
+        self.each(access.checked_mut(), |context, subscript| context.finish(subscript, scope))?;
         let mut proved = vec![true; access.subscripts.len()];
-        if !place.broken && !self.facts_lost {
+        if !scope.broken && !self.declared.facts_lost {
             proved = match self.program.array(access.array).is_temporary() {
-                true => self.prove_written(access, writes, place)?,
+                true => self.prove_written(access, writes, scope)?,
                 false => self.each(0..proved.len(), |context, axis| {
-                    context.prove_inside(access, axis, place)
+                    context.prove_inside(access, axis, scope)
                 })?,
             };
         }
@@ -58,20 +63,20 @@ impl Context<'_> {
     }
 
     /// Whether one subscript of an argument is proved; if not, the device checks it.
-    fn prove_inside(&mut self, access: &Access, axis: usize, place: &Place) -> Res<bool> {
+    fn prove_inside(&mut self, access: &Access, axis: usize, scope: &IndexScope) -> Res<bool> {
         let subscript = &access.subscripts[axis];
         let (Some(value), Subscript::Checked(written)) = (subscript.known(), subscript) else {
             return Ok(false);
         };
-        let (array, value) = (self.program.array(access.array), place.resolve(value));
+        let (array, value) = (self.program.array(access.array), scope.resolve(value));
         let inside = within(&value, &array.shape[axis]);
-        if self.proves(place, &inside) {
+        if self.proves(scope, &inside) {
             return Ok(true);
         }
-        if place.data_decides && !self.solver().is_empty(&(place.cond() & inside.clone())) {
+        if scope.data_decides && !self.solver().is_empty(&(scope.cond() & inside.clone())) {
             return Ok(false);
         }
-        let point = self.witness(place.cond() & !inside.clone(), &array.shape);
+        let point = self.witness(scope.cond() & !inside.clone(), &array.shape);
         let vars = &self.program.vars;
         let at = |var: Var| point.get(&var).copied().unwrap_or(0);
         let (found, extent) = (value.eval(&at).unwrap_or(i64::MAX), &array.shape[axis]);
@@ -80,7 +85,7 @@ impl Context<'_> {
         } else {
             format!("axis {axis} of `{}`", array.name)
         };
-        let when = self.describe_point(&point, &inside, place);
+        let when = self.describe_point(&point, &inside, scope);
         let message = match extent.eval(&at).unwrap_or(0) {
             _ if found < 0 => {
                 format!("this subscript goes before the start of {which}: it is {found}{when}")
@@ -89,14 +94,14 @@ impl Context<'_> {
                 "this subscript goes past the end of {which}: it is {found}{when}, and the extent is {length}"
             ),
         };
-        let on_sizes = !inside.any_var(|var| !self.sizes.contains(&var));
+        let on_sizes = !inside.any_var(|var| !self.declared.sizes.contains(&var));
         let needed = self
             .solver()
-            .project(&(place.cond() & !inside.clone()), &|var| !self.sizes.contains(&var));
+            .project(&(scope.cond() & !inside.clone()), &|var| !self.declared.sizes.contains(&var));
         let needed = self.solver().simplify(&!needed, &Cond::TRUE);
         // An assumption is only worth offering if the access can still happen under it.
         let help = match !needed.is_false()
-            && (on_sizes || !self.solver().is_empty(&(place.cond() & needed.clone())))
+            && (on_sizes || !self.solver().is_empty(&(scope.cond() & needed.clone())))
         {
             true if !self.solver().is_empty(&needed) => {
                 format!(
@@ -110,30 +115,35 @@ impl Context<'_> {
     }
 
     /// Which subscripts of a temporary are proved. The element must be one that its `let` wrote.
-    fn prove_written(&mut self, access: &Access, writes: bool, place: &Place) -> Res<Vec<bool>> {
+    fn prove_written(
+        &mut self,
+        access: &Access,
+        writes: bool,
+        scope: &IndexScope,
+    ) -> Res<Vec<bool>> {
         let mut proved: Vec<bool> =
             access.subscripts.iter().map(|subscript| subscript.known().is_some()).collect();
-        let Some((set, point)) = self.unwritten(access, &proved, place) else { return Ok(proved) };
+        let Some((set, point)) = self.unwritten(access, &proved, scope) else { return Ok(proved) };
         let array = self.program.array(access.array);
-        if place.data_decides {
-            let implicit = self.temporaries[&access.array].implicit();
+        if scope.data_decides {
+            let implicit = self.body.temporaries[&access.array].implicit();
             for (axis, proved) in proved.iter_mut().enumerate().skip(implicit) {
-                let value = access.subscripts[axis].known().map(|value| place.resolve(value));
+                let value = access.subscripts[axis].known().map(|value| scope.resolve(value));
                 *proved = value
-                    .is_some_and(|value| self.proves(place, &within(&value, &array.shape[axis])));
+                    .is_some_and(|value| self.proves(scope, &within(&value, &array.shape[axis])));
             }
-            if self.unwritten(access, &proved, place).is_none() {
+            if self.unwritten(access, &proved, scope).is_none() {
                 return Ok(proved);
             }
         }
-        let temporary = self.temporaries.get_mut(&access.array).ok_or(Reported)?;
+        let temporary = self.body.temporaries.get_mut(&access.array).ok_or(Reported)?;
         if std::mem::replace(&mut temporary.found_short, true) {
             return Err(Reported);
         }
         let array = self.program.array(access.array);
         let (name, witness) = (&array.name, self.witness(set, &array.shape));
         let at = |var: Var| witness.get(&var).copied().unwrap_or(0);
-        let explicit = &point[self.temporaries[&access.array].implicit()..];
+        let explicit = &point[self.body.temporaries[&access.array].implicit()..];
         let values: Vec<String> =
             explicit.iter().map(|aff| aff.eval(&at).unwrap_or(0).to_string()).collect();
         let element =
@@ -143,13 +153,13 @@ impl Context<'_> {
                 .iter()
                 .cloned()
                 .map(Cond::NonNegative)
-                .chain([self.temporaries[&access.array].written.clone()])
+                .chain([self.body.temporaries[&access.array].written.clone()])
                 .collect(),
         );
         let message = format!(
             "this {} `{element}`{}, which the `let` of `{name}` does not write",
             if writes { "assigns" } else { "reads" },
-            self.describe_point(&witness, &involved, place),
+            self.describe_point(&witness, &involved, scope),
         );
         let error = Diagnostic::error(access.span, message).help(
             "a temporary has only the elements that its `let` writes: give that a wider range",
@@ -163,21 +173,21 @@ impl Context<'_> {
         &mut self,
         access: &Access,
         proved: &[bool],
-        place: &Place,
+        scope: &IndexScope,
     ) -> Option<(Cond, Vec<Aff>)> {
-        let mut place = place.clone();
+        let mut scope = scope.clone();
         let mut point = Vec::new();
         for (axis, subscript) in access.subscripts.iter().enumerate() {
             point.push(match subscript.known().filter(|_| proved[axis]) {
-                Some(value) => place.resolve(value),
+                Some(value) => scope.resolve(value),
                 None => {
                     let any = Aff::from(self.program.vars.fresh("subscript"));
-                    place.known.push(within(&any, &self.program.array(access.array).shape[axis]));
+                    scope.known.push(within(&any, &self.program.array(access.array).shape[axis]));
                     any
                 }
             });
         }
-        let temporary = &self.temporaries[&access.array];
+        let temporary = &self.body.temporaries[&access.array];
         let axes = temporary.axes.iter().copied();
         let mut values: Vec<(Var, Aff)> =
             axes.zip(point[temporary.fixed.len()..].iter().cloned()).collect();
@@ -186,7 +196,7 @@ impl Context<'_> {
             let at: Vec<Aff> =
                 read.point.iter().map(|aff| aff.substitute(&|var| lookup(&values, var))).collect();
             let same =
-                place.reads.iter().find(|other| other.read == read.read && other.point == at);
+                scope.reads.iter().find(|other| other.read == read.read && other.point == at);
             same_reads.push((
                 read.var,
                 same.map_or_else(|| self.program.vars.fresh("bound"), |other| other.var).into(),
@@ -194,7 +204,7 @@ impl Context<'_> {
         }
         values.extend(same_reads);
         let written = temporary.written.substitute(&|var| lookup(&values, var));
-        (!self.proves(&place, &written)).then(|| (place.cond() & !written, point))
+        (!self.proves(&scope, &written)).then(|| (scope.cond() & !written, point))
     }
 
     /// A point of `set`. One in an array of a few elements explains more than one in an empty array.
@@ -209,19 +219,19 @@ impl Context<'_> {
     }
 
     /// " when i = 7 and n = 8", for the indices and sizes that `about` mentions.
-    fn describe_point(&self, point: &Point, about: &Cond, place: &Place) -> String {
+    fn describe_point(&self, point: &Point, about: &Cond, scope: &IndexScope) -> String {
         let mut vars = BTreeSet::new();
         about.each_var(&mut |var| {
             vars.insert(var);
         });
-        for each in place.loops.iter().rev() {
+        for each in scope.loops.iter().rev() {
             if vars.contains(&each.var) {
                 each.set().each_var(&mut |var| {
                     vars.insert(var);
                 });
             }
         }
-        let shown = place
+        let shown = scope
             .loops
             .iter()
             .map(|each| &each.var)
@@ -239,13 +249,13 @@ impl Context<'_> {
 
     /// Reports an error, and the statement too if the error is in a rule that it uses.
     fn report_at_use(&mut self, error: Diagnostic) -> Reported {
-        let Span { first, last } = self.reading;
+        let Span { first, last } = self.statement.span;
         let in_rule =
             self.kernel.rules.iter().any(|rule| {
                 (rule.body.span.first..=rule.body.span.last).contains(&error.span.first)
             });
         self.report(match in_rule && !(first..=last).contains(&error.span.first) {
-            true => error.note(self.reading, "the rule is used here"),
+            true => error.note(self.statement.span, "the rule is used here"),
             false => error,
         })
     }

@@ -1,8 +1,9 @@
 //! The language's own functions.
 
-use super::context::{Context, Global, Reported, Res, count, size};
+use super::context::{Context, Reported, Res, count, size};
 use super::random::GENERATORS;
 use super::reductions::REDUCTIONS;
+use super::state::Global;
 use super::values::{Item, Kind, Value, has_vectors, op, with_scalar};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, BinaryOp, Comparison, Name};
@@ -138,7 +139,7 @@ impl Context<'_> {
             );
         }
         let rules = self.kernel.rules.iter().map(|rule| rule.name.text.as_str());
-        let own = rules.chain(self.functions.keys().copied());
+        let own = rules.chain(self.declared.functions.keys().copied());
         let builtins = BUILTINS.iter().flat_map(|entry| entry.0.iter().copied());
         let others =
             REDUCTIONS.iter().map(|entry| entry.0).chain(GENERATORS.iter().map(|entry| entry.0));

@@ -1,7 +1,8 @@
 //! Expanding rules and functions.
 
-use super::context::{Context, Global, Lexical, Reported, Reporting, Res, count};
+use super::context::{Context, Reported, Res, count};
 use super::index_math::within_limit;
+use super::state::{Global, Lexical, Reporting};
 use super::values::{Item, Value, op};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, Name};
@@ -11,12 +12,12 @@ impl<'k> Context<'k> {
     /// The user's own rules and functions hide the language's.
     pub fn call(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Res<Item> {
         if let Some(Global::Rule(rule)) = self.global(&name.text) {
-            self.used_rules.insert(&rule.name.text);
+            self.body.used_rules.insert(&rule.name.text);
             self.check_open(name)?;
             let args = self.arguments(name, args, &rule.params.iter().collect::<Vec<_>>(), span)?;
             return self.rule(rule, name, args, span);
         }
-        if let Some(function) = self.functions.get(name.text.as_str()).copied() {
+        if let Some(function) = self.declared.functions.get(name.text.as_str()).copied() {
             let params: Vec<&Name> = function.params.iter().map(|param| &param.0).collect();
             let args = self.arguments(name, args, &params, span)?;
             return self.function(function, name, args, span);
@@ -63,9 +64,12 @@ impl<'k> Context<'k> {
 
     /// Reads `body`, the definition of `name`, with only `lexical` in scope.
     pub fn expand(&mut self, name: &Name, body: &ast::Expr, lexical: Lexical) -> Res<Item> {
-        if let Some(start) = self.expanding.iter().position(|entry| entry.0 == body.span) {
-            let cycle: Vec<&str> =
-                self.expanding[start + 1..].iter().map(|entry| entry.1.as_str()).collect();
+        if let Some(start) = self.expression.expanding.iter().position(|entry| entry.0 == body.span)
+        {
+            let cycle: Vec<&str> = self.expression.expanding[start + 1..]
+                .iter()
+                .map(|entry| entry.1.as_str())
+                .collect();
             let through = if cycle.is_empty() {
                 String::new()
             } else {
@@ -80,11 +84,11 @@ impl<'k> Context<'k> {
             );
             return Err(self.report_name(error));
         }
-        self.expanding.push((body.span, name.text.clone()));
-        let outer = std::mem::replace(&mut self.lexical, lexical);
+        self.expression.expanding.push((body.span, name.text.clone()));
+        let outer = std::mem::replace(&mut self.expression.lexical, lexical);
         let item = self.item(body);
-        self.lexical = outer;
-        self.expanding.pop();
+        self.expression.lexical = outer;
+        self.expression.expanding.pop();
         item
     }
 
@@ -112,17 +116,17 @@ impl<'k> Context<'k> {
             let constant = self.with_constant_params(arg);
             if constant.as_constant().is_some() {
                 inherits_constant |= constant != *arg;
-                self.constant_params.insert(*param, constant);
+                self.expression.constant_params.insert(*param, constant);
             }
         }
         let stand_ins = params.iter().zip(&args).map(|(param, arg)| Value {
             expr: Expr::index((*param).into(), arg.expr.span),
             ..*arg
         });
-        let outer = std::mem::take(&mut self.specialised);
+        let outer = std::mem::take(&mut self.expression.specialised);
         let item = self.expand(name, &rule.body, lexical(stand_ins.collect()));
-        let specialised = self.specialised;
-        self.specialised = outer || specialised && inherits_constant;
+        let specialised = self.expression.specialised;
+        self.expression.specialised = outer || specialised && inherits_constant;
         // Index arithmetic stays visible, so that it can be a subscript.
         let inline = |mut value: Value| {
             value.expr.bind(&params, &point);
@@ -185,9 +189,9 @@ impl<'k> Context<'k> {
 
     /// A rule that nothing uses is still checked for unknown names and for recursion.
     pub fn check_unused_rules(&mut self) {
-        self.reporting = Reporting::Names;
+        self.messages.reporting = Reporting::Names;
         for rule in &self.kernel.rules {
-            if !self.used_rules.contains(rule.name.text.as_str()) {
+            if !self.body.used_rules.contains(rule.name.text.as_str()) {
                 self.begin(rule.name.span);
                 let args = rule
                     .params
@@ -197,7 +201,7 @@ impl<'k> Context<'k> {
                 let _: Result<_, Reported> = self.rule(rule, &rule.name, args, rule.name.span);
             }
         }
-        self.reporting = Reporting::All;
+        self.messages.reporting = Reporting::All;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Literals, the user's constants and the language's own.
 
-use super::context::{Context, Global, Lexical, Reporting, Res};
+use super::context::{Context, Res};
+use super::state::{Global, Lexical, Reporting};
 use super::values::{Value, integer_range, literal};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, Decimal, Name};
@@ -30,12 +31,12 @@ fn float_named(name: &str) -> Option<f64> {
 
 impl<'k> Context<'k> {
     pub fn float(&self, value: f64, span: Span) -> Value {
-        Value::weak(literal(Literal::Float(value), self.precision, span))
+        Value::weak(literal(Literal::Float(value), self.declared.precision, span))
     }
 
     pub fn decimal(&mut self, decimal: Decimal, span: Span) -> Value {
         if decimal.double as f32 != decimal.single {
-            self.singles.insert(decimal.double.to_bits(), decimal.single);
+            self.body.singles.insert(decimal.double.to_bits(), decimal.single);
         }
         self.float(decimal.double, span)
     }
@@ -112,17 +113,17 @@ impl<'k> Context<'k> {
     }
 
     pub fn constant(&mut self, name: &Name, definition: &'k ast::Expr) -> Res<Value> {
-        if !self.const_values.contains_key(&definition.span) {
+        if !self.declared.const_values.contains_key(&definition.span) {
             let lexical = Lexical { values: Vec::new(), closed: Some("a constant") };
             let value = self
                 .expand(name, definition, lexical)
                 .and_then(|item| self.single(item, name.span));
-            if self.reporting != Reporting::All && value.is_err() {
+            if self.messages.reporting != Reporting::All && value.is_err() {
                 return value;
             }
-            self.const_values.insert(definition.span, value);
+            self.declared.const_values.insert(definition.span, value);
         }
-        let mut value = self.const_values[&definition.span].clone()?;
+        let mut value = self.declared.const_values[&definition.span].clone()?;
         self.spend(super::context::size(&value.expr));
         value.expr.span = name.span;
         Ok(value)
@@ -130,8 +131,8 @@ impl<'k> Context<'k> {
 
     /// Gives directives the integer constants. A shared one need not make sense in every kernel.
     pub fn list_constants(&mut self) {
-        let reported_on = self.const_values.clone();
-        for (text, (global, span)) in self.globals.clone() {
+        let reported_on = self.declared.const_values.clone();
+        for (text, (global, span)) in self.declared.globals.clone() {
             let name = Name { text, span };
             let value = match global {
                 Global::Integer(value) => Some(value.into()),
@@ -142,9 +143,9 @@ impl<'k> Context<'k> {
                 }
                 Global::Const(definition) => {
                     self.begin(definition.span);
-                    self.reporting = Reporting::Nothing;
+                    self.messages.reporting = Reporting::Nothing;
                     let value = self.constant(&name, definition);
-                    self.reporting = Reporting::All;
+                    self.messages.reporting = Reporting::All;
                     value.ok().and_then(|value| value.as_integer())
                 }
                 _ => None,
@@ -154,6 +155,6 @@ impl<'k> Context<'k> {
             }
         }
         // What was read in silence is read again if it is used, for its warnings.
-        self.const_values = reported_on;
+        self.declared.const_values = reported_on;
     }
 }

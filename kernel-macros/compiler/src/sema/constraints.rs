@@ -1,7 +1,8 @@
 //! `domain` and `assume`: isl's notation to conditions.
 
-use super::context::{Context, Global, Reported, Res};
+use super::context::{Context, Reported, Res};
 use super::index_math::{self, within_limit};
+use super::state::Global;
 use super::values::{Value, op};
 use crate::solver::Solver;
 use crate::syntax::ast::{self, BinaryOp, Comparison, ExprKind as Ast};
@@ -122,15 +123,18 @@ impl Context<'_> {
             let declared = domain.indices.iter().filter_map(|name| {
                 let index = self.program.vars.fresh(&name.text);
                 let declared = self.declare(name, Global::Index(index));
-                self.facts_lost |= declared.is_err();
+                self.declared.facts_lost |= declared.is_err();
                 declared.ok()?;
-                self.domains.indices.insert(index, Index { span: name.span, ..Index::default() });
+                self.declared
+                    .domains
+                    .indices
+                    .insert(index, Index { span: name.span, ..Index::default() });
                 Some(index)
             });
             listed.push(declared.collect::<Vec<Var>>());
         }
         for (assumption, text) in &kernel.assumptions {
-            self.facts_lost |= self.assume(assumption, text).is_err();
+            self.declared.facts_lost |= self.assume(assumption, text).is_err();
         }
         if let Some((last, _)) = kernel.assumptions.last()
             && self.solver().is_empty(&Cond::TRUE)
@@ -154,9 +158,9 @@ impl Context<'_> {
             let Some(constraint) = &domain.constraint else { continue };
             self.begin(constraint.span);
             match self.condition(constraint) {
-                Ok(cond) => self.domains.constrain(&cond, &listed),
+                Ok(cond) => self.declared.domains.constrain(&cond, &listed),
                 Err(Reported) => listed.iter().for_each(|index| {
-                    self.domains.indices.entry(*index).or_default().broken = true
+                    self.declared.domains.indices.entry(*index).or_default().broken = true
                 }),
             }
         }
@@ -167,7 +171,7 @@ impl Context<'_> {
         let cond = self.condition(assumption)?;
         let mut other = None;
         cond.each_var(&mut |var| {
-            other = other.or(Some(var).filter(|var| !self.sizes.contains(var)))
+            other = other.or(Some(var).filter(|var| !self.declared.sizes.contains(var)))
         });
         if let Some(other) = other {
             let message =
@@ -208,17 +212,17 @@ impl Context<'_> {
                 .map(Cond::all)
             }
             Ast::Exists(names, body) => {
-                let outer = self.lexical.values.len();
+                let outer = self.expression.lexical.values.len();
                 let hidden: Vec<Var> =
                     names.iter().map(|name| self.program.vars.fresh(&name.text)).collect();
                 for (name, var) in names.iter().zip(&hidden) {
-                    self.lexical.values.push((
+                    self.expression.lexical.values.push((
                         name.text.clone(),
                         super::values::Item::One(Value::index(*var, name.span)),
                     ));
                 }
                 let cond = self.condition(body);
-                self.lexical.values.truncate(outer);
+                self.expression.lexical.values.truncate(outer);
                 Ok(Solver::new(Cond::TRUE).project(&cond?, &|var| hidden.contains(&var)))
             }
             _ => self.fail(expr.span, "expected a comparison, such as `0 <= i < n`"),
@@ -295,7 +299,7 @@ impl Context<'_> {
                 Ok(Fraction::over(within_limit(extreme), left.below, right.below))
             }
             _ => {
-                self.free.clear();
+                self.statement.free.clear();
                 let value = self.value(expr)?;
                 value.as_aff().map_or_else(|| self.data_read(value), Ok).map(Fraction::from)
             }
@@ -342,7 +346,7 @@ impl Context<'_> {
                 format!("a constraint takes integers, and this is {}", value.describe()),
             );
         }
-        if !self.lexical.values.is_empty() {
+        if !self.expression.lexical.values.is_empty() {
             return self.fail(span, "a bound cannot be read from data inside `exists`");
         }
         let (mut name, mut written, mut reduces) = (None, None, false);
@@ -376,15 +380,15 @@ impl Context<'_> {
             _ => None,
         };
         let text = text.unwrap_or_else(|| format!("{span:?}"));
-        if let Some(var) = self.domains.read_texts.get(&text) {
+        if let Some(var) = self.declared.domains.read_texts.get(&text) {
             return Ok((*var).into());
         }
         let var = self.program.vars.fresh(name);
         let mut value = self.operand(within_i64(value), Type::INDEX)?;
         value.inline_rules();
-        let read = Read { value, indices: self.free.iter().copied().collect() };
-        self.domains.reads.insert(var, read);
-        self.domains.read_texts.insert(text, var);
+        let read = Read { value, indices: self.statement.free.iter().copied().collect() };
+        self.declared.domains.reads.insert(var, read);
+        self.declared.domains.read_texts.insert(text, var);
         Ok(var.into())
     }
 }

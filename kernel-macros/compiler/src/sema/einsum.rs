@@ -1,7 +1,8 @@
 //! `c = einsum("ij,jk->ik", a, b);` as the plain statement that it stands for.
 
 use super::constraints::Index;
-use super::context::{Context, Global, Res, count};
+use super::context::{Context, Res, count};
+use super::state::Global;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Name};
 use kernel_ir::{Aff, Bound, Cond, Span};
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ impl Context<'_> {
         declares: bool,
     ) -> Option<Res<(Vec<Expr>, Expr)>> {
         let ExprKind::Call(name, args) = &value.kind else { return None };
-        let own = self.global("einsum").is_some() || self.functions.contains_key("einsum");
+        let own = self.global("einsum").is_some() || self.declared.functions.contains_key("einsum");
         (name.text == "einsum" && !own).then_some(())?;
         Some(self.expand_einsum(Some(target?).filter(|_| !declares), args, value.span))
     }
@@ -54,9 +55,12 @@ impl Context<'_> {
             let index = self.program.vars.fresh(*letter);
             // No identifier has a `#`, so these indices meet none of the user's names.
             let text = format!("{letter}#{}", index.0);
-            self.globals.insert(text.clone(), (Global::Index(index), *text_span));
-            self.domains.indices.insert(index, Index { span: *text_span, ..Index::default() });
-            self.domains.constrain(
+            self.declared.globals.insert(text.clone(), (Global::Index(index), *text_span));
+            self.declared
+                .domains
+                .indices
+                .insert(index, Index { span: *text_span, ..Index::default() });
+            self.declared.domains.constrain(
                 &(Cond::at_most(0, index) & extents[letter].0.above(&Aff::from(index))),
                 &[index],
             );
@@ -150,7 +154,8 @@ impl Context<'_> {
         extents: &mut BTreeMap<char, (Bound, String)>,
     ) -> Res<()> {
         let array = self.array_named(name)?;
-        let implicit = self.temporaries.get(&array).map_or(0, |temporary| temporary.implicit());
+        let implicit =
+            self.body.temporaries.get(&array).map_or(0, |temporary| temporary.implicit());
         let shape = self.program.array(array).shape[implicit..].to_vec();
         if shape.len() != letters.len() {
             let message = format!(

@@ -1,6 +1,7 @@
 //! The first walk over an expression: names, elements and the shape of the tree.
 
-use super::context::{Context, Global, Local, Reported, Res, count};
+use super::context::{Context, Reported, Res, count};
+use super::state::{Global, Local};
 use super::values::{Item, Value, holds, op};
 use crate::diagnostics::Diagnostic;
 use crate::limits;
@@ -31,10 +32,10 @@ impl<'k> Context<'k> {
 
     pub fn item(&mut self, expr: &ast::Expr) -> Res<Item> {
         self.spend(1);
-        if self.depth > limits::EXPRESSION_DEPTH {
-            return Err(self.report(too_deep(self.reading)));
+        if self.expression.depth > limits::EXPRESSION_DEPTH {
+            return Err(self.report(too_deep(self.statement.span)));
         }
-        self.depth += 1;
+        self.expression.depth += 1;
         let item = match &expr.kind {
             Ast::Name(text) => self.named(&Name { text: text.clone(), span: expr.span }),
             Ast::Call(name, args) => self.call(name, args, expr.span),
@@ -43,7 +44,7 @@ impl<'k> Context<'k> {
             Ast::Tuple(parts) => self.values(parts).map(Item::Tuple),
             _ => self.operation(expr).map(Item::One),
         };
-        self.depth -= 1;
+        self.expression.depth -= 1;
         item
     }
 
@@ -148,10 +149,10 @@ impl<'k> Context<'k> {
 
     /// Its `let`s have no storage: each use of one is a copy of its value.
     fn value_block(&mut self, lets: &[ast::Let], value: &ast::Expr) -> Res<Item> {
-        let outer = self.lexical.values.len();
+        let outer = self.expression.lexical.values.len();
         let item =
             lets.iter().try_for_each(|each| self.value_let(each)).and_then(|()| self.item(value));
-        self.lexical.values.truncate(outer);
+        self.expression.lexical.values.truncate(outer);
         item
     }
 
@@ -172,7 +173,7 @@ impl<'k> Context<'k> {
                 );
             }
             let item = self.annotated(item, binding.ty.as_ref(), each.value.span)?;
-            self.lexical.values.push((binding.name.text.clone(), item));
+            self.expression.lexical.values.push((binding.name.text.clone(), item));
         }
         Ok(())
     }
@@ -201,7 +202,13 @@ impl<'k> Context<'k> {
     }
 
     pub fn lexical_value(&self, name: &str) -> Option<&Item> {
-        self.lexical.values.iter().rev().find(|entry| entry.0 == name).map(|entry| &entry.1)
+        self.expression
+            .lexical
+            .values
+            .iter()
+            .rev()
+            .find(|entry| entry.0 == name)
+            .map(|entry| &entry.1)
     }
 
     fn named(&mut self, name: &Name) -> Res<Item> {
@@ -219,7 +226,7 @@ impl<'k> Context<'k> {
         }
         self.check_open(name)?;
         let value = match (self.local(&name.text).cloned(), self.global(&name.text)) {
-            (Some(Local::Alias(value, indices)), _) if self.lexical.closed.is_none() => {
+            (Some(Local::Alias(value, indices)), _) if self.expression.lexical.closed.is_none() => {
                 let mut value = self.copy(&value);
                 let now: Vec<Aff> = indices.iter().map(|index| self.index(*index).into()).collect();
                 value.expr.bind(&indices, &now);
@@ -264,7 +271,7 @@ impl<'k> Context<'k> {
 
     /// Functions and constants can be shared between kernels, so they see no kernel's names.
     pub fn check_open(&mut self, name: &Name) -> Res<()> {
-        let Some(closed) = self.lexical.closed else { return Ok(()) };
+        let Some(closed) = self.expression.lexical.closed else { return Ok(()) };
         let noun = match self.global(&name.text) {
             Some(Global::Type(_) | Global::Integer(_) | Global::Const(_)) => return Ok(()),
             Some(global) => global.noun(),
@@ -277,10 +284,10 @@ impl<'k> Context<'k> {
 
     /// The variable that a declared index stands for here.
     pub fn index(&mut self, declared: Var) -> Var {
-        match self.bound.iter().rev().find(|pair| pair.0 == declared) {
+        match self.expression.bound.iter().rev().find(|pair| pair.0 == declared) {
             Some(pair) => pair.1,
             None => {
-                self.free.insert(declared);
+                self.statement.free.insert(declared);
                 declared
             }
         }
@@ -367,7 +374,7 @@ impl<'k> Context<'k> {
     }
 
     pub fn load(&self, access: Access) -> Value {
-        let weak = self.temporaries.get(&access.array).is_some_and(|temporary| temporary.weak);
+        let weak = self.body.temporaries.get(&access.array).is_some_and(|temporary| temporary.weak);
         let ty = self.program.array(access.array).ty;
         Value::new(Expr::load(access, ty), weak)
     }

@@ -2,7 +2,7 @@
 
 use super::context::{Context, Res};
 use super::index_math::within_limit;
-use super::ranges::{Entering, Place, lookup};
+use super::ranges::{Entering, IndexScope, lookup};
 use super::reductions::Binder;
 use super::values::{as_cond, holds};
 use crate::analysis::implied;
@@ -16,7 +16,7 @@ fn height(expr: &Expr) -> usize {
     1 + expr.children().into_iter().map(height).max().unwrap_or(0)
 }
 
-impl Place {
+impl IndexScope {
     /// `aff` with rule parameters replaced by their arguments.
     pub fn resolve(&self, aff: &Aff) -> Aff {
         if self.params.is_empty() {
@@ -25,75 +25,75 @@ impl Place {
         within_limit(aff.substitute(&|var| lookup(&self.params, var)))
     }
 
-    /// This place, where `test` also came out as `outcome`.
-    pub fn given(&self, test: &Expr, outcome: bool) -> Place {
-        let mut place = self.clone();
-        place.known.push(implied(test, outcome).substitute(&|var| lookup(&self.params, var)));
-        place.data_decides |= as_cond(test).is_none();
-        place
+    /// This scope, where `test` also came out as `outcome`.
+    pub fn given(&self, test: &Expr, outcome: bool) -> IndexScope {
+        let mut scope = self.clone();
+        scope.known.push(implied(test, outcome).substitute(&|var| lookup(&self.params, var)));
+        scope.data_decides |= as_cond(test).is_none();
+        scope
     }
 }
 
 impl Context<'_> {
     /// Finishes a whole expression of a statement.
-    pub fn finish_root(&mut self, expr: &mut Expr, place: &Place) -> Res<()> {
+    pub fn finish_root(&mut self, expr: &mut Expr, scope: &IndexScope) -> Res<()> {
         if height(expr) > limits::EXPRESSION_DEPTH {
-            return Err(self.report(too_deep(self.reading)));
+            return Err(self.report(too_deep(self.statement.span)));
         }
-        self.finish(expr, place)
+        self.finish(expr, scope)
     }
 
-    pub fn finish(&mut self, expr: &mut Expr, place: &Place) -> Res<()> {
+    pub fn finish(&mut self, expr: &mut Expr, scope: &IndexScope) -> Res<()> {
         match &mut expr.kind {
-            ExprKind::Index(aff) => *aff = self.tidy(aff, place),
-            ExprKind::Holds(cond) => *expr = holds(self.tidy_cond(cond, place), expr.span),
+            ExprKind::Index(aff) => *aff = self.tidy(aff, scope),
+            ExprKind::Holds(cond) => *expr = holds(self.tidy_cond(cond, scope), expr.span),
             ExprKind::Load(access) => {
-                self.finish_access(access, false, place)?;
-                self.forward(expr, place);
+                self.finish_access(access, false, scope)?;
+                self.forward(expr, scope);
             }
             ExprKind::If(parts) => {
                 let [test, then, otherwise] = &mut **parts;
-                self.finish(test, place)?;
-                let then = self.finish(then, &place.given(test, true));
-                return self.finish(otherwise, &place.given(test, false)).and(then);
+                self.finish(test, scope)?;
+                let then = self.finish(then, &scope.given(test, true));
+                return self.finish(otherwise, &scope.given(test, false)).and(then);
             }
-            ExprKind::Reduce(reduction) => return self.finish_reduction(reduction, place),
-            ExprKind::Rule(rule) => return self.finish_rule(rule, place),
+            ExprKind::Reduce(reduction) => return self.finish_reduction(reduction, scope),
+            ExprKind::Rule(rule) => return self.finish_rule(rule, scope),
             _ => {
                 return self
-                    .each(expr.children_mut(), |context, child| context.finish(child, place))
+                    .each(expr.children_mut(), |context, child| context.finish(child, scope))
                     .map(drop);
             }
         }
         Ok(())
     }
 
-    fn finish_reduction(&mut self, reduction: &mut Reduction, place: &Place) -> Res<()> {
-        let mut place = place.clone();
+    fn finish_reduction(&mut self, reduction: &mut Reduction, scope: &IndexScope) -> Res<()> {
+        let mut scope = scope.clone();
         let (mut entering, mut outer) = (Vec::new(), Vec::new());
         for written in reduction.domain.vars() {
-            let binder = self.binders[&written].clone();
-            self.warn_of_lookalikes(&binder, &place);
+            let binder = self.body.binders[&written].clone();
+            self.warn_of_lookalikes(&binder, &scope);
             let var = if binder.taken { self.fresh_like(written) } else { written };
-            self.binders.entry(written).and_modify(|binder| binder.taken = true);
+            self.body.binders.entry(written).and_modify(|binder| binder.taken = true);
             if var != written {
-                place.renamed.push((written, var));
+                scope.renamed.push((written, var));
             }
             entering.push(Entering { declared: binder.declared, var, span: binder.span });
             outer = binder.outer;
         }
-        outer.iter_mut().for_each(|pair| pair.1 = lookup(&place.renamed, pair.1).unwrap_or(pair.1));
-        reduction.domain = self.enter(&mut place, &entering, Some(&outer))?;
+        outer.iter_mut().for_each(|pair| pair.1 = lookup(&scope.renamed, pair.1).unwrap_or(pair.1));
+        reduction.domain = self.enter(&mut scope, &entering, Some(&outer))?;
         reduction.origin = entering.iter().map(|index| index.var.into()).collect();
-        self.finish(&mut reduction.body, &place)
+        self.finish(&mut reduction.body, &scope)
     }
 
     /// In `f(i) := sum(j, …)` under `j < i`, the parameter looks like the bound but is not.
-    fn warn_of_lookalikes(&mut self, binder: &Binder, place: &Place) {
+    fn warn_of_lookalikes(&mut self, binder: &Binder, scope: &IndexScope) {
         for (index, value) in &binder.lookalikes {
             let actual = lookup(&binder.outer, *index).unwrap_or(*index);
-            let actual = lookup(&place.renamed, actual).unwrap_or(actual);
-            if value.as_ref().map(|value| place.resolve(&self.tidy(value, place)))
+            let actual = lookup(&scope.renamed, actual).unwrap_or(actual);
+            if value.as_ref().map(|value| scope.resolve(&self.tidy(value, scope)))
                 != Some(actual.into())
             {
                 let (name, index) = (self.name_of(binder.declared), self.name_of(*index));
@@ -109,14 +109,14 @@ impl Context<'_> {
     }
 
     /// Finishes the body, then makes parameters of the indices that it captures.
-    fn finish_rule(&mut self, rule: &mut RuleUse, place: &Place) -> Res<()> {
-        rule.args.iter_mut().for_each(|arg| *arg = self.tidy(arg, place));
-        let mut inner = place.clone();
+    fn finish_rule(&mut self, rule: &mut RuleUse, scope: &IndexScope) -> Res<()> {
+        rule.args.iter_mut().for_each(|arg| *arg = self.tidy(arg, scope));
+        let mut inner = scope.clone();
         inner.params = rule
             .params
             .iter()
             .copied()
-            .zip(rule.args.iter().map(|arg| place.resolve(arg)))
+            .zip(rule.args.iter().map(|arg| scope.resolve(arg)))
             .collect();
         self.finish(&mut rule.body, &inner)?;
         let mut mentioned = BTreeSet::new();
@@ -124,7 +124,7 @@ impl Context<'_> {
             mentioned.insert(var);
         });
         let mut captured: Vec<Var> =
-            place.loops.iter().map(|each| each.var).filter(|var| mentioned.contains(var)).collect();
+            scope.loops.iter().map(|each| each.var).filter(|var| mentioned.contains(var)).collect();
         // By name, so that every use of the rule has them in one order.
         captured.sort_by_key(|var| self.name_of(*var));
         let params: Vec<Var> = captured.iter().map(|var| self.fresh_like(*var)).collect();
@@ -138,21 +138,21 @@ impl Context<'_> {
     }
 
     /// `aff` in its final variables, without the cases that cannot arise here.
-    fn tidy(&self, aff: &Aff, place: &Place) -> Aff {
-        if place.renamed.is_empty() && aff.terms().iter().all(|term| matches!(term.0, Atom::Var(_)))
+    fn tidy(&self, aff: &Aff, scope: &IndexScope) -> Aff {
+        if scope.renamed.is_empty() && aff.terms().iter().all(|term| matches!(term.0, Atom::Var(_)))
         {
             return aff.clone();
         }
         aff.terms().iter().fold(Aff::from(aff.constant), |sum, (atom, coefficient)| {
             let value = match atom {
-                Atom::Var(var) => lookup(&place.renamed, *var).unwrap_or(*var).into(),
-                Atom::Floor(inner, divisor) => self.tidy(inner, place).div_floor(*divisor),
+                Atom::Var(var) => lookup(&scope.renamed, *var).unwrap_or(*var).into(),
+                Atom::Floor(inner, divisor) => self.tidy(inner, scope).div_floor(*divisor),
                 Atom::Product { small, count, by } => {
-                    let (small, by) = (self.tidy(small, place), self.tidy(by, place));
-                    let factor = place.resolve(&small);
-                    if self.proves_non_negative(place, &-factor.clone()) {
+                    let (small, by) = (self.tidy(small, scope), self.tidy(by, scope));
+                    let factor = scope.resolve(&small);
+                    if self.proves_non_negative(scope, &-factor.clone()) {
                         Aff::ZERO
-                    } else if self.proves_non_negative(place, &(factor - (count - 1))) {
+                    } else if self.proves_non_negative(scope, &(factor - (count - 1))) {
                         by * (count - 1)
                     } else {
                         Aff::product(small, *count, by)
@@ -163,12 +163,12 @@ impl Context<'_> {
         })
     }
 
-    fn tidy_cond(&self, cond: &Cond, place: &Place) -> Cond {
+    fn tidy_cond(&self, cond: &Cond, scope: &IndexScope) -> Cond {
         match cond {
-            Cond::NonNegative(aff) => Cond::non_negative(self.tidy(aff, place)),
-            Cond::Zero(aff) => Cond::zero(self.tidy(aff, place)),
-            Cond::And(parts) => Cond::all(parts.iter().map(|part| self.tidy_cond(part, place))),
-            Cond::Or(parts) => Cond::any(parts.iter().map(|part| self.tidy_cond(part, place))),
+            Cond::NonNegative(aff) => Cond::non_negative(self.tidy(aff, scope)),
+            Cond::Zero(aff) => Cond::zero(self.tidy(aff, scope)),
+            Cond::And(parts) => Cond::all(parts.iter().map(|part| self.tidy_cond(part, scope))),
+            Cond::Or(parts) => Cond::any(parts.iter().map(|part| self.tidy_cond(part, scope))),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Computing a simple `let` again in a reader with more indices, so that `let alpha = a * b;` does
-//! not tie a parallel statement to a sequential one.
+//! not make a parallel statement wait for a sequential one.
 
 use super::context::{Context, size};
-use super::ranges::Place;
+use super::ranges::IndexScope;
 use kernel_ir::{Access, ArrayId, Assignment, Expr, ExprKind, Var};
 
 /// A value with more operations is always stored.
@@ -27,14 +27,15 @@ impl Context<'_> {
             };
         });
         if pure && !formula.may_fault() && size(&formula) <= LARGEST_FORMULA {
-            self.temporaries
+            self.body
+                .temporaries
                 .entry(assignment.target.array)
                 .and_modify(|temporary| temporary.formula = Some(formula));
         }
     }
 
     fn formula_at(&self, access: &Access) -> Option<Expr> {
-        let temporary = self.temporaries.get(&access.array)?;
+        let temporary = self.body.temporaries.get(&access.array)?;
         let mut formula = temporary.formula.clone()?;
         let indices: Vec<Var> = temporary.fixed.iter().chain(&temporary.own).copied().collect();
         formula.bind(&indices, &access.point()?);
@@ -42,15 +43,18 @@ impl Context<'_> {
     }
 
     /// Replaces a load by the temporary's formula where the reader has more indices than it.
-    pub fn forward(&mut self, load: &mut Expr, place: &Place) {
+    pub fn forward(&mut self, load: &mut Expr, scope: &IndexScope) {
         let ExprKind::Load(access) = &load.kind else { return };
         // Inside a reduction, a value that changes with the statement's indices is worth keeping.
         let indices =
-            if access.subscripts.is_empty() { place.loops.len() } else { place.indices.len() };
+            if access.subscripts.is_empty() { scope.loops.len() } else { scope.indices.len() };
         if indices > access.subscripts.len()
             && let Some(formula) = self.formula_at(access)
         {
-            self.temporaries.entry(access.array).and_modify(|temporary| temporary.forwarded = true);
+            self.body
+                .temporaries
+                .entry(access.array)
+                .and_modify(|temporary| temporary.forwarded = true);
             self.spend(size(&formula));
             *load = formula;
         }
@@ -58,11 +62,13 @@ impl Context<'_> {
 
     /// Removes the temporaries that forwarding left without readers.
     pub fn drop_forwarded(&mut self) {
-        if self.failed || !self.temporaries.values().any(|temporary| temporary.forwarded) {
+        if self.messages.failed
+            || !self.body.temporaries.values().any(|temporary| temporary.forwarded)
+        {
             return;
         }
         let mut kept = vec![true; self.program.arrays.len()];
-        for (id, temporary) in &self.temporaries {
+        for (id, temporary) in &self.body.temporaries {
             kept[id.0] = temporary.formula.is_none();
         }
         let mut statements = std::mem::take(&mut self.program.statements);

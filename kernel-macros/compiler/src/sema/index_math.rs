@@ -76,7 +76,7 @@ impl Context<'_> {
             && aff.terms().iter().all(|(atom, coefficient)| {
                 *coefficient > 0
                     && match atom {
-                        Atom::Var(var) => self.sizes.contains(var),
+                        Atom::Var(var) => self.declared.sizes.contains(var),
                         Atom::Floor(inner, _) => self.is_plainly_non_negative(inner),
                         Atom::Product { by, .. } => self.is_plainly_non_negative(by),
                     }
@@ -131,12 +131,12 @@ impl Context<'_> {
     fn constant_of(&mut self, aff: &Aff) -> Option<i64> {
         aff.as_constant().or_else(|| {
             let constant = self.with_constant_params(aff).as_constant()?;
-            self.specialised = true;
+            self.expression.specialised = true;
             Some(constant)
         })
     }
 
     pub fn with_constant_params(&self, aff: &Aff) -> Aff {
-        aff.substitute(&|var| self.constant_params.get(&var).cloned())
+        aff.substitute(&|var| self.expression.constant_params.get(&var).cloned())
     }
 }

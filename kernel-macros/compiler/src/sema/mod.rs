@@ -23,6 +23,7 @@ mod ranges;
 mod reductions;
 mod shifts;
 mod signature;
+mod state;
 mod temporaries;
 #[cfg(test)]
 mod tests;
@@ -59,7 +60,7 @@ pub struct Analysis {
 /// generics has one, which is empty. One generic's choices are all types or all sizes.
 pub fn instances(kernel: &ast::Kernel) -> Result<Vec<Instance>, Vec<Diagnostic>> {
     let mut context = Context::new(kernel);
-    context.guarded(Context::instances).map_err(|_| context.diagnostics)
+    context.guarded(Context::instances).map_err(|_| context.messages.diagnostics)
 }
 
 /// Needs up to [`STACK_BYTES`](limits::STACK_BYTES) of stack. Limits come back as errors.
@@ -68,18 +69,18 @@ pub fn analyse(kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
     let mut round = 1;
     loop {
         let mut context = Context::new(kernel);
-        context.inferred = inferred;
+        context.inferred.kinds = inferred;
         if context.guarded(|context| context.signature(instance)).is_err() {
-            return Analysis { program: None, diagnostics: context.diagnostics };
+            return Analysis { program: None, diagnostics: context.messages.diagnostics };
         }
-        let finished = context.guarded(Context::body).is_ok();
-        if finished && context.inferred_more && round < TYPING_ROUNDS {
-            (inferred, round) = (context.inferred, round + 1);
+        let finished = context.guarded(Context::read_body).is_ok();
+        if finished && context.inferred.grew && round < TYPING_ROUNDS {
+            (inferred, round) = (context.inferred.kinds, round + 1);
             continue;
         }
-        let complete = finished && !context.failed && !kernel.damage.body;
+        let complete = finished && !context.messages.failed && !kernel.damage.body;
         let program = complete.then_some(context.program);
-        return Analysis { program, diagnostics: context.diagnostics };
+        return Analysis { program, diagnostics: context.messages.diagnostics };
     }
 }
 
@@ -116,12 +117,12 @@ impl Context<'_> {
     /// Runs a stage, reporting a limit that it meets at what it was reading.
     fn guarded<T>(&mut self, stage: impl FnOnce(&mut Self) -> context::Res<T>) -> context::Res<T> {
         Limit::catch(|| stage(self)).unwrap_or_else(|Limit(message)| {
-            self.reporting = context::Reporting::All;
-            self.fail(self.reading, message)
+            self.messages.reporting = state::Reporting::All;
+            self.fail(self.statement.span, message)
         })
     }
 
-    fn body(&mut self) -> context::Res<()> {
+    fn read_body(&mut self) -> context::Res<()> {
         self.declare_body();
         self.statements(&self.kernel.statements, &blocks::Frame::default());
         self.check_unused_rules();

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 /// What is known where an expression runs. Rule parameters appear only in `params`.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct IndexScope {
     /// The statement's own indices and those of its blocks.
     pub indices: Vec<Var>,
     /// Those of reductions included, outermost first.
@@ -21,7 +21,7 @@ pub struct Place {
     pub params: Vec<(Var, Aff)>,
     /// The variables that copies of reductions have in place of the first walk's.
     pub renamed: Vec<(Var, Var)>,
-    /// Whether data decides if this place is reached.
+    /// Whether data decides if the expression is reached.
     pub data_decides: bool,
     /// Whether an error further out leaves too little known to prove anything.
     pub broken: bool,
@@ -51,7 +51,7 @@ pub fn lookup<T: Clone>(pairs: &[(Var, T)], var: Var) -> Option<T> {
     pairs.iter().rev().find(|pair| pair.0 == var).map(|pair| pair.1.clone())
 }
 
-impl Place {
+impl IndexScope {
     pub fn cond(&self) -> Cond {
         Cond::all(self.known.iter().cloned())
     }
@@ -75,56 +75,62 @@ fn stated_limits(cond: &Cond, var: Var, hidden: &dyn Fn(Var) -> bool) -> Option<
 
 impl Context<'_> {
     /// Gives a statement or a block its indices.
-    pub fn enter_indices(&mut self, place: &mut Place, indices: &[Var], span: Span) -> Res<Domain> {
+    pub fn enter_indices(
+        &mut self,
+        scope: &mut IndexScope,
+        indices: &[Var],
+        span: Span,
+    ) -> Res<Domain> {
         let entering: Vec<Entering> =
             indices.iter().map(|var| Entering { declared: *var, var: *var, span }).collect();
-        let domain = self.enter(place, &entering, None)?;
-        place.indices.extend(indices);
+        let domain = self.enter(scope, &entering, None)?;
+        scope.indices.extend(indices);
         Ok(domain)
     }
 
     /// The loops for `entering`. A reduction also has the `outer` reductions, as (index, variable).
     pub fn enter(
         &mut self,
-        place: &mut Place,
+        scope: &mut IndexScope,
         entering: &[Entering],
         outer: Option<&[(Var, Var)]>,
     ) -> Res<Domain> {
         if let Some(last) =
-            entering.last().filter(|_| place.loops.len() + entering.len() > limits::INDICES)
+            entering.last().filter(|_| scope.loops.len() + entering.len() > limits::INDICES)
         {
             return self.fail(last.span, too_many_indices());
         }
-        if entering.iter().any(|index| self.domains.indices[&index.declared].broken) {
+        if entering.iter().any(|index| self.declared.domains.indices[&index.declared].broken) {
             return Err(Reported);
         }
         let mut visible: Vec<(Var, Var)> =
-            place.indices.iter().map(|index| (*index, *index)).collect();
+            scope.indices.iter().map(|index| (*index, *index)).collect();
         visible.extend(outer.unwrap_or_default());
         visible.extend(entering.iter().map(|index| (index.declared, index.var)));
-        let touching =
-            entering.iter().flat_map(|index| &self.domains.indices[&index.declared].constraints);
-        let mut applying: BTreeSet<usize> = touching.copied().collect();
+        let on_entering = entering
+            .iter()
+            .flat_map(|index| &self.declared.domains.indices[&index.declared].constraints);
+        let mut applying: BTreeSet<usize> = on_entering.copied().collect();
         self.spend(applying.len());
         applying.retain(|at| {
-            self.domains.constraints[*at]
+            self.declared.domains.constraints[*at]
                 .indices
                 .iter()
                 .all(|index| lookup(&visible, *index).is_some())
         });
-        let constraints = || applying.iter().map(|at| &self.domains.constraints[*at]);
+        let constraints = || applying.iter().map(|at| &self.declared.domains.constraints[*at]);
         let stated = Cond::all(constraints().map(|constraint| constraint.cond.clone()));
         let read: BTreeSet<Var> =
             constraints().flat_map(|constraint| constraint.reads.iter().copied()).collect();
 
         let mut reads = Vec::new();
         for read in read {
-            let indices = self.domains.reads[&read].indices.iter();
+            let indices = self.declared.domains.reads[&read].indices.iter();
             let point =
                 indices.filter_map(|index| lookup(&visible, *index)).map(Aff::from).collect();
             let var = if outer.is_some() { self.fresh_like(read) } else { read };
             let bound = BoundRead { read, point, var };
-            if !place.reads.contains(&bound) {
+            if !scope.reads.contains(&bound) {
                 visible.push((read, var));
                 reads.push(bound);
             }
@@ -143,32 +149,32 @@ impl Context<'_> {
             loops = self.loops(&cond, entering, &reads);
         }
         let loops = self.each(loops.into_iter().zip(entering), |context, (each, index)| {
-            each.ok_or_else(|| context.unbounded(index, &visible, place))
+            each.ok_or_else(|| context.unbounded(index, &visible, scope))
         })?;
 
         let is_read = |var: Var| reads.iter().any(|read| read.var == var);
         let (on_data, plain): (Vec<Cond>, Vec<Cond>) =
             cond.conjuncts().iter().cloned().partition(|part| part.any_var(is_read));
-        place.known.extend(plain);
-        place.loops.extend(loops.iter().cloned());
+        scope.known.extend(plain);
+        scope.loops.extend(loops.iter().cloned());
         let values = self.each(&reads, |context, read| {
-            context.read_value(read, place, entering, outer.is_some())
+            context.read_value(read, scope, entering, outer.is_some())
         })?;
-        place.known.extend(on_data);
-        place.data_decides |= !reads.is_empty();
-        place.reads.extend(reads);
+        scope.known.extend(on_data);
+        scope.data_decides |= !reads.is_empty();
+        scope.reads.extend(reads);
         Ok(Domain { loops, cond, reads: values })
     }
 
     fn read_value(
         &mut self,
         read: &BoundRead,
-        place: &Place,
+        scope: &IndexScope,
         entering: &[Entering],
         reduction: bool,
     ) -> Res<DataRead> {
         let super::constraints::Read { mut value, indices } =
-            self.domains.reads[&read.read].clone();
+            self.declared.domains.reads[&read.read].clone();
         if let Some(own) =
             entering.iter().find(|index| reduction && indices.contains(&index.declared))
         {
@@ -181,7 +187,7 @@ impl Context<'_> {
             return Err(self.report(error.note(value.span, "the data is read here")));
         }
         value.bind(&indices, &read.point);
-        self.finish(&mut value, place)?;
+        self.finish(&mut value, scope)?;
         self.program.vars.describe(read.var, self.read_text(&value));
         Ok(DataRead { var: read.var, value })
     }
@@ -237,8 +243,8 @@ impl Context<'_> {
         let mut reached: BTreeSet<Var> = open.iter().copied().collect();
         let (mut pending, mut linked) = (open.to_vec(), BTreeSet::new());
         while let Some(index) = pending.pop() {
-            for at in &self.domains.indices[&index].constraints {
-                let constraint = &self.domains.constraints[*at];
+            for at in &self.declared.domains.indices[&index].constraints {
+                let constraint = &self.declared.domains.constraints[*at];
                 if constraint.reads.is_empty() && linked.insert(*at) {
                     let absent = constraint
                         .indices
@@ -249,7 +255,8 @@ impl Context<'_> {
             }
         }
         self.spend(linked.len());
-        let linked = linked.into_iter().map(|at| self.domains.constraints[at].cond.clone());
+        let linked =
+            linked.into_iter().map(|at| self.declared.domains.constraints[at].cond.clone());
         let hidden = |var: Var| reached.contains(&var) && !open.contains(&var);
         let implied = self.solver().project(&Cond::all(linked), &hidden);
         // What it says of sizes alone would let an empty range elsewhere empty this one.
@@ -260,18 +267,25 @@ impl Context<'_> {
         Cond::all(bounds.cloned())
     }
 
-    fn unbounded(&mut self, index: &Entering, visible: &[(Var, Var)], place: &Place) -> Reported {
-        let declared = &self.domains.indices[&index.declared];
-        let constraints = || declared.constraints.iter().map(|at| &self.domains.constraints[*at]);
-        let linked_to_broken =
-            constraints().flat_map(|c| &c.indices).any(|other| self.domains.indices[other].broken);
-        if self.facts_lost || place.broken || linked_to_broken {
+    fn unbounded(
+        &mut self,
+        index: &Entering,
+        visible: &[(Var, Var)],
+        scope: &IndexScope,
+    ) -> Reported {
+        let declared = &self.declared.domains.indices[&index.declared];
+        let constraints =
+            || declared.constraints.iter().map(|at| &self.declared.domains.constraints[*at]);
+        let linked_to_broken = constraints()
+            .flat_map(|c| &c.indices)
+            .any(|other| self.declared.domains.indices[other].broken);
+        if self.declared.facts_lost || scope.broken || linked_to_broken {
             return Reported;
         }
         let name = self.name_of(index.var);
         let reads = constraints().flat_map(|constraint| &constraint.reads);
         let needed = reads
-            .flat_map(|read| &self.domains.reads[read].indices)
+            .flat_map(|read| &self.declared.domains.reads[read].indices)
             .find(|other| **other != index.declared);
         let error = match needed {
             Some(other) => {

@@ -1,6 +1,7 @@
 //! Reductions, up to the point where their ranges can be known.
 
-use super::context::{Context, Global, Res};
+use super::context::{Context, Res};
+use super::state::Global;
 use super::values::{Item, Kind, Value, op};
 use crate::limits;
 use crate::syntax::ast::{self, ExprKind as Ast, Name};
@@ -84,7 +85,7 @@ impl Context<'_> {
             let least = if ranked { "exactly" } else { "at least" };
             return self.fail(span, format!("`{}` runs over {least} one index", name.text));
         }
-        if self.bound.len() + indices.len() > limits::INDICES {
+        if self.expression.bound.len() + indices.len() > limits::INDICES {
             return self.fail(span, super::ranges::too_many_indices());
         }
         if let Some(at) = (1..indices.len())
@@ -94,25 +95,32 @@ impl Context<'_> {
                 .fail(indices[at].1.span, format!("`{}` is listed twice", indices[at].1.text));
         }
         // A bound is read before its reduction starts, so the index that it depends on goes outside.
-        let nested = indices.iter().any(|(index, _)| self.domains.is_read_at(*index));
+        let nested = indices.iter().any(|(index, _)| self.declared.domains.is_read_at(*index));
         if nested {
-            indices.sort_by_key(|(index, _)| (self.domains.has_data_bound(*index), *index));
+            indices
+                .sort_by_key(|(index, _)| (self.declared.domains.has_data_bound(*index), *index));
         }
-        let (outer, names) = (self.bound.len(), self.lexical.values.len());
+        let (outer, names) = (self.expression.bound.len(), self.expression.lexical.values.len());
         let mut vars = Vec::new();
         for (declared, name) in indices {
             let var = self.fresh_like(declared);
-            let outer = self.bound[..if nested { self.bound.len() } else { outer }].to_vec();
+            let outer = self.expression.bound
+                [..if nested { self.expression.bound.len() } else { outer }]
+                .to_vec();
             let lookalikes = self.lookalikes(declared);
-            self.binders
+            self.body
+                .binders
                 .insert(var, Binder { declared, span: name.span, outer, lookalikes, taken: false });
-            self.bound.push((declared, var));
-            self.lexical.values.push((name.text, Item::One(Value::index(var, name.span))));
+            self.expression.bound.push((declared, var));
+            self.expression
+                .lexical
+                .values
+                .push((name.text, Item::One(Value::index(var, name.span))));
             vars.push(var);
         }
         let term = self.value(body);
-        self.bound.truncate(outer);
-        self.lexical.values.truncate(names);
+        self.expression.bound.truncate(outer);
+        self.expression.lexical.values.truncate(names);
         let Value { mut expr, weak, .. } = self.term(operation, name, term?)?;
         if ranked {
             let ty = Type::Ranked(expr.ty.scalar());
@@ -132,13 +140,19 @@ impl Context<'_> {
     }
 
     fn lookalikes(&mut self, index: Var) -> Vec<(Var, Option<Aff>)> {
-        let constraints = self.domains.indices[&index].constraints.iter();
-        let others: BTreeSet<Var> =
-            constraints.flat_map(|at| &self.domains.constraints[*at].indices).copied().collect();
+        let constraints = self.declared.domains.indices[&index].constraints.iter();
+        let others: BTreeSet<Var> = constraints
+            .flat_map(|at| &self.declared.domains.constraints[*at].indices)
+            .copied()
+            .collect();
         self.spend(others.len());
         let lookalike = |other: Var| match self.lexical_value(self.name_of(other))? {
             Item::One(value)
-                if self.bound.iter().any(|pair| value.as_aff() == Some(pair.1.into())) =>
+                if self
+                    .expression
+                    .bound
+                    .iter()
+                    .any(|pair| value.as_aff() == Some(pair.1.into())) =>
             {
                 None
             }

@@ -1,6 +1,7 @@
 //! Instance lists, arguments and sizes.
 
-use super::context::{Context, Global, Reported, Res, count};
+use super::context::{Context, Reported, Res, count};
+use super::state::Global;
 use super::{Choice, Instance};
 use crate::limits;
 use crate::syntax::ast::{self, ExprKind, Layout, Mode, Parameter};
@@ -86,7 +87,7 @@ impl<'k> Context<'k> {
                 arrays.push(parameter);
             }
         }
-        let passed = self.sizes.clone();
+        let passed = self.declared.sizes.clone();
         for extent in arrays.iter().flat_map(|array| array.shape.iter().flatten()) {
             self.declare_sizes(extent);
         }
@@ -140,7 +141,7 @@ impl<'k> Context<'k> {
         let size = self.program.vars.fresh(&name.text);
         self.declare(name, Global::Size(size))?;
         self.program.sizes.push(size);
-        self.sizes.insert(size);
+        self.declared.sizes.insert(size);
         Ok(size)
     }
 
@@ -162,7 +163,7 @@ impl<'k> Context<'k> {
         let arrays = self.program.arrays.iter().map(|array| array.ty);
         let types = arrays.chain(self.program.scalars.iter().map(|scalar| scalar.ty));
         let widest = types.map(|ty| ty.scalar().real()).filter(|real| real.is_float()).max();
-        self.precision =
+        self.declared.precision =
             if widest.is_some_and(|real| real != Scalar::F64) { Scalar::F32 } else { Scalar::F64 };
     }
 
@@ -240,7 +241,7 @@ impl<'k> Context<'k> {
             }
             let message = format!("the size `{name}` cannot be read off the shape of any input");
             context.fail_with::<()>(
-                context.globals[&name].1,
+                context.declared.globals[&name].1,
                 message,
                 format!("pass it: `{name}: usize`"),
             )
@@ -255,7 +256,7 @@ impl<'k> Context<'k> {
             let _ = self.declare(&rule.name, Global::Rule(rule));
         }
         for function in
-            self.functions.clone().into_values().filter(|function| function.body.is_none())
+            self.declared.functions.clone().into_values().filter(|function| function.body.is_none())
         {
             let types = function.params.iter().filter_map(|param| param.1.as_ref());
             if let Ok(mut params) = self.each(types.chain(&function.result), Self::element_type)

@@ -2,8 +2,9 @@
 
 use super::blocks::Frame;
 use super::calls::is_index_or_literal;
-use super::context::{Context, Local, Reported, Res};
+use super::context::{Context, Reported, Res};
 use super::ranges::BoundRead;
+use super::state::Local;
 use super::values::{Kind, Value};
 use crate::syntax::ast::{self, Binding};
 use kernel_ir::{
@@ -44,7 +45,7 @@ impl Temporary {
 impl Context<'_> {
     /// The subscripts of a temporary that the user does not write.
     pub fn implicit_point(&mut self, array: ArrayId) -> Vec<Var> {
-        let Some(temporary) = self.temporaries.get(&array) else { return Vec::new() };
+        let Some(temporary) = self.body.temporaries.get(&array) else { return Vec::new() };
         let (mut point, own) = (temporary.fixed.clone(), temporary.own.clone());
         point.extend(own.into_iter().map(|index| self.index(index)));
         point
@@ -54,7 +55,7 @@ impl Context<'_> {
         let locals = self.define(each, frame);
         for (at, binding) in each.bindings.iter().enumerate().filter(|(_, b)| b.name.text != "_") {
             let local = locals.as_ref().map_or(Local::Broken, |locals| locals[at].clone());
-            self.locals.entry(binding.name.text.clone()).or_default().push(local);
+            self.body.locals.entry(binding.name.text.clone()).or_default().push(local);
         }
         locals.map(drop)
     }
@@ -95,7 +96,8 @@ impl Context<'_> {
         let (inner, domain) = self.extended(frame, &own)?;
         let (mut locals, mut assignments) = (Vec::new(), Vec::new());
         for ((binding, point), value) in each.bindings.iter().zip(points?).zip(values) {
-            let settled = point.is_empty() && !self.assigned.contains(binding.name.text.as_str());
+            let settled =
+                point.is_empty() && !self.declared.assigned.contains(binding.name.text.as_str());
             if binding.name.text == "_" {
                 locals.push(Local::Broken);
             } else if settled
@@ -112,7 +114,7 @@ impl Context<'_> {
             }
         }
         if !assignments.is_empty() {
-            self.program.statements.push(inner.statement(assignments, self.reading));
+            self.program.statements.push(inner.statement(assignments, self.statement.span));
         }
         Ok(locals)
     }
@@ -152,13 +154,14 @@ impl Context<'_> {
                 help,
             );
         }
-        let open = value.weak.then(|| self.inferred.get(&span).copied().unwrap_or(value.kind()));
+        let open =
+            value.weak.then(|| self.inferred.kinds.get(&span).copied().unwrap_or(value.kind()));
         let mut value = match open {
             Some(kind) if kind != value.kind() => self.convert(value, kind.ty)?,
             _ => self.settle(value)?,
         };
-        self.finish_root(&mut value, &frame.place)?;
-        self.each(&mut subscripts, |context, subscript| context.finish(subscript, &frame.place))?;
+        self.finish_root(&mut value, &frame.scope)?;
+        self.each(&mut subscripts, |context, subscript| context.finish(subscript, &frame.scope))?;
         let explicit = subscripts
             .into_iter()
             .map(|subscript| Value::strong(subscript).as_aff().ok_or(Reported));
@@ -191,7 +194,7 @@ impl Context<'_> {
         let point: Vec<Aff> =
             fixed.iter().chain(&implicit).copied().map(Aff::from).chain(explicit).collect();
         let reads = frame
-            .place
+            .scope
             .reads
             .iter()
             .filter(|read| own.reads.iter().any(|mine| mine.var == read.var))
@@ -213,7 +216,7 @@ impl Context<'_> {
             accumulated_over: BTreeSet::new(),
             found_short: false,
         };
-        self.temporaries.insert(target.array, temporary);
+        self.body.temporaries.insert(target.array, temporary);
         Ok(Assignment { target, value, atomic: None })
     }
 
@@ -249,14 +252,14 @@ impl Context<'_> {
     fn extent(&mut self, value: &Aff, domain: &Domain) -> Bound {
         if let Some(each) = domain.loops.iter().find(|each| Some(each.var) == value.as_var()) {
             let mut in_sizes = true;
-            each.end.each_var(&mut |var| in_sizes &= self.sizes.contains(&var));
+            each.end.each_var(&mut |var| in_sizes &= self.declared.sizes.contains(&var));
             if in_sizes {
                 return each.end.clone();
             }
         }
         let axis = self.program.vars.fresh("axis");
         let set = domain.cond.clone() & Cond::equal(axis, value) & Cond::at_most(0, axis);
-        let hidden = |var: Var| var != axis && !self.sizes.contains(&var);
+        let hidden = |var: Var| var != axis && !self.declared.sizes.contains(&var);
         self.solver()
             .limits(&set, axis, &hidden, &Cond::TRUE)
             .map_or(Bound::Min(Vec::new()), |limits| limits.1)
@@ -264,16 +267,17 @@ impl Context<'_> {
 
     /// Lets a literal-initialised temporary take the type of what is assigned to it.
     pub fn infer_from(&mut self, array: ArrayId, value: &Value) {
-        let Some(open) = self.temporaries.get(&array).and_then(|temporary| temporary.open) else {
+        let Some(open) = self.body.temporaries.get(&array).and_then(|temporary| temporary.open)
+        else {
             return;
         };
         let span = self.program.array(array).span;
-        let so_far = self.inferred.get(&span).copied().unwrap_or(open);
+        let so_far = self.inferred.kinds.get(&span).copied().unwrap_or(open);
         if let Some(wider) =
             so_far.join(value.kind()).map(Kind::arithmetic).filter(|wider| *wider != so_far)
         {
-            self.inferred.insert(span, wider);
-            self.inferred_more = true;
+            self.inferred.kinds.insert(span, wider);
+            self.inferred.grew = true;
         }
     }
 }

@@ -336,7 +336,7 @@ impl Context<'_> {
         }
         if weak && is_inexact(from.scalar()) {
             let precision = match scalar {
-                Scalar::Bool => self.precision,
+                Scalar::Bool => self.declared.precision,
                 _ if scalar.is_integer() => Scalar::F64,
                 _ => scalar,
             };
@@ -369,7 +369,7 @@ impl Context<'_> {
         let ty = with_scalar(expr.ty, scalar);
         match &mut expr.kind {
             ExprKind::Literal(Literal::Float(number)) if scalar == Scalar::F32 => {
-                let exact = self.singles.get(&number.abs().to_bits());
+                let exact = self.body.singles.get(&number.abs().to_bits());
                 let single = exact.map_or(*number as f32, |single| single.copysign(*number as f32));
                 if single.is_infinite() && number.is_finite() {
                     let message = "this number is too large for `f32`, the type that it takes here";

@@ -1,6 +1,6 @@
 //! Runs prepared statements one instance at a time.
 
-use super::prepare::{Coordinate, Gate, Index, Instruction, Nest, Place, Rule, Term};
+use super::prepare::{ArrayElement, Coordinate, Gate, Index, Instruction, Nest, Rule, Term};
 use super::table::Table;
 use super::{Fault, Value, apply, combine, identity, update};
 use crate::{ArrayId, Cond, DataRead, Loop, ReduceOp, Scalar, Type};
@@ -131,15 +131,16 @@ impl Machine<'_> {
         }
         let base = self.stack.len();
         let mut results = Vec::with_capacity(statement.stores.len());
-        for (place, _, term) in &statement.stores {
+        for (element, _, term) in &statement.stores {
             let value = self.value(term);
             let start = self.stack.len();
-            results.push((value, self.locate(place), start..self.stack.len()));
+            results.push((value, self.locate(element), start..self.stack.len()));
         }
-        for ((place, atomic, _), (mut value, found, point)) in statement.stores.iter().zip(results)
+        for ((element, atomic, _), (mut value, found, point)) in
+            statement.stores.iter().zip(results)
         {
             let Some(offset) = found else { continue };
-            let (memory, point) = (&mut self.arrays[place.array.0], &self.stack[point]);
+            let (memory, point) = (&mut self.arrays[element.array.0], &self.stack[point]);
             if let Some((op, ty)) = *atomic {
                 self.flops += op.flops(ty);
                 value = update(op, &memory.load(offset, point), value, ty, memory.ty);
@@ -154,10 +155,10 @@ impl Machine<'_> {
             Term::Constant(value) => value.clone(),
             Term::Index(index) => Value::Signed(self.index(index)),
             Term::Holds(cond) => Value::Bool(self.holds(cond)),
-            Term::Load(place) => {
+            Term::Load(element) => {
                 let base = self.stack.len();
-                let found = self.locate(place);
-                let memory = &mut self.arrays[place.array.0];
+                let found = self.locate(element);
+                let memory = &mut self.arrays[element.array.0];
                 let value = match found {
                     Some(offset) => memory.load(offset, &self.stack[base..]),
                     None => Value::zero(memory.ty),
@@ -253,12 +254,12 @@ impl Machine<'_> {
     }
 
     /// An argument's row-major offset, or `None` after a fault. A temporary's point is pushed.
-    fn locate(&mut self, place: &Place) -> Option<usize> {
-        let array = place.array;
+    fn locate(&mut self, element: &ArrayElement) -> Option<usize> {
+        let array = element.array;
         let temporary = matches!(self.arrays[array.0].contents, Contents::Temporary(_));
         let (mut offset, mut inside, mut axis) = (0, true, 0);
-        while axis < place.coordinates.len() {
-            let (at, checked) = match &place.coordinates[axis] {
+        while axis < element.coordinates.len() {
+            let (at, checked) = match &element.coordinates[axis] {
                 Coordinate::Proved(index) => (self.index(index), false),
                 Coordinate::Checked { term, .. } => (self.value(term).to_i128() as i64, true),
             };
@@ -269,7 +270,10 @@ impl Machine<'_> {
                 self.fault.get_or_insert(fault(array));
                 inside = false;
                 self.overran |= self.reads_bounds
-                    && matches!(place.coordinates[axis], Coordinate::Checked { loads: false, .. })
+                    && matches!(
+                        element.coordinates[axis],
+                        Coordinate::Checked { loads: false, .. }
+                    )
                     && (at < -DataRead::OVERRUN || at - DataRead::OVERRUN >= extent);
             } else if temporary {
                 self.stack.push(at);

@@ -12,7 +12,7 @@ pub enum Term<'p> {
     Constant(Value),
     Index(Index<'p>),
     Holds(&'p Cond),
-    Load(Place<'p>),
+    Load(ArrayElement<'p>),
     /// With its result's type, and the floating-point operations that it counts as.
     Op(Op, Box<[Term<'p>]>, Type, u64),
     If(Box<[Term<'p>; 3]>),
@@ -28,7 +28,7 @@ pub enum Index<'p> {
     General(&'p Aff),
 }
 
-pub struct Place<'p> {
+pub struct ArrayElement<'p> {
     pub array: ArrayId,
     pub coordinates: Box<[Coordinate<'p>]>,
 }
@@ -62,7 +62,7 @@ pub struct Instruction<'p> {
     pub blocks: &'p [u32],
     pub nest: Nest<'p>,
     pub guards: Vec<Term<'p>>,
-    pub stores: Vec<(Place<'p>, Option<Update>, Term<'p>)>,
+    pub stores: Vec<(ArrayElement<'p>, Option<Update>, Term<'p>)>,
 }
 
 /// An atomic operation, and the type that it is computed in.
@@ -88,7 +88,7 @@ impl<'p> Preparer<'p> {
             stores: assignments
                 .map(|each| {
                     let update = each.atomic.map(|op| (op, each.value.ty));
-                    (self.place(&each.target), update, self.term(&each.value))
+                    (self.element(&each.target), update, self.term(&each.value))
                 })
                 .collect(),
             guards: statement.work.guards.iter().map(|guard| self.term(guard)).collect(),
@@ -103,7 +103,7 @@ impl<'p> Preparer<'p> {
             ExprKind::Scalar(position) => Term::Constant(self.scalars[*position].clone()),
             ExprKind::Index(aff) => Term::Index(index(aff)),
             ExprKind::Holds(cond) => Term::Holds(cond),
-            ExprKind::Load(access) => Term::Load(self.place(access)),
+            ExprKind::Load(access) => Term::Load(self.element(access)),
             ExprKind::Op(op, operands) => {
                 if let Op::Foreign(function) = op {
                     self.foreign = Some(*function as usize);
@@ -126,14 +126,14 @@ impl<'p> Preparer<'p> {
         }
     }
 
-    fn place(&mut self, access: &'p Access) -> Place<'p> {
+    fn element(&mut self, access: &'p Access) -> ArrayElement<'p> {
         let coordinates = access.subscripts.iter().map(|subscript| match subscript {
             Subscript::Proved(aff) => Coordinate::Proved(index(aff)),
             Subscript::Checked(expr) => {
                 Coordinate::Checked { term: self.term(expr), loads: expr.loads() }
             }
         });
-        Place { array: access.array, coordinates: coordinates.collect() }
+        ArrayElement { array: access.array, coordinates: coordinates.collect() }
     }
 
     fn rule(&mut self, rule: &'p RuleUse, ty: Type) -> usize {
