@@ -4,6 +4,8 @@
 
 tools="$PWD/.tools"
 export PATH="$tools/ispc/bin:$tools/python/bin:$PATH"
+export KERNEL_TEST_OLD_GCC="$tools/gcc8/bin/x86_64-conda-linux-gnu-gcc"
+export KERNEL_TEST_OLD_NVRTC="$tools/nvrtc11/nvidia/cuda_nvrtc/lib"
 export LD_LIBRARY_PATH="$tools/nvrtc/nvidia/cu13/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 # Only the random tests load it, each time in a process of its own, so no other test sees its device.
 export KERNEL_TEST_INTEL_OPENCL="$tools/intel/lib/libintelocl.so"
@@ -55,4 +57,13 @@ fi
 if [ ! -e "$KERNEL_TEST_INTEL_OPENCL" ]; then
     "$tools/python/bin/pip" install --quiet --no-compile --prefix "$tools/intel" \
         'intel-opencl-rt==2026.*' 'intel-cmplr-lib-rt==2026.*'
+fi
+
+if [ ! -e "$KERNEL_TEST_OLD_NVRTC/libnvrtc.so.11.2" ]; then
+    "$tools/python/bin/pip" install --quiet --upgrade --target "$tools/nvrtc11" nvidia-cuda-nvrtc-cu11
+fi
+
+if [ ! -x "$KERNEL_TEST_OLD_GCC" ]; then
+    command -v micromamba >/dev/null || fail "install micromamba, to fetch GCC 8.5 with"
+    micromamba create --quiet --yes --prefix "$tools/gcc8" --channel conda-forge gcc_impl_linux-64=8.5
 fi

@@ -6,12 +6,16 @@
 use sha2::{Digest, Sha256};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
 use tempfile::{NamedTempFile, TempDir};
 
 /// Starts every entry, and holds the version of their format.
 const HEADER: &[u8] = b"kernel-runtime cache 1\n";
+
+/// Starts the name of each folder that is built in.
+const WORKSPACE: &str = "kernel-runtime-build-";
 
 /// What a killed process left is removed at this age.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
@@ -34,7 +38,7 @@ impl Key {
         &self.0
     }
 
-    /// Ties the contents to this key, so that a renamed entry is a miss too.
+    /// Binds the contents to this key, so that a renamed entry is a miss too.
     fn seal(&self, contents: &[u8]) -> Vec<u8> {
         [HEADER, &Sha256::new().chain_update(&self.0).chain_update(contents).finalize()].concat()
     }
@@ -68,33 +72,38 @@ impl Cache {
             file.persist(folder.join(&key.0))?;
             Ok(())
         };
-        if write().is_ok() {
-            self.remove_abandoned();
-        }
-    }
-
-    /// A private folder to build in. The system's is the second choice, since it may forbid
-    /// loading code.
-    pub fn workspace(&self) -> io::Result<TempDir> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let inside = self.0.as_ref().and_then(|folder| builder.tempdir_in(folder).ok());
-        inside.map_or_else(|| builder.tempdir(), Ok)
-    }
-
-    fn remove_abandoned(&self) {
-        static ONCE: std::sync::Once = std::sync::Once::new();
-        ONCE.call_once(|| {
-            let entries = self.0.iter().flat_map(fs::read_dir).flatten().flatten();
-            for entry in entries.filter(|e| e.file_name().as_encoded_bytes().starts_with(b".tmp")) {
-                let modified = entry.metadata().and_then(|metadata| metadata.modified());
-                if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
-                    let path = entry.path();
-                    fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).ok();
-                }
-            }
+        static SWEPT: Once = Once::new();
+        SWEPT.call_once(|| {
+            remove_abandoned(folder, &[".tmp", WORKSPACE]);
+            remove_abandoned(&std::env::temp_dir(), &[WORKSPACE]);
         });
+        write().ok();
+    }
+
+    /// Private folders to build in, made as they are asked for. The system's comes first, since
+    /// the cache is often on a network.
+    pub fn workspaces(&self) -> impl Iterator<Item = io::Result<TempDir>> {
+        [std::env::temp_dir()].into_iter().chain(self.0.clone()).map(|parent| {
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            builder.prefix(WORKSPACE).tempdir_in(parent)
+        })
+    }
+}
+
+fn remove_abandoned(folder: &Path, prefixes: &[&str]) {
+    let is_old = |metadata: &Metadata| {
+        metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED))
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+            && entry.metadata().is_ok_and(|metadata| is_private(&metadata) && is_old(&metadata))
+        {
+            let path = entry.path();
+            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).ok();
+        }
     }
 }
 

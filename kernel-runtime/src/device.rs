@@ -31,7 +31,7 @@ pub(crate) struct Description {
     pub locator: Locator,
     pub name: String,
     pub platform: String,
-    /// Of the driver.
+    /// Of the driver; on the host, the CPU's model and the C library.
     pub version: String,
     pub is_gpu: bool,
     pub limits: Limits,
@@ -62,12 +62,11 @@ static CUDA: LazyLock<Found> = LazyLock::new(|| {
 });
 
 fn this_cpu(locator: Locator, name: &str) -> Vec<Device> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     vec![Device::new(Description {
         locator,
         name: name.to_owned(),
         platform: std::env::consts::ARCH.to_owned(),
-        version: format!("{cores} cores"),
+        version: host::identity().unwrap_or_default().to_owned(),
         is_gpu: false,
         limits: host::limits(),
     })]
@@ -154,6 +153,11 @@ impl Device {
     /// Whether it is a GPU.
     pub fn is_gpu(&self) -> bool {
         self.0.is_gpu
+    }
+
+    /// Whether it can run kernels that use `f64` or `c64`.
+    pub fn has_f64(&self) -> bool {
+        self.0.limits.has.f64
     }
 
     /// How it is driven.

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 const COMPILER: &str = r#"
 case "$*" in *-shared*)
     echo >> "$(dirname "$0")/builds"
+    ls -A "$KERNEL_CACHE_DIR/kernel-runtime" > "$(dirname "$0")/seen" 2> /dev/null
     [ "$TEST_ROLE" = killed ] && kill -9 $PPID && exit 1
 esac
 exec cc "$@"
@@ -20,11 +21,15 @@ impl Bench {
     fn new() -> Option<Bench> {
         if role().is_some() {
             assert_works(&Queue::host().unwrap()).unwrap();
+            // On a network, a file that is removed while it is mapped lingers as `.nfs…`.
+            let mapped = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+            assert!(!mapped.contains(&std::env::var("KERNEL_CACHE_DIR").unwrap()), "{mapped}");
             return None;
         }
         let bench = Bench(tempfile::tempdir().unwrap());
         fs::write(bench.path("cc.sh"), COMPILER).unwrap();
         fs::write(bench.path("builds"), "").unwrap();
+        fs::create_dir(bench.path("tmp")).unwrap();
         Some(bench)
     }
 
@@ -35,14 +40,26 @@ impl Bench {
     fn command(&self, role: &str, options: &str) -> Command {
         let (cache, cc) =
             (self.path("cache"), format!("sh {} {options}", self.path("cc.sh").display()));
-        child(role, &[("KERNEL_CACHE_DIR", cache.as_ref()), ("CC", cc.as_ref())])
+        let mut command = child(role, &[("KERNEL_CACHE_DIR", cache.as_ref()), ("CC", cc.as_ref())]);
+        command.env("TMPDIR", self.path("tmp"));
+        command
     }
 
     /// How many builds a launch with this compiler takes.
     fn builds_with(&self, options: &str) -> usize {
+        self.builds_of(self.command("launch", options))
+    }
+
+    /// The same, with mounts of its own that `setup` makes.
+    #[cfg(target_os = "linux")]
+    fn builds_after(&self, setup: &str) -> usize {
+        self.builds_of(after("unshare --map-root-user --mount", setup, self.command("launch", "")))
+    }
+
+    fn builds_of(&self, mut command: Command) -> usize {
         let count = || fs::read(self.path("builds")).unwrap().len();
         let before = count();
-        assert_passed(self.command("launch", options).output().unwrap());
+        assert_passed(command.output().unwrap());
         count() - before
     }
 
@@ -124,4 +141,65 @@ fn what_others_could_have_written_is_not_loaded() {
     assert_eq!([bench.builds(), bench.builds()], [1, 0]);
     fs::set_permissions(bench.folder(), Permissions::from_mode(0o777)).unwrap();
     assert_eq!([bench.builds(), bench.builds()], [1, 1]);
+}
+
+#[test]
+fn a_warm_cache_needs_no_compiler_and_a_new_version_builds_again() {
+    let Some(bench) = Bench::new() else { return };
+    let install = |script: &str| fs::write(bench.path("cc.sh"), script).unwrap();
+    let version = |major| COMPILER.replace("exec cc", &format!("exec cc -DVERSION={major}"));
+    assert_eq!(bench.builds(), 1);
+    fs::remove_file(bench.path("cc.sh")).unwrap();
+    assert_eq!(bench.builds(), 0);
+    // This one has no headers.
+    install(&version("1 -nostdinc"));
+    assert_eq!(bench.builds(), 1);
+    install(&version("2"));
+    assert_eq!([bench.builds(), bench.builds()], [1, 0]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn full_and_noexec_folders_cost_at_most_a_rebuild() {
+    let Some(bench) = Bench::new() else { return };
+    fs::create_dir(bench.path("cache")).unwrap();
+    let mount = |options: &str, at: &str| format!("mount -t tmpfs -o {options} none \"${at}\"");
+    let (cache, temporary) = ("KERNEL_CACHE_DIR", "TMPDIR");
+    assert_eq!(
+        bench.builds_after(&[mount("noexec", cache), mount("noexec", temporary)].join(";")),
+        1
+    );
+    assert_eq!(bench.builds_after(&mount("size=4k", cache)), 1);
+    // The source fits, and what the compiler makes of it does not.
+    assert_eq!([bench.builds_after(&mount("size=8k", temporary)), bench.builds()], [2, 0]);
+}
+
+#[test]
+fn nothing_is_built_in_the_cache_and_what_a_killed_process_left_goes() {
+    let Some(bench) = Bench::new() else { return };
+    bench.command("killed", "").output().unwrap();
+    assert_eq!(fs::read_to_string(bench.path("seen")).unwrap(), "");
+    fs::write(bench.folder().join(".tmpABCDEF"), "half an entry").unwrap();
+    fs::write(bench.path("tmp/the user's"), "").unwrap();
+    let list = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap());
+    let litter = Vec::from_iter(list(bench.folder()).chain(list(bench.path("tmp"))));
+    assert_eq!(litter.len(), 3);
+    for entry in litter {
+        fs::File::open(entry.path()).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    bench.builds();
+    assert!(bench.entry().is_file());
+    assert_eq!(Vec::from_iter(list(bench.path("tmp")).map(|e| e.file_name())), ["the user's"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_model_of_cpu_has_its_own_entry() {
+    let Some(bench) = Bench::new() else { return };
+    let builds_on = |cpuinfo: &str| {
+        fs::write(bench.path("cpuinfo"), cpuinfo).unwrap();
+        bench.builds_after("mount --bind \"$TMPDIR/../cpuinfo\" /proc/cpuinfo")
+    };
+    let (one, other) = ("model name : One\n\n", "model name : Other\n\n");
+    assert_eq!([builds_on(one), builds_on(other), builds_on(&one.repeat(64))], [1, 1, 0]);
 }

@@ -3,11 +3,17 @@
 mod arrays;
 #[cfg(unix)]
 mod cache;
+#[cfg(target_os = "linux")]
+mod compilers;
 mod devices;
 mod faults;
 mod interop;
 mod launch_errors;
 mod memory;
+#[cfg(all(target_os = "linux", feature = "cuda"))]
+mod nvrtc;
+#[cfg(target_os = "linux")]
+mod stacks;
 mod threads;
 mod tuning;
 
@@ -93,6 +99,28 @@ fn child(role: &str, environment: &[(&str, &OsStr)]) -> Command {
     command.env_remove("KERNEL_DEVICE").env_remove("KERNEL_SCHEDULES");
     command.envs(environment.iter().copied()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// The same command, run after `setup` by a shell that `wrapper` starts.
+#[cfg(unix)]
+fn after(wrapper: &str, setup: &str, inner: Command) -> Command {
+    let mut words = wrapper.split_whitespace().chain(["sh", "-ec"]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words).arg(format!("{setup}; exec \"$@\"")).arg("sh");
+    command.arg(inner.get_program()).args(inner.get_args());
+    for (name, value) in inner.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}
+
+/// Where `.ci/tools.sh` put a tool.
+#[cfg(target_os = "linux")]
+fn tool(variable: &str) -> std::ffi::OsString {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("./test.sh sets {variable}"))
 }
 
 #[track_caller]

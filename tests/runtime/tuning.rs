@@ -34,6 +34,13 @@ fn the_winner_is_remembered_for_its_device_and_size_class() -> Outcome {
         let run = |role| run_child(role, &[("KERNEL_CACHE_DIR", cache.path().as_ref())]);
         run("tune");
         run("remember");
+        #[cfg(target_os = "linux")]
+        {
+            let pinned =
+                "taskset -pc $(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/$$/status) $$";
+            let remember = child("remember", &[("KERNEL_CACHE_DIR", cache.path().as_ref())]);
+            assert_passed(after("", pinned, remember).output().unwrap());
+        }
         for entry in std::fs::read_dir(cache.path().join("kernel-runtime")).unwrap() {
             std::fs::write(entry.unwrap().path(), "damaged").unwrap();
         }

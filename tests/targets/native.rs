@@ -104,3 +104,46 @@ fn each_form_of_a_cuda_source_compiles() {
         test_support::compile_with_nvrtc(case.source(Target::Cuda), macros);
     }
 }
+
+/// What Clang makes of an OpenCL source.
+fn clang_on_opencl(source: &str, options: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.cl"), source).unwrap();
+    output(folder.path(), &format!("clang-19 -cl-std=CL1.2 {options} -S kernel.cl -o -"))
+}
+
+#[test]
+fn the_form_for_amd_keeps_a_table_out_of_scratch_memory() {
+    let case = Case::new(
+        "kernel Table(d: [f32; 96], ix: [u32; n]) -> (out: [f32; n]);
+        domain { [i]: 0 <= i < n }; out[i] = d[ix[i]];
+        transforms { split_iname(i, 64, outer_tag = g.0, inner_tag = l.0); pass_by_value(d); }",
+    );
+    let flag = Flag::ByPointer.name();
+    let options = format!("-target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O3 -D{flag}");
+    let code = clang_on_opencl(case.source(Target::OpenCl), &options);
+    assert!(code.contains("; ScratchSize: 0\n"), "{code}");
+}
+
+#[test]
+fn opencl_moves_unaligned_vectors_only_through_vload_and_vstore() {
+    let case = Case::new(
+        "kernel Shift(a: [f32; n, 8]) -> (b: [f32; n, 8], c: [f32; n, 4], d: [f32; n, 4]);
+        domain { [e, i]: 0 <= e < n and 0 <= i < 4 };
+        b[e, i + 1] = a[e, i + 3]; c[e, i] = a[e, i]; d[e, i] = a[e, i + 4];
+        transforms { tag_inames(e: g.0, i: vec); stream_stores(d); }",
+    );
+    let through_pointers = |options: &str| {
+        let options = format!("-target spir64 -emit-llvm -O0{options}");
+        let code = clang_on_opencl(case.source(Target::OpenCl), &options);
+        assert!(code.contains("vload4") && code.contains("vstore4"), "{code}");
+        let is_access = |line: &&str| {
+            (line.contains("load <4 x float>") || line.contains("store <4 x float>"))
+                && line.contains("addrspace(1)")
+        };
+        let accesses = Vec::from_iter(code.lines().filter(is_access));
+        assert!(accesses.iter().all(|line| line.ends_with("align 16")), "{accesses:?}");
+        accesses.len()
+    };
+    assert_eq!([through_pointers(""), through_pointers(" -DKERNEL_UNALIGNED")], [3, 0]);
+}

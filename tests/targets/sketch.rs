@@ -164,6 +164,7 @@ impl Sketch {
             items: exactly(self.items),
             local_bytes: bytes(true),
             private_bytes: bytes(false),
+            movable_bytes: 0,
         };
         let (entries, steps) = (vec![entry], vec![HostStep::Launch(0)]);
         let launches = Launches { entries, steps, alignment: 16, ..Default::default() };

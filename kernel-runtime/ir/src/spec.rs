@@ -143,9 +143,11 @@ pub struct Entry {
     pub items: Bound,
     /// A group's local memory, with all padding for alignment.
     pub local_bytes: usize,
-    /// A work item's private storage. On C and ISPC the runtime finds a stack with room for
+    /// A work item's private storage. On C and ISPC the runtime provides a stack with room for
     /// `local_bytes + items * private_bytes`.
     pub private_bytes: usize,
+    /// What a work item takes of the buffer under [`Flag::PrivateBuffer`].
+    pub movable_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -202,12 +204,29 @@ pub enum Flag {
     GroupOffsets,
     /// ISPC: leaves out whatever needs a task system. The runtime has its own threads.
     NoTasks,
+    /// OpenCL: an entry whose [`Entry::movable_bytes`] is not 0 keeps its large private arrays in a
+    /// global buffer, which has that many bytes for each work item of the launch. The buffer is a
+    /// parameter after those of `Offsets`.
+    PrivateBuffer,
+    /// OpenCL: the NVIDIA GPU is too old to have an instruction that adds an `f64` atomically.
+    NoF64AtomicAdd,
 }
 
 impl Flag {
-    pub const ALL: [Flag; 8] = {
+    pub const ALL: [Flag; 10] = {
         use Flag::*;
-        [Wide, Unaligned, Offsets, ByPointer, NoConstant, Packed, GroupOffsets, NoTasks]
+        [
+            Wide,
+            Unaligned,
+            Offsets,
+            ByPointer,
+            NoConstant,
+            Packed,
+            GroupOffsets,
+            NoTasks,
+            PrivateBuffer,
+            NoF64AtomicAdd,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -220,6 +239,8 @@ impl Flag {
             Flag::Packed => "KERNEL_PACKED",
             Flag::GroupOffsets => "KERNEL_GROUP_OFFSETS",
             Flag::NoTasks => "KERNEL_NO_TASKS",
+            Flag::PrivateBuffer => "KERNEL_PRIVATE_BUFFER",
+            Flag::NoF64AtomicAdd => "KERNEL_NO_F64_ATOMIC_ADD",
         }
     }
 }

@@ -9,10 +9,11 @@ pub(crate) mod cuda;
 pub(crate) mod host;
 pub(crate) mod opencl;
 mod pages;
+pub(crate) mod stack;
 mod timers;
 
 use crate::error::Result;
-use kernel_ir::spec::{Entry, Needs};
+use kernel_ir::spec::{Entry, Flag, Needs};
 use std::any::Any;
 use std::time::Duration;
 
@@ -25,9 +26,11 @@ pub(crate) struct Limits {
     pub has: Needs,
     pub items: usize,
     pub groups: [usize; 3],
+    /// Work items in one launch, over all its groups.
+    pub launch_items: usize,
     pub local_bytes: usize,
-    /// A group's local and private storage together.
-    pub stack_bytes: usize,
+    /// The private storage that a whole group can have on a stack.
+    pub private_bytes: usize,
     /// `None` where parameters are not limited, and arrays never travel in them.
     pub parameter_bytes: Option<usize>,
     /// Whether parameters can move to a table of addresses.
@@ -35,6 +38,8 @@ pub(crate) struct Limits {
     pub constant_bytes: usize,
     pub constant_parameters: usize,
     pub allocation_bytes: usize,
+    /// A form of the source that every launch on the device needs.
+    pub flag: Option<Flag>,
 }
 
 /// A device's memory space and compiler.
@@ -53,7 +58,7 @@ pub(crate) trait Module: Any + Send + Sync {
 
 /// An in-order stream of commands. No span given to it is empty, except in a [`Call`].
 pub(crate) trait Driver: Any + Send + Sync {
-    /// At least `bytes`, in whole words, since narrow atomics touch the word round them.
+    /// At least `bytes`, in whole words, since narrow atomics rewrite the word round them.
     fn allocate(&self, bytes: usize) -> Result<Memory>;
     /// Frees the memory once this stream's commands are done. It is not used again.
     fn release(&self, memory: &Memory);
@@ -125,7 +130,9 @@ pub(crate) struct Call<'a> {
     pub values: &'a [Value<'a>],
     pub groups: [usize; 3],
     pub items: usize,
-    pub stack_bytes: usize,
+    /// Of a group, and of each of its work items.
+    pub local_bytes: usize,
+    pub private_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -178,6 +178,9 @@ impl Launch<'_> {
             let offset = |array: &RawArray| Value::Wide((array.offset / array.ty().bytes()) as i64);
             values.extend(pointers(entry, flags).map(|id| offset(self.array(id))));
         }
+        if flags.has(Flag::PrivateBuffer) && entry.movable_bytes > 0 {
+            values.push(self.value(Param::Scratch(self.launches.scratch.len()), variables));
+        }
         let launch = |values: &[Value], groups| {
             self.stream.driver.launch(&Call {
                 module: &*self.plan.module,
@@ -186,23 +189,19 @@ impl Launch<'_> {
                 values,
                 groups,
                 items: grid.items,
-                stack_bytes: grid.stack_bytes(entry),
+                local_bytes: entry.local_bytes,
+                private_bytes: entry.private_bytes,
             })
         };
         if !flags.has(Flag::GroupOffsets) {
             return launch(&values, grid.groups);
         }
 
-        let (own, most) = (values.len(), self.stream.space.device.limits().groups);
-        let starts = |axis: usize| (0..grid.groups[axis]).step_by(most[axis]);
-        for z in starts(2) {
-            for y in starts(1) {
-                for start in starts(0).map(|x| [x, y, z]) {
-                    values.truncate(own);
-                    values.extend(start.map(|offset| Value::Wide(offset as i64)));
-                    launch(&values, [0, 1, 2].map(|n| most[n].min(grid.groups[n] - start[n])))?;
-                }
-            }
+        let own = values.len();
+        for (first, groups) in grid.parts(entry, flags, self.stream.space.device.limits()) {
+            values.truncate(own);
+            values.extend(first.map(|offset| Value::Wide(offset as i64)));
+            launch(&values, groups)?;
         }
         Ok(())
     }

@@ -61,8 +61,9 @@ impl Launch<'_> {
         flags.set(Flag::Wide, self.needs_64_bits(demands, arrays)? || is_faster);
         flags.set(Flag::Unaligned, !self.is_aligned(arrays));
         flags.set(Flag::NoTasks, backend == Backend::Ispc);
-        flags
-            .set(Flag::GroupOffsets, (0..3).any(|axis| demands.groups[axis] > limits.groups[axis]));
+        flags.set(Flag::PrivateBuffer, demands.needs_private_buffer(entries, limits));
+        flags.set(Flag::GroupOffsets, demands.needs_parts(entries, flags, limits));
+        limits.flag.into_iter().for_each(|flag| flags.set(flag, true));
         let Some(room) = limits.parameter_bytes else { return Ok(flags) };
 
         let needed = |flags| entries.iter().map(|entry| self.parameter_bytes(entry, flags)).max();
@@ -133,7 +134,8 @@ impl Launch<'_> {
                 .chain([geometry.len])
                 .map(|n| (n as u64).saturating_mul(geometry.ty.lanes() as u64))
         });
-        counts.chain(storage).fold(demands.total_items, u64::max)
+        let items = demands.total_items.iter().map(|items| *items as u64);
+        counts.chain(storage).chain(items).fold(0, u64::max)
     }
 
     fn is_aligned(&self, arrays: &[Stored]) -> bool {
@@ -170,7 +172,8 @@ impl Launch<'_> {
         }
         let offsets = if flags.has(Flag::Offsets) { pointers(entry, flags).count() } else { 0 };
         let group_offsets = if flags.has(Flag::GroupOffsets) { 3 } else { 0 };
-        total.next_multiple_of(8) + 8 * (offsets + group_offsets)
+        let private_buffer = usize::from(flags.has(Flag::PrivateBuffer) && entry.movable_bytes > 0);
+        total.next_multiple_of(8) + 8 * (offsets + private_buffer + group_offsets)
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod enqueue;
 mod flags;
+mod parts;
 mod plan;
 mod sizes;
 mod tune;
@@ -14,7 +15,7 @@ pub use sizes::bind_sizes;
 pub use tune::{Candidate, Tuning};
 
 use crate::array::RawArray;
-use crate::backend::Module;
+use crate::backend::{Module, stack};
 use crate::device::Space;
 use crate::error::Result;
 use crate::queue::Choice;
@@ -226,7 +227,9 @@ impl Kernel {
         let source = variant.source(space.device.backend().target()).map_err(|why| {
             Error::new(ErrorKind::Unsupported, format!("it cannot run on {}: {why}", space.device))
         })?;
-        let built = space.context.build(source, &build.macros, &variant.launches.entries)?;
+        // A driver's compiler needs more stack than the caller may have.
+        let compile = || space.context.build(source, &build.macros, &variant.launches.entries);
+        let built = stack::on_own(0, compile)??;
         Ok(module.insert(built.into()).clone())
     }
 }

@@ -9,8 +9,8 @@ use crate::backend::{ALIGNMENT, Module};
 use crate::device::Space;
 use crate::error::Result;
 use crate::queue::Choice;
-use crate::{Device, Error, ErrorKind, Queue};
-use kernel_ir::spec::{Entry, HostStep, Launches};
+use crate::{Backend, Device, Error, ErrorKind, Queue};
+use kernel_ir::spec::{Entry, Flag, HostStep, Launches};
 use kernel_ir::{Argument, ArrayId, Bound, Var};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
@@ -34,7 +34,7 @@ pub(super) struct Plan {
     /// For each of the program's scalars, its position among the arguments.
     pub scalar_positions: Vec<usize>,
     pub outputs: Vec<(ArrayId, Arc<Geometry>)>,
-    /// In bytes, for each slot.
+    /// In bytes, for each slot, and last for the buffer of `Flag::PrivateBuffer` if that is set.
     pub scratch: Vec<usize>,
     /// The launches in turn, unless the host loops.
     pub fixed: Option<Vec<Grid>>,
@@ -99,12 +99,6 @@ pub(super) struct Grid {
     pub items: usize,
 }
 
-impl Grid {
-    pub fn stack_bytes(&self, entry: &Entry) -> usize {
-        self.items.saturating_mul(entry.private_bytes).saturating_add(entry.local_bytes)
-    }
-}
-
 /// Visits each launch that is not empty, with the values of the host's loops set.
 pub(super) fn each_grid(
     launches: &Launches,
@@ -141,12 +135,12 @@ pub(super) fn each_grid(
 }
 
 /// The most that a variant's launches ask for.
+#[derive(Default)]
 pub(super) struct Demands {
-    /// For each entry.
+    /// For each entry: in a group, and in a launch.
     pub items: Vec<usize>,
+    pub total_items: Vec<usize>,
     pub groups: [usize; 3],
-    /// In all the groups of one launch.
-    pub total_items: u64,
     /// What each size and each of the host's loop variables takes.
     pub values: Vec<RangeInclusive<i64>>,
 }
@@ -164,15 +158,17 @@ fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demand
     let limits = device.limits();
     let items = vec![0; launches.entries.len()];
     let ranges = values.iter().map(|value| *value..=*value).collect();
-    let mut demands = Demands { items, groups: [0; 3], total_items: 0, values: ranges };
+    let mut demands = Demands { total_items: items.clone(), items, groups: [0; 3], values: ranges };
     each_grid(launches, &launches.steps, &mut values.to_vec(), &mut |grid, values| {
         let entry = &launches.entries[grid.entry];
         check_limit("work items in a group", grid.items, limits.items, device)?;
         check_limit("bytes of local memory", entry.local_bytes, limits.local_bytes, device)?;
-        let storage = "bytes of local and private memory for a group";
-        check_limit(storage, grid.stack_bytes(entry), limits.stack_bytes, device)?;
+        let movable = if device.backend() == Backend::OpenCl { entry.movable_bytes } else { 0 };
+        let on_stack = grid.items.saturating_mul(entry.private_bytes.saturating_sub(movable));
+        check_limit("bytes of private memory for a group", on_stack, limits.private_bytes, device)?;
         let total = grid.groups.iter().try_fold(grid.items as i64, |n, g| n.checked_mul(*g as i64));
-        demands.total_items = demands.total_items.max(total.ok_or_else(overflow)? as u64);
+        let most = &mut demands.total_items[grid.entry];
+        *most = (total.ok_or_else(overflow)? as usize).max(*most);
         for (range, value) in demands.values.iter_mut().zip(values) {
             *range = *value.min(range.start())..=*value.max(range.end());
         }
@@ -242,7 +238,7 @@ impl Plan {
             }
         }
 
-        let scratch = scratch_bytes(launches, &values)?;
+        let mut scratch = scratch_bytes(launches, &values)?;
         let demands = survey(launches, &values, device)?;
         let stored_of = |id: ArrayId| &stored[array_positions[id.0]];
         let serves = kernel.spec().variants[variant].serves;
@@ -255,6 +251,9 @@ impl Plan {
             stored: &stored_of,
         };
         let flags = launch.flags(&demands, &stored)?;
+        if flags.has(Flag::PrivateBuffer) {
+            scratch.push(demands.private_buffer_bytes(&launches.entries, flags, device.limits()));
+        }
         let module = kernel.module(&queue.stream.space, variant, flags.macros(program, device))?;
         for (entry, items) in demands.items.iter().enumerate() {
             let what = "work items in a group, at the registers that each takes";
@@ -312,7 +311,7 @@ mod tests {
     use super::*;
     use crate::backend::Limits;
     use crate::device::{Description, Locator};
-    use kernel_ir::spec::{Flag, Needs, Param};
+    use kernel_ir::spec::{Needs, Param};
 
     fn device(change: impl FnOnce(&mut Limits)) -> Device {
         let mut limits = crate::backend::host::limits();
@@ -355,7 +354,15 @@ mod tests {
                 device(|limits| (limits.parameter_bytes, limits.tables) = (Some(1024), tables));
             let (name, params) = (String::new(), (0..pointers).map(Param::Scratch).collect());
             let (groups, items) = (Vec::new(), 1.into());
-            let entry = Entry { name, params, groups, items, local_bytes: 0, private_bytes: 0 };
+            let entry = Entry {
+                name,
+                params,
+                groups,
+                items,
+                local_bytes: 0,
+                private_bytes: 0,
+                movable_bytes: 0,
+            };
             let launches = &Launches { entries: vec![entry], ..Launches::default() };
             let stored = &|_| unreachable!("the kernel has no arrays");
             let launch = flags::Launch {

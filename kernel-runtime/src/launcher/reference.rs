@@ -1,12 +1,13 @@
 //! Runs the reference evaluator on a launch's arguments.
 
 use crate::__private::{Arg, Kernel, RawArray};
+use crate::backend::stack;
 use crate::{Error, ErrorKind, Queue};
 use kernel_ir::reference::{Fault, Value, evaluate};
 use kernel_ir::{Argument, ArrayKind, DataRead, Program};
 
 /// Enough for the deepest expression that the compiler accepts.
-const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 24 << 20;
 
 impl Kernel {
     /// What [`Kernel::launch`] means. After a fault, no argument has changed.
@@ -49,15 +50,8 @@ pub(super) fn run(
     arrays: &mut [Vec<u8>],
 ) -> Result<u64, Error> {
     let sizes: Vec<i64> = program.sizes.iter().map(|size| sizes[size.0 as usize]).collect();
-    let result = std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let thread = builder.spawn_scoped(scope, || evaluate(program, &sizes, scalars, arrays));
-        let thread = thread.map_err(|error| {
-            Error::new(ErrorKind::Allocation, format!("the reference could not start: {error}"))
-        })?;
-        let result = thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-        result.map_err(|fault| describe(program, fault))
-    });
+    let result = stack::on_own(STACK_BYTES, || evaluate(program, &sizes, scalars, arrays));
+    let result = result.and_then(|result| result.map_err(|fault| describe(program, fault)));
     result.map_err(|error| error.in_kernel(&program.name))
 }
 

@@ -4,10 +4,14 @@
 
 mod expr;
 mod fission;
+mod movable;
+mod recurrence;
 mod walk;
 
 pub use expr::{Expr, ExprKind, Place, Ty};
 pub use fission::{SerialGroup, fission};
+pub use movable::Movable;
+pub use recurrence::must_stay_in_order;
 
 use kernel_ir::{Foreign, Op, Preamble, Type};
 

@@ -79,23 +79,19 @@ impl<'a> Lowering<'a> {
             _ => unreachable!("only local arrays are listed"),
         };
         let rounded = |id| bytes(id).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
+        let local_bytes = locals.iter().map(rounded).fold(0, usize::saturating_add);
+        let entry =
+            code::Entry { name: String::new(), params: symbols, locals, groups, items, body };
         self.launches.entries.push(spec::Entry {
             name: String::new(),
             params,
             groups: launch.groups.iter().map(|axis| axis.end.clone()).collect(),
             items: launch.items.clone(),
-            local_bytes: locals.iter().map(rounded).fold(0, usize::saturating_add),
+            local_bytes,
             private_bytes,
+            movable_bytes: code::Movable::of(&self.module, &entry).bytes,
         });
-        let name = String::new();
-        self.module.entries.push(code::Entry {
-            name,
-            params: symbols,
-            locals,
-            groups,
-            items,
-            body,
-        });
+        self.module.entries.push(entry);
         self.module.entries.len() - 1
     }
 

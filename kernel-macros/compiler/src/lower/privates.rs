@@ -69,10 +69,10 @@ impl Lowering<'_> {
             let kind = if len == 1 { SymbolKind::Variable } else { SymbolKind::Private(len) };
             let id = self.module.add(&declared.name, declared.ty, kind);
             self.out.push(Stmt::Declare(id, None));
-            if self.frame.arrays.insert(array, id).is_none() {
-                let bytes = len.saturating_mul(declared.ty.bytes());
-                self.frame.private_bytes = self.frame.private_bytes.saturating_add(bytes);
-            }
+            self.frame.arrays.insert(array, id);
+            // Each declaration counts, since a compiler need not let them share memory.
+            let bytes = len.saturating_mul(declared.ty.bytes());
+            self.frame.private_bytes = self.frame.private_bytes.saturating_add(bytes);
         }
     }
 }

@@ -5,7 +5,7 @@ use super::library::Library;
 use super::parts::is_wide;
 use super::serial::Serial;
 use super::{Printer, Target};
-use crate::code::{Entry, SymbolKind};
+use crate::code::{Entry, For, SymbolKind, Ty, must_stay_in_order};
 use kernel_ir::{Scalar, Type};
 use std::sync::LazyLock;
 
@@ -64,6 +64,13 @@ impl Dialect for C {
 
     fn line_aligned(&self) -> &'static str {
         SERIAL.alignment
+    }
+
+    fn start_round(&self, printer: &mut Printer, each: &For) {
+        if must_stay_in_order(each) {
+            let in_order = printer.piece("in_order", Ty::Index);
+            printer.line(&format!("{in_order}();"));
+        }
     }
 
     fn unroll(&self, count: i128) -> String {

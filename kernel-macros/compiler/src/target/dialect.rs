@@ -2,7 +2,7 @@
 
 use super::library::Library;
 use super::{Printer, Target};
-use crate::code::{Entry, Expr, Id, SymbolKind};
+use crate::code::{Entry, Expr, For, Id, SymbolKind};
 use kernel_ir::Scalar;
 
 pub struct Words {
@@ -89,6 +89,9 @@ pub trait Dialect {
     fn open_items(&self, printer: &mut Printer, item: &str, count: &str) {
         printer.open(&format!("for (kr_index {item} = 0; {item} < {count}; ++{item})"));
     }
+
+    /// Starts the body of a loop.
+    fn start_round(&self, _printer: &mut Printer, _each: &For) {}
 
     /// Ends the body of a loop that holds a barrier and does not end in one.
     fn end_round(&self, _printer: &mut Printer) {}

@@ -102,6 +102,11 @@ impl Grid {
         let offset = |parameter: &Parameter| format!(", {long} kr_offset_{}", parameter.name);
         self.for_offsets(printer, parameters, "    ", offset);
         let comma = if parameters.is_empty() { "" } else { ", " };
+        if printer.movable.bytes > 0 {
+            printer.directive(&when(Flag::PrivateBuffer));
+            printer.line("    , __global uchar *restrict kr_private");
+            printer.directive("#endif");
+        }
         printer.directive(&when(Flag::GroupOffsets));
         printer.line(&format!("    {comma}{long} kr_first0, {long} kr_first1, {long} kr_first2"));
         printer.directive("#endif");

@@ -218,6 +218,7 @@ fn named_type(word: &str, ty: Ty) -> Ty {
     };
     match word {
         "T" => ty,
+        "index" => Ty::Index,
         "R" if matches!(ty.value(), Type::Vector(..)) => scalar.into(),
         "R" => scalar.real().into(),
         "C" => if scalar == F32 { C32 } else { C64 }.into(),

@@ -33,7 +33,7 @@ impl Printer<'_> {
             return self.element(array, offset);
         }
         if self.moves_whole(place, ty) {
-            let name = if place.aligned { "load_aligned" } else { "load" };
+            let name = if self.is_aligned(place) { "load_aligned" } else { "load" };
             return self.access(name, array, ty, vec![offset]);
         }
         let lanes = 0..ty.value().lanes();
@@ -62,7 +62,7 @@ impl Printer<'_> {
         } else if !spans {
             return self.store_element(place, offset, value);
         } else if self.moves_whole(place, ty) {
-            let name = if place.aligned { "store_aligned" } else { "store" };
+            let name = if self.is_aligned(place) { "store_aligned" } else { "store" };
             self.access(name, array, ty, vec![offset, value])
         } else {
             self.open("");
@@ -202,6 +202,12 @@ impl Printer<'_> {
         ty.value().lanes() > self.symbol(array).ty.value().lanes()
     }
 
+    /// Only a CPU's private arrays are declared with more alignment than their elements have.
+    fn is_aligned(&self, place: &Place) -> bool {
+        let is_private = matches!(self.symbol(place.array).kind, SymbolKind::Private(_));
+        place.aligned && (self.module.for_cpu || !is_private)
+    }
+
     fn moves_whole(&self, place: &Place, ty: Ty) -> bool {
         ty.value().lanes().is_power_of_two()
             && ty.scalar() != Scalar::Bool
@@ -212,12 +218,15 @@ impl Printer<'_> {
     /// Calls a library function whose first parameter is the array.
     fn access(&mut self, name: &str, array: Id, ty: Ty, mut arguments: Vec<Text>) -> Text {
         let (kind, element) = (self.symbol(array).kind, self.symbol(array).ty);
-        let space = self.dialect.address_space(kind);
-        let variant = match space {
-            "" => name.into(),
-            _ => format!("{name}_{}", space_name(kind)),
-        };
         let pointer = self.pointer_type(kind, element, !name.starts_with("st"));
+        let (space, variant, pointer) = match self.dialect.address_space(kind) {
+            _ if self.movable.offsets.contains_key(&array) => {
+                self.piece("movable", Ty::Index);
+                ("KR_MOVABLE ", format!("{name}_movable"), format!("KR_MOVABLE {pointer}"))
+            }
+            "" => ("", name.into(), pointer),
+            space => (space, format!("{name}_{}", space_name(kind)), pointer),
+        };
         let piece = name.trim_end_matches("_element");
         let function = self.piece_with(piece, &variant, ty, &[("P", &pointer), ("space", space)]);
         arguments.insert(0, self.array(array));

@@ -4,8 +4,9 @@ use super::dialect::{Dialect, VectorForm, Words};
 use super::grid::Grid;
 use super::library::Library;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Entry, Movable, SymbolKind, Ty};
 use kernel_ir::Scalar;
+use kernel_ir::spec::Flag;
 use std::sync::LazyLock;
 
 pub struct OpenCl;
@@ -17,6 +18,9 @@ const GRID: Grid = Grid {
     item: "get_local_id(0)",
     has_offsets: true,
 };
+
+const ITEM_OF_LAUNCH: &str = "get_global_id(0) + get_global_size(0) * \
+                              (get_global_id(1) + get_global_size(1) * get_global_id(2))";
 
 impl Dialect for OpenCl {
     fn words(&self) -> &'static Words {
@@ -49,7 +53,13 @@ impl Dialect for OpenCl {
         if let Some(items) = entry.items.as_integer().filter(|items| *items > 0) {
             printer.line(&format!("__attribute__((reqd_work_group_size({items}, 1, 1)))"));
         }
+        printer.movable = Movable::of(printer.module, entry);
         GRID.open(printer, "__kernel void", entry);
+        if printer.movable.bytes > 0 {
+            printer.directive(&format!("#ifdef {}", Flag::PrivateBuffer.name()));
+            printer.line(&format!("kr_private += {} * ({ITEM_OF_LAUNCH});", printer.movable.bytes));
+            printer.directive("#endif");
+        }
         for &id in &entry.locals {
             let (SymbolKind::Local(len), ty) = (printer.symbol(id).kind, printer.symbol(id).ty)
             else {

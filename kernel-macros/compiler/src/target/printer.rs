@@ -4,7 +4,7 @@ use super::Target;
 use super::dialect::{Dialect, Words};
 use super::names::Names;
 use super::parts::shows_wide_vectors;
-use crate::code::{Id, Module, Symbol, Ty};
+use crate::code::{Id, Module, Movable, Symbol, Ty};
 use kernel_ir::Preamble;
 use kernel_ir::spec::preamble_flag;
 use std::borrow::Cow;
@@ -23,6 +23,8 @@ pub struct Printer<'a> {
     pub uniform: BTreeSet<Id>,
     /// The variable of the loops over work items, where a group is one thread.
     pub item: Option<Id>,
+    /// The current entry point's private arrays that a flag moves, on a target that has the flag.
+    pub movable: Movable,
     /// The parameters in which the current entry point records faults: the word, and the base.
     pub faults: [String; 2],
     /// Whether the user's own code meets a wide vector, which must then be the target's own type.
@@ -44,6 +46,7 @@ impl<'a> Printer<'a> {
             defined: HashMap::new(),
             uniform: BTreeSet::new(),
             item: None,
+            movable: Movable::default(),
             faults: Default::default(),
             shows_wide_vectors: shows_wide_vectors(module),
             definitions: String::new(),

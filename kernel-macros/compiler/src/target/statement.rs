@@ -3,6 +3,7 @@
 use super::Printer;
 use super::text::{Binding, Text};
 use crate::code::{Expr, For, Id, Stmt, SymbolKind, Ty, Unroll};
+use kernel_ir::spec::Flag;
 
 impl Printer<'_> {
     pub fn statements(&mut self, body: &[Stmt]) {
@@ -61,7 +62,14 @@ impl Printer<'_> {
             (_, None) => (self.type_name(ty), String::new()),
         };
         let name = self.declare(id);
-        self.line(&format!("{ty} {name}{rest};"));
+        let plain = format!("{ty} {name}{rest};");
+        let Some(&offset) = self.movable.offsets.get(&id) else { return self.line(&plain) };
+        self.directive(&format!("#ifdef {}", Flag::PrivateBuffer.name()));
+        let pointer = format!("__global {ty} *");
+        self.line(&format!("{pointer}const {name} = ({pointer})(kr_private + {offset});"));
+        self.directive("#else");
+        self.line(&plain);
+        self.directive("#endif");
     }
 
     fn for_loop(&mut self, each: &For) {
@@ -89,6 +97,7 @@ impl Printer<'_> {
                 "for ({qualifier}kr_index {var} = {first}; {var} {test} {limit}{until}; {sign}{sign}{var})"
             ));
         }
+        self.dialect.start_round(self, each);
         self.statements(&each.body);
         let (is_barrier, mut waits) = (|stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. }), false);
         each.body.iter().for_each(|stmt| stmt.walk(&mut |stmt| waits |= is_barrier(stmt)));

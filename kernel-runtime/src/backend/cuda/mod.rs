@@ -1,8 +1,9 @@
 //! CUDA devices through the driver's library, in their primary contexts.
 //!
-//! `cudarc` panics on a missing library or function. So `discover` looks for both libraries first,
+//! `cudarc` panics on a missing library or function. So `discover` looks for the library first,
 //! and nothing here calls a function newer than CUDA 11.2.
 
+mod choice;
 mod nvrtc;
 mod stream;
 
@@ -12,6 +13,7 @@ use crate::error::Result;
 use crate::{Error, ErrorKind};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
 use kernel_ir::spec::{CUDA_STATIC_SHARED_BYTES, Entry, Needs};
+use nvrtc::Compiler;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
@@ -87,14 +89,19 @@ pub(crate) fn discover() -> Result<Vec<Description>> {
             "no CUDA device with a driver for CUDA 11.2 or later was found".to_owned(),
         ));
     }
-    let compiler = nvrtc::version()?;
-    (0..count).map(|ordinal| describe(ordinal, version, compiler)).collect()
+    // A card that no NVRTC suits is left to OpenCL.
+    let described: Vec<_> = (0..count).map(|ordinal| describe(ordinal, version)).collect();
+    if described.iter().any(Result::is_ok) {
+        return Ok(described.into_iter().flatten().collect());
+    }
+    described.into_iter().collect()
 }
 
-fn describe(ordinal: i32, driver: i32, compiler: (i32, i32)) -> Result<Description> {
+fn describe(ordinal: i32, driver: i32) -> Result<Description> {
     use CUdevice_attribute::*;
     let mut device = 0;
     call!(cuDeviceGet(&mut device, ordinal))?;
+    let compiler = Compiler::for_card(capability(device)?, driver)?.version();
     let mut name = [0_u8; 256];
     call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
@@ -110,12 +117,14 @@ fn describe(ordinal: i32, driver: i32, compiler: (i32, i32)) -> Result<Descripti
         ],
         local_bytes: limit(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(CUDA_STATIC_SHARED_BYTES),
-        stack_bytes: usize::MAX,
+        launch_items: usize::MAX,
+        private_bytes: usize::MAX,
         parameter_bytes: Some(if large_parameters { 32_764 } else { 4096 }),
         tables: true,
         constant_bytes: usize::MAX,
         constant_parameters: usize::MAX,
         allocation_bytes: total_memory(device)?,
+        flag: None,
     };
     Ok(Description {
         locator: Locator::Cuda(device),
@@ -130,7 +139,7 @@ fn describe(ordinal: i32, driver: i32, compiler: (i32, i32)) -> Result<Descripti
 /// A primary context, which is kept for the life of the process.
 pub(crate) struct Cuda {
     context: Handle<sys::CUcontext>,
-    capability: usize,
+    compiler: Compiler,
     /// Whether memory can be allocated and freed in stream order, with no wait.
     has_pools: bool,
 }
@@ -151,7 +160,9 @@ impl Cuda {
             call!(cuDeviceGetDefaultMemPool(&mut pool, device))?;
             call!(cuMemPoolSetAttribute(pool, threshold, (&raw mut kept).cast()))?;
         }
-        Ok(Cuda { context, capability: capability(device)?, has_pools })
+        let mut driver = 0;
+        call!(cuDriverGetVersion(&mut driver))?;
+        Ok(Cuda { context, compiler: Compiler::for_card(capability(device)?, driver)?, has_pools })
     }
 }
 
@@ -212,7 +223,7 @@ impl Context for Cuda {
     }
 
     fn build(&self, source: &str, macros: &[String], entries: &[Entry]) -> Result<Box<dyn Module>> {
-        let image = nvrtc::compile(source, macros, self.capability)?;
+        let image = self.compiler.compile(source, macros)?;
         self.context.make_current()?;
         let mut module = null_mut();
         call!(cuModuleLoadData(&mut module, image.as_ptr().cast()))?;

@@ -1,14 +1,15 @@
-//! Turns C or ISPC source into a shared library, through the disk cache.
+//! The commands that turn C or ISPC source into a shared library.
 
-use crate::cache::{Cache, Key};
 use crate::error::Result;
 use crate::{Error, ErrorKind};
 use kernel_ir::spec::Target;
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::{env, fs, io};
-use tempfile::TempDir;
+
+/// The first with `#pragma GCC unroll`, and with all of these options.
+const OLDEST_GCC: u32 = 8;
 
 const C_OPTIONS: &[&str] = &[
     "-std=gnu11",
@@ -17,6 +18,8 @@ const C_OPTIONS: &[&str] = &[
     "-fno-math-errno",
     "-fno-trapping-math",
     "-fopenmp-simd",
+    // A frame that outgrows its stack then stops at the guard page.
+    "-fstack-clash-protection",
     "-Werror=implicit-function-declaration",
     "-fPIC",
 ];
@@ -29,12 +32,6 @@ const THIS_CPU: &[&str] = if cfg!(any(target_arch = "x86", target_arch = "x86_64
 
 // Offsets in bytes pass 32 bits well before indices do.
 const ISPC_OPTIONS: &[&str] = &["-O2", "--target=host", "--pic", "--addressing=64", "--woff"];
-
-/// A library in a private folder, which goes when this is dropped.
-pub(super) struct Built {
-    pub library: PathBuf,
-    _folder: TempDir,
-}
 
 /// A compiler, named by an environment variable that may add arguments, as `CC` does for `make`.
 struct Tool {
@@ -79,7 +76,7 @@ impl Tool {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// The command and what it prints for `question`, which is asked once if it is answered.
+    /// What it prints for `question`, which is asked once if it is answered.
     fn identity<'a>(&self, known: &'a OnceLock<String>, question: &[&str]) -> Result<&'a str> {
         if let Some(identity) = known.get() {
             return Ok(identity);
@@ -87,14 +84,30 @@ impl Tool {
         let answer = self.run(|command| command.args(question))?;
         let mut lines: Vec<&str> = answer.lines().collect();
         lines.sort_unstable();
-        Ok(known.get_or_init(|| format!("{:?}\n{}", self.words(), lines.join("\n"))))
+        Ok(known.get_or_init(|| lines.join("\n")))
     }
 }
 
 /// The predefined macros name the compiler's version and every feature of the CPU that it uses.
 fn cc_identity() -> Result<&'static str> {
     static KNOWN: OnceLock<String> = OnceLock::new();
-    CC.identity(&KNOWN, &[THIS_CPU, &["-dM", "-E", "-x", "c", "-"]].concat())
+    let macros = CC.identity(&KNOWN, &[THIS_CPU[0], "-dM", "-E", "-x", "c", "-"])?;
+    let number = |name: &str| {
+        let definition = format!("#define {name} ");
+        macros.lines().find_map(|line| line.strip_prefix(&definition)?.parse::<u32>().ok())
+    };
+    // Clang calls itself GCC 4.
+    match (number("__clang__"), number("__GNUC__")) {
+        (None, Some(major)) if major < OLDEST_GCC => {
+            let (name, minor) = (&CC.words()[0], number("__GNUC_MINOR__").unwrap_or(0));
+            let message = format!(
+                "`{name}` is GCC {major}.{minor}, and kernels need GCC {OLDEST_GCC} or later, or \
+                 Clang: set CC to one of those"
+            );
+            Err(Error::new(ErrorKind::Build, message))
+        }
+        _ => Ok(macros),
+    }
 }
 
 fn ispc_identity() -> Result<&'static str> {
@@ -106,37 +119,47 @@ pub(crate) fn has_ispc() -> Result<()> {
     ispc_identity().map(drop).map_err(|error| Error::new(ErrorKind::NoDevice, error.to_string()))
 }
 
-fn file_error(error: io::Error) -> Error {
-    Error::new(ErrorKind::Build, format!("no temporary file to build in: {error}"))
+/// How one form of a source is built.
+pub(super) struct Compiler {
+    is_ispc: bool,
+    options: Vec<String>,
 }
 
-pub(super) fn build(target: Target, source: &str, macros: &[String]) -> Result<Built> {
-    let is_ispc = target == Target::Ispc;
-    let defined: Vec<String> = macros.iter().map(|name| format!("-D{name}")).collect();
-    let options = if is_ispc { ISPC_OPTIONS.to_vec() } else { [C_OPTIONS, THIS_CPU].concat() };
-    let options: Vec<&str> =
-        options.into_iter().chain(defined.iter().map(String::as_str)).collect();
-    let second_compiler = if is_ispc { ispc_identity()? } else { "" };
-    let key = Key::new("library", &[source, &options.join(" "), cc_identity()?, second_compiler]);
-
-    // A library is loaded from a copy of its own, so nothing that happens to the cache reaches it.
-    let cache = Cache::of_user();
-    let folder = cache.workspace().map_err(file_error)?;
-    let library = folder.path().join(libloading::library_filename("kernel"));
-    if let Some(bytes) = cache.load(&key) {
-        fs::write(&library, bytes).map_err(file_error)?;
-        return Ok(Built { library, _folder: folder });
+impl Compiler {
+    pub fn new(target: Target, macros: &[String]) -> Compiler {
+        let is_ispc = target == Target::Ispc;
+        let fixed = if is_ispc { ISPC_OPTIONS.to_vec() } else { [C_OPTIONS, THIS_CPU].concat() };
+        let defined = macros.iter().map(|name| format!("-D{name}"));
+        Compiler { is_ispc, options: fixed.into_iter().map(Into::into).chain(defined).collect() }
     }
 
-    let text = folder.path().join(if is_ispc { "kernel.ispc" } else { "kernel.c" });
-    fs::write(&text, source).map_err(file_error)?;
-    if is_ispc {
-        let object = folder.path().join("kernel.o");
-        ISPC.run(|ispc| ispc.args(&options).arg(&text).arg("-o").arg(&object))?;
-        CC.run(|cc| cc.args(["-shared", "-o"]).args([&library, &object]).arg("-lm"))?;
-    } else {
-        CC.run(|cc| cc.args(&options).args(["-shared", "-o"]).args([&library, &text]).arg("-lm"))?;
+    /// All that is known of it without running it.
+    pub fn command(&self) -> String {
+        format!("{:?}", (self.is_ispc.then(|| ISPC.words()), CC.words(), &self.options))
     }
-    cache.store(&key, &fs::read(&library).map_err(file_error)?);
-    Ok(Built { library, _folder: folder })
+
+    /// An error if it is missing or too old.
+    pub fn version(&self) -> Result<String> {
+        Ok([cc_identity()?, if self.is_ispc { ispc_identity()? } else { "" }].concat())
+    }
+
+    pub fn file_name(&self) -> &'static str {
+        if self.is_ispc { "kernel.ispc" } else { "kernel.c" }
+    }
+
+    /// Every other file that it makes goes in `folder`.
+    pub fn compile(&self, folder: &Path, text: &Path, library: &Path) -> Result<()> {
+        let link = |options: &[String], input: &Path| {
+            CC.run(|cc| {
+                cc.env("TMPDIR", folder).args(options);
+                cc.args(["-shared", "-o"]).args([library, input]).arg("-lm")
+            })
+        };
+        if !self.is_ispc {
+            return link(&self.options, text).map(drop);
+        }
+        let object = folder.join("kernel.o");
+        ISPC.run(|ispc| ispc.args(&self.options).arg(text).arg("-o").arg(&object))?;
+        link(&[], &object).map(drop)
+    }
 }

@@ -1,13 +1,18 @@
 //! Runs C or ISPC source in this process. Every command is done when its call returns.
 
+mod build;
 mod compiler;
+mod loader;
+mod system;
 mod threads;
 
 pub(crate) use compiler::has_ispc;
+pub(crate) use system::identity;
 
 use super::timers::Timers;
 use super::{
     ALIGNMENT, Call, Context, Driver, Limits, Memory, Module, Span, Value, own, padded, pages,
+    stack,
 };
 use crate::error::Result;
 use crate::{Error, ErrorKind};
@@ -23,15 +28,21 @@ pub(crate) fn limits() -> Limits {
         has: Needs { f64: true, atomics64: true },
         items: i32::MAX as usize,
         groups: [usize::MAX; 3],
-        local_bytes: threads::MOST_STACK_BYTES,
-        stack_bytes: threads::MOST_STACK_BYTES,
+        launch_items: usize::MAX,
+        local_bytes: 128 << 20,
+        // Compilers do not make frames of over 2 GB.
+        private_bytes: 1 << 30,
         parameter_bytes: None,
         tables: false,
         constant_bytes: usize::MAX,
         constant_parameters: usize::MAX,
         allocation_bytes: isize::MAX as usize - 2 * ALIGNMENT,
+        flag: None,
     }
 }
+
+/// The most lanes of ISPC's `host` target. Each has its own copy of a private array.
+const GANG: usize = 16;
 
 pub(crate) struct Host(pub Target);
 
@@ -46,23 +57,16 @@ impl Module for Library {}
 
 impl Context for Host {
     fn driver(&self) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(Processor { timers: Timers::new() }))
+        Ok(Box::new(Processor { timers: Timers::new(), target: self.0 }))
     }
 
     fn build(&self, source: &str, macros: &[String], entries: &[Entry]) -> Result<Box<dyn Module>> {
-        let failed = |error: libloading::Error| {
-            let cause = std::error::Error::source(&error).map(|cause| format!(": {cause}"));
-            let cause = cause.unwrap_or_default();
-            Error::new(ErrorKind::Build, format!("the built library did not load: {error}{cause}"))
-        };
-        let built = compiler::build(self.0, source, macros)?;
-        // SAFETY: the file is in a private folder, and was compiled from the kernel's source.
-        let loaded = unsafe { libloading::Library::new(&built.library) }.map_err(failed)?;
+        let loaded = build::library(self.0, source, macros)?;
         let find = |entry: &Entry| {
             // SAFETY: the calling convention gives every such function this signature.
             let function =
                 unsafe { loaded.get::<Function>(format!("{}{CALL_SUFFIX}", entry.name)) };
-            Ok((*function.map_err(failed)?, threads::Pace::new()))
+            Ok((*function.map_err(loader::failed)?, threads::Pace::new()))
         };
         let functions = entries.iter().map(find).collect::<Result<_>>()?;
         Ok(Box::new(Library { functions, _loaded: loaded }))
@@ -71,9 +75,10 @@ impl Context for Host {
 
 struct Processor {
     timers: Timers<Instant>,
+    target: Target,
 }
 
-/// Aligning by hand lets the allocator hand out untouched zero pages. The byte before an array
+/// Aligning by hand lets the allocator hand out fresh zero pages. The byte before an array
 /// holds its distance from the start of the block.
 fn block(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(padded(bytes).checked_add(ALIGNMENT)?, 16).ok()
@@ -186,12 +191,15 @@ impl Driver for Processor {
         let addresses = starts.iter().map(|start| slots[*start..].as_ptr().cast());
         let parameters = &Parameters(addresses.collect());
         self.begin()?;
-        pace.run(call.groups.iter().product(), call.stack_bytes, &|first, end| {
+        let lanes = if self.target == Target::Ispc { call.items + GANG } else { call.items };
+        let stack_bytes = call.local_bytes + lanes * call.private_bytes;
+        let work = |first: usize, end: usize| {
             let Parameters(addresses) = parameters;
             // SAFETY: the launch checks give the function what the verifier assumed of it, and
             // its groups do not conflict.
             unsafe { function(addresses.as_ptr(), first as i64, end as i64) }
-        })
+        };
+        stack::on_own(stack_bytes, || pace.run(call.groups.iter().product(), stack_bytes, &work))?
     }
 
     fn follow(&self, _: &dyn Driver) -> Result<()> {

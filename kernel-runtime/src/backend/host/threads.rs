@@ -1,5 +1,6 @@
 //! Spreads a range of groups over the cores.
 
+use crate::backend::stack;
 use crate::error::Result;
 use crate::{Error, ErrorKind};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -9,12 +10,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvError, Sender, channel};
 use std::time::Instant;
-
-/// The most storage that a group can have. Stacks cost only the pages that are touched.
-pub(super) const MOST_STACK_BYTES: usize = 128 << 20;
-
-/// The most that a group may take of the calling thread's stack, whose size is not known.
-const BORROWED_STACK_BYTES: usize = 192 << 10;
 
 /// Below this much work, waking other threads costs more than it saves.
 const ALONE_NANOSECONDS: u64 = 40_000;
@@ -30,21 +25,21 @@ fn pool() -> Result<&'static ThreadPool> {
         return Ok(pool);
     }
     let builder = ThreadPoolBuilder::new().thread_name(|n| format!("kernel-host-{n}"));
-    let pool = builder.stack_size(2 * MOST_STACK_BYTES).build().map_err(|error| {
+    let pool = builder.build().map_err(|error| {
         Error::new(ErrorKind::Driver, format!("the host's threads did not start: {error}"))
     })?;
     Ok(POOL.get_or_init(|| pool))
 }
 
-/// Runs `work` on pieces of `0..count`, and returns when all are done.
+/// Runs `work` on pieces of `0..count`, and returns when all are done. It needs `stack_bytes` of
+/// stack, which the caller has.
 pub(super) fn spread(count: usize, stack_bytes: usize, work: Work) -> Result<()> {
-    let caller_helps = stack_bytes <= BORROWED_STACK_BYTES;
-    if count == 1 && caller_helps {
+    if count == 1 {
         work(0, 1);
         return Ok(());
     }
     let pool = pool()?;
-    let threads = pool.current_num_threads().min(count);
+    let threads = pool.current_num_threads().min(count).min(stack::most_at_once(stack_bytes));
     let piece = count.div_ceil(threads * PIECES_PER_THREAD);
     let next = AtomicUsize::new(0);
     let take_pieces = || {
@@ -54,14 +49,14 @@ pub(super) fn spread(count: usize, stack_bytes: usize, work: Work) -> Result<()>
             work(first, count.min(first + piece));
         }
     };
+    // A thread that gets no stack leaves its pieces to the others.
+    let help = || _ = stack::on_own(stack_bytes, take_pieces);
     let mut helpers = Helpers::new();
-    for _ in usize::from(caller_helps)..threads {
-        // SAFETY: `helpers` is dropped before `take_pieces` and all that it borrows.
-        unsafe { helpers.spawn(pool, &take_pieces) };
+    for _ in 1..threads {
+        // SAFETY: `helpers` is dropped before `help` and all that it borrows.
+        unsafe { helpers.spawn(pool, &help) };
     }
-    if caller_helps {
-        take_pieces();
-    }
+    take_pieces();
     Ok(())
 }
 
@@ -119,7 +114,7 @@ impl Pace {
         let expected = self.0.load(Relaxed).saturating_mul(count as u64) / 1000;
         let start = Instant::now();
         let mut done = 0;
-        if expected < ALONE_NANOSECONDS && stack_bytes <= BORROWED_STACK_BYTES {
+        if expected < ALONE_NANOSECONDS {
             // Groups cost more at other sizes, so a first part tests the promise.
             done = count.div_ceil(PIECES_PER_THREAD);
             work(0, done);
@@ -154,11 +149,14 @@ mod tests {
         let step = |expected| assert_eq!(order.fetch_add(1, Relaxed), expected);
         pool.scope(|scope| {
             scope.spawn(|_| step(2));
-            let work = |_, _| {
+            let job = || {
                 std::thread::sleep(Duration::from_millis(20));
-                order.fetch_add(1, Relaxed);
+                step(0);
             };
-            spread(1, MOST_STACK_BYTES, &work).unwrap();
+            let mut helpers = Helpers::new();
+            // SAFETY: `helpers` is dropped next.
+            unsafe { helpers.spawn(super::pool().unwrap(), &job) };
+            drop(helpers);
             step(1);
         });
     }

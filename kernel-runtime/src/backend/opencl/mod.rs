@@ -5,7 +5,7 @@ mod commands;
 mod interop;
 mod table;
 
-use super::{Context, Driver, Limits, Module};
+use super::{Context, Driver, Limits, Module, stack};
 use crate::device::{Description, Locator};
 use crate::error::Result;
 use crate::{Error, ErrorKind};
@@ -13,7 +13,7 @@ use api::{ContextHandle, KernelHandle, ProgramHandle, QueueHandle, call, create,
 use cl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use cl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
 use cl3::program::CL_PROGRAM_BUILD_LOG;
-use kernel_ir::spec::{Entry, Needs};
+use kernel_ir::spec::{Entry, Flag, Needs};
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
 use opencl3::platform::{Platform, get_platforms};
@@ -22,8 +22,11 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// CPU drivers keep a group's private storage on a thread's stack, commonly of 8 MB.
-const CPU_STACK_BYTES: usize = 6 << 20;
+/// CPU drivers keep a group's private storage on a thread's stack. Those that choose its size allow
+/// this much.
+const CPU_PRIVATE_BYTES: usize = 2 << 20;
+
+const AMD: u32 = 0x1002;
 
 /// Must not run on two threads at once: PoCL then reports no devices to one of them.
 pub(crate) fn discover() -> Result<Vec<Description>> {
@@ -45,11 +48,24 @@ fn is_oclgrind(device: Device) -> bool {
     device.platform().and_then(|id| Platform::new(id).name()).is_ok_and(|name| name == "Oclgrind")
 }
 
+/// `nvidia` is the major compute capability of a GPU of theirs.
+fn flag_for_gpu(vendor: u32, nvidia: Option<u32>) -> Option<Flag> {
+    match (vendor, nvidia) {
+        // AMD's compiler gives each work item a copy of an array that is passed by value.
+        (AMD, _) => Some(Flag::ByPointer),
+        (_, Some(..6)) => Some(Flag::NoF64AtomicAdd),
+        _ => None,
+    }
+}
+
 fn describe(device: Device) -> opencl3::Result<Description> {
     api::ONE_CALL_AT_A_TIME.fetch_or(is_oclgrind(device), Relaxed);
     let is_gpu = device.dev_type()? & CL_DEVICE_TYPE_GPU != 0;
     let extensions = device.extensions()?;
     let first_axis = device.max_work_item_sizes()?.first().copied().unwrap_or(1);
+    let is_nvidia = extensions.contains("cl_nv_device_attribute_query");
+    let nvidia = is_nvidia.then(|| device.compute_capability_major_nv()).transpose()?;
+    let on_cpu_stack = CPU_PRIVATE_BYTES.min(stack::of_other_threads() / 2);
     let limits = Limits {
         has: Needs {
             f64: extensions.contains("cl_khr_fp64"),
@@ -58,14 +74,16 @@ fn describe(device: Device) -> opencl3::Result<Description> {
         items: device.max_work_group_size()?.min(first_axis),
         // OpenCL states no limit, but drivers have those of the hardware below them.
         groups: [i32::MAX as usize, 65_535, 65_535],
+        launch_items: u32::MAX as usize,
         local_bytes: device.local_mem_size()? as usize,
-        stack_bytes: if is_gpu { usize::MAX } else { CPU_STACK_BYTES },
+        private_bytes: if is_gpu { usize::MAX } else { on_cpu_stack },
         parameter_bytes: Some(device.max_parameter_size()?),
         tables: device.svm_mem_capability() != 0 && device.address_bits()? == 64,
         constant_bytes: device.max_constant_buffer_size()? as usize,
         constant_parameters: device.max_constant_args()? as usize,
         // NVIDIA's driver reports a quarter of its memory as the limit, and allows more.
         allocation_bytes: device.global_mem_size()?.max(device.max_mem_alloc_size()?) as usize,
+        flag: flag_for_gpu(device.vendor_id()?, nvidia).filter(|_| is_gpu),
     };
     Ok(Description {
         locator: Locator::OpenCl(device.id().expose_provenance()),
@@ -134,5 +152,18 @@ impl Context for OpenCl {
         };
         let kernels = entries.iter().map(kernel).collect::<Result<_>>()?;
         Ok(Box::new(Program { kernels, _program: program }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amd_takes_tables_by_pointer_and_maxwell_has_no_atomic_for_doubles() {
+        const NVIDIA: u32 = 0x10de;
+        assert_eq!(flag_for_gpu(AMD, None), Some(Flag::ByPointer));
+        assert_eq!(flag_for_gpu(NVIDIA, Some(5)), Some(Flag::NoF64AtomicAdd));
+        assert_eq!(flag_for_gpu(NVIDIA, Some(6)), None);
     }
 }

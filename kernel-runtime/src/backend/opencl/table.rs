@@ -44,23 +44,23 @@ impl SharedBlock {
 impl Commands {
     pub(super) fn run_packed(&self, kernel: &KernelHandle, call: &Call) -> Result<()> {
         let mut bytes = 8 * call.table.len();
-        let mut place = |value: &Value| {
+        let mut reserve = |value: &Value| {
             let start = bytes.next_multiple_of(ALIGNMENT);
             if let Value::Pointer { span, .. } = value {
                 bytes = start + span.len;
             }
             start
         };
-        let starts: Vec<usize> = call.table.iter().map(&mut place).collect();
+        let starts: Vec<usize> = call.table.iter().map(&mut reserve).collect();
         let bytes = bytes.next_multiple_of(ALIGNMENT);
 
         let mut kept = lock(&self.shared);
         let block = match &mut *kept {
             Some(block) if block.memory.bytes >= bytes => block,
-            place => {
+            slot => {
                 self.finish()?;
-                *place = None;
-                place.insert(SharedBlock::new(&self.context, bytes)?)
+                *slot = None;
+                slot.insert(SharedBlock::new(&self.context, bytes)?)
             }
         };
         let word = |(value, start): (&Value, &usize)| match *value {
