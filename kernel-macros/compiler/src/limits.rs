@@ -17,4 +17,4 @@ pub const INSTANCES: usize = 256;
 /// Files that one macro call includes, each time counted.
 pub const INCLUDES: usize = 256;
 /// A thread with this much stack can compile any kernel within the limits.
-pub const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 128 << 20;
