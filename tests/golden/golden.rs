@@ -3,6 +3,7 @@
 //! `./test.sh bless` writes them again. They show that output changed, not that it is right, so
 //! read the difference before committing it.
 
+use kernel_compiler::diagnostics::Lint;
 use kernel_compiler::pipeline::compile_text;
 use kernel_examples as operators;
 use kernel_ir::spec::Target;
@@ -16,6 +17,7 @@ fn check(name: &str, text: &str, gpu: &[Target], cpu: &[Target]) {
     let mut got = String::new();
     for instance in compile_text(text).unwrap_or_else(|errors| panic!("{name}: {errors:?}")) {
         for warning in &instance.warnings {
+            assert_ne!(warning.lint, Some(Lint::SchedulerBug), "{name}: {}", warning.message);
             writeln!(got, "warning: {}\n", warning.message).unwrap();
         }
         got += &instance.report;

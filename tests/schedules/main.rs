@@ -3,10 +3,12 @@
 mod automatic;
 mod automatic_forms;
 mod buffers;
+mod chains;
 mod cpu_forms;
 mod directives;
 mod elements;
 mod fallback;
+mod footprints;
 mod fusion;
 mod layouts;
 mod loops;

@@ -1,7 +1,7 @@
 //! The loop tree: exactly what will run, with each leaf's claim about what it computes.
 //!
 //! The scheduler builds it, the verifier trusts none of it, and lowering adds no decisions that
-//! could change a result. Its expressions hold no rules.
+//! could change a result. Rules appear only in the values that buffers name.
 
 use kernel_ir::{Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Loop, Span, Var, Vars, Work};
 use std::collections::BTreeMap;

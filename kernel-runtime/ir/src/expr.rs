@@ -1,6 +1,6 @@
 //! Typed expressions, and the sets of indices that they run over.
 
-use crate::{Aff, ArrayId, Bound, Cond, Op, ReduceOp, Span, Type, Var};
+use crate::{Aff, ArrayId, Bound, Cond, Op, ReduceOp, RuleUse, Span, Type, Var};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,18 +126,6 @@ pub struct Reduction {
     /// The indices as the user wrote them, in terms of the loops now. It is empty in a reduction
     /// that only combines partial results: the innermost partial reduction then has them.
     pub origin: Vec<Aff>,
-    pub body: Expr,
-}
-
-/// An expanded rule, kept recognisable for `precompute`: `body` with `args` for `params`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RuleUse {
-    pub name: String,
-    /// The declared parameters, then the indices that the rule captures. The body has no other
-    /// free variables but sizes, and uses with one name and as many parameters are one function.
-    pub params: Vec<Var>,
-    pub declared: usize,
-    pub args: Vec<Aff>,
     pub body: Expr,
 }
 

@@ -16,6 +16,7 @@ mod program;
 pub mod ranges;
 pub mod reference;
 mod rewrite;
+mod rules;
 mod show;
 mod span;
 pub mod spec;
@@ -26,7 +27,7 @@ pub use bound::Bound;
 pub use cond::Cond;
 pub use count::{Count, Quantity};
 pub use expr::{
-    Access, DataRead, Domain, Expr, ExprKind, Literal, Loop, Reduction, RuleUse, Subscript, Tag,
+    Access, DataRead, Domain, Expr, ExprKind, Literal, Loop, Reduction, Subscript, Tag,
 };
 pub use layout::{LayoutStep, Placement, SplitPart, StoredAxis};
 pub use limit::Limit;
@@ -36,5 +37,6 @@ pub use program::{
     Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Preamble, Program, ScalarArgument,
     Statement, Work,
 };
+pub use rules::{INLINED_SIZE, Rule, RuleEdits, RuleKey, RuleUse, too_many_uses};
 pub use span::Span;
 pub use types::{Scalar, Type};

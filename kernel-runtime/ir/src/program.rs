@@ -1,9 +1,10 @@
 //! The fixed meaning of a kernel, which no transformation changes.
 
-use crate::{Access, Aff, Bound, Cond, Domain, Expr, LayoutStep, Op, Span, Type, Var, Vars};
+use crate::{Access, Aff, Bound, Cond, Domain, Expr, LayoutStep, Op, Rule, Span, Type, Var, Vars};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-/// One instance of a kernel, with names resolved, rules expanded and types settled.
+/// One instance of a kernel, with names resolved, functions expanded and types settled.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
     pub name: String,
@@ -20,6 +21,11 @@ pub struct Program {
     /// Each `assume`, with its text.
     pub assumptions: Vec<(Cond, String)>,
     pub statements: Vec<Statement>,
+    /// The rules that the statements use, each after those that it uses.
+    pub rules: Vec<Arc<Rule>>,
+    /// The rules of which some uses left no trace, having become part of the index arithmetic,
+    /// conditions or constants round them.
+    pub folded_rules: Vec<String>,
     pub foreign: Vec<Foreign>,
     pub preambles: Vec<Preamble>,
 }

@@ -1,10 +1,15 @@
 //! Walking and rewriting expressions.
 
-use crate::{Access, Aff, Domain, Expr, ExprKind, Subscript, Substitution, Var, Work};
+use crate::{
+    Access, Aff, Domain, Expr, ExprKind, RuleEdits, RuleKey, RuleUse, Subscript, Substitution, Var,
+    Work,
+};
+use std::collections::BTreeSet;
+use std::ops::Deref;
 
 /// The direct subexpressions, by shared or by unique reference.
 macro_rules! children {
-    ($kind:expr, $iter:ident, $checked:ident, $($reference:tt)+) => {
+    ($kind:expr, $iter:ident, $checked:ident, $rule:ident, $($reference:tt)+) => {
         match $kind {
             ExprKind::Literal(_) | ExprKind::Index(_) | ExprKind::Holds(_) | ExprKind::Scalar(_) => {
                 Vec::new()
@@ -16,33 +21,57 @@ macro_rules! children {
                 let reads = reduction.domain.reads.$iter().map(|read| $($reference)+ read.value);
                 reads.chain([$($reference)+ reduction.body]).collect()
             }
-            ExprKind::Rule(rule) => vec![$($reference)+ rule.body],
+            ExprKind::Rule(rule) => vec![$($reference)+ RuleUse::$rule(rule).body],
         }
     };
 }
 
 impl Expr {
     pub fn children(&self) -> Vec<&Expr> {
-        children!(&self.kind, iter, checked, &)
+        children!(&self.kind, iter, checked, deref, &)
     }
 
+    /// A rule's body becomes the use's own copy.
     pub fn children_mut(&mut self) -> Vec<&mut Expr> {
-        children!(&mut self.kind, iter_mut, checked_mut, &mut)
+        children!(&mut self.kind, iter_mut, checked_mut, rule_mut, &mut)
     }
 
-    /// Visits this and everything in it, parents first.
+    /// Visits this and everything in it, parents first, and each rule's body only once.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        self.walk_with(&mut BTreeSet::new(), visit);
+    }
+
+    fn walk_with<'a>(&'a self, seen: &mut BTreeSet<RuleKey>, visit: &mut dyn FnMut(&'a Expr)) {
         visit(self);
-        for child in self.children() {
-            child.walk(visit);
+        if !matches!(&self.kind, ExprKind::Rule(used) if !seen.insert(used.key())) {
+            for child in self.children() {
+                child.walk_with(seen, visit);
+            }
         }
     }
 
-    /// Visits this and everything in it, parents first.
+    /// The same. An edit to a rule's body must not depend on where the rule is used.
     pub fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
-        visit(self);
+        self.rewrite(&mut |expr| {
+            visit(expr);
+            true
+        });
+    }
+
+    /// As [`walk_mut`](Expr::walk_mut), but goes into an expression only if `visit` says to.
+    pub fn rewrite(&mut self, visit: &mut dyn FnMut(&mut Expr) -> bool) {
+        self.rewrite_with(&mut RuleEdits::default(), visit);
+    }
+
+    fn rewrite_with(&mut self, edits: &mut RuleEdits, visit: &mut dyn FnMut(&mut Expr) -> bool) {
+        if !visit(self) {
+            return;
+        }
+        if let ExprKind::Rule(used) = &mut self.kind {
+            return edits.apply(used, (), |edits, rule| rule.body.rewrite_with(edits, visit));
+        }
         for child in self.children_mut() {
-            child.walk_mut(visit);
+            child.rewrite_with(edits, visit);
         }
     }
 
@@ -65,18 +94,6 @@ impl Expr {
     /// Replaces each of `params` by its place in `args`.
     pub fn bind(&mut self, params: &[Var], args: &[Aff]) {
         self.substitute(&|var| params.iter().position(|p| *p == var).map(|at| args[at].clone()));
-    }
-
-    /// Replaces every rule by its body.
-    pub fn inline_rules(&mut self) {
-        self.walk_mut(&mut |expr| {
-            while let ExprKind::Rule(rule) = &mut expr.kind {
-                rule.body.bind(&rule.params, &rule.args);
-                let ty = expr.ty;
-                let body = std::mem::replace(&mut rule.body, Expr::index(Aff::ZERO, expr.span));
-                *expr = Expr { ty, ..body };
-            }
-        });
     }
 }
 

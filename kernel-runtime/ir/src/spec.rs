@@ -286,6 +286,8 @@ impl Spec {
 
     /// The macro and the runtime are pinned to one version, so the bytes carry none.
     pub fn from_bytes(bytes: &[u8]) -> Result<Spec, postcard::Error> {
-        postcard::from_bytes(bytes)
+        let mut spec: Spec = postcard::from_bytes(bytes)?;
+        spec.program.link_rules();
+        Ok(spec)
     }
 }

@@ -110,17 +110,17 @@ impl<'p> RandomData<'p> {
     }
 
     /// Keeps the arrays that `expr` is computed from at or below `greatest`, and returns them.
-    fn limit(&mut self, expr: &Expr, greatest: i64) -> Vec<ArrayId> {
-        let ExprKind::Load(access) = &expr.kind else {
-            let parts = match &expr.kind {
-                ExprKind::If(parts) => vec![&parts[1], &parts[2]],
-                _ => expr.children(),
-            };
-            return parts.into_iter().flat_map(|part| self.limit(part, greatest)).collect();
-        };
-        let limit = self.greatest.entry(access.array).or_insert(greatest);
-        *limit = greatest.min(*limit);
-        vec![access.array]
+    fn limit(&mut self, expr: &Expr, greatest: i64) -> BTreeSet<ArrayId> {
+        let arrays = expr.fold(&mut |expr, mut parts: Vec<BTreeSet<ArrayId>>| match &expr.kind {
+            ExprKind::Load(access) => BTreeSet::from([access.array]),
+            ExprKind::If(_) => parts.drain(1..).flatten().collect(),
+            _ => parts.into_iter().flatten().collect(),
+        });
+        for array in &arrays {
+            let limit = self.greatest.entry(*array).or_insert(greatest);
+            *limit = greatest.min(*limit);
+        }
+        arrays
     }
 }
 

@@ -124,6 +124,7 @@ fn is_plain_gather(survey: &Survey) -> bool {
 fn stream_outputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
     let is_only_stored = |access: &&StridedAccess| {
         access.writes
+            && !draft.plan.arrays[access.array.0].is_temporary()
             && access.bytes * survey.line_lanes() == survey.machine.cache_line_bytes
             && survey.accesses.iter().filter(|other| other.array == access.array).count() == 1
     };

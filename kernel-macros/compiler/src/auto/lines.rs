@@ -221,7 +221,7 @@ fn is_light(draft: &Draft, survey: &Survey, moved: i64) -> bool {
         let axes = access.reductions.iter().filter_map(|each| access.axis_of(each.var));
         contracted.extend(axes.map(|axis| (access.array, axis)));
     }
-    let length = |(id, axis): &(ArrayId, usize)| plan.arrays[id.0].shape[*axis].as_constant();
+    let length = |(id, axis): &(ArrayId, usize)| plan.arrays[id.0].shape.get(*axis)?.as_constant();
     let terms = contracted.iter().try_fold(0, |sum: i64, each| sum.checked_add(length(each)?));
     let multiply_adds = terms.and_then(|terms| terms.checked_mul(most_lines(survey, &points, &[])));
     contracted.iter().any(|(_, axis)| contracted.iter().any(|other| other.1 != *axis))

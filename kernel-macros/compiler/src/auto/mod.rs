@@ -24,7 +24,7 @@ use crate::plan::Plan;
 use draft::Drafted;
 use kernel_ir::{Machine, Span};
 use launches::Launch;
-use stored::{Loops, store_repeated};
+use stored::{Loops, store_large, store_repeated};
 use survey::Survey;
 
 /// A plan divided into launches, which each form goes on from.
@@ -44,6 +44,7 @@ impl<'a> Start<'a> {
         mut ambition: Ambition,
     ) -> Result<Option<Start<'a>>> {
         let mut draft = Draft::new(plan, span);
+        store_large(&mut draft)?;
         if ambition != Ambition::Parallel {
             store_repeated(&mut draft, Loops::Long)?;
         }

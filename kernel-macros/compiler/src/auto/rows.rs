@@ -128,7 +128,10 @@ fn share_rules(draft: &mut Draft, survey: &Survey, unrolled: &str) -> Result<()>
 
 /// The results leave through local memory, so that the stores are coalesced.
 fn stage_outputs(draft: &mut Draft, survey: &Survey, sweep: [&String; 2], own: &str) -> Result<()> {
-    let stores = survey.accesses.iter().filter(|access| access.writes);
+    let stores = survey
+        .accesses
+        .iter()
+        .filter(|access| access.writes && !draft.plan.arrays[access.array.0].is_temporary());
     let mut outputs: Vec<&str> = stores.map(|access| draft.plan.name(access.array)).collect();
     outputs.dedup();
     if outputs.is_empty() {

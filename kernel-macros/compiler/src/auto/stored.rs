@@ -1,10 +1,121 @@
 //! Rules that get a launch of their own, and scratch memory for all their values.
 
 use super::axes::{extent, is_long};
-use super::draft::Draft;
+use super::draft::{Argument, Draft, Statement};
 use crate::diagnostics::Result;
-use crate::plan::Plan;
-use kernel_ir::{Domain, Expr, ExprKind, Var};
+use crate::plan::{Plan, Stage};
+use crate::transform::axes_in_memory;
+use kernel_ir::{ArrayId, Domain, Expr, ExprKind, INLINED_SIZE, RuleUse, Var};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// A statement with more operations, once its rules are written out, repeats itself so much that
+/// memory is cheaper.
+const LARGE: usize = 4000;
+/// Once a chain is being stored, it is divided into parts of at most this size.
+const PART: usize = 200;
+
+/// Divides chains of rules that would be too large to write out.
+pub fn store_large(draft: &mut Draft) -> Result<()> {
+    let before = draft.plan.arrays.len();
+    let next = |stage: &Stage| {
+        let most = match () {
+            () if stage.targets().any(|id| id.0 >= before) => PART,
+            // The host would have to run the block's loop.
+            () if !stage.shared_loops.is_empty() || stage.scope.is_some() => INLINED_SIZE,
+            () => LARGE,
+        };
+        stage
+            .work
+            .exprs()
+            .into_iter()
+            .filter(|expr| expr.inlined_size() > most)
+            .find_map(largest_repeated)
+    };
+    while let Some(rule) = draft.plan.stages.iter().find_map(next) {
+        store(draft, &rule)?;
+    }
+    draft
+        .plan
+        .stages
+        .iter()
+        .flat_map(|stage| stage.work.exprs())
+        .for_each(Expr::check_inlined_size);
+    Ok(())
+}
+
+/// Of the rules with several uses, the largest, which none of the others can use.
+fn largest_repeated(expr: &Expr) -> Option<String> {
+    let mut uses: Vec<&RuleUse> = Vec::new();
+    expr.walk(&mut |expr| {
+        if let ExprKind::Rule(used) = &expr.kind {
+            uses.push(used);
+        }
+    });
+    let mut rules: BTreeMap<&str, (usize, usize, &RuleUse)> = BTreeMap::new();
+    for (position, used) in uses.into_iter().enumerate() {
+        rules.entry(&used.name).or_insert((0, position, used)).0 += 1;
+    }
+    let repeated = rules.into_values().filter(|(count, ..)| *count > 1);
+    let largest =
+        repeated.max_by_key(|(_, position, used)| (used.body.inlined_size(), Reverse(*position)));
+    largest.map(|(.., used)| used.name.clone())
+}
+
+fn store(draft: &mut Draft, rule: &str) -> Result<()> {
+    let (order, buffer) = (axis_order(&draft.plan, rule), ArrayId(draft.plan.arrays.len()));
+    draft.emit("precompute", vec![rule.into()], vec![("space", "global".into())])?;
+    let plan = &draft.plan;
+    let Some(at) = plan.stages.iter().position(|stage| stage.targets().any(|id| id == buffer))
+    else {
+        return Ok(());
+    };
+    let point = plan.stages[at].work.assignments[0].target.point().unwrap_or_default();
+    let Some(order) = order.filter(|order| !order.is_sorted() && order.len() == point.len()) else {
+        return Ok(());
+    };
+    let own = plan.stages[at].domain.vars();
+    let loops = order.iter().flat_map(|axis| own.iter().filter(|var| point[*axis].mentions(**var)));
+    let loops = Vec::from_iter(loops.map(|var| plan.vars.name(*var).to_owned()));
+    let level =
+        |axis| format!("N{}", order.iter().rev().position(|other| *other == axis).unwrap_or(0));
+    let layout = vec![plan.name(buffer).into(), Argument::list((0..order.len()).map(level))];
+    let stage = Statement::at(plan, at);
+    draft.emit("tag_array_axes", layout, Vec::new())?;
+    match loops.len() > 1 && draft.plan.stages[at].shared_loops.is_empty() {
+        true => draft.prioritize(&[stage], &Vec::from_iter(loops.iter().map(String::as_str))),
+        false => Ok(()),
+    }
+}
+
+/// A rule's parameters from the slowest in memory to the fastest. Those that it captures go first,
+/// but for one that an argument is contiguous along.
+fn axis_order(plan: &Plan, name: &str) -> Option<Vec<usize>> {
+    let mut found = None;
+    for expr in plan.stages.iter().flat_map(|stage| stage.work.exprs()) {
+        expr.walk(&mut |expr| match &expr.kind {
+            ExprKind::Rule(used) if used.name == name => _ = found.get_or_insert(used),
+            _ => {}
+        });
+    }
+    let (rule, mut contiguous) = (found?, Vec::new());
+    rule.body.walk(&mut |expr| {
+        let ExprKind::Load(access) = &expr.kind else { return };
+        let fastest = axes_in_memory(&plan.arrays[access.array.0])
+            .pop()
+            .filter(|_| access.subscripts.len() > 1);
+        if let Some(index) = fastest.and_then(|axis| access.subscripts[axis].known()) {
+            index.each_var(&mut |var| contiguous.push(plan.vars.name(var)));
+        }
+    });
+    let mut order: Vec<usize> = (0..rule.params.len()).collect();
+    order.sort_by_key(|axis| match *axis < rule.declared {
+        true => 1,
+        false if contiguous.contains(&plan.vars.name(rule.params[*axis])) => 2,
+        false => 0,
+    });
+    Some(order)
+}
 
 /// Which loops count, both as a rule's cost and as what repeats it.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +128,7 @@ pub enum Loops {
 pub fn store_repeated(draft: &mut Draft, loops: Loops) -> Result<bool> {
     let before = draft.directives.len();
     while let Some(rule) = (Search { plan: &draft.plan, loops }).repeated_rule() {
-        draft.emit("precompute", vec![rule.into()], vec![("space", "global".into())])?;
+        store(draft, &rule)?;
     }
     Ok(draft.directives.len() > before)
 }

@@ -7,7 +7,8 @@ use crate::analysis::work_sites;
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Stage, is_sequential};
 use crate::transform::axes_in_memory;
-use kernel_ir::{Aff, ArrayId, Expr, ExprKind, Loop, Machine, Tag, Var};
+use crate::tree::{Holds, Space};
+use kernel_ir::{Aff, Array, ArrayId, Expr, ExprKind, Loop, Machine, Tag, Var};
 
 /// An access to an argument or a temporary.
 #[derive(Clone, Debug)]
@@ -18,7 +19,7 @@ pub struct StridedAccess {
     pub atomic: bool,
     /// `None` where it is checked on the device.
     pub subscripts: Vec<Option<Aff>>,
-    /// The axis that is contiguous in memory, for an argument.
+    /// The axis that is contiguous in memory, for an argument or a stored rule.
     pub fastest: Option<usize>,
     /// The loops of the reductions round it.
     pub reductions: Vec<Loop>,
@@ -53,6 +54,17 @@ impl StridedAccess {
     }
 }
 
+/// The axes from the slowest to the fastest, of an argument or of a rule in scratch memory.
+fn memory_order(plan: &Plan, id: ArrayId) -> Option<Vec<usize>> {
+    let array = &plan.arrays[id.0];
+    match (plan.buffers.get(&id).map(|buffer| &buffer.holds), plan.spaces.get(&id)) {
+        (Some(Holds::Value { params, .. }), Some((Space::Global, _))) => {
+            Some(axes_in_memory(&Array { shape: vec![0.into(); params.len()], ..array.clone() }))
+        }
+        _ => (!array.is_temporary()).then(|| axes_in_memory(array)),
+    }
+}
+
 pub fn accesses(plan: &Plan, stages: &[usize]) -> Vec<StridedAccess> {
     let mut accesses = Vec::new();
     for &at in stages {
@@ -70,7 +82,7 @@ pub fn accesses(plan: &Plan, stages: &[usize]) -> Vec<StridedAccess> {
                 writes: site.writes,
                 atomic: site.atomic.is_some(),
                 subscripts: site.access.subscripts.iter().map(proved).collect(),
-                fastest: axes_in_memory(array).pop().filter(|_| !array.is_temporary()),
+                fastest: memory_order(plan, site.access.array).and_then(|mut axes| axes.pop()),
                 reductions: site.loops.into_iter().cloned().collect(),
                 bytes: array.ty.bytes() as i64,
             }
@@ -94,7 +106,7 @@ pub struct Survey {
     pub long: Vec<Axis>,
     /// For each statement, its short parallel loops in the order of its target's axes.
     pub short: Vec<Vec<Axis>>,
-    /// The accesses to arguments.
+    /// The accesses to arguments and stored rules.
     pub accesses: Vec<StridedAccess>,
     pub sum: Option<Sum>,
     pub has_reductions: bool,
@@ -121,7 +133,8 @@ impl Survey {
                 .or_else(|| all.iter().find(|access| access.moves_with(var)))?;
             let axis = access.axis_of(var)?;
             Some(
-                axes_in_memory(&plan.arrays[access.array.0])
+                memory_order(plan, access.array)
+                    .unwrap_or_default()
                     .iter()
                     .position(|other| *other == axis)
                     .unwrap_or(axis),
@@ -152,10 +165,7 @@ impl Survey {
             .any(|each| !is_sequential(each));
         let staged = all.iter().any(|access| {
             plan.buffers.contains_key(&access.array)
-                && plan
-                    .spaces
-                    .get(&access.array)
-                    .is_none_or(|space| space.0 != crate::tree::Space::Global)
+                && plan.spaces.get(&access.array).is_none_or(|space| space.0 != Space::Global)
         });
         let has_recurrences = each().any(|stage| {
             let inside = stage

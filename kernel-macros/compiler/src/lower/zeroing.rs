@@ -1,6 +1,6 @@
 //! Which outputs must be filled with zeros before the kernel runs.
 
-use crate::analysis::{Site, work_sites};
+use crate::analysis::{Site, opened, work_sites};
 use crate::solver::Solver;
 use kernel_ir::{Aff, ArrayId, ArrayKind, Cond, Limit, Program, Statement, Var, Work};
 use std::collections::BTreeMap;
@@ -10,11 +10,7 @@ const MOST_ACCESSES: usize = 128;
 
 pub fn outputs_to_zero(program: &Program, solver: &Solver) -> Vec<ArrayId> {
     let is_output = |id: &ArrayId| program.array(*id).kind == ArrayKind::Output;
-    let inlined = |statement: &Statement| {
-        let mut work = statement.work.clone();
-        work.exprs_mut().into_iter().for_each(|expr| expr.inline_rules());
-        work
-    };
+    let inlined = |statement: &Statement| opened(&statement.work, &|id| is_output(&id));
     let works: Vec<Work> = program.statements.iter().map(inlined).collect();
     let mut accesses: BTreeMap<ArrayId, Vec<(&Statement, Site)>> = BTreeMap::new();
     for (statement, work) in program.statements.iter().zip(&works) {

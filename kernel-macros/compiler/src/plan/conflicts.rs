@@ -1,9 +1,9 @@
 //! What is needed to ask whether two instances of statements access one element.
 
 use super::Plan;
-use crate::analysis::work_sites;
+use crate::analysis::{opened, work_sites};
 use crate::tree::Role;
-use kernel_ir::{Aff, ArrayId, Cond, Expr, Op, Var};
+use kernel_ir::{Aff, ArrayId, Cond, Op, Var};
 
 /// A second copy of every variable but the sizes and `shared`, for questions about two points.
 pub fn primed<'p>(plan: &'p Plan, shared: &'p [Var]) -> impl Fn(Var) -> Option<Aff> + 'p {
@@ -77,11 +77,11 @@ impl Plan<'_> {
         let stage = &self.stages[at];
         let Role::Statement { id, indices } = &stage.role else { return Vec::new() };
         let statement = &self.program.statements[*id];
-        let (mut work, vars) = (statement.work.clone(), statement.domain.vars());
-        work.exprs_mut().into_iter().for_each(Expr::inline_rules);
+        let is_written = |id: ArrayId| !self.arrays[id.0].is_read_only();
+        let (work, vars) = (opened(&statement.work, &is_written), statement.domain.vars());
         let now = |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
         let mut sites = work_sites(&work);
-        sites.retain(|site| !self.arrays[site.access.array.0].is_read_only());
+        sites.retain(|site| is_written(site.access.array));
         let accesses = sites.into_iter().map(|site| StatementAccess {
             array: site.access.array,
             writes: site.writes,

@@ -17,7 +17,7 @@ use crate::diagnostics::Diagnostic;
 use crate::solver::Solver;
 use crate::tree::{Buffer, Holds, Role, Space};
 use kernel_ir::{
-    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, Span, Type, Var, Vars,
+    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, RuleEdits, Span, Type, Var, Vars,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,13 +49,15 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program, solver: &'a Solver) -> Plan<'a> {
         let mut binders = Binders { vars: program.vars.clone(), shared: BTreeMap::new() };
-        let mut stages = Vec::new();
+        let (mut stages, mut edits) = (Vec::new(), RuleEdits::default());
         for (id, statement) in program.statements.iter().enumerate() {
             let mut domain = statement.domain.clone();
             domain.loops.iter_mut().for_each(forget_limits);
             let indices = domain.loops.iter().map(|each| each.var.into()).collect();
             let mut work = statement.work.clone();
-            work.exprs_mut().into_iter().for_each(|expr| binders.share(expr, &mut Vec::new()));
+            work.exprs_mut()
+                .into_iter()
+                .for_each(|expr| binders.share(expr, &mut Vec::new(), &mut edits));
             let shared_loops = domain.vars().into_iter().zip(&statement.blocks);
             let shared_loops =
                 shared_loops.map(|(var, block)| (var, Sharing::Together(*block))).collect();
@@ -170,7 +172,17 @@ struct Binders {
 }
 
 impl Binders {
-    fn share(&mut self, expr: &mut Expr, outer: &mut Vec<String>) {
+    fn share(
+        &mut self,
+        expr: &mut Expr,
+        outer: &mut Vec<String>,
+        edits: &mut RuleEdits<Vec<String>>,
+    ) {
+        if let ExprKind::Rule(used) = &mut expr.kind {
+            let context = outer.clone();
+            return edits
+                .apply(used, context, |edits, rule| self.share(&mut rule.body, outer, edits));
+        }
         let depth = outer.len();
         if let ExprKind::Reduce(reduction) = &mut expr.kind {
             let old = reduction.domain.vars();
@@ -185,7 +197,7 @@ impl Binders {
             }
             expr.bind(&old, &new);
         }
-        expr.children_mut().into_iter().for_each(|child| self.share(child, outer));
+        expr.children_mut().into_iter().for_each(|child| self.share(child, outer, edits));
         outer.truncate(depth);
     }
 }

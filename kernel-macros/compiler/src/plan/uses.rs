@@ -2,7 +2,12 @@
 
 use super::{Plan, Stage};
 use crate::analysis::implied;
-use kernel_ir::{Access, Aff, ArrayId, Cond, Expr, ExprKind, Loop, Subscript, Var};
+use kernel_ir::{
+    Access, Aff, ArrayId, Cond, Expr, ExprKind, INLINED_SIZE, Loop, Rule, RuleKey, Span, Subscript,
+    Var, too_many_uses,
+};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -19,6 +24,8 @@ pub struct Use {
     pub ordinal: usize,
     /// Which of the sources that were asked for it is.
     pub source: usize,
+    /// If it is a use of a rule.
+    pub rule: Option<Arc<Rule>>,
     pub point: Vec<Aff>,
     pub cond: Cond,
     /// The stage's loops, then those of the reductions round the use.
@@ -26,6 +33,7 @@ pub struct Use {
     /// Whether data also decides if it happens.
     pub conditional: bool,
     pub writes: bool,
+    pub span: Span,
 }
 
 impl Source {
@@ -42,6 +50,20 @@ impl Source {
             _ => false,
         }
     }
+}
+
+/// The rules of a stage that have a use of a source somewhere inside. No search enters the others.
+fn holders(stage: &Stage, sources: &[Source]) -> BTreeMap<RuleKey, Arc<Rule>> {
+    let mut found = BTreeMap::new();
+    for expr in stage.work.exprs() {
+        expr.fold(&mut |expr, inside: Vec<bool>| {
+            if let (ExprKind::Rule(used), [true]) = (&expr.kind, &inside[..]) {
+                found.insert(used.key(), used.rule.clone());
+            }
+            inside.contains(&true) || sources.iter().any(|source| source.matches(expr))
+        });
+    }
+    found
 }
 
 /// The arguments of a rule or the subscripts of a load, as they stand in the expression.
@@ -83,11 +105,13 @@ impl Plan<'_> {
                         stage: at,
                         ordinal,
                         source: 0,
+                        rule: None,
                         point: known(&assignment.target),
                         cond: domain.cond.clone(),
                         loops: domain.loops.clone(),
                         conditional: !work.guards.is_empty(),
                         writes: true,
+                        span: assignment.target.span,
                     });
                 }
             }
@@ -102,21 +126,23 @@ impl Plan<'_> {
         sources: &[Source],
         visit: &mut dyn FnMut(usize, &mut Expr),
     ) {
-        fn descend(expr: &mut Expr, sources: &[Source], visit: &mut dyn FnMut(&mut Expr)) {
-            if sources.iter().any(|source| source.matches(expr)) {
-                return visit(expr);
+        fn descend(expr: &mut Expr, look: &mut dyn FnMut(&mut Expr) -> bool) {
+            match (look(expr), &mut expr.kind) {
+                (false, _) => {}
+                // A loop's limit is always read from the input itself.
+                (true, ExprKind::Reduce(reduction)) => descend(&mut reduction.body, look),
+                _ => expr.children_mut().into_iter().for_each(|child| descend(child, look)),
             }
-            // A loop's limit is always read from the input itself.
-            if let ExprKind::Reduce(reduction) = &mut expr.kind {
-                return descend(&mut reduction.body, sources, visit);
-            }
-            expr.children_mut().into_iter().for_each(|child| descend(child, sources, visit));
         }
-        let mut count = 0;
+        let (holders, mut count) = (holders(&self.stages[stage], sources), 0);
         for expr in self.stages[stage].work.exprs_mut() {
-            descend(expr, sources, &mut |expr| {
-                visit(count, expr);
-                count += 1;
+            descend(expr, &mut |expr| {
+                if sources.iter().any(|source| source.matches(expr)) {
+                    visit(count, expr);
+                    count += 1;
+                    return false;
+                }
+                !matches!(&expr.kind, ExprKind::Rule(used) if !holders.contains_key(&used.key()))
             });
         }
     }
@@ -125,6 +151,7 @@ impl Plan<'_> {
 struct Walk<'a> {
     stage: usize,
     sources: &'a [Source],
+    holders: BTreeMap<RuleKey, Arc<Rule>>,
     conds: Vec<Cond>,
     loops: Vec<&'a Loop>,
     /// The parameters of the rules that the walk is in.
@@ -135,7 +162,8 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(at: usize, stage: &'a Stage, sources: &'a [Source]) -> Walk<'a> {
         let (conds, loops) = (vec![stage.domain.cond.clone()], stage.domain.loops.iter().collect());
-        Walk { stage: at, sources, conds, loops, arguments: Vec::new(), found: Vec::new() }
+        let holders = holders(stage, sources);
+        Walk { stage: at, sources, holders, conds, loops, arguments: Vec::new(), found: Vec::new() }
     }
 
     fn argument(&self, var: Var) -> Option<Aff> {
@@ -152,11 +180,17 @@ impl<'a> Walk<'a> {
                 stage: self.stage,
                 ordinal: self.found.len(),
                 source,
+                rule: if let ExprKind::Rule(used) = &expr.kind {
+                    Some(used.rule.clone())
+                } else {
+                    None
+                },
                 point: self.resolve(&point_of(expr)),
                 cond: Cond::all(self.conds.iter().cloned()).substitute(&|var| self.argument(var)),
                 loops: self.loops.iter().map(|each| (*each).clone()).collect(),
                 conditional,
                 writes: false,
+                span: expr.span,
             });
         }
         let marks = (self.conds.len(), self.loops.len(), self.arguments.len());
@@ -174,6 +208,8 @@ impl<'a> Walk<'a> {
                 self.loops.extend(&reduction.domain.loops);
                 self.visit(&reduction.body, conditional);
             }
+            ExprKind::Rule(rule) if !self.holders.contains_key(&rule.key()) => {}
+            ExprKind::Rule(_) if self.found.len() > INLINED_SIZE => too_many_uses(),
             ExprKind::Rule(rule) => {
                 let values = self.resolve(&rule.args);
                 self.arguments.extend(rule.params.iter().copied().zip(values));

@@ -1,12 +1,11 @@
-//! Expanding rules and functions.
+//! Calls of the user's rules and functions.
 
-use super::context::{Context, Reported, Res, count};
-use super::index_math::within_limit;
-use super::state::{Global, Lexical, Reporting};
+use super::context::{Context, Res, count};
+use super::state::{Global, Lexical};
 use super::values::{Item, Value, op};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, Name};
-use kernel_ir::{Aff, Expr, ExprKind, Op, RuleUse, Span, Type, Var};
+use kernel_ir::{Expr, ExprKind, Op, Span};
 
 impl<'k> Context<'k> {
     /// The user's own rules and functions hide the language's.
@@ -92,67 +91,6 @@ impl<'k> Context<'k> {
         item
     }
 
-    fn rule(&mut self, rule: &ast::Rule, name: &Name, args: Vec<Value>, span: Span) -> Res<Item> {
-        let lexical = |args: Vec<Value>| Lexical {
-            values: rule
-                .params
-                .iter()
-                .map(|param| param.text.clone())
-                .zip(args.into_iter().map(Item::One))
-                .collect(),
-            closed: None,
-        };
-        let as_index = |arg: &Value| {
-            arg.as_aff()
-                .filter(|aff| arg.expr.ty == Type::INDEX && super::index_math::is_modest(aff))
-        };
-        let Some(point) = args.iter().map(as_index).collect::<Option<Vec<Aff>>>() else {
-            return self.expand(name, &rule.body, lexical(args));
-        };
-        let params: Vec<Var> =
-            rule.params.iter().map(|param| self.program.vars.fresh(&param.text)).collect();
-        let mut inherits_constant = false;
-        for (param, arg) in params.iter().zip(&point) {
-            let constant = self.with_constant_params(arg);
-            if constant.as_constant().is_some() {
-                inherits_constant |= constant != *arg;
-                self.expression.constant_params.insert(*param, constant);
-            }
-        }
-        let stand_ins = params.iter().zip(&args).map(|(param, arg)| Value {
-            expr: Expr::index((*param).into(), arg.expr.span),
-            ..*arg
-        });
-        let outer = std::mem::take(&mut self.expression.specialised);
-        let item = self.expand(name, &rule.body, lexical(stand_ins.collect()));
-        let specialised = self.expression.specialised;
-        self.expression.specialised = outer || specialised && inherits_constant;
-        // Index arithmetic stays visible, so that it can be a subscript.
-        let inline = |mut value: Value| {
-            value.expr.bind(&params, &point);
-            if let ExprKind::Index(aff) = &mut value.expr.kind {
-                *aff = within_limit(std::mem::take(aff));
-            }
-            value.expr.span = span;
-            value
-        };
-        Ok(match item? {
-            Item::Tuple(values) => Item::Tuple(values.into_iter().map(inline).collect()),
-            Item::One(value) if specialised || is_index_or_literal(&value.expr) => {
-                Item::One(inline(value))
-            }
-            Item::One(Value { expr: body, weak, truncated }) => {
-                let (ty, declared) = (body.ty, params.len());
-                let used = RuleUse { name: name.text.clone(), params, declared, args: point, body };
-                Item::One(Value {
-                    expr: Expr { kind: ExprKind::Rule(used.into()), ty, span },
-                    weak,
-                    truncated,
-                })
-            }
-        })
-    }
-
     fn function(
         &mut self,
         function: &ast::Function,
@@ -185,23 +123,6 @@ impl<'k> Context<'k> {
             Item::One(value) => Item::One(Value { expr: Expr { span, ..value.expr }, ..value }),
             tuple => tuple,
         })
-    }
-
-    /// A rule that nothing uses is still checked for unknown names and for recursion.
-    pub fn check_unused_rules(&mut self) {
-        self.messages.reporting = Reporting::Names;
-        for rule in &self.kernel.rules {
-            if !self.body.used_rules.contains(rule.name.text.as_str()) {
-                self.begin(rule.name.span);
-                let args = rule
-                    .params
-                    .iter()
-                    .map(|param| Value::index(self.program.vars.fresh(&param.text), param.span));
-                let args = args.collect();
-                let _: Result<_, Reported> = self.rule(rule, &rule.name, args, rule.name.span);
-            }
-        }
-        self.messages.reporting = Reporting::All;
     }
 }
 

@@ -300,6 +300,7 @@ impl Context<'_> {
             }
             _ => {
                 self.statement.free.clear();
+                self.statement.rules = Default::default();
                 let value = self.value(expr)?;
                 value.as_aff().map_or_else(|| self.data_read(value), Ok).map(Fraction::from)
             }

@@ -45,6 +45,8 @@ impl<'k> Context<'k> {
             scalars: Vec::new(),
             assumptions: Vec::new(),
             statements: Vec::new(),
+            rules: Vec::new(),
+            folded_rules: Vec::new(),
             foreign: Vec::new(),
             preambles: preambles.collect(),
         };

@@ -4,16 +4,16 @@ use super::context::{Context, Res};
 use super::index_math::within_limit;
 use super::ranges::{Entering, IndexScope, lookup};
 use super::reductions::Binder;
+use super::rules::Shortcut;
 use super::values::{as_cond, holds};
 use crate::analysis::implied;
 use crate::diagnostics::Diagnostic;
 use crate::limits;
 use crate::syntax::too_deep;
-use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Reduction, RuleUse, Subscript, Var};
-use std::collections::BTreeSet;
+use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Reduction};
 
 fn height(expr: &Expr) -> usize {
-    1 + expr.children().into_iter().map(height).max().unwrap_or(0)
+    expr.fold(&mut |_, below| 1 + below.into_iter().max().unwrap_or(0))
 }
 
 impl IndexScope {
@@ -74,7 +74,12 @@ impl Context<'_> {
         for written in reduction.domain.vars() {
             let binder = self.body.binders[&written].clone();
             self.warn_of_lookalikes(&binder, &scope);
-            let var = if binder.taken { self.fresh_like(written) } else { written };
+            // A rule's body is one text, however often it is finished.
+            let is_taken = match self.expression.finishing.is_empty() {
+                true => binder.taken,
+                false => scope.loops.iter().any(|each| each.var == written),
+            };
+            let var = if is_taken { self.fresh_like(written) } else { written };
             self.body.binders.entry(written).and_modify(|binder| binder.taken = true);
             if var != written {
                 scope.renamed.push((written, var));
@@ -108,37 +113,8 @@ impl Context<'_> {
         }
     }
 
-    /// Finishes the body, then makes parameters of the indices that it captures.
-    fn finish_rule(&mut self, rule: &mut RuleUse, scope: &IndexScope) -> Res<()> {
-        rule.args.iter_mut().for_each(|arg| *arg = self.tidy(arg, scope));
-        let mut inner = scope.clone();
-        inner.params = rule
-            .params
-            .iter()
-            .copied()
-            .zip(rule.args.iter().map(|arg| scope.resolve(arg)))
-            .collect();
-        self.finish(&mut rule.body, &inner)?;
-        let mut mentioned = BTreeSet::new();
-        mentioned_vars(&rule.body, &mut |var| {
-            mentioned.insert(var);
-        });
-        let mut captured: Vec<Var> =
-            scope.loops.iter().map(|each| each.var).filter(|var| mentioned.contains(var)).collect();
-        // By name, so that every use of the rule has them in one order.
-        captured.sort_by_key(|var| self.name_of(*var));
-        let params: Vec<Var> = captured.iter().map(|var| self.fresh_like(*var)).collect();
-        if !captured.is_empty() {
-            self.spend(super::context::size(&rule.body) / 8);
-            rule.body.bind(&captured, &params.iter().copied().map(Aff::from).collect::<Vec<_>>());
-        }
-        rule.params.extend(params);
-        rule.args.extend(captured.into_iter().map(Aff::from));
-        Ok(())
-    }
-
     /// `aff` in its final variables, without the cases that cannot arise here.
-    fn tidy(&self, aff: &Aff, scope: &IndexScope) -> Aff {
+    pub fn tidy(&mut self, aff: &Aff, scope: &IndexScope) -> Aff {
         if scope.renamed.is_empty() && aff.terms().iter().all(|term| matches!(term.0, Atom::Var(_)))
         {
             return aff.clone();
@@ -150,12 +126,17 @@ impl Context<'_> {
                 Atom::Product { small, count, by } => {
                     let (small, by) = (self.tidy(small, scope), self.tidy(by, scope));
                     let factor = scope.resolve(&small);
-                    if self.proves_non_negative(scope, &-factor.clone()) {
-                        Aff::ZERO
+                    let shortcut = if self.proves_non_negative(scope, &-factor.clone()) {
+                        Shortcut::Least
                     } else if self.proves_non_negative(scope, &(factor - (count - 1))) {
-                        by * (count - 1)
+                        Shortcut::Greatest
                     } else {
-                        Aff::product(small, *count, by)
+                        Shortcut::None
+                    };
+                    match self.agree_on(shortcut) {
+                        Shortcut::Least => Aff::ZERO,
+                        Shortcut::Greatest => by * (count - 1),
+                        _ => Aff::product(small, *count, by),
                     }
                 }
             };
@@ -163,7 +144,7 @@ impl Context<'_> {
         })
     }
 
-    fn tidy_cond(&self, cond: &Cond, scope: &IndexScope) -> Cond {
+    fn tidy_cond(&mut self, cond: &Cond, scope: &IndexScope) -> Cond {
         match cond {
             Cond::NonNegative(aff) => Cond::non_negative(self.tidy(aff, scope)),
             Cond::Zero(aff) => Cond::zero(self.tidy(aff, scope)),
@@ -171,23 +152,4 @@ impl Context<'_> {
             Cond::Or(parts) => Cond::any(parts.iter().map(|part| self.tidy_cond(part, scope))),
         }
     }
-}
-
-/// Visits the variables of a finished expression, but not those inside its rules' bodies.
-fn mentioned_vars(expr: &Expr, visit: &mut dyn FnMut(Var)) {
-    match &expr.kind {
-        ExprKind::Index(aff) => aff.each_var(visit),
-        ExprKind::Holds(cond) => cond.each_var(visit),
-        ExprKind::Rule(rule) => return rule.args.iter().for_each(|arg| arg.each_var(visit)),
-        ExprKind::Reduce(reduction) => reduction.domain.set().each_var(visit),
-        ExprKind::Load(access) => {
-            access
-                .subscripts
-                .iter()
-                .filter_map(Subscript::known)
-                .for_each(|aff| aff.each_var(visit));
-        }
-        _ => {}
-    }
-    expr.children().into_iter().for_each(|child| mentioned_vars(child, visit));
 }

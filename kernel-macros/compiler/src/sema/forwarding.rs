@@ -3,6 +3,7 @@
 
 use super::context::{Context, size};
 use super::ranges::IndexScope;
+use super::rules::Shortcut;
 use kernel_ir::{Access, ArrayId, Assignment, Expr, ExprKind, Var};
 
 /// A value with more operations is always stored.
@@ -48,9 +49,10 @@ impl Context<'_> {
         // Inside a reduction, a value that changes with the statement's indices is worth keeping.
         let indices =
             if access.subscripts.is_empty() { scope.loops.len() } else { scope.indices.len() };
-        if indices > access.subscripts.len()
-            && let Some(formula) = self.formula_at(access)
-        {
+        let Some(formula) = self.formula_at(access) else { return };
+        let wish =
+            if indices > access.subscripts.len() { Shortcut::Forwarded } else { Shortcut::None };
+        if self.agree_on(wish) == Shortcut::Forwarded {
             self.body
                 .temporaries
                 .entry(access.array)

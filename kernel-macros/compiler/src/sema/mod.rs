@@ -21,6 +21,7 @@ mod operators;
 mod random;
 mod ranges;
 mod reductions;
+mod rules;
 mod shifts;
 mod signature;
 mod state;
@@ -36,7 +37,8 @@ use crate::syntax::{self, ast};
 use context::Context;
 use kernel_ir::{Limit, Program, Type};
 
-/// How often the body is read again as the types of literal-initialised `let`s become known.
+/// How often the body is read again as the types of literal-initialised `let`s become known, and
+/// as the uses of rules turn out to differ.
 const TYPING_ROUNDS: usize = 8;
 
 /// A choice for each of a kernel's generics, in their order.
@@ -69,17 +71,18 @@ pub fn analyse(kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
     let mut round = 1;
     loop {
         let mut context = Context::new(kernel);
-        context.inferred.kinds = inferred;
+        context.inferred = inferred;
         if context.guarded(|context| context.signature(instance)).is_err() {
             return Analysis { program: None, diagnostics: context.messages.diagnostics };
         }
         let finished = context.guarded(Context::read_body).is_ok();
         if finished && context.inferred.grew && round < TYPING_ROUNDS {
-            (inferred, round) = (context.inferred.kinds, round + 1);
+            (inferred, round) = (state::Inferred { grew: false, ..context.inferred }, round + 1);
             continue;
         }
         let complete = finished && !context.messages.failed && !kernel.damage.body;
-        let program = complete.then_some(context.program);
+        let mut program = complete.then_some(context.program);
+        program.iter_mut().for_each(Program::tabulate_rules);
         return Analysis { program, diagnostics: context.messages.diagnostics };
     }
 }

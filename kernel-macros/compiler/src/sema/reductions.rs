@@ -191,6 +191,7 @@ impl Context<'_> {
         while matches!(inner.kind, ExprKind::Rule(_)) {
             let Expr { kind: ExprKind::Rule(rule), ty, .. } = inner else { return None };
             // The value is another function of the rule's parameters than the position is.
+            let rule = rule.rule_mut();
             rule.name += ".0";
             types.push(ty);
             inner = &mut rule.body;

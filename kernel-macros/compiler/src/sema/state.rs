@@ -3,6 +3,7 @@
 use super::constraints::Domains;
 use super::context::Res;
 use super::reductions::Binder;
+use super::rules::{Readings, Shortcut};
 use super::temporaries::Temporary;
 use super::values::{Item, Kind, Value};
 use crate::diagnostics::Diagnostic;
@@ -12,11 +13,13 @@ use kernel_ir::{Aff, ArrayId, Scalar, Span, Type, Var};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-/// The types of literal-initialised `let`s. These outlast a reading of the kernel, for the next.
+/// What a later part of the kernel shows about an earlier. It outlasts a reading, for the next.
 #[derive(Default)]
 pub struct Inferred {
-    /// What later assignments showed about the `let` at each span.
+    /// What later assignments showed about the literal-initialised `let` at each span.
     pub kinds: HashMap<Span, Kind>,
+    /// The shortcuts in each rule's body, in order; `None` where its uses disagree.
+    pub shortcuts: HashMap<String, Vec<Option<Shortcut>>>,
     /// Whether this reading showed more.
     pub grew: bool,
 }
@@ -47,6 +50,8 @@ pub struct Body<'k> {
     pub temporaries: BTreeMap<ArrayId, Temporary>,
     pub binders: HashMap<Var, Binder>,
     pub used_rules: HashSet<&'k str>,
+    /// The variable of each rule's parameter, by position and name.
+    pub rule_params: HashMap<(String, usize, String), Var>,
     /// The decimals, by their `f64`'s bits, that would change if rounded through `f64` to `f32`.
     pub singles: HashMap<u64, f32>,
     pub block_count: u32,
@@ -61,6 +66,7 @@ pub struct CurrentStatement {
     pub span: Span,
     /// The declared indices that it has used unbound.
     pub free: BTreeSet<Var>,
+    pub rules: Readings,
     /// In operations.
     pub size: usize,
 }
@@ -77,6 +83,8 @@ pub struct CurrentExpression {
     pub constant_params: HashMap<Var, Aff>,
     /// Whether the current rule's body relied on one of those.
     pub specialised: bool,
+    /// The rules that the second walk is in, each with how many shortcuts it has passed.
+    pub finishing: Vec<(String, usize)>,
     pub depth: usize,
 }
 

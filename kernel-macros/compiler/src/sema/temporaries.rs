@@ -95,9 +95,12 @@ impl Context<'_> {
         let own = self.own_indices(frame);
         let (inner, domain) = self.extended(frame, &own)?;
         let (mut locals, mut assignments) = (Vec::new(), Vec::new());
-        for ((binding, point), value) in each.bindings.iter().zip(points?).zip(values) {
+        for ((binding, point), mut value) in each.bindings.iter().zip(points?).zip(values) {
             let settled =
                 point.is_empty() && !self.declared.assigned.contains(binding.name.text.as_str());
+            if value.as_aff().is_some() {
+                value.expr.open_rule();
+            }
             if binding.name.text == "_" {
                 locals.push(Local::Broken);
             } else if settled

@@ -1,6 +1,7 @@
 //! Typed values: promotion, and the types that literals take.
 
 use super::context::{Context, Res};
+use super::rules::as_index;
 use super::shifts::{has_shift, shifts_in};
 use crate::diagnostics::{Diagnostic, Lint};
 use kernel_ir::{Aff, Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Type};
@@ -187,16 +188,14 @@ impl Value {
     pub fn as_integer(&self) -> Option<i128> {
         match &self.expr.kind {
             ExprKind::Literal(Literal::Int(value)) => Some(*value),
-            ExprKind::Index(aff) => aff.as_constant().map(i128::from),
-            _ => None,
+            _ => as_index(&self.expr)?.as_constant().map(i128::from),
         }
     }
 
     pub fn as_aff(&self) -> Option<Aff> {
         match &self.expr.kind {
             ExprKind::Literal(Literal::Int(value)) => i64::try_from(*value).ok().map(Aff::from),
-            ExprKind::Index(aff) => Some(aff.clone()),
-            _ => None,
+            _ => as_index(&self.expr),
         }
     }
 

@@ -1,11 +1,12 @@
 //! Directives that make rules of parts of expressions, so that `precompute` can name them.
 
-use super::arguments::{expected, flag, integer, members, new_name, word};
+use super::arguments::{flag, members, new_name, word};
+use super::pattern::{Pattern, index_names};
 use super::{Transformation, select};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{Plan, Stage, box_of, point_of};
-use crate::script::{Directive, Value, ValueKind};
-use kernel_ir::{Aff, Array, Expr, ExprKind, Literal, Op, Program, RuleUse, Subscript, Var, Vars};
+use crate::plan::{Plan, Stage, box_of};
+use crate::script::{Directive, Value};
+use kernel_ir::{Aff, Expr, ExprKind, Op, Rule, RuleUse, Subscript, Var, Vars};
 
 pub const EXTRACT_SUBST: Transformation = Transformation {
     name: "extract_subst",
@@ -45,8 +46,8 @@ fn unused_name<'v>(plan: &Plan, value: &'v Value) -> Result<&'v str> {
 
 /// Makes `expr`, already written in terms of `params`, the body of a rule.
 fn wrap(expr: &mut Expr, name: &str, params: Vec<Var>, declared: usize, args: Vec<Aff>) {
-    let rule = RuleUse { name: name.to_owned(), params, declared, args, body: expr.clone() };
-    expr.kind = ExprKind::Rule(Box::new(rule));
+    let rule = Rule { id: None, name: name.to_owned(), params, declared, body: expr.clone() };
+    expr.kind = ExprKind::Rule(Box::new(RuleUse { rule: rule.into(), args }));
 }
 
 /// The terms of a sum or difference, as the parentheses group them from the left.
@@ -75,6 +76,7 @@ fn split_terms(plan: &mut Plan, directive: &Directive) -> Result<()> {
     for expr in stages.iter_mut().flat_map(|stage| stage.work.exprs_mut()) {
         expr.walk_mut(&mut |expr| match &mut expr.kind {
             ExprKind::Rule(rule) if rule.name == target => {
+                let rule = rule.rule_mut();
                 counts.push(split.apply(&mut rule.body, &rule.params, rule.declared, vars));
             }
             _ => {}
@@ -164,7 +166,7 @@ fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let declared = directive.args.get(2).map_or(&[][..], members);
     let mut names = declared.iter().map(new_name).collect::<Result<Vec<_>>>()?;
     let mut indices = Vec::new();
-    index_names(plan, &directive.args[1], &mut indices)?;
+    index_names(plan, &directive.args[1], &names, &mut indices)?;
     if let Some(unused) = declared.iter().zip(&names).find(|(_, name)| !indices.contains(name)) {
         return Err(Diagnostic::error(
             unused.0.span,
@@ -178,142 +180,19 @@ fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
         let Plan { stages, vars, arrays, constants, program, .. } = plan;
         let pattern = Pattern { names: &names, arrays, constants, program };
         for expr in stages[at].work.exprs_mut() {
-            found |= pattern.extract(expr, directive, name, declared.len(), vars);
+            expr.rewrite(&mut |expr| {
+                let Some(args) = pattern.arguments(&directive.args[1], expr) else { return true };
+                let params: Vec<Var> = names.iter().map(|name| vars.fresh(*name)).collect();
+                pattern.generalise(&directive.args[1], expr, &params);
+                wrap(expr, name, params, declared.len(), args);
+                found = true;
+                false
+            });
         }
     }
     match found {
         true => Ok(()),
         false => Err(Diagnostic::error(directive.args[1].span, "no expression has this form")
             .help("write it with its operands in the kernel's order")),
-    }
-}
-
-fn index_names<'v>(plan: &Plan, pattern: &'v Value, found: &mut Vec<&'v str>) -> Result<()> {
-    match &pattern.kind {
-        ValueKind::Binary(_, operands) => {
-            operands.iter().try_for_each(|operand| index_names(plan, operand, found))
-        }
-        ValueKind::Subscripted(_, indices) | ValueKind::Call(_, indices) => {
-            for index in indices.iter().filter(|index| integer(&plan.constants, index).is_err()) {
-                found.push(word(index, "a name or a number as an index")?);
-            }
-            Ok(())
-        }
-        ValueKind::Word(_) | ValueKind::Int(_) => Ok(()),
-        _ => Err(expected(pattern, "arithmetic on arrays, rules, scalars and whole numbers")),
-    }
-}
-
-struct Pattern<'a> {
-    /// The names that stand for any index.
-    names: &'a [&'a str],
-    arrays: &'a [Array],
-    constants: &'a [(String, i64)],
-    program: &'a Program,
-}
-
-impl Pattern<'_> {
-    fn extract(
-        &self,
-        expr: &mut Expr,
-        directive: &Directive,
-        name: &str,
-        declared: usize,
-        vars: &mut Vars,
-    ) -> bool {
-        let pattern = &directive.args[1];
-        let mut args = vec![None; self.names.len()];
-        if matches!(expr.kind, ExprKind::Op(Op::Cast, _)) || !self.matches(pattern, expr, &mut args)
-        {
-            let children = expr.children_mut().into_iter();
-            return children.fold(false, |found, child| {
-                self.extract(child, directive, name, declared, vars) | found
-            });
-        }
-        let params: Vec<Var> = self.names.iter().map(|name| vars.fresh(*name)).collect();
-        self.generalise(pattern, expr, &params);
-        wrap(expr, name, params, declared, args.into_iter().flatten().collect());
-        true
-    }
-
-    fn parameter(&self, index: &Value) -> Option<usize> {
-        self.names
-            .iter()
-            .position(|name| matches!(&index.kind, ValueKind::Word(word) if word == name))
-    }
-
-    fn matches(&self, pattern: &Value, expr: &Expr, args: &mut [Option<Aff>]) -> bool {
-        let mut indices_match = |indices: &[Value]| {
-            let point = point_of(expr);
-            indices.len() == point.len()
-                && indices.iter().zip(point).all(|(index, value)| match self.parameter(index) {
-                    Some(at) => *args[at].get_or_insert_with(|| value.clone()) == value,
-                    None => integer(self.constants, index).ok() == value.as_constant(),
-                })
-        };
-        match (&pattern.kind, &expr.kind) {
-            (_, ExprKind::Op(Op::Cast, operands)) => self.matches(pattern, &operands[0], args),
-            (ValueKind::Binary(sign, parts), ExprKind::Op(op, operands)) => {
-                let known = [
-                    ('+', Op::Add),
-                    ('-', Op::Sub),
-                    ('*', Op::Mul),
-                    ('/', Op::Div),
-                    ('%', Op::Rem),
-                ];
-                known.contains(&(*sign, *op))
-                    && parts
-                        .iter()
-                        .zip(operands)
-                        .all(|(part, operand)| self.matches(part, operand, args))
-            }
-            (ValueKind::Subscripted(name, indices), ExprKind::Load(access)) => {
-                self.arrays[access.array.0].name == *name
-                    && !access.is_checked()
-                    && indices_match(indices)
-            }
-            (ValueKind::Call(name, indices), ExprKind::Rule(rule)) => {
-                rule.name == *name && indices_match(indices)
-            }
-            (ValueKind::Word(name), ExprKind::Scalar(at)) => {
-                self.program.scalars[*at].name == *name
-            }
-            (ValueKind::Int(number), ExprKind::Literal(Literal::Int(value))) => {
-                i128::from(*number) == *value
-            }
-            (ValueKind::Int(number), ExprKind::Literal(Literal::Float(value))) => {
-                *number as f64 == *value
-            }
-            _ => false,
-        }
-    }
-
-    /// Rewrites a matching expression in terms of the parameters.
-    fn generalise(&self, pattern: &Value, expr: &mut Expr, params: &[Var]) {
-        let param = |index: &Value| self.parameter(index).map(|at| Aff::from(params[at]));
-        match (&pattern.kind, &mut expr.kind) {
-            (_, ExprKind::Op(Op::Cast, operands)) => {
-                self.generalise(pattern, &mut operands[0], params)
-            }
-            (ValueKind::Binary(_, parts), ExprKind::Op(_, operands)) => {
-                parts
-                    .iter()
-                    .zip(operands)
-                    .for_each(|(part, operand)| self.generalise(part, operand, params));
-            }
-            (ValueKind::Subscripted(_, indices), ExprKind::Load(access)) => {
-                for (index, subscript) in indices.iter().zip(&mut access.subscripts) {
-                    param(index)
-                        .into_iter()
-                        .for_each(|param| *subscript = Subscript::Proved(param));
-                }
-            }
-            (ValueKind::Call(_, indices), ExprKind::Rule(rule)) => {
-                for (index, arg) in indices.iter().zip(&mut rule.args) {
-                    param(index).into_iter().for_each(|param| *arg = param);
-                }
-            }
-            _ => {}
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! What a staging directive covers: which uses it names, and the box of points that they access.
 
 use super::arguments::{expected, integer, members};
+use super::corners::corner;
 use super::precompute::Staged;
 use super::select;
 use crate::diagnostics::{Diagnostic, Result};
@@ -102,7 +103,7 @@ impl Sweep {
         };
         let base = |(value, whole): (&Aff, &bool)| match whole {
             true => Aff::ZERO,
-            false => value.filter(|atom| !atom.any_var(|var| !fixed(var))),
+            false => corner(plan, &of.cond, value, &fixed),
         };
         of.point.iter().zip(&self.axes).map(base).collect()
     }
@@ -240,9 +241,15 @@ impl Footprint {
         self.scope.pinned = pinned;
     }
 
+    /// The points of the box for which some values of the uses' other loops satisfy `set`.
+    pub fn reached(&self, plan: &Plan, set: &Cond) -> Cond {
+        let kept = self.domain.vars();
+        self.domain.cond.clone()
+            & plan.solver.project(set, &|var| !kept.contains(&var) && !plan.is_size(var))
+    }
+
     /// The points of the box that the uses really access.
     pub fn exactly(&self, plan: &Plan, uses: &[&Use]) -> Cond {
-        let kept = self.domain.vars();
         let mut parts: Vec<Cond> = Vec::new();
         for (at, each) in uses.iter().enumerate() {
             if uses[..at]
@@ -251,10 +258,11 @@ impl Footprint {
             {
                 continue;
             }
-            let reached = each.cond.clone() & Cond::all_equal(&each.point, &self.point);
             let part =
-                plan.solver.project(&reached, &|var| !kept.contains(&var) && !plan.is_size(var));
-            let part = tidy(self.domain.cond.clone() & part);
+                tidy(self.reached(
+                    plan,
+                    &(each.cond.clone() & Cond::all_equal(&each.point, &self.point)),
+                ));
             if !parts.iter().any(|other| *other == part || plan.solver.implies(&part, other)) {
                 parts.retain(|other| !plan.solver.implies(other, &part));
                 parts.push(part);

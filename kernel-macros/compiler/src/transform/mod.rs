@@ -5,11 +5,14 @@
 mod arguments;
 mod buffer_array;
 mod candidates;
+mod corners;
 mod extract;
 mod footprint;
 mod fusion;
+mod hull;
 mod layout;
 mod memory;
+mod pattern;
 mod precompute;
 mod select;
 mod split;

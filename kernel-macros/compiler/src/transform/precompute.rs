@@ -2,7 +2,8 @@
 
 use super::arguments::{self, expected, flag, members, new_name, option, tag_option};
 use super::footprint::{Footprint, Outline, Sweep, name_and_pattern, spells};
-use super::{Transformation, axes_in_memory, select};
+use super::hull::hull;
+use super::{Transformation, axes_in_memory, no_effect, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Source, Stage, Use, box_of, point_of, tidy};
 use crate::script::{Directive, Value, ValueKind};
@@ -10,6 +11,7 @@ use crate::tree::{Holds, Role, Space};
 use kernel_ir::{
     Access, Aff, ArrayId, ArrayKind, Assignment, Cond, Expr, ExprKind, RuleUse, Tag, Var, Work,
 };
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub const PRECOMPUTE: Transformation = Transformation {
@@ -18,13 +20,13 @@ pub const PRECOMPUTE: Transformation = Transformation {
     args: 1..=2,
     options: &["line", "default_tag", "space", "name", "early", "width", "within"],
     lists: &[0, 1],
-    apply: |plan, directive| stage_all(plan, directive, rule_source),
+    apply: precompute,
 };
 
 pub const ADD_PREFETCH: Transformation = Transformation {
     name: "add_prefetch",
     usage: "add_prefetch(a, [i_inner, k_inner])",
-    apply: |plan, directive| stage_all(plan, directive, array_source),
+    apply: |plan, directive| stage_all(plan, directive, members(&directive.args[0]), array_source),
     ..PRECOMPUTE
 };
 
@@ -50,6 +52,30 @@ fn rule_uses<'p>(plan: &'p Plan) -> Vec<&'p RuleUse> {
         });
     }
     rules
+}
+
+fn precompute(plan: &mut Plan, directive: &Directive) -> Result<()> {
+    let rules = rule_uses(plan);
+    let is_folded = |target: &Value| {
+        name_and_pattern(target).is_ok_and(|(name, _)| {
+            plan.program.folded_rules.iter().any(|rule| rule == name)
+                && !rules.iter().any(|rule| rule.name == name)
+                && !plan.arrays.iter().any(|array| array.name == name)
+        })
+    };
+    let (folded, targets): (Vec<Value>, Vec<Value>) =
+        members(&directive.args[0]).iter().cloned().partition(is_folded);
+    for target in &folded {
+        let why = format!(
+            "each use of `{target}` is folded into the index arithmetic or constant round it"
+        );
+        no_effect(plan, directive, &why);
+    }
+    if targets.is_empty() && !folded.is_empty() {
+        Ok(())
+    } else {
+        stage_all(plan, directive, &targets, rule_source)
+    }
 }
 
 fn rule_source(plan: &Plan, value: &Value) -> Result<Staged> {
@@ -144,9 +170,9 @@ pub fn no_uses(target: &Value) -> Diagnostic {
 fn stage_all(
     plan: &mut Plan,
     directive: &Directive,
+    targets: &[Value],
     find: fn(&Plan, &Value) -> Result<Staged>,
 ) -> Result<()> {
-    let targets = members(&directive.args[0]);
     let mut staged = targets.iter().map(|target| find(plan, target)).collect::<Result<Vec<_>>>()?;
     let Some(first) = staged.first_mut() else {
         return Err(expected(&directive.args[0], "something to stage"));
@@ -191,11 +217,16 @@ fn stage_all(
 
     let mut others: Vec<Use> =
         others.into_iter().filter(|each| each.point.len() == first.axes.len()).collect();
-    let values = definitions(plan, &sources, &named);
+    let mut values = Values::new();
+    for each in &named {
+        values
+            .entry(function(each))
+            .or_insert_with(|| definition(plan, &sources[each.source], each));
+    }
     let changing: Vec<ArrayId> =
-        values.iter().flat_map(|(_, value)| plan.mutable_sources(value)).collect();
+        values.values().flat_map(|(_, value)| plan.mutable_sources(value)).collect();
     let request = Request { directive, staged: &staged, sweep: &sweep, space, values, changing };
-    let mut replaced = Vec::new();
+    let mut replaced = BTreeMap::new();
     let mut producers = Vec::new();
     for (base, mut group) in request.groups(plan, named) {
         let producer = request.producer(plan, base, &mut group, &mut others)?;
@@ -204,17 +235,16 @@ fn stage_all(
         producers.push((before, producer.stages));
         replaced.extend(
             group.iter().filter_map(|each| {
-                Some((each.stage, each.ordinal, producer.buffers[each.source]?))
+                Some(((each.stage, each.ordinal), producer.buffers[each.source]?))
             }),
         );
     }
-    let mut stages: Vec<usize> = replaced.iter().map(|each| each.0).collect();
-    stages.sort_unstable();
+    let mut stages: Vec<usize> = replaced.keys().map(|each| each.0).collect();
     stages.dedup();
     for stage in stages {
         plan.each_read_mut(stage, &sources, &mut |ordinal, expr| {
-            if let Some(each) = replaced.iter().find(|each| (each.0, each.1) == (stage, ordinal)) {
-                *expr = Expr::load(Access::new(each.2, point_of(expr), expr.span), expr.ty);
+            if let Some(buffer) = replaced.get(&(stage, ordinal)) {
+                *expr = Expr::load(Access::new(*buffer, point_of(expr), expr.span), expr.ty);
             }
         });
     }
@@ -239,31 +269,33 @@ fn check_ready(plan: &Plan, producer: &Stage, before: usize) -> Result<()> {
     }
 }
 
-/// Each source as a function: its parameters and its value, as its first use has them.
-fn definitions(plan: &mut Plan, sources: &[Source], uses: &[Use]) -> Vec<(Vec<Var>, Expr)> {
-    let mut found = Vec::new();
-    for first in (0..sources.len()).filter_map(|at| uses.iter().find(|each| each.source == at)) {
-        let mut used = None;
-        plan.each_read_mut(first.stage, sources, &mut |ordinal, expr| {
-            if ordinal == first.ordinal {
-                used = Some(expr.clone());
-            }
-        });
-        found.extend(used.map(|used| match used.kind {
-            ExprKind::Rule(rule) => (rule.params, rule.body),
-            _ => {
-                let Source::Array(array, _) = sources[first.source] else {
-                    unreachable!("a load is of an array")
-                };
-                let params: Vec<Var> =
-                    first.point.iter().map(|_| plan.vars.fresh("index")).collect();
-                let access =
-                    Access::new(array, params.iter().map(|param| Aff::from(*param)), used.span);
-                (params, Expr::load(access, used.ty))
-            }
-        }));
+/// Which source a use is of, and which function: one name may stand for several.
+type Function = (usize, Option<usize>);
+
+/// Each function's parameters and value, as its first use has them.
+type Values = BTreeMap<Function, (Vec<Var>, Expr)>;
+
+fn function(of: &Use) -> Function {
+    (of.source, of.rule.as_ref().and_then(|rule| rule.id))
+}
+
+/// A stage fills one buffer for each source, and so with one function.
+fn is_of_a_kind(group: &[Use], other: &Use) -> bool {
+    let peer = group.iter().find(|each| each.source == other.source);
+    peer.is_none_or(|peer| function(peer) == function(other))
+}
+
+fn definition(plan: &mut Plan, source: &Source, first: &Use) -> (Vec<Var>, Expr) {
+    match (&first.rule, source) {
+        (Some(rule), _) => (rule.params.clone(), rule.body.clone()),
+        (None, Source::Array(array, _)) => {
+            let params: Vec<Var> = first.point.iter().map(|_| plan.vars.fresh("index")).collect();
+            let access =
+                Access::new(*array, params.iter().map(|param| Aff::from(*param)), first.span);
+            (params, Expr::load(access, plan.arrays[array.0].ty))
+        }
+        (None, Source::Rule(_)) => unreachable!("a use of a rule has its definition"),
     }
-    found
 }
 
 struct Request<'a> {
@@ -271,7 +303,7 @@ struct Request<'a> {
     staged: &'a [Staged],
     sweep: &'a Sweep,
     space: Option<Space>,
-    values: Vec<(Vec<Var>, Expr)>,
+    values: Values,
     /// The arrays behind the values that the kernel may write.
     changing: Vec<ArrayId>,
 }
@@ -289,7 +321,9 @@ impl Request<'_> {
         for each in uses {
             let base = self.sweep.base(plan, &each);
             match groups.iter_mut().find(|(known, group)| {
-                *known == base && self.reaches(plan, &base, &group[0], &each)
+                *known == base
+                    && is_of_a_kind(group, &each)
+                    && self.reaches(plan, &base, &group[0], &each)
             }) {
                 Some((_, group)) => group.push(each),
                 None => groups.push((base, vec![each])),
@@ -345,23 +379,27 @@ impl Request<'_> {
         {
             footprint.nest(&axes_in_memory(&plan.arrays[array.0]));
         }
-        if uses.iter().any(|each| each.conditional && self.values[each.source].1.may_fault()) {
+        if uses.iter().any(|each| each.conditional && self.values[&function(each)].1.may_fault()) {
             let message =
                 format!("`{}` can fault, and data decides whether it is used", first.name);
             return Err(Diagnostic::error(directive.span, message)
                 .help("computing it ahead could report a fault that the kernel avoids"));
         }
-        let cond =
-            self.clipped_box(plan, &footprint).unwrap_or_else(|| footprint.exactly(plan, &uses));
+        let mut values = Vec::from_iter(self.values.iter());
+        values.retain(|(own, _)| group.iter().any(|each| function(each) == **own));
+        let of_rules = uses[0].rule.is_some();
+        let cond = (self.clipped_box(plan, &footprint))
+            .or_else(|| {
+                of_rules
+                    .then(|| hull(plan, &footprint, &uses, values.iter().map(|v| v.1), global))?
+            })
+            .unwrap_or_else(|| footprint.exactly(plan, &uses));
 
         let mut work = Work::default();
         let mut buffers = vec![None; self.staged.len()];
-        for (at, (params, value)) in self.values.iter().enumerate() {
-            if !group.iter().any(|each| each.source == at) {
-                continue;
-            }
+        for (&(at, _), (params, value)) in values {
             let mut named = value.clone();
-            named.inline_rules();
+            named.open_rule();
             let holds = Holds::Value { params: params.clone(), value: named };
             let buffer = plan.add_buffer(&self.staged[at].name, value.ty, holds, directive.span);
             plan.spaces.extend(self.space.map(|space| (buffer, (space, directive.span))));
@@ -372,12 +410,12 @@ impl Request<'_> {
             work.assignments.push(Assignment { target, value, atomic: None });
             buffers[at] = Some(buffer);
         }
-        let leader = group[0].clone();
-        group.extend(others.extract_if(.., |other| {
-            buffers[other.source].is_some()
-                && self.reaches(plan, &footprint.scope.base, &leader, other)
+        let served = Vec::from_iter(others.extract_if(.., |other| {
+            group.iter().any(|each| function(each) == function(other))
+                && self.reaches(plan, &footprint.scope.base, &group[0], other)
                 && footprint.covers(plan, &cond, other)
         }));
+        group.extend(served);
 
         footprint.domain.cond = cond;
         let mut stage = Stage::new(Role::Fill, footprint.domain, work, directive.span);
@@ -438,10 +476,8 @@ fn give_lines(stage: &mut Stage, line: &[Var], directive: &Directive) {
         .iter_mut()
         .filter(|each| line.contains(&each.var))
         .for_each(|each| each.tag = Tag::Unroll);
-    fn unroll(expr: &mut Expr, directive: &Directive) {
-        let ExprKind::Reduce(reduction) = &mut expr.kind else {
-            return expr.children_mut().into_iter().for_each(|child| unroll(child, directive));
-        };
+    let mut unroll = |expr: &mut Expr| {
+        let ExprKind::Reduce(reduction) = &mut expr.kind else { return true };
         let domain = &mut reduction.domain;
         for each in domain.loops.iter_mut().filter(|each| each.blame.is_none()) {
             if let (Some(least), Some(greatest)) = box_of(&domain.cond, each.var)
@@ -450,14 +486,16 @@ fn give_lines(stage: &mut Stage, line: &[Var], directive: &Directive) {
                 (each.tag, each.blame) = (Tag::Unroll, Some(directive.span));
             }
         }
-    }
-    stage.work.exprs_mut().into_iter().for_each(|expr| unroll(expr, directive));
+        false
+    };
+    stage.work.exprs_mut().into_iter().for_each(|expr| expr.rewrite(&mut unroll));
 }
 
 /// Gives new variables to the reductions that bind one of the stage's loops. A rule's body comes
 /// from its first use, and a later use may be inside a reduction over the same name.
 fn avoid_capture(plan: &mut Plan, expr: &mut Expr, loops: &[Var]) {
-    if let ExprKind::Reduce(reduction) = &mut expr.kind {
+    expr.walk_mut(&mut |expr| {
+        let ExprKind::Reduce(reduction) = &mut expr.kind else { return };
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for each in reduction.domain.loops.iter_mut().filter(|each| loops.contains(&each.var)) {
             old.push(each.var);
@@ -467,6 +505,5 @@ fn avoid_capture(plan: &mut Plan, expr: &mut Expr, loops: &[Var]) {
         if !old.is_empty() {
             expr.bind(&old, &new);
         }
-    }
-    expr.children_mut().into_iter().for_each(|child| avoid_capture(plan, child, loops));
+    });
 }

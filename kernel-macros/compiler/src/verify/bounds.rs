@@ -57,13 +57,6 @@ impl<'a> Checker<'a> {
             let outside =
                 |t: &&&LeafAccess| !self.solver.implies(&context, &Self::inside_storage(t));
             let access = batch.iter().find(outside).unwrap_or(&batch[0]);
-            if access.nest.statement().is_none()
-                && !access.site.writes
-                && let Some(point) =
-                    self.solver.counterexample(&context, &Self::inside_storage(access))
-            {
-                return Err(self.out_of_bounds(access, &point));
-            }
             let fault = format!("an access leaves the storage of `{}`", self.name(access.array()));
             return Err(bug(access.site.access.span, fault));
         }

@@ -4,7 +4,9 @@ use super::Checker;
 use super::nests::LeafNest;
 use crate::analysis::{implied, sites};
 use crate::tree::Holds;
-use kernel_ir::{Access, Aff, ArrayId, Cond, DataRead, Expr, ExprKind, Reduction, Subscript, Var};
+use kernel_ir::{
+    Access, Aff, ArrayId, Cond, DataRead, Expr, ExprKind, Reduction, RuleKey, Subscript, Var,
+};
 use std::rc::Rc;
 
 /// Values for the free variables of an expression. Any other variable stands for itself.
@@ -57,12 +59,19 @@ pub struct Comparison<'c, 'a> {
     context: Cond,
     /// The bounds that have been read from arrays.
     reads: Vec<(Var, Term<'a>)>,
+    /// Pairs of rules, and a point at which they agree wherever the context holds.
+    equal_uses: Vec<([RuleKey; 2], Vec<Aff>)>,
 }
 
 impl<'c, 'a> Comparison<'c, 'a> {
     pub fn at(checker: &'c Checker<'a>, nest: &LeafNest<'a>) -> Self {
         let reads = nest.reads().map(|read| (read.var, (&read.value, Bindings::default())));
-        Comparison { checker, context: nest.set.clone(), reads: reads.collect() }
+        Comparison {
+            checker,
+            context: nest.set.clone(),
+            reads: reads.collect(),
+            equal_uses: Vec::new(),
+        }
     }
 
     pub fn exprs(&mut self, given: &'a Expr, meant: &'a Expr, bindings: &Bindings) -> bool {
@@ -106,7 +115,25 @@ impl<'c, 'a> Comparison<'c, 'a> {
         }
     }
 
-    fn same(&mut self, mut left: Term<'a>, mut right: Term<'a>) -> bool {
+    /// Rules used at one point are compared once, or a chain of them would be written out.
+    fn same(&mut self, left: Term<'a>, right: Term<'a>) -> bool {
+        let (ExprKind::Rule(a), ExprKind::Rule(b)) = (&left.0.kind, &right.0.kind) else {
+            return self.same_unfolded(left, right);
+        };
+        let args: Vec<Aff> = a.args.iter().map(|arg| left.1.aff(arg)).collect();
+        if !b.args.iter().map(|arg| right.1.aff(arg)).eq(args.iter().cloned()) {
+            return self.same_unfolded(left, right);
+        }
+        let pair = ([a.key(), b.key()], args);
+        if a.key() == b.key() || self.equal_uses.contains(&pair) {
+            return true;
+        }
+        let same = self.same_unfolded(left, right);
+        self.equal_uses.extend(same.then_some(pair));
+        same
+    }
+
+    fn same_unfolded(&mut self, mut left: Term<'a>, mut right: Term<'a>) -> bool {
         loop {
             match (self.unfold(&left), self.unfold(&right)) {
                 (None, None) => break,
@@ -155,7 +182,9 @@ impl<'c, 'a> Comparison<'c, 'a> {
     fn same_where(&mut self, cond: Cond, left: Term<'a>, right: Term<'a>) -> bool {
         let inner = self.context.clone() & cond;
         let outer = std::mem::replace(&mut self.context, inner);
+        let known = self.equal_uses.len();
         let same = self.same(left, right);
+        self.equal_uses.truncate(known);
         self.context = outer;
         same
     }

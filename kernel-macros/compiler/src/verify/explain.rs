@@ -399,14 +399,12 @@ impl<'a> Checker<'a> {
         refuse(error)
     }
 
+    /// A stage covers only what is used, or what is in its array, so no directive can cause this.
     pub(super) fn out_of_bounds(&self, access: &'a LeafAccess<'a>, point: &Point) -> Box<Refusal> {
         let error = self.about(access, point, |who, what| {
-            format!("this would leave an array: {who} would reach {what}")
+            format!("{who} would reach {what}, outside its array")
         });
-        if access.nest.statement().is_some() {
-            return bug(access.site.access.span, error.message);
-        }
-        refuse(error.help("sweep fewer indices, so that only elements in use are staged"))
+        bug(access.site.access.span, error.message)
     }
 
     pub(super) fn early_read(&self, nest: &LeafNest, read: &DataRead) -> Box<Refusal> {

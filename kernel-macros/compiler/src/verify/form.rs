@@ -4,9 +4,10 @@ use super::Outcome;
 use super::explain::bug;
 use crate::tree::{Holds, Space, Tree};
 use kernel_ir::{
-    Access, Aff, ArrayId, Bound, Cond, Expr, ExprKind, Loop, Program, Span, Subscript, Tag, Var,
+    Access, Aff, ArrayId, Bound, Cond, Expr, ExprKind, Loop, Program, RuleKey, RuleUse, Span,
+    Subscript, Tag, Var,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub fn require(holds: bool, span: Span, fault: &str) -> Outcome {
     if holds { Ok(()) } else { Err(bug(span, fault)) }
@@ -99,13 +100,21 @@ pub struct Scope<'a> {
     bound: Vec<Var>,
     /// Whether the expressions in hand run. Those that only name a value need no loop limits.
     runs: bool,
+    closed_rules: BTreeSet<RuleKey>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(program: &'a Program, tree: &'a Tree) -> Scope<'a> {
         let mut is_bound = vec![false; tree.vars.count() as usize];
         program.sizes.iter().for_each(|size| is_bound[size.0 as usize] = true);
-        Scope { program, tree, is_bound, bound: Vec::new(), runs: true }
+        Scope {
+            program,
+            tree,
+            is_bound,
+            bound: Vec::new(),
+            runs: true,
+            closed_rules: BTreeSet::new(),
+        }
     }
 
     pub fn mark(&self) -> usize {
@@ -229,7 +238,26 @@ impl<'a> Scope<'a> {
                 self.release(mark);
                 Ok(())
             }
-            ExprKind::Rule(_) => Err(bug(span, "a rule was not inlined")),
+            ExprKind::Rule(_) if self.runs => Err(bug(span, "a rule was not inlined")),
+            ExprKind::Rule(used) => {
+                let fits = used.args.len() == used.params.len() && used.body.ty == expr.ty;
+                require(fits, span, "a use does not match its rule")?;
+                used.args.iter().try_for_each(|arg| self.aff(arg, span))?;
+                self.rule(used)
+            }
         }
+    }
+
+    /// A rule's body sees nothing but its parameters and the sizes.
+    fn rule(&mut self, used: &RuleUse) -> Outcome {
+        if self.closed_rules.insert(used.key()) {
+            let closed_rules = std::mem::take(&mut self.closed_rules);
+            let mut inner =
+                Scope { runs: false, closed_rules, ..Scope::new(self.program, self.tree) };
+            used.params.iter().try_for_each(|param| inner.bind(*param, used.body.span))?;
+            inner.expr(&used.body)?;
+            self.closed_rules = inner.closed_rules;
+        }
+        Ok(())
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Value;
 use crate::{
-    Access, Aff, ArrayId, Atom, Cond, Domain, Expr, ExprKind, Loop, Op, Program, ReduceOp, RuleUse,
-    Statement, Subscript, Type, Var,
+    Access, Aff, ArrayId, Atom, Cond, Domain, Expr, ExprKind, Loop, Op, Program, ReduceOp, RuleKey,
+    RuleUse, Statement, Subscript, Type, Var,
 };
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,10 +38,13 @@ pub enum Coordinate<'p> {
     Checked { term: Term<'p>, loads: bool },
 }
 
+/// The operations, with nested rules written out, past which a rule is costly.
+const COSTLY_SIZE: usize = 100;
+
 pub struct Rule<'p> {
     pub params: &'p [Var],
     pub body: Term<'p>,
-    /// Whether it holds a reduction, which makes its values worth remembering.
+    /// Whether it holds a reduction or many operations, which makes its values worth remembering.
     pub costly: bool,
     /// The arrays that it reads and that the kernel may write.
     pub depends_on: Vec<ArrayId>,
@@ -71,7 +74,7 @@ type Update = (Op, Type);
 pub struct Preparer<'p> {
     program: &'p Program,
     scalars: &'p [Value],
-    known: BTreeMap<(&'p str, usize, Type), usize>,
+    known: BTreeMap<RuleKey, usize>,
     pub rules: Vec<Rule<'p>>,
     /// A foreign function that the program calls.
     pub foreign: Option<usize>,
@@ -121,7 +124,7 @@ impl<'p> Preparer<'p> {
                 Term::Reduce(reduction.op, self.nest(&reduction.domain), body, expr.ty)
             }
             ExprKind::Rule(rule) => {
-                Term::Rule(self.rule(rule, expr.ty), rule.args.iter().map(index).collect())
+                Term::Rule(self.rule(rule), rule.args.iter().map(index).collect())
             }
         }
     }
@@ -136,30 +139,23 @@ impl<'p> Preparer<'p> {
         ArrayElement { array: access.array, coordinates: coordinates.collect() }
     }
 
-    fn rule(&mut self, rule: &'p RuleUse, ty: Type) -> usize {
-        let (mut costly, mut checked, mut depends_on) = (false, false, BTreeSet::new());
+    fn rule(&mut self, rule: &'p RuleUse) -> usize {
+        if let Some(known) = self.known.get(&rule.key()) {
+            return *known;
+        }
+        let (mut costly, mut depends_on) =
+            (rule.body.inlined_size() > COSTLY_SIZE, BTreeSet::new());
         rule.body.walk(&mut |expr| match &expr.kind {
             ExprKind::Reduce(_) => costly = true,
-            ExprKind::Load(access) => {
-                checked |= access.is_checked();
-                if !self.program.array(access.array).is_read_only() {
-                    depends_on.insert(access.array);
-                }
+            ExprKind::Load(access) if !self.program.array(access.array).is_read_only() => {
+                depends_on.insert(access.array);
             }
             _ => {}
         });
-        let depends_on = Vec::from_iter(depends_on);
-        let key = (rule.name.as_str(), rule.params.len(), ty);
-        // A subscript may be proved at one use and checked at another.
-        match self.known.get(&key) {
-            Some(&known) if !checked && self.rules[known].depends_on == depends_on => known,
-            _ => {
-                let body = self.term(&rule.body);
-                self.rules.push(Rule { params: &rule.params, body, costly, depends_on });
-                self.known.insert(key, self.rules.len() - 1);
-                self.rules.len() - 1
-            }
-        }
+        let (body, depends_on) = (self.term(&rule.body), Vec::from_iter(depends_on));
+        self.rules.push(Rule { params: &rule.params, body, costly, depends_on });
+        self.known.insert(rule.key(), self.rules.len() - 1);
+        self.rules.len() - 1
     }
 
     fn nest(&mut self, domain: &'p Domain) -> Nest<'p> {

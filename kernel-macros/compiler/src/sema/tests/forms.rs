@@ -55,7 +55,9 @@ fn rules_stay_recognisable_with_their_captures_as_parameters() {
     );
     binders.sort();
     binders.dedup();
-    assert_eq!(binders.len(), 6);
+    assert_eq!(binders.len(), 4);
+    let table: Vec<&str> = program.rules.iter().map(|rule| rule.name.as_str()).collect();
+    assert_eq!(table, ["ur", "us", "Gux", "Guy"]);
     assert_eq!(checked_subscripts(&program), 0);
     assert_eq!(program.assumptions[0].1, "K >= 1");
 }

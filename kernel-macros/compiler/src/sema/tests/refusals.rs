@@ -104,7 +104,7 @@ fn limits_give_an_error_that_names_them() {
         (format!("s = s{};", " + s".repeat(5000)), "operations deep"),
         (
             format!(
-                "f0(p) := s; {} s = f59(0);",
+                "f0(p) := p; {} s = f59(s);",
                 doubling(&|n| format!("f{n}(p) := f{0}(p) + f{0}(p);", n - 1))
             ),
             "100000 operations",
