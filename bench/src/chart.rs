@@ -1,75 +1,96 @@
-//! The main suite as grouped bars.
+//! The workloads that have peers, as rows of grouped bars.
 
-use crate::results::{Family, Results};
-use crate::workloads::Suite;
-use svg::node::element::{Line, Rectangle, Text};
+use crate::results::{Case, Family, Results, Side};
+use svg::node::element::{Group, Line, Rectangle, Text};
 use svg::{Document, Node};
 
 /// Ours are blue, and the rest can be told apart without red and green.
-const SERIES: [(Family, &str, &str); 6] = [
+const SERIES: [(Family, &str, &str); 10] = [
     (Family::Scheduled, "kernel!, scheduled", "#08519c"),
     (Family::Automatic, "kernel!, automatic", "#56b4e9"),
     (Family::Hand, "Hand-written OpenCL", "#8c8c8c"),
     (Family::Loopy, "Loopy", "#e69f00"),
     (Family::Jax, "JAX", "#cc79a7"),
-    (Family::Cublas, "cuBLAS", "#009e73"),
+    (Family::Torch, "PyTorch", "#009e73"),
+    (Family::TorchCompile, "torch.compile", "#d55e00"),
+    (Family::Numpy, "NumPy", "#f0e442"),
+    (Family::Halide, "Halide", "#5d3a9b"),
+    (Family::Libceed, "libCEED", "#333333"),
 ];
 
 const WIDTH: f64 = 980.0;
-const HEIGHT: f64 = 380.0;
 const LEFT: f64 = 48.0;
 const RIGHT: f64 = WIDTH - 12.0;
-const TOP: f64 = 80.0;
-const BOTTOM: f64 = HEIGHT - 32.0;
+const HEADING: f64 = 60.0;
+const GROUPS_IN_A_ROW: usize = 9;
+
+/// A workload, and each contender's share and colour.
+type Bars<'a> = (&'a Case, Vec<(f64, &'static str)>);
 
 pub fn draw(results: &Results) -> Document {
     let mut cases = results.cases();
-    cases.retain(|case| case.suite == Suite::Main && !case.ragged);
-    let bars = |case| -> Vec<(f64, &str)> {
-        let bar = |(family, _, colour)| Some((results.share(case, family, None)?, colour));
-        SERIES.into_iter().filter_map(bar).collect()
+    cases.retain(|case| !case.ragged);
+    let has_peer = |case: &&Case| results.seconds(case, Side::BestPeer).is_some();
+    if cases.iter().any(has_peer) {
+        cases.retain(has_peer);
+    }
+    let bars = |case| -> Bars {
+        let bar =
+            |(family, _, colour)| Some((results.share(case, Side::Of(family, None))?, colour));
+        (case, SERIES.into_iter().filter_map(bar).collect())
     };
-    let groups: Vec<_> = cases.iter().map(|case| bars(case)).collect();
-    let highest = groups.iter().flatten().map(|bar| bar.0).fold(1.0, f64::max);
-    let y = |share: f64| BOTTOM - (BOTTOM - TOP) * share / highest;
+    let groups: Vec<Bars> = cases.into_iter().map(bars).collect();
+    let rows = groups.chunks(GROUPS_IN_A_ROW);
+    let row_height = if rows.len() > 1 { 200.0 } else { 320.0 };
+    let height = HEADING + row_height * rows.len() as f64;
 
     let mut chart = Document::new()
-        .set("viewBox", (0.0, 0.0, WIDTH, HEIGHT))
+        .set("viewBox", (0.0, 0.0, WIDTH, height))
         .set("font-family", "sans-serif")
         .set("font-size", 13)
-        .add(rectangle(0.0, 0.0, WIDTH, HEIGHT, "white"));
+        .add(rectangle(0.0, 0.0, WIDTH, height, "white"));
     let title =
         format!("Speed on {}, as a share of the floor's (higher is better)", results.device);
     chart.append(text(LEFT, 24.0, "start", title).set("font-size", 16));
 
     let mut x = LEFT;
     for (_, name, colour) in SERIES {
-        if groups.iter().flatten().any(|bar| bar.1 == colour) {
+        if groups.iter().flat_map(|group| &group.1).any(|bar| bar.1 == colour) {
             chart.append(rectangle(x, 39.0, 12.0, 12.0, colour));
             chart.append(text(x + 17.0, 50.0, "start", name));
-            x += 40.0 + 7.0 * name.len() as f64;
+            x += 36.0 + 7.0 * name.len() as f64;
         }
     }
-    for percent in [0, 25, 50, 75, 100] {
-        let level = y(f64::from(percent) / 100.0);
-        let line = Line::new().set("x1", LEFT).set("x2", RIGHT).set("y1", level).set("y2", level);
-        chart.append(line.set("stroke", "#dddddd"));
-        chart.append(text(LEFT - 6.0, level + 4.0, "end", format!("{percent}%")));
-    }
-
-    let pitch = (RIGHT - LEFT) / cases.len() as f64;
-    let width = pitch / (groups.iter().map(Vec::len).fold(5, usize::max) as f64 + 0.6);
-    for (position, (case, bars)) in cases.iter().zip(&groups).enumerate() {
-        let centre = LEFT + pitch * (position as f64 + 0.5);
-        chart.append(text(centre, BOTTOM + 20.0, "middle", &case.workload));
-        for (slot, (share, colour)) in bars.iter().enumerate() {
-            let (x, top) = (centre + width * (slot as f64 - bars.len() as f64 / 2.0), y(*share));
-            chart.append(rectangle(x + 0.5, top, width - 1.0, BOTTOM - top, colour));
-            let label = text(x + width / 2.0, top - 3.0, "middle", format!("{:.0}", 100.0 * share));
-            chart.append(label.set("font-size", 9));
-        }
+    for (position, groups) in rows.enumerate() {
+        let top = HEADING + row_height * position as f64;
+        chart.append(row(groups, top + 20.0, top + row_height - 32.0));
     }
     chart
+}
+
+fn row(groups: &[Bars], top: f64, bottom: f64) -> Group {
+    let highest = groups.iter().flat_map(|group| &group.1).map(|bar| bar.0).fold(1.0, f64::max);
+    let y = |share: f64| bottom - (bottom - top) * share / highest;
+    let mut row = Group::new();
+    for percent in [0, 25, 50, 75, 100] {
+        let level = y(f64::from(percent) / 100.0);
+        let line = Line::new().set("x1", LEFT).set("x2", RIGHT).set("stroke", "#dddddd");
+        row.append(line.set("y1", rounded(level)).set("y2", rounded(level)));
+        row.append(text(LEFT - 6.0, level + 4.0, "end", format!("{percent}%")));
+    }
+    let pitch = (RIGHT - LEFT) / GROUPS_IN_A_ROW as f64;
+    let width = pitch / (groups.iter().map(|group| group.1.len()).fold(5, usize::max) as f64 + 0.6);
+    for (position, (case, bars)) in groups.iter().enumerate() {
+        let centre = LEFT + pitch * (position as f64 + 0.5);
+        row.append(text(centre, bottom + 20.0, "middle", &case.workload));
+        for (slot, (share, colour)) in bars.iter().enumerate() {
+            let (x, top) = (centre + width * (slot as f64 - bars.len() as f64 / 2.0), y(*share));
+            row.append(rectangle(x + 0.5, top, width - 1.0, bottom - top, colour));
+            let label = text(x + width / 2.0, top - 3.0, "middle", format!("{:.0}", 100.0 * share));
+            row.append(label.set("font-size", 9));
+        }
+    }
+    row
 }
 
 fn rounded(length: f64) -> String {

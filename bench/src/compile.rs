@@ -9,7 +9,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// The workload's mathematics under these blocks.
 pub fn with_transforms(workload: &Workload, transforms: &str) -> String {
-    format!("{}\n{transforms}", workload.text.mathematics)
+    format!("{}\n{transforms}", workload.mathematics)
 }
 
 /// Narrows each `NAME in [choices]` of a generic kernel's heading to the workload's choice.

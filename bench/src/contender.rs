@@ -2,10 +2,11 @@
 
 use crate::device::{self, Arrays, Batch};
 use crate::opencl::PeerKernel;
-use crate::problem::{ALPHA, Sample};
-use anyhow::Result;
-use kernel_ir::{Argument, ArrayKind};
-use kernel_runtime::__private::{Arg, Kernel, scalar};
+use crate::problem::{ALPHA, Inputs, Sample};
+use crate::values;
+use anyhow::{Result, anyhow};
+use kernel_ir::{Argument, ArrayKind, Type};
+use kernel_runtime::__private::{Arg, Kernel};
 use kernel_runtime::Queue;
 use std::iter::zip;
 use std::sync::Arc;
@@ -26,20 +27,19 @@ pub enum Code<'a> {
 
 impl Contender<'_> {
     /// The greatest relative error on the samples. Peers assume whole tiles, so they get the first.
-    pub fn check(&self, samples: &[Sample]) -> Result<f64> {
+    pub fn check(&self, samples: &[Sample]) -> Result<Option<f64>> {
         let count = if let Code::Peer(_) = self.code { 1 } else { samples.len() };
-        let mut worst = 0.0;
-        for sample in &samples[..count] {
-            let mut arrays = Arrays::of_sample(&self.queue, sample);
+        let mut errors = Vec::new();
+        for Sample { problem, outputs } in &samples[..count] {
+            let inputs = Inputs::new(problem);
+            let mut arrays = Arrays::new(&self.queue, &inputs);
             self.bind(&mut arrays)?(1)?;
-            for (output, expected) in zip(&sample.problem.outputs, &sample.outputs) {
-                let error = output.check(&arrays.read(output.name)?, expected);
-                let size = sample.problem.size;
-                worst =
-                    error.map_err(|error| anyhow::anyhow!("{error}, at size {size}"))?.max(worst);
+            for (output, expected) in zip(&problem.outputs, outputs) {
+                let error = output.check(&arrays.read(&output.name)?, expected);
+                errors.push(error.map_err(|error| anyhow!("{error}, at size {}", problem.size()))?);
             }
         }
-        Ok(worst)
+        Ok(errors.into_iter().reduce(f64::max))
     }
 
     pub fn seconds(&self, arrays: &mut Arrays) -> Result<f64> {
@@ -59,17 +59,25 @@ impl Contender<'_> {
 }
 
 fn bind_ours<'a>(kernel: &'a Kernel, queue: &'a Queue, arrays: &mut Arrays) -> Result<Batch<'a>> {
-    let (program, size) = (&kernel.spec().program, arrays.problem.size);
+    let (program, sizes) = (&kernel.spec().program, arrays.problem.sizes.clone());
     let visible = program.arrays.iter().map(|array| {
         (!array.is_temporary()).then(|| arrays.get(&array.name, &array.layout)).transpose()
     });
     let bound = visible.collect::<Result<Vec<_>>>()?;
+    let alpha = |ty: Type| {
+        let (part, mut bytes) = (ty.scalar().real(), vec![0; ty.bytes()]);
+        bytes.chunks_mut(part.bytes()).for_each(|to| values::encode(ALPHA, part, to));
+        bytes
+    };
+    let scalars: Vec<_> = program.scalars.iter().map(|scalar| alpha(scalar.ty)).collect();
     Ok(Box::new(move |count| {
         let array = |at: usize| bound[at].as_deref().expect("only temporaries are unbound");
         let args = program.arguments.iter().map(|argument| match argument {
             Argument::Array(id) => Arg::Array(array(id.0)),
-            Argument::Scalar(_) => scalar(&ALPHA),
-            Argument::Size(_) => Arg::Size(size),
+            Argument::Scalar(at) => Arg::Scalar(&scalars[*at]),
+            Argument::Size(var) => {
+                Arg::Size(*sizes.get(program.vars.name(*var)).unwrap_or_else(|| &sizes["k"]))
+            }
         });
         let outputs = (0..bound.len()).filter(|at| program.arrays[*at].kind == ArrayKind::Output);
         let outputs: Vec<_> = outputs.map(array).collect();

@@ -1,16 +1,16 @@
 //! The queues of one device, arrays on them, and the stopwatch.
 
-use crate::problem::{Operand, Problem, Sample};
+use crate::problem::{Inputs, Problem};
+use crate::values::{Fill, Operand, PERIOD};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use kernel_ir::{LayoutStep, Type};
+use kernel_ir::LayoutStep;
 use kernel_runtime::__private::RawArray;
 use kernel_runtime::Queue;
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
-
-/// Large inputs repeat after this many values, a prime, so that filling them is quick.
-const PERIOD: usize = 250_007;
 
 const SAMPLES: usize = 5;
 const SAMPLE_SECONDS: f64 = 0.005;
@@ -18,7 +18,7 @@ const MOST_LAUNCHES: f64 = 16.0;
 /// A kernel slower than this is timed once.
 const SLOW_SECONDS: f64 = 0.5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
     Opencl,
@@ -80,55 +80,64 @@ impl Backend {
 pub struct Arrays<'a> {
     queue: &'a Queue,
     pub problem: &'a Problem,
-    /// Without these, the inputs are random.
-    inputs: Option<&'a [Vec<f64>]>,
-    made: Vec<(&'static str, Vec<LayoutStep>, Rc<RawArray>)>,
+    inputs: &'a Inputs<'a>,
+    /// The one last asked for is last.
+    made: Vec<(&'a str, Vec<LayoutStep>, Rc<RawArray>)>,
 }
 
 impl<'a> Arrays<'a> {
-    pub fn random(queue: &'a Queue, problem: &'a Problem) -> Arrays<'a> {
-        Arrays { queue, problem, inputs: None, made: Vec::new() }
-    }
-
-    pub fn of_sample(queue: &'a Queue, sample: &'a Sample) -> Arrays<'a> {
-        Arrays { inputs: Some(&sample.inputs), ..Arrays::random(queue, &sample.problem) }
+    pub fn new(queue: &'a Queue, inputs: &'a Inputs<'a>) -> Arrays<'a> {
+        Arrays { queue, problem: inputs.problem, inputs, made: Vec::new() }
     }
 
     pub fn get(&mut self, name: &str, layout: &[LayoutStep]) -> Result<Rc<RawArray>> {
-        if let Some((.., array)) = self.made.iter().find(|made| made.0 == name && made.1 == layout)
-        {
-            return Ok(array.clone());
-        }
         let found = self.problem.operands().enumerate().find(|(_, operand)| operand.name == name);
         let (position, operand) = found.with_context(|| format!("the workload has no `{name}`"))?;
-        let array = RawArray::zeros(self.queue, Type::Scalar(operand.ty), &operand.shape, layout)?;
-        self.fill(&array, position, operand)?;
-        let array = Rc::new(array);
-        self.made.push((operand.name, layout.to_vec(), array.clone()));
+        let array = match self.made.iter().position(|made| made.0 == name && made.1 == layout) {
+            Some(at) => self.made.remove(at).2,
+            None => Rc::new(self.make(position, operand, layout)?),
+        };
+        if position >= self.problem.inputs.len() {
+            // These bits are a NaN, or -1, so an entry that a kernel leaves unwritten is caught.
+            array.fill_repeating(&[u8::MAX; 4096])?;
+        }
+        self.made.push((&operand.name, layout.to_vec(), array.clone()));
         Ok(array)
     }
 
-    fn fill(&self, array: &RawArray, position: usize, operand: &Operand) -> Result<()> {
-        let random = |len| operand.encode(&operand.random(position, len));
-        Ok(match self.inputs {
-            // An entry that the kernel leaves unwritten fails the check.
-            _ if position >= self.problem.inputs.len() => {
-                array.fill_repeating(&operand.encode(&[f64::NAN]))
+    fn make(&self, position: usize, operand: &Operand, layout: &[LayoutStep]) -> Result<RawArray> {
+        let array = RawArray::zeros(self.queue, operand.ty, &operand.shape, layout)?;
+        match self.problem.inputs.get(position) {
+            Some((_, fill @ Fill::Signed)) if layout.is_empty() && operand.len() > PERIOD => {
+                array.fill_repeating(&operand.filled(fill, position, PERIOD)?)?;
             }
-            Some(inputs) => array.write_bytes(&operand.encode(&inputs[position])),
-            // Indices that repeated would read from the cache.
-            None if operand.ty.is_integer() || operand.len() <= PERIOD => {
-                array.write_bytes(&random(operand.len()))
-            }
-            None => array.fill_repeating(&random(PERIOD)),
-        }?)
+            Some(_) => array.write_bytes(self.inputs.bytes(position)?)?,
+            None => {}
+        }
+        Ok(array)
     }
 
-    /// Waits for an output that was asked for in one layout.
+    /// Waits for an output, in the layout that it was last asked for in.
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
-        let made = self.made.iter().find(|made| made.0 == name);
+        let made = self.made.iter().rfind(|made| made.0 == name);
         Ok(made.with_context(|| format!("the kernel has no output `{name}`"))?.2.to_bytes()?)
     }
+}
+
+/// Runs `work` with all of this process's threads on one core.
+pub fn on_one_core<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let confine = |cores: &CpuSet| -> Result<()> {
+        for thread in std::fs::read_dir("/proc/self/task")? {
+            let id = Pid::from_raw(thread?.file_name().to_string_lossy().parse()?);
+            sched_setaffinity(id, cores).context("could not choose a thread's cores")?;
+        }
+        Ok(())
+    };
+    let (all, mut one) = (sched_getaffinity(Pid::this())?, CpuSet::new());
+    one.set(sched_getcpu()?)?;
+    let result = confine(&one).and_then(|()| work());
+    confine(&all)?;
+    result
 }
 
 /// Launches a kernel this many times, waits, and gives the device's seconds from the first one's

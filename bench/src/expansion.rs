@@ -39,7 +39,7 @@ pub fn measure(selection: &Selection, repeats: usize) -> Result<()> {
     };
     let mut lines = Vec::new();
     for workload in &workloads {
-        let blocks = Some(workload.text.transforms).filter(|blocks| !blocks.is_empty());
+        let blocks = Some(workload.transforms).filter(|blocks| !blocks.is_empty());
         let scheduled = blocks.map(|blocks| cost(workload, blocks)).transpose()?;
         let show = |cost: Cost| format!("{:.2} ({:.2})", cost.cpu, cost.elapsed);
         let schedules = loopy.iter().filter(|peer| peer.workload == workload.name);

@@ -27,7 +27,7 @@ impl<'a> PeerKernel<'a> {
 
     pub fn bind(&self, queue: &Queue, arrays: &mut Arrays) -> Result<Batch<'_>> {
         let (Peer { workload, args, items, tile, by_value, .. }, size) =
-            (self.peer, arrays.problem.size);
+            (self.peer, arrays.problem.size());
         ensure!(
             tile.iter().all(|tile| size.is_multiple_of(*tile)),
             "its tiles do not divide {size}"

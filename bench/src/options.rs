@@ -17,12 +17,32 @@ pub enum Command {
         selection: Selection,
         #[command(flatten)]
         common: Common,
-        /// Who takes part [default: all]
+        /// Who takes part [default: all, or only ours with --stored]
         #[arg(long, value_delimiter = ',')]
         contenders: Vec<Family>,
         /// Also times our kernels at a size that fills no tile
         #[arg(long)]
         ragged: bool,
+    },
+    /// Checks our operators against plain Rust, and times nothing
+    Check {
+        #[command(flatten)]
+        selection: Selection,
+        /// [default: those that reach a GPU, else those that reach the CPU]
+        #[arg(long, value_delimiter = ',')]
+        backends: Vec<Api>,
+    },
+    /// Times your own kernels, with no check
+    Time {
+        /// Each holds what would stand between the macro's braces, and may have the comments
+        /// `// sizes: n = 4096, m = 2 * n`, `// fill: ix = h % n` and `// flops: 2 * n * m`
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// Goes ahead of the files' own sizes, as in `n=1024,m=3`
+        #[arg(long, default_value = "")]
+        sizes: String,
+        #[command(flatten)]
+        common: Common,
     },
     /// Ranks the schedules in a directory
     Search {
@@ -46,17 +66,20 @@ pub enum Command {
         #[arg(long, value_delimiter = ',')]
         backends: Vec<Api>,
     },
-    /// Makes the tables and the chart again from a run's results.json
+    /// Makes the tables and the chart again from results.json. Of several runs it takes medians
     Report {
-        results: PathBuf,
+        #[arg(required = true)]
+        results: Vec<PathBuf>,
         #[arg(long, default_value = OUT)]
         out: PathBuf,
     },
+    /// Gives the speed of our kernels in one results.json over that in an older one
+    Compare { old: PathBuf, new: PathBuf },
 }
 
 #[derive(Args)]
 pub struct Selection {
-    /// Names of workloads or of the suites `main`, `family`, `streams` and `unseen`, or `all`
+    /// Names of workloads or of the suites `everyday`, `main`, `family`, `streams` and `unseen`, or `all`
     #[arg(long, value_delimiter = ',', default_value = "main")]
     pub workloads: Vec<String>,
     /// The directory of the peers' JSON files
@@ -69,13 +92,19 @@ pub struct Common {
     /// [default: those that reach a GPU, else those that reach the CPU]
     #[arg(long, value_delimiter = ',')]
     pub backends: Vec<Api>,
-    /// The share of each workload's full amount of work [default: 1 on a GPU, 0.1 on a CPU]
+    /// The share of a GPU's work to do [default: each workload's own size for the device]
     #[arg(long, value_parser = positive)]
     pub scale: Option<f64>,
-    /// The floor's flop rate in TFLOP/s [default: cuBLAS's, where it runs]
+    /// The floor's flop rate in TFLOP/s [default: that of PyTorch's matrix product on a GPU, and NumPy's on a CPU]
     #[arg(long, value_parser = positive)]
     pub tflops: Option<f64>,
-    /// The interpreter that has JAX and CuPy
+    /// An earlier results.json for this device, which gives the peers' times and the flop rates
+    #[arg(long)]
+    pub stored: Option<PathBuf>,
+    /// Your own build of libceed.so
+    #[arg(long)]
+    pub libceed: Option<PathBuf>,
+    /// The interpreter that has NumPy, SciPy, PyTorch, JAX and Halide
     #[arg(long, default_value = "python3")]
     pub python: PathBuf,
     /// Where results.md, results.json and chart.svg go

@@ -1,110 +1,159 @@
-//! A workload at one size: its arrays, random contents for them, and the test of a result.
+//! A workload at one size: the arrays that its kernel's signature asks for, and their contents.
 
-use anyhow::{Result, ensure};
-use kernel_ir::Scalar;
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use crate::arithmetic::{self, Sizes};
+use crate::values::{Fill, Operand};
+use crate::workloads::Workload;
+use anyhow::{Context, Result, ensure};
+use kernel_ir::{Array, ArrayKind, Program, Scalar, Type, Var};
+use std::cell::OnceCell;
 
-/// The value of every scalar argument.
-pub const ALPHA: f32 = 1.5;
-
-/// A gather's index is within this distance of its position, as in a well-ordered mesh.
-const INDEX_WINDOW: usize = 32;
-
-#[derive(Clone)]
-pub struct Operand {
-    pub name: &'static str,
-    pub ty: Scalar,
-    pub shape: Vec<usize>,
-}
+/// The value of every scalar argument, as nearly as its type allows.
+pub const ALPHA: f64 = 1.5;
 
 pub struct Problem {
-    /// What the peers call `K`: the number of elements, or the length of an edge.
-    pub size: usize,
-    pub inputs: Vec<Operand>,
+    /// The kernel's sizes, and the workload's own names.
+    pub sizes: Sizes,
+    /// Those that are changed in place too.
+    pub inputs: Vec<(Operand, Fill)>,
     pub outputs: Vec<Operand>,
     pub flops: usize,
 }
 
-/// Inputs, and the outputs that the reference gives for them.
+/// A problem's inputs as bytes. Each is made when first asked for.
+pub struct Inputs<'a> {
+    pub problem: &'a Problem,
+    made: Vec<OnceCell<Vec<u8>>>,
+}
+
+/// A small problem, and the outputs that the reference gives for it.
 pub struct Sample {
     pub problem: Problem,
-    pub inputs: Vec<Vec<f64>>,
     pub outputs: Vec<Vec<f64>>,
 }
 
-impl Operand {
-    pub fn len(&self) -> usize {
-        self.shape.iter().product()
-    }
-
-    /// The first `len` values. Real ones are exact in `f32`, and indices are below `self.len()`.
-    pub fn random(&self, seed: usize, len: usize) -> Vec<f64> {
-        let mut random = SmallRng::seed_from_u64(seed as u64);
-        let last = self.len() - 1;
-        let value = |at: usize| match self.ty {
-            Scalar::I32 => last.min(at + random.random_range(0..INDEX_WINDOW)) as f64,
-            _ => random.random_range(-1.0f32..1.0).into(),
-        };
-        (0..len).map(value).collect()
-    }
-
-    pub fn encode(&self, values: &[f64]) -> Vec<u8> {
-        let each = values.iter();
-        match self.ty {
-            Scalar::I32 => each.flat_map(|value| (*value as i32).to_ne_bytes()).collect(),
-            Scalar::F32 => each.flat_map(|value| (*value as f32).to_ne_bytes()).collect(),
-            _ => bytemuck::cast_slice(values).to_vec(),
-        }
-    }
-
-    /// The greatest error of an output, relative to its greatest value, if rounding explains it.
-    pub fn check(&self, bytes: &[u8], expected: &[f64]) -> Result<f64> {
-        let values = bytes.chunks(self.ty.bytes());
-        let (got, tolerance): (Vec<f64>, _) = match self.ty {
-            Scalar::F32 => {
-                (values.map(bytemuck::pod_read_unaligned::<f32>).map(f64::from).collect(), 1e-4)
-            }
-            _ => (values.map(bytemuck::pod_read_unaligned::<f64>).collect(), 1e-12),
-        };
-        let name = self.name;
-        ensure!(got.len() == expected.len(), "`{name}` has the wrong length");
-        let scale = expected.iter().fold(0.0, |most, value| value.abs().max(most));
-        let mut worst = 0.0;
-        for (at, (got, expected)) in got.iter().zip(expected).enumerate() {
-            let error = (got - expected).abs() / scale;
-            ensure!(error <= tolerance, "WRONG: entry {at} of `{name}` is {got}, not {expected}");
-            worst = error.max(worst);
-        }
-        Ok(worst)
-    }
-}
-
 impl Problem {
+    /// `given` defines sizes ahead of the workload. One that neither defines is `k`, if there is one.
+    pub fn new(
+        workload: &Workload,
+        program: &Program,
+        k: Option<usize>,
+        given: &str,
+    ) -> Result<Problem> {
+        let mut sizes = Sizes::from_iter(k.map(|k| ("k".into(), k)));
+        arithmetic::define(&mut sizes, given)?;
+        arithmetic::define(&mut sizes, &workload.sizes)?;
+        for name in program.sizes.iter().map(|size| program.vars.name(*size)) {
+            let value = sizes.get(name).or(sizes.get("k"));
+            sizes.insert(
+                name.into(),
+                *value.with_context(|| format!("the size `{name}` has no value"))?,
+            );
+        }
+        let operand = |array: &Array| -> Result<Operand> {
+            let size = |var: Var| sizes[program.vars.name(var)] as i64;
+            let extents = array.shape.iter().map(|extent| extent.eval(&size)?.try_into().ok());
+            let shape = extents.collect::<Option<Vec<usize>>>().filter(|shape| {
+                let bytes = shape.iter().try_fold(array.ty.bytes(), |a, b| a.checked_mul(*b));
+                bytes.is_some_and(|bytes| bytes < 1 << 48)
+            });
+            let context = || format!("`{}` has a negative extent, or is too large", array.name);
+            Ok(Operand {
+                name: array.name.clone(),
+                ty: array.ty,
+                shape: shape.with_context(context)?,
+            })
+        };
+        let fill = |array: &Array| -> Result<Fill> {
+            let name = &array.name;
+            if let Some((_, formula)) = workload.fills.iter().find(|fill| fill.0 == *name) {
+                return Ok(Fill::Formula(arithmetic::function(formula, &["i", "h"], &sizes)?));
+            }
+            ensure!(
+                array.ty.scalar().real().is_float(),
+                "`{name}` is not real, so it needs a fill"
+            );
+            Ok(if workload.suite.is_signed() { Fill::Signed } else { Fill::Unit })
+        };
+        let visible = program.arrays.iter().filter(|array| !array.is_temporary());
+        let (outputs, inputs): (Vec<_>, Vec<_>) =
+            visible.partition(|array| array.kind == ArrayKind::Output);
+        for (name, _) in &workload.fills {
+            ensure!(
+                inputs.iter().any(|array| array.name == *name),
+                "there is no input `{name}` to fill"
+            );
+        }
+        Ok(Problem {
+            inputs: inputs
+                .into_iter()
+                .map(|x| Ok((operand(x)?, fill(x)?)))
+                .collect::<Result<_>>()?,
+            outputs: outputs.into_iter().map(operand).collect::<Result<_>>()?,
+            flops: arithmetic::count(&workload.flops, &sizes)?,
+            sizes,
+        })
+    }
+
+    /// Of two square matrices.
+    pub fn product(ty: Scalar, edge: usize) -> Problem {
+        let matrix =
+            |name: &str| Operand { name: name.into(), ty: Type::Scalar(ty), shape: vec![edge; 2] };
+        Problem {
+            sizes: Sizes::new(),
+            inputs: vec![(matrix("a"), Fill::Unit), (matrix("b"), Fill::Unit)],
+            outputs: vec![matrix("c")],
+            flops: 2 * edge.pow(3),
+        }
+    }
+
+    /// The number of elements, or the length of an edge: what the OpenCL peers call `K`.
+    pub fn size(&self) -> usize {
+        self.sizes["k"]
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.inputs.iter().chain(&self.outputs)
+        self.inputs.iter().map(|input| &input.0).chain(&self.outputs)
     }
 
     /// Each input read once and each output written once.
     pub fn bytes(&self) -> usize {
-        self.operands().map(|operand| operand.len() * operand.ty.bytes()).sum()
+        self.operands().map(Operand::bytes).sum()
+    }
+
+    /// The type of its result, which is taken for that of its arithmetic.
+    pub fn ty(&self) -> Scalar {
+        self.outputs.iter().chain(self.operands()).next().map_or(Scalar::F32, Operand::part)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl<'a> Inputs<'a> {
+    pub fn new(problem: &'a Problem) -> Inputs<'a> {
+        Inputs { problem, made: problem.inputs.iter().map(|_| OnceCell::new()).collect() }
+    }
 
-    #[test]
-    fn a_check_allows_rounding_and_nothing_else() {
-        let check = |ty, values: &[f64]| {
-            let operand = Operand { name: "out", ty, shape: vec![2] };
-            operand.check(&operand.encode(values), &[0.1, -2.0])
+    pub fn bytes(&self, position: usize) -> Result<&[u8]> {
+        let ((operand, fill), made) = (&self.problem.inputs[position], &self.made[position]);
+        if let Some(bytes) = made.get() {
+            return Ok(bytes);
+        }
+        let bytes = operand.filled(fill, position, operand.len())?;
+        Ok(made.get_or_init(|| bytes))
+    }
+}
+
+impl Sample {
+    /// Whole tiles first, then sizes that end in a part of one. None if there is no reference.
+    pub fn of(workload: &Workload, program: &Program) -> Result<Vec<Sample>> {
+        let Some(formula) = workload.reference else { return Ok(Vec::new()) };
+        let sample = |sizes: &String| {
+            let problem = Problem::new(workload, program, None, sizes)?;
+            let inputs = Inputs::new(&problem);
+            let values = problem.inputs.iter().enumerate();
+            let values = values.map(|(at, (operand, _))| Ok(operand.decode(inputs.bytes(at)?)));
+            let outputs = formula(&problem, &values.collect::<Result<Vec<_>>>()?);
+            ensure!(outputs.len() == problem.outputs.len(), "the reference has other outputs");
+            Ok(Sample { problem, outputs })
         };
-        assert!(check(Scalar::F32, &[0.1, -2.0]).unwrap() < 1e-8);
-        assert!(check(Scalar::F32, &[0.101, -2.0]).is_err());
-        assert!(check(Scalar::F32, &[f64::NAN, -2.0]).is_err());
-        assert!(check(Scalar::F32, &[0.1]).is_err());
-        assert!(check(Scalar::F64, &[0.1f32.into(), -2.0]).is_err());
+        workload.samples.iter().map(sample).collect()
     }
 }

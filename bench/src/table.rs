@@ -1,23 +1,19 @@
 //! Results as Markdown.
 
 use crate::device::Api;
-use crate::results::{Case, Family, Results, Row};
-use crate::workloads::Suite;
+use crate::results::{Case, Family, Results, Side};
+use anyhow::{Result, ensure};
 
-/// A family on one back end, or on whichever it has.
-type Column = (Family, Option<Api>);
-
-/// For each suite, every family's share of the floor's speed, then the ratios between families.
+/// For each suite: how we stand beside the best peer, everyone's share of the floor's speed, and
+/// the mean ratios.
 pub fn summary(results: &Results) -> String {
-    let mut parts = vec![heading(results)];
-    for suite in Suite::ALL {
-        let mut cases = results.cases();
-        cases.retain(|case| case.suite == suite);
-        if !cases.is_empty() {
-            parts.push(shares(results, &cases));
-            cases.retain(|case| !case.ragged);
-            parts.extend(ratios(results, &cases));
-        }
+    let (mut parts, all) = (vec![heading(results)], results.cases());
+    for suite in all.chunk_by(|a, b| a.suite == b.suite) {
+        let whole: Vec<&Case> = suite.iter().copied().filter(|case| !case.ragged).collect();
+        parts.push(format!("## {}\n", suite[0].suite.name()));
+        parts.extend(standing(results, &whole));
+        parts.push(floor_shares(results, suite));
+        parts.extend(means(results, &whole));
     }
     parts.extend(failures(results));
     parts.join("\n")
@@ -32,85 +28,182 @@ pub fn ranking(results: &Results) -> String {
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         lines.extend(timed.into_iter().map(|(seconds, row)| {
             let (api, share) = (row.api.map_or("", Api::name), results.floor(case) / seconds);
-            vec![case.name(), row.label.clone(), api.into(), milliseconds(seconds), percent(share)]
+            let name = if row.family.is_ours() { "" } else { row.family.name() };
+            let label = format!("{name} {}", row.label).trim().into();
+            vec![case.name(), label, api.into(), milliseconds(seconds), percent(share)]
         }));
     }
-    let table = markdown(&["Workload", "Schedule", "Back end", "ms", "Share"], lines);
+    let table = markdown(&["Workload", "Schedule", "Back end", "ms", "Of the floor"], lines);
     [heading(results), table].into_iter().chain(failures(results)).collect::<Vec<_>>().join("\n")
 }
 
-fn heading(results: &Results) -> String {
-    let rate = results.flops_per_second.map(|rate| format!(" and {:.1} TFLOP/s", rate / 1e12));
-    format!(
-        "{}, scale {}. Shares are of the speed of the floor: {:.0} GB/s{}.\n",
-        results.device,
-        results.scale,
-        results.bytes_per_second / 1e9,
-        rate.unwrap_or_default()
-    )
-}
-
-fn title((family, api): Column) -> String {
-    api.map_or(family.name().into(), |api| format!("{}, {}", family.name(), api.name()))
-}
-
-fn shares(results: &Results, cases: &[&Case]) -> String {
-    let columns = Family::all().iter().flat_map(|family| match family.is_ours() {
-        true => Api::ALL.map(|api| (*family, Some(api))).to_vec(),
-        false => vec![(*family, None)],
-    });
-    let share = |case, (family, api): Column| results.share(case, family, api);
-    let columns: Vec<Column> =
-        columns.filter(|column| cases.iter().any(|case| share(case, *column).is_some())).collect();
+/// The speed of our default schedules in `new` over that in `old`.
+pub fn change(old: &Results, new: &Results) -> Result<String> {
+    old.ensure_same_device(&new.device)?;
+    let ratio = |case: &Case, side| {
+        let earlier = old.cases().into_iter().find(|earlier| earlier.is_like(case))?;
+        Some(old.seconds(earlier, side)? / new.seconds(case, side)?)
+    };
+    let cases = new.cases();
+    let sides = [Family::Scheduled, Family::Automatic].into_iter().flat_map(on_each_api);
+    let sides = with_figures(sides, &cases, ratio);
+    ensure!(!sides.is_empty(), "the two runs timed none of our kernels at the same size");
     let lines = cases.iter().map(|case| {
-        let cells =
-            columns.iter().map(|column| share(case, *column).map_or(String::new(), percent));
+        let cells = sides.iter().map(|side| cell(ratio(case, *side), |x| format!("{x:.3}")));
+        [case.name()].into_iter().chain(cells).collect()
+    });
+    let titles: Vec<_> = ["Workload".into()].into_iter().chain(sides.iter().map(title)).collect();
+    let line = |side: &Side| mean(title(side), "The old run".into(), &cases, |x| ratio(x, *side));
+    let means = markdown(&MEAN_TITLES, sides.iter().filter_map(line).collect());
+    Ok(format!("{}\n{means}", markdown(&titles, lines.collect())))
+}
+
+fn heading(results: &Results) -> String {
+    let rates = results.flops_per_second.iter();
+    let rates =
+        rates.map(|(ty, rate)| format!(", {} TFLOP/s in {}", digits(rate / 1e12, 3), ty.name()));
+    let versions =
+        results.versions.iter().map(|(family, text)| format!("{} {text}. ", family.name()));
+    let heading = format!(
+        "{}{}. The floor: {} GB/s{}. {}",
+        results.device,
+        cell(results.scale, |scale| format!(", scale {scale}")),
+        digits(results.bandwidth() / 1e9, 3),
+        rates.collect::<String>(),
+        versions.collect::<String>()
+    );
+    format!("{}\n", heading.trim_end())
+}
+
+fn title(side: &Side) -> String {
+    match side {
+        Side::Of(family, None) => family.name().into(),
+        Side::Of(family, Some(api)) => format!("{}, {}", family.name(), api.name()),
+        Side::BestPeer => "Best peer".into(),
+    }
+}
+
+fn on_each_api(family: Family) -> [Side; 3] {
+    Api::ALL.map(|api| Side::Of(family, Some(api)))
+}
+
+fn with_figures(
+    sides: impl IntoIterator<Item = Side>,
+    cases: &[&Case],
+    figure: impl Fn(&Case, Side) -> Option<f64>,
+) -> Vec<Side> {
+    sides.into_iter().filter(|side| cases.iter().any(|x| figure(x, *side).is_some())).collect()
+}
+
+/// With no schedule. A share is the best peer's time over ours.
+fn standing(results: &Results, cases: &[&Case]) -> Option<String> {
+    let share = |case: &Case, side| results.ratio(case, side, Side::BestPeer);
+    let ours = with_figures(on_each_api(Family::Automatic), cases, share);
+    let lines = cases.iter().map(|case| {
+        let best = results.fastest(case, Side::BestPeer);
+        let times = ours.iter().chain([&Side::BestPeer]);
+        let mut line = vec![case.name()];
+        line.extend(times.map(|side| cell(results.seconds(case, *side), milliseconds)));
+        line.push(best.map_or("", |row| row.family.name()).into());
+        line.extend(ours.iter().map(|side| cell(share(case, *side), |x| digits(x, 2))));
+        line
+    });
+    let mut titles = vec!["Workload".into()];
+    titles.extend(ours.iter().chain([&Side::BestPeer]).map(|side| format!("{}, ms", title(side))));
+    titles.push("Peer".into());
+    titles.extend(ours.iter().map(|side| title(side).replace(Family::Automatic.name(), "Share")));
+    (!ours.is_empty()).then(|| markdown(&titles, lines.collect()))
+}
+
+fn floor_shares(results: &Results, cases: &[&Case]) -> String {
+    let sides = Family::all().iter().flat_map(|family| match family.is_ours() {
+        true => on_each_api(*family).to_vec(),
+        false => vec![Side::Of(*family, None)],
+    });
+    let sides = with_figures(sides, cases, |case, side| results.share(case, side));
+    let lines = cases.iter().map(|case| {
+        let cells = sides.iter().map(|side| cell(results.share(case, *side), percent));
         [case.name(), milliseconds(results.floor(case))].into_iter().chain(cells).collect()
     });
     let titles = ["Workload".into(), "Floor, ms".into()].into_iter();
-    markdown(&titles.chain(columns.iter().copied().map(title)).collect::<Vec<_>>(), lines.collect())
+    markdown(&titles.chain(sides.iter().map(title)).collect::<Vec<_>>(), lines.collect())
 }
 
-fn ratios(results: &Results, cases: &[&Case]) -> Option<String> {
+const MEAN_TITLES: [&str; 7] =
+    ["Speed of", "Over", "Workloads", "Geometric mean", "Worst", "Under a half", "Ahead"];
+
+fn means(results: &Results, cases: &[&Case]) -> Option<String> {
     use Family::{Automatic, Hand, Loopy, Scheduled, Tuned};
+    let shares = on_each_api(Automatic).map(|ours| [ours, Side::BestPeer]);
     let families = [
-        (Automatic, Scheduled),
-        (Tuned, Scheduled),
-        (Automatic, Loopy),
-        (Scheduled, Loopy),
-        (Scheduled, Hand),
+        [Tuned, Automatic],
+        [Automatic, Scheduled],
+        [Automatic, Loopy],
+        [Scheduled, Loopy],
+        [Scheduled, Hand],
     ];
+    let families = families.map(|pair| pair.map(|family| Side::Of(family, None)));
     let apis =
-        [Scheduled, Automatic].map(|ours| [Api::Cuda, Api::Opencl].map(|api| (ours, Some(api))));
-    let pairs = families.map(|(a, b)| [(a, None), (b, None)]).into_iter().chain(apis);
-    let line = |[a, b]: [Column; 2]| {
-        let ratio = |case| Some(results.share(case, a.0, a.1)? / results.share(case, b.0, b.1)?);
-        let ratios: Vec<_> = cases.iter().filter_map(|case| Some((ratio(case)?, case))).collect();
-        let (least, case) = ratios.iter().min_by(|x, y| x.0.total_cmp(&y.0))?;
-        let mean = ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64;
-        let least = format!("{least:.2} ({})", case.name());
-        Some(vec![title(a), title(b), format!("{:.2}", mean.exp()), least])
-    };
-    let lines: Vec<_> = pairs.filter_map(line).collect();
-    (!lines.is_empty()).then(|| markdown(&["Speed of", "Over", "Geometric mean", "Least"], lines))
+        [Scheduled, Automatic].map(|x| [Api::Cuda, Api::Opencl].map(|api| Side::Of(x, Some(api))));
+    let line = |[a, b]: [Side; 2]| mean(title(&a), title(&b), cases, |x| results.ratio(x, a, b));
+    let lines: Vec<_> = shares.into_iter().chain(families).chain(apis).filter_map(line).collect();
+    (!lines.is_empty()).then(|| markdown(&MEAN_TITLES, lines))
 }
 
+fn mean(
+    of: String,
+    over: String,
+    cases: &[&Case],
+    ratio: impl Fn(&Case) -> Option<f64>,
+) -> Option<Vec<String>> {
+    let ratios: Vec<_> = cases.iter().filter_map(|case| Some((ratio(case)?, case))).collect();
+    let (least, case) = ratios.iter().min_by(|x, y| x.0.total_cmp(&y.0))?;
+    let mean = ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64;
+    let count = |test: fn(f64) -> bool| ratios.iter().filter(|x| test(x.0)).count().to_string();
+    Some(vec![
+        of,
+        over,
+        format!("{} of {}", ratios.len(), cases.len()),
+        digits(mean.exp(), 3),
+        format!("{} ({})", digits(*least, 2), case.name()),
+        count(|ratio| ratio < 0.5),
+        count(|ratio| ratio > 1.0),
+    ])
+}
+
+/// A contender that fails for one reason throughout takes one line.
 fn failures(results: &Results) -> Option<String> {
-    let line = |row: &Row| {
-        let why = row.outcome.as_ref().err()?.lines().next().unwrap_or_default();
-        let who = format!("{} {}", title((row.family, row.api)), row.label);
-        Some(format!("- {}, {}: {why}\n", row.case.name(), who.trim_end()))
-    };
-    let lines: String = results.rows.iter().filter_map(line).collect();
-    (!lines.is_empty()).then(|| format!("Not timed:\n\n{lines}"))
+    let mut groups: Vec<((String, &str), Vec<String>)> = Vec::new();
+    for row in &results.rows {
+        let Err(why) = &row.outcome else { continue };
+        let who = format!("{} {}", title(&Side::Of(row.family, row.api)), row.label);
+        let key = (who.trim_end().into(), why.lines().next().unwrap_or_default());
+        match groups.iter_mut().find(|group| group.0 == key) {
+            Some((_, cases)) => cases.push(row.case.name()),
+            None => groups.push((key, vec![row.case.name()])),
+        }
+    }
+    let lines =
+        groups.iter().map(|((who, why), on)| format!("- {who} on {}: {why}\n", on.join("; ")));
+    (!groups.is_empty()).then(|| format!("Not timed:\n\n{}", lines.collect::<String>()))
 }
 
-pub fn percent(share: f64) -> String {
+fn cell(figure: Option<f64>, show: impl Fn(f64) -> String) -> String {
+    figure.map(show).unwrap_or_default()
+}
+
+/// At least this many significant digits.
+fn digits(value: f64, count: i32) -> String {
+    let places = (count - 1 - value.log10().floor().clamp(-9.0, 9.0) as i32).max(0);
+    format!("{value:.*}", places as usize)
+}
+
+fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
 fn milliseconds(seconds: f64) -> String {
-    format!("{:.3}", 1e3 * seconds)
+    digits(1e3 * seconds, 3)
 }
 
 /// Padded, so that it reads in a terminal too.
