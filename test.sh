@@ -7,6 +7,7 @@
 #   ./test.sh oclgrind ARGS...  only that, under Oclgrind
 #   ./test.sh bless           write the golden files again
 #   ./test.sh soak ARGS...    a long run of random scripts: see docs/guarantees.md
+#   ./test.sh questions ARGS...  random questions for the solver and for isl
 #   ./test.sh soak-oclgrind ARGS...  the same, running each accepted script under Oclgrind
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -42,6 +43,11 @@ soak() {
         cargo run --release -p kernel-guarantees --bin soak -- "$@"
 }
 
+questions() {
+    CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true \
+        cargo run --release -p isl-oracle -- "$@"
+}
+
 # With its check for uninitialised values, the larger kernels would take minutes each.
 soak-oclgrind() {
     under_oclgrind soak --devices "$@"
@@ -54,6 +60,6 @@ all)
     printf '%s\n' schedules kernels targets guarantees |
         xargs -P 2 -n 1 ./test.sh oclgrind --workspace --all-features --quiet --test
     ;;
-native | oclgrind | bless | soak | soak-oclgrind) "$@" ;;
-*) fail "usage: ./test.sh [native | oclgrind | bless | soak | soak-oclgrind] [arguments]" ;;
+native | oclgrind | bless | questions | soak | soak-oclgrind) "$@" ;;
+*) fail "usage: ./test.sh [native | oclgrind | bless | questions | soak | soak-oclgrind] [arguments]" ;;
 esac

@@ -66,7 +66,7 @@ fn each_library_stays_in_its_stage() {
         ("proc_macro2::", &["syntax/", "host/"]),
         ("syn::", &["syntax/"]),
         ("quote!", &["host/"]),
-        ("kernel_isl::", &["solver/"]),
+        ("num_bigint::", &["solver/integer/number"]),
         ("fs::", &["syntax/includes"]),
         ("kernel_ir::reference", &["sema/"]),
         ("Verified(", &["verify/"]),

@@ -14,7 +14,7 @@ use std::time::Instant;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "\
-Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices]
+Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices] [--oracle]
        soak --show SEED
        soak --file PATH [--mutants] [--devices]
 
@@ -22,6 +22,7 @@ Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices]
   --seconds        stop early after this long
   --mutants        also damage each accepted tree, and expect the verifier to notice
   --devices        also run each accepted kernel on the targets in KERNEL_TEST_TARGETS
+  --oracle         also put to isl every question that reaches the solver's integer procedure
   --show           print one seed's kernel
   --file           try the kernel in a file, and print its loop trees
 ";
@@ -51,6 +52,7 @@ fn print_trees(source: &str) {
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut args = pico_args::Arguments::from_env();
     let depth = Depth { mutants: args.contains("--mutants"), devices: args.contains("--devices") };
+    let oracle = args.contains("--oracle");
     let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
     let count: usize = args.opt_value_from_str("--count")?.unwrap_or(1000);
     let seconds: u64 = args.opt_value_from_str("--seconds")?.unwrap_or(u64::MAX);
@@ -73,6 +75,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
     // A trial reports its own panics, and shrinking repeats them many times.
     std::panic::set_hook(Box::new(|_| {}));
+    if oracle {
+        isl_oracle::watch();
+    }
     let mut survey = Survey::default();
     let start = Instant::now();
     for seed in (from..=u64::MAX).take(count).take_while(|_| start.elapsed().as_secs() < seconds) {
@@ -84,5 +89,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         }
     }
     print!("{survey}");
-    Ok(if survey.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let compared = isl_oracle::watched();
+    if oracle {
+        print!("{compared}");
+    }
+    let passed = survey.failures.is_empty() && compared.failures() == 0;
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

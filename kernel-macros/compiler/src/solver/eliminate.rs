@@ -1,20 +1,16 @@
-//! Fourier-Motzkin elimination with integer rounding, and isl for what that leaves open.
+//! Fourier-Motzkin elimination with integer rounding.
 //!
 //! Elimination can only add points, so a contradiction proves a system empty, and a point found
 //! by substituting back proves that it is not.
 
-use super::row::{Int, Row, VALUE_LIMIT, floor_div, narrow, too_large};
+use super::budget::Budget;
+use super::row::{Int, Row, VALUE_LIMIT, floor_div};
 use super::system::{INFINITY, System};
-use kernel_ir::Limit;
-use kernel_isl::{Error, Piece, Polyhedron};
-
-/// The pivots and allocations that isl may spend on one question.
-const ISL_OPERATIONS: u32 = 1_000_000;
-/// One question may look for a point in hundreds of cases.
-const SAMPLE_OPERATIONS: u32 = 100_000;
 
 /// The most rows that eliminating one column may make.
 const NEW_ROWS: u32 = 200;
+/// Up to this many, a column is cheaper to eliminate than to leave to the integer procedure.
+const FEW_ROWS: u32 = 8;
 
 /// A system after the columns that are not kept have been eliminated.
 pub struct Shadow {
@@ -33,6 +29,14 @@ struct Step {
     solved: usize,
 }
 
+/// A column to eliminate, the number of rows that makes, and whether it surely adds no point.
+#[derive(Clone, Copy)]
+struct Next {
+    column: usize,
+    rows: u32,
+    exact: bool,
+}
+
 /// How many rows limit a column from below and from above, and how many of each not by a unit.
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -44,20 +48,41 @@ struct Uses {
 
 impl Shadow {
     /// `None` if the rows grow too many or too large.
-    pub fn of(system: System) -> Option<Shadow> {
+    pub fn of(system: System, budget: &Budget) -> Option<Shadow> {
         let mut shadow = Shadow { system, exact: true, steps: Vec::new() };
         loop {
-            shadow.system.propagate();
-            match shadow.cheapest() {
-                Some((column, cost)) if cost <= NEW_ROWS => shadow.eliminate(column)?,
+            match shadow.next(budget) {
+                Some(next) if next.rows <= NEW_ROWS => shadow.eliminate(next.column, budget)?,
                 Some(_) => return None,
                 None => return Some(shadow),
             }
         }
     }
 
-    /// The column to eliminate next, exactly if any can be, and the number of rows that makes.
-    fn cheapest(&self) -> Option<(usize, u32)> {
+    /// Eliminates only the columns that go exactly and with few new rows. If the system is found
+    /// to be empty, its rows say so.
+    pub fn core(system: System, budget: &Budget) -> Shadow {
+        let whole = Shadow { system, exact: true, steps: Vec::new() };
+        let mut core = Shadow { system: whole.system.clone(), exact: true, steps: Vec::new() };
+        while let Some(next @ Next { exact: true, rows: ..=FEW_ROWS, .. }) = core.next(budget) {
+            if core.eliminate(next.column, budget).is_none() {
+                return whole;
+            }
+        }
+        if core.system.empty {
+            core.system.rows.push(Row { terms: Vec::new(), constant: -1 });
+        }
+        core
+    }
+
+    fn next(&mut self, budget: &Budget) -> Option<Next> {
+        budget.spend(self.system.pass_steps());
+        self.system.propagate();
+        self.cheapest()
+    }
+
+    /// The column to eliminate next, exactly if any can be.
+    fn cheapest(&self) -> Option<Next> {
         if self.system.empty || self.system.rows.is_empty() {
             return None;
         }
@@ -87,7 +112,8 @@ impl Shadow {
                 let inexact = uses.coarse_below > 0 && uses.coarse_above > 0;
                 let rank = cost as u64 + inexact as u64 * NEW_ROWS as u64;
                 if rank <= best_rank {
-                    (best, best_rank) = (Some((at, cost)), rank);
+                    (best, best_rank) =
+                        (Some(Next { column: at, rows: cost, exact: !inexact }), rank);
                 }
             }
             at += 1;
@@ -95,7 +121,7 @@ impl Shadow {
         best
     }
 
-    fn eliminate(&mut self, column: usize) -> Option<()> {
+    fn eliminate(&mut self, column: usize, budget: &Budget) -> Option<()> {
         let mut rows = self.system.take_rows(column);
         let solved = self.system.solved.len();
         self.system.push_limits(column, &mut rows);
@@ -103,6 +129,7 @@ impl Shadow {
         while let [lower, later @ ..] = lowers {
             let up = lower.coefficient(column);
             let mut uppers = if up > 0 { rows.as_slice() } else { &[] };
+            budget.spend(uppers.len() * (20 + self.system.rows.len() / 2));
             while let [upper, later @ ..] = uppers {
                 let down = -upper.coefficient(column);
                 if down > 0 {
@@ -123,9 +150,9 @@ impl Shadow {
         Some(())
     }
 
-    /// A point of the original system, unless an inexact step leaves a column with no value.
-    fn point(&self) -> Option<Vec<Int>> {
-        let mut point = self.system.nearest_zero();
+    /// Extends one of its points to the original system, unless an inexact step leaves a column
+    /// with no value, or a value is too large.
+    pub fn extend(&self, mut point: Vec<Int>) -> Option<Vec<Int>> {
         let mut solved = self.system.solved.len();
         for step in self.steps.iter().rev() {
             self.system.fill_solved(step.solved, solved, &mut point)?;
@@ -158,19 +185,8 @@ fn nearest_zero(least: Int, greatest: Int) -> Int {
     }
 }
 
-fn answer<T>(quota: u32, ask: impl FnOnce(u32) -> Result<T, Error>) -> T {
-    ask(quota).unwrap_or_else(|error| match error {
-        Error::Overflow => too_large(),
-        Error::Quota => Limit::exceeded(format!(
-            "a question about the indices takes more than the limit of {quota} isl \
-             operations"
-        )),
-        Error::Failed => Limit::exceeded("isl cannot answer a question about the indices"),
-    })
-}
-
 impl System {
-    fn nearest_zero(&self) -> Vec<Int> {
+    pub fn nearest_zero(&self) -> Vec<Int> {
         let columns = self.columns.as_slice();
         let mut point = vec![0; columns.len()];
         let (values, mut at) = (point.as_mut_slice(), 0);
@@ -194,7 +210,7 @@ impl System {
         Some(())
     }
 
-    fn keeping(&self, kept: Option<usize>) -> System {
+    pub fn keeping(&self, kept: Option<usize>) -> System {
         let mut system = self.clone();
         let (columns, mut at) = (system.columns.as_mut_slice(), 0);
         while at < columns.len() {
@@ -205,7 +221,7 @@ impl System {
     }
 
     /// An integer point or that there is none, if elimination alone can tell.
-    pub fn easy_point(&self) -> Result<Option<Vec<Int>>, Undecided> {
+    pub fn easy_point(&self, budget: &Budget) -> Result<Option<Vec<Int>>, Undecided> {
         if self.empty {
             return Ok(None);
         }
@@ -214,22 +230,16 @@ impl System {
             self.fill_solved(0, self.solved.len(), &mut point).ok_or(Undecided)?;
             return Ok(Some(point));
         }
-        let shadow = Shadow::of(self.keeping(None)).ok_or(Undecided)?;
-        if shadow.system.empty { Ok(None) } else { shadow.point().map(Some).ok_or(Undecided) }
-    }
-
-    /// An integer point, if there is one, from isl.
-    pub fn hard_point(&self) -> Option<Vec<Int>> {
-        let (mut point, columns) = (self.nearest_zero(), self.coupled_columns(None));
-        let values = answer(SAMPLE_OPERATIONS, |quota| self.polyhedron(&columns).sample(quota))?;
-        columns.iter().zip(values).for_each(|(column, value)| point[*column] = value.into());
-        self.fill_solved(0, self.solved.len(), &mut point).unwrap_or_else(|| too_large());
-        Some(point)
+        let shadow = Shadow::of(self.keeping(None), budget).ok_or(Undecided)?;
+        if shadow.system.empty {
+            return Ok(None);
+        }
+        shadow.extend(shadow.system.nearest_zero()).map(Some).ok_or(Undecided)
     }
 
     /// The greatest value of `sign * column`, for a kept column of a system that has a point.
-    pub fn maximum(&self, column: usize, sign: Int) -> Option<Int> {
-        if let Some(shadow) = Shadow::of(self.keeping(Some(column))) {
+    pub fn maximum(&self, column: usize, sign: Int, budget: &Budget) -> Option<Int> {
+        if let Some(shadow) = Shadow::of(self.keeping(Some(column)), budget) {
             let interval = shadow.system.columns[column];
             let greatest = if sign > 0 { interval.greatest } else { -interval.least };
             // Rounding moves constraints without turning them, so no direction is wrongly open.
@@ -239,49 +249,12 @@ impl System {
             let attained = || {
                 let mut edge = self.clone();
                 edge.require(&Row::single(column, sign, -greatest));
-                matches!(edge.easy_point(), Ok(Some(_)))
+                matches!(edge.easy_point(budget), Ok(Some(_)))
             };
             if shadow.exact || attained() {
                 return Some(greatest);
             }
         }
-        let mut polyhedron = self.polyhedron(&self.coupled_columns(Some(column)));
-        polyhedron.rows.iter_mut().for_each(|row| row[1] *= sign as i64);
-        answer(ISL_OPERATIONS, |quota| polyhedron.maximum(0, quota)).map(Int::from)
-    }
-
-    /// The kept columns, and the exact set of their values.
-    pub fn project(&self) -> (Vec<usize>, Vec<Piece>) {
-        let is_kept = |column: &usize| self.columns[*column].kept;
-        let kept: Vec<usize> = (0..self.columns.len()).filter(is_kept).collect();
-        let mut columns = kept.clone();
-        columns.extend(self.coupled_columns(None).into_iter().filter(|column| !is_kept(column)));
-        let pieces =
-            answer(ISL_OPERATIONS, |quota| self.polyhedron(&columns).project(kept.len(), quota));
-        (kept, pieces)
-    }
-
-    /// `first`, then the other columns that the rows mention.
-    fn coupled_columns(&self, first: Option<usize>) -> Vec<usize> {
-        let mut columns = Vec::from_iter(first);
-        for term in self.rows.iter().flat_map(|row| &row.terms) {
-            if !columns.contains(&term.column) {
-                columns.push(term.column);
-            }
-        }
-        columns
-    }
-
-    fn polyhedron(&self, columns: &[usize]) -> Polyhedron {
-        let mut place = vec![0; self.columns.len()];
-        columns.iter().enumerate().for_each(|(at, column)| place[*column] = at + 1);
-        let dense = |row: &Row| {
-            let mut dense = vec![0; columns.len() + 1];
-            dense[0] = narrow(row.constant);
-            row.terms.iter().for_each(|term| dense[place[term.column]] = narrow(term.coefficient));
-            dense
-        };
-        let rows = self.constraints(|column| place[column] > 0).iter().map(dense).collect();
-        Polyhedron { variables: columns.len(), rows }
+        self.hard_maximum(column, sign, budget)
     }
 }

@@ -1,6 +1,7 @@
 //! Conditions in terms of numbered columns, with a column and a definition for each atom that is
 //! not a variable.
 
+use super::budget::Budget;
 use super::facts::Facts;
 use super::row::{Int, Row, Term, narrow};
 use kernel_ir::{Aff, Atom, Cond, Limit, Var};
@@ -39,6 +40,7 @@ impl Formula {
 /// The columns of one question.
 pub struct Columns<'a> {
     facts: &'a Facts,
+    pub budget: &'a Budget,
     /// What each column stands for; `None` for one that the solver added.
     pub atoms: Vec<Option<&'a Atom>>,
     vars: Vec<(u32, usize)>,
@@ -52,9 +54,11 @@ pub struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(facts: &'a Facts) -> Columns<'a> {
+    pub fn new(facts: &'a Facts, budget: &'a Budget) -> Columns<'a> {
+        budget.start_question();
         Columns {
             facts,
+            budget,
             atoms: Vec::with_capacity(32),
             vars: Vec::with_capacity(32),
             compound: Vec::new(),

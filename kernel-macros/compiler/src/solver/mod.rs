@@ -1,16 +1,19 @@
 //! Questions about sets of integer points, answered exactly.
 //!
-//! Nearly all are settled here, by intervals, substitution and elimination, in less time than it
-//! takes to build an isl set. isl decides the conjunctions that those leave open.
+//! Nearly all are settled here, by intervals, substitution and elimination on sparse rows.
+//! [`integer`] decides the conjunctions that those leave open.
 
 #![allow(
     clippy::redundant_pattern_matching,
     reason = "unoptimised, a pattern is cheaper than the call that clippy prefers"
 )]
 
+mod budget;
 mod eliminate;
 mod facts;
 mod formula;
+mod hard;
+pub mod integer;
 mod project;
 mod row;
 mod search;
@@ -22,6 +25,7 @@ mod tests;
 
 pub use shortcuts::clash;
 
+use budget::Budget;
 use facts::Facts;
 use formula::{Columns, Formula};
 use kernel_ir::{Aff, Atom, Cond, Var};
@@ -33,24 +37,30 @@ use std::collections::BTreeMap;
 /// A value for each variable of a question.
 pub type Point = BTreeMap<Var, i64>;
 
-/// Answers under fixed facts about the sizes. A question that costs too much raises a `Limit`.
+/// Answers under fixed facts about the sizes. It raises a `Limit` if one question costs too much,
+/// or all of them together do.
 ///
 /// Variables need not be in any table: a caller may make copies by adding an offset.
 pub struct Solver {
     facts: Facts,
+    budget: Budget,
     /// Whether no sizes meet the facts, so that every set is empty.
     contradictory: bool,
 }
 
 impl Solver {
     pub fn new(facts: Cond) -> Solver {
-        let facts = Facts::new(&facts);
+        let (facts, budget) = (Facts::new(&facts), Budget::starting_at(budget::STEPS));
         let contradictory = (0..facts.groups.len()).any(|group| {
-            let mut columns = Columns::new(&facts);
+            let mut columns = Columns::new(&facts, &budget);
             columns.include(group);
             Search::under(&columns, None).refuted()
         });
-        Solver { facts, contradictory }
+        Solver { facts, budget, contradictory }
+    }
+
+    fn question(&self) -> Columns<'_> {
+        Columns::new(&self.facts, &self.budget)
     }
 
     pub fn is_empty(&self, set: &Cond) -> bool {
@@ -63,7 +73,7 @@ impl Solver {
         if self.is_empty(set) {
             return None;
         }
-        let mut columns = Columns::new(&self.facts);
+        let mut columns = self.question();
         let set = columns.formula(set);
         (0..self.facts.groups.len()).for_each(|group| columns.include(group));
         let values = Search::under(&columns, None).with(&set, true).point()?;
@@ -84,7 +94,7 @@ impl Solver {
         if open.is_empty() {
             return true;
         }
-        let mut columns = Columns::new(&self.facts);
+        let mut columns = self.question();
         let context = columns.formula(context);
         let negated = match open[..] {
             [only] => columns.formula(only),
@@ -103,7 +113,7 @@ impl Solver {
         if set.is_true() || set.is_false() {
             return set.clone();
         }
-        let mut columns = Columns::new(&self.facts);
+        let mut columns = self.question();
         let (context, set) = (columns.formula(context), columns.formula(set));
         let mut search = Search::under(&columns, None);
         search.assume(&context, true);
@@ -117,7 +127,7 @@ impl Solver {
     /// The least and greatest value over the set and all sizes; `None` on a side with no limit,
     /// and `(Some(0), Some(-1))` for an empty set.
     pub fn range(&self, set: &Cond, value: &Aff) -> (Option<i64>, Option<i64>) {
-        let mut columns = Columns::new(&self.facts);
+        let mut columns = self.question();
         let (set, value) = (columns.formula(set), columns.row(value));
         let column = columns.add(None);
         let mut search = Search::under(&columns, Some(&|other| other == column));

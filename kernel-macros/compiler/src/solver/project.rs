@@ -1,14 +1,15 @@
 //! Removing variables from a set: exactly, or to find a loop's limits.
 
 use super::Solver;
+use super::budget::Budget;
 use super::eliminate::Shadow;
 use super::formula::{Columns, Formula};
+use super::integer::Piece;
 use super::row::{Int, Row, narrow};
 use super::search::Search;
 use super::simplify::always;
 use super::system::System;
 use kernel_ir::{Aff, Bound, Cond, Limit, Var};
-use kernel_isl::Piece;
 
 impl Solver {
     /// The points for which some values of the `hidden` variables satisfy `set`.
@@ -18,7 +19,7 @@ impl Solver {
         if bound.is_empty() {
             return set.clone();
         }
-        let mut columns = Columns::new(&self.facts);
+        let mut columns = self.question();
         let bound: Vec<Formula> = bound.into_iter().map(|part| columns.formula(part)).collect();
         let is_hidden = |column| columns.depends(column, hidden);
         let mut search = Search::under(&columns, Some(&|column| !is_hidden(column)));
@@ -43,7 +44,7 @@ impl Solver {
         context: &Cond,
     ) -> Option<(Bound, Bound)> {
         let own = Aff::from(var);
-        let mut columns = Columns::new(&self.facts);
+        let mut columns = self.question();
         let column = columns.row(&own).terms[0].column;
         let context: Vec<Formula> =
             context.conjuncts().iter().map(|c| columns.formula(c)).collect();
@@ -60,9 +61,10 @@ impl Solver {
         }
         let mut relaxed = whole.clone();
         relaxed.relax(&|at| inner[at]);
-        let cases: Vec<Vec<Row>> = relaxed.cases().iter().map(|c| rows_on(c, column)).collect();
+        let cases: Vec<Vec<Row>> =
+            relaxed.cases().iter().map(|c| rows_on(c, column, &self.budget)).collect();
 
-        let mut outside = Search::new(System::new(inner.len()));
+        let mut outside = Search::new(&columns);
         for part in columns.known.iter().chain(&columns.definitions).chain(&context) {
             if !part.any_column(&|at| inner[at]) {
                 outside.assume(part, true);
@@ -74,13 +76,13 @@ impl Solver {
 }
 
 fn exact_shadow(case: &System, columns: &Columns) -> Cond {
-    match Shadow::of(case.clone()) {
+    match Shadow::of(case.clone(), columns.budget) {
         Some(Shadow { system, exact: true, .. }) => {
             let rows = system.constraints(|column| system.columns[column].kept);
             Cond::all(rows.iter().map(|row| Cond::non_negative(columns.aff(row))))
         }
         _ => {
-            let (kept, pieces) = case.project();
+            let (kept, pieces) = case.hard_projection(columns.budget);
             let kept: Vec<Aff> =
                 kept.into_iter().map(|column| columns.column_aff(column)).collect();
             Cond::any(pieces.iter().map(|piece| piece_cond(piece, kept.clone())))
@@ -96,17 +98,16 @@ fn piece_cond(piece: &Piece, mut columns: Vec<Aff>) -> Cond {
     for (row, divisor) in &piece.quotients {
         columns.push(aff(row, &columns).div_floor(*divisor));
     }
-    let zero = piece.zero.iter().map(|row| Cond::zero(aff(row, &columns)));
-    Cond::all(zero.chain(piece.non_negative.iter().map(|r| Cond::non_negative(aff(r, &columns)))))
+    Cond::all(piece.rows.iter().map(|row| Cond::non_negative(aff(row, &columns))))
 }
 
 /// The rows that limit a column once those that are not kept are gone.
-fn rows_on(case: &System, column: usize) -> Vec<Row> {
-    let Some(Shadow { mut system, exact, .. }) = Shadow::of(case.clone()) else {
+fn rows_on(case: &System, column: usize, budget: &Budget) -> Vec<Row> {
+    let Some(Shadow { mut system, exact, .. }) = Shadow::of(case.clone(), budget) else {
         Limit::exceeded("the limits of a loop have too many parts to work out");
     };
     for sign in [1, -1] {
-        if !exact && let Some(greatest) = case.maximum(column, sign) {
+        if !exact && let Some(greatest) = case.maximum(column, sign, budget) {
             system.require(&Row::single(column, -sign, greatest));
         }
     }

@@ -1,6 +1,7 @@
 //! The search through disjunctions: settle what the intervals can, find a point of the rest, and
 //! split on a disjunction that the point breaks.
 
+use super::budget::Budget;
 use super::formula::{Columns, Formula};
 use super::row::{Int, Row};
 use super::system::System;
@@ -8,7 +9,6 @@ use kernel_ir::Limit;
 
 /// The most cases that one question may split into.
 const CASES: u32 = 10_000;
-const CASES_PER_ISL_CALL: u32 = 20;
 
 /// The most cases spent on a question whose answer only makes a result tidier.
 const EASY_CASES: u32 = 64;
@@ -21,6 +21,7 @@ type Claim<'f> = (&'f Formula, bool);
 pub struct Search<'f> {
     pub system: System,
     open: Vec<Claim<'f>>,
+    budget: &'f Budget,
 }
 
 /// One way to meet a disjunction.
@@ -29,28 +30,15 @@ enum Choice<'f> {
     NonNegative(Row),
 }
 
-/// A point of one case, which counts against the limit.
-fn point_of(case: &System, cases: &mut u32) -> Option<Vec<Int>> {
-    if *cases > CASES {
-        Limit::exceeded(format!(
-            "a question about the indices splits into more than the limit of {CASES} cases"
-        ));
-    }
-    *cases += 1;
-    case.easy_point().unwrap_or_else(|_| {
-        *cases += CASES_PER_ISL_CALL;
-        case.hard_point()
-    })
-}
-
 impl<'f> Search<'f> {
-    pub fn new(system: System) -> Search<'f> {
-        Search { system, open: Vec::new() }
+    pub fn new(columns: &'f Columns) -> Search<'f> {
+        let system = System::new(columns.atoms.len());
+        Search { system, open: Vec::new(), budget: columns.budget }
     }
 
     /// Starts from what is known of the columns. The `kept` ones are never solved for.
     pub fn under(columns: &'f Columns, kept: Option<&dyn Fn(usize) -> bool>) -> Search<'f> {
-        let mut search = Search::new(System::new(columns.atoms.len()));
+        let mut search = Search::new(columns);
         if let Some(kept) = kept {
             search.system.columns.iter_mut().enumerate().for_each(|(at, c)| c.kept = kept(at));
         }
@@ -107,6 +95,7 @@ impl<'f> Search<'f> {
             },
             Formula::And(parts) | Formula::Or(parts) => {
                 let decisive = matches!(formula, Formula::Or(_));
+                self.budget.spend(8 * parts.len());
                 let (mut truth, mut rest) = (Some(!decisive), parts.as_slice());
                 while let [part, tail @ ..] = rest {
                     match self.truth(part) {
@@ -126,6 +115,7 @@ impl<'f> Search<'f> {
         let mut choices = Vec::new();
         match formula {
             Formula::And(parts) | Formula::Or(parts) => {
+                self.budget.spend(10 * parts.len());
                 let mut rest = parts.as_slice();
                 while let [part, tail @ ..] = rest {
                     match self.truth(part) {
@@ -164,6 +154,7 @@ impl<'f> Search<'f> {
     /// Closes the disjunctions that are met or have one choice left.
     pub fn settle(&mut self) {
         loop {
+            self.budget.spend(3 * self.system.pass_steps());
             self.system.propagate();
             let mut forced = false;
             let mut at = self.open.len();
@@ -190,6 +181,7 @@ impl<'f> Search<'f> {
     fn split(mut self, at: usize, stack: &mut Vec<Search<'f>>) {
         let claim = self.open.remove(at);
         let Some(choices) = self.choices(claim) else { return stack.push(self) };
+        self.budget.spend(choices.len() * self.system.pass_steps());
         let bottom = stack.len();
         for choice in &choices {
             let mut case = self.clone();
@@ -208,13 +200,24 @@ impl<'f> Search<'f> {
         self.open.iter().rposition(|(formula, holds)| formula.holds(point) != *holds)
     }
 
-    /// Whether a short search without isl shows that there are no points.
+    /// A point of the constraints, whatever the open disjunctions say. It counts as a case.
+    fn case_point(&self, cases: &mut u32) -> Option<Vec<Int>> {
+        if *cases > CASES {
+            Limit::exceeded(format!(
+                "a question about the indices splits into more than the limit of {CASES} cases"
+            ));
+        }
+        *cases += 1;
+        self.system.easy_point(self.budget).unwrap_or_else(|_| self.system.hard_point(self.budget))
+    }
+
+    /// Whether a short search, by elimination alone, shows that there are no points.
     pub fn easily_refuted(self) -> bool {
         let mut stack = vec![self];
         for _ in 0..EASY_CASES {
             let Some(mut search) = stack.pop() else { return true };
             search.settle();
-            match search.system.easy_point() {
+            match search.system.easy_point(search.budget) {
                 Ok(None) => {}
                 Ok(Some(point)) if let Some(at) = search.broken_by(&point) => {
                     search.split(at, &mut stack);
@@ -229,7 +232,7 @@ impl<'f> Search<'f> {
         let (mut stack, mut cases) = (vec![self], 0);
         while let Some(mut search) = stack.pop() {
             search.settle();
-            let Some(point) = point_of(&search.system, &mut cases) else { continue };
+            let Some(point) = search.case_point(&mut cases) else { continue };
             match search.broken_by(&point) {
                 Some(broken) => search.split(broken, &mut stack),
                 None => return Some(point),
@@ -247,7 +250,7 @@ impl<'f> Search<'f> {
         let (mut stack, mut cases, mut found) = (vec![self], 0, Vec::new());
         while let Some(mut search) = stack.pop() {
             search.settle();
-            match (point_of(&search.system, &mut cases), search.open.len()) {
+            match (search.case_point(&mut cases), search.open.len()) {
                 (None, _) => {}
                 (_, 0) => found.push(search.system),
                 (_, open) => search.split(open - 1, &mut stack),
@@ -265,9 +268,9 @@ impl<'f> Search<'f> {
                 search.system.require_owned(Row::single(column, sign, -1 - best).checked());
             }
             search.settle();
-            match (point_of(&search.system, &mut cases), search.open.len()) {
+            match (search.case_point(&mut cases), search.open.len()) {
                 (None, _) => {}
-                (_, 0) => match search.system.maximum(column, sign) {
+                (_, 0) => match search.system.maximum(column, sign, search.budget) {
                     None => return Some(None),
                     greater => best = greater,
                 },

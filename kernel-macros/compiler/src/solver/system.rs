@@ -43,6 +43,11 @@ impl System {
         System { columns, rows: Vec::new(), solved: Vec::new(), empty: false, changed: false }
     }
 
+    /// About how many steps it takes to copy it, or to narrow its intervals.
+    pub fn pass_steps(&self) -> usize {
+        20 + 2 * self.columns.len() + 15 * self.rows.len()
+    }
+
     /// The row without solved or fixed columns, if it has any.
     fn reduced(&self, row: &Row) -> Option<Row> {
         let columns = self.columns.as_slice();

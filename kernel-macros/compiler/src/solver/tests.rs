@@ -203,6 +203,30 @@ fn open_sides_have_no_limit() {
     assert_eq!(solver.limits(&Cond::less(i, n), i, &|_| false, &Cond::TRUE), None);
 }
 
+/// Seven pigeons in six holes take hundreds of cases to refute.
+#[test]
+fn hard_questions_together_meet_a_limit_that_easy_ones_never_do() {
+    let apart = (0..7).flat_map(|a| (0..a).map(move |b| !Cond::equal(Var(a), Var(b))));
+    let pigeons = Cond::all((0..7).map(|var| Cond::within(Var(var), 6)).chain(apart));
+    let answered = || {
+        let solver = Solver { budget: Budget::starting_at(5_000_000), ..Solver::new(Cond::TRUE) };
+        let mut count = 0;
+        let Limit(message) = Limit::catch(|| {
+            while solver.is_empty(&pigeons) {
+                count += 1;
+            }
+        })
+        .unwrap_err();
+        assert!(message.contains("the solver's limit of"), "{message}");
+        (count, solver)
+    };
+    let ((first, solver), (second, _)) = (answered(), answered());
+    assert!(first > 0 && first == second, "{first} {second}");
+    for size in 1..1000 {
+        assert_eq!(solver.range(&Cond::within(Var(0), size), &Var(0).into()).1, Some(size - 1));
+    }
+}
+
 #[test]
 fn huge_coefficients_meet_a_limit() {
     let set = Cond::non_negative(Aff::from(Var(0)) * (1 << 60) + Var(1));

@@ -29,6 +29,7 @@ pub type Constraints = unsafe extern "C" fn(*mut BasicSet, c_int, c_int, c_int, 
 unsafe extern "C" {
     pub fn isl_ctx_alloc() -> *mut Ctx;
     pub fn isl_ctx_free(ctx: *mut Ctx);
+    pub fn isl_ctx_abort(ctx: *mut Ctx);
     pub fn isl_ctx_last_error(ctx: *mut Ctx) -> c_int;
     pub fn isl_ctx_set_max_operations(ctx: *mut Ctx, count: c_ulong);
     pub fn isl_options_set_on_error(ctx: *mut Ctx, action: c_int) -> c_int;
@@ -105,5 +106,9 @@ unsafe extern "C" {
     pub fn isl_set_project_out(set: *mut Set, kind: c_int, first: c_uint, n: c_uint) -> *mut Set;
     pub fn isl_set_compute_divs(set: *mut Set) -> *mut Set;
     pub fn isl_set_get_basic_set_list(set: *mut Set) -> *mut BasicSetList;
+    pub fn isl_set_get_space(set: *mut Set) -> *mut Space;
+    pub fn isl_set_empty(space: *mut Space) -> *mut Set;
+    pub fn isl_set_union(left: *mut Set, right: *mut Set) -> *mut Set;
+    pub fn isl_set_is_equal(left: *mut Set, right: *mut Set) -> c_int;
     pub fn isl_set_free(set: *mut Set) -> *mut Set;
 }

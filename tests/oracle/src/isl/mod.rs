@@ -1,31 +1,22 @@
-//! Internal to `kernel-runtime`, with no stable interface: exact questions about the integer
-//! points of a polyhedron, answered by the system's isl.
+//! A safe binding to the few things that we ask of the system's isl.
 //!
 //! Each question has an isl context of its own, so nothing is shared between threads.
 
 mod ffi;
 
+use kernel_compiler::solver::integer::{Piece, Polyhedron};
 use std::ffi::{c_int, c_long, c_uint};
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicPtr;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+/// The longest that isl may take over a projection.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// A constant, then a coefficient for each variable.
-pub type Row = Vec<i64>;
-
-/// The integer points at which no row is negative.
-#[derive(Clone, Debug)]
-pub struct Polyhedron {
-    pub variables: usize,
-    pub rows: Vec<Row>,
-}
-
-/// A part of a projection. Its rows have a column for each variable, then for each quotient.
-#[derive(Clone, Debug)]
-pub struct Piece {
-    /// A row over a positive divisor, rounded down. Each has columns for those before it.
-    pub quotients: Vec<(Row, i64)>,
-    pub zero: Vec<Row>,
-    pub non_negative: Vec<Row>,
-}
+type Row = Vec<i64>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -37,57 +28,79 @@ pub enum Error {
     Failed,
 }
 
-impl Polyhedron {
-    /// One of the points, if there are any.
-    pub fn sample(&self, quota: u32) -> Result<Option<Vec<i64>>, Error> {
-        let context = Context::new(quota)?;
-        // SAFETY: the set is given up to isl, and the point lives until its last use.
-        unsafe {
-            let point = ffi::isl_set_sample_point(context.set(self)?.release());
-            let point = context.own(point, ffi::isl_point_free)?;
-            if context.count(ffi::isl_point_is_void(point.raw))? == 1 {
-                return Ok(None);
-            }
-            let at = |at| ffi::isl_point_get_coordinate_val(point.raw, ffi::VARIABLE, at as c_int);
-            (0..self.variables).map(|n| context.integer(at(n))).collect::<Result<_, _>>().map(Some)
+/// One of the points, if there are any.
+pub fn sample(polyhedron: &Polyhedron, quota: u32) -> Result<Option<Vec<i64>>, Error> {
+    let context = Context::new(quota)?;
+    // SAFETY: the set is given up to isl, and the point lives until its last use.
+    unsafe {
+        let point = ffi::isl_set_sample_point(context.set(polyhedron)?.release());
+        let point = context.own(point, ffi::isl_point_free)?;
+        if context.count(ffi::isl_point_is_void(point.raw))? == 1 {
+            return Ok(None);
+        }
+        let at = |at| ffi::isl_point_get_coordinate_val(point.raw, ffi::VARIABLE, at as c_int);
+        (0..polyhedron.variables)
+            .map(|n| context.integer(at(n)))
+            .collect::<Result<_, _>>()
+            .map(Some)
+    }
+}
+
+/// The greatest value of a variable, if it has one. There must be a point.
+pub fn maximum(polyhedron: &Polyhedron, variable: usize, quota: u32) -> Result<Option<i64>, Error> {
+    let context = Context::new(quota)?;
+    let set = context.set(polyhedron)?;
+    // SAFETY: isl checks the position, takes the spaces and only borrows the rest.
+    unsafe {
+        let space = ffi::isl_local_space_from_space(context.space(polyhedron));
+        let objective = ffi::isl_aff_var_on_domain(space, ffi::VARIABLE, variable as c_uint);
+        let objective = context.own(objective, ffi::isl_aff_free)?;
+        let greatest = ffi::isl_set_max_val(set.raw, objective.raw);
+        let greatest = context.own(greatest, ffi::isl_val_free)?;
+        match context.count(ffi::isl_val_is_infty(greatest.raw))? {
+            0 => context.integer(greatest.release()).map(Some),
+            _ => Ok(None),
         }
     }
+}
 
-    /// The greatest value of a variable, if it has one. There must be a point.
-    pub fn maximum(&self, variable: usize, quota: u32) -> Result<Option<i64>, Error> {
-        let context = Context::new(quota)?;
-        let set = context.set(self)?;
-        // SAFETY: isl checks the position, takes the spaces and only borrows the rest.
-        unsafe {
-            let space = ffi::isl_local_space_from_space(context.space(self));
-            let objective = ffi::isl_aff_var_on_domain(space, ffi::VARIABLE, variable as c_uint);
-            let objective = context.own(objective, ffi::isl_aff_free)?;
-            let greatest = ffi::isl_set_max_val(set.raw, objective.raw);
-            let greatest = context.own(greatest, ffi::isl_val_free)?;
-            match context.count(ffi::isl_val_is_infty(greatest.raw))? {
-                0 => context.integer(greatest.release()).map(Some),
-                _ => Ok(None),
-            }
-        }
+/// The values that the first `kept` variables take, as a union.
+pub fn project(polyhedron: &Polyhedron, kept: usize, quota: u32) -> Result<Vec<Piece>, Error> {
+    let context = Context::new(quota)?;
+    let set = context.projection(polyhedron, kept)?.release();
+    // SAFETY: isl checks the positions. Each set is given up to the next call or owned.
+    unsafe {
+        let set =
+            context.own(context.patiently(|| ffi::isl_set_compute_divs(set)), ffi::isl_set_free)?;
+        let list = ffi::isl_set_get_basic_set_list(set.raw);
+        let list = context.own(list, ffi::isl_basic_set_list_free)?;
+        let piece = |at| {
+            let piece = ffi::isl_basic_set_list_get_basic_set(list.raw, at);
+            context.piece(&context.own(piece, ffi::isl_basic_set_free)?, kept as c_int)
+        };
+        (0..context.count(ffi::isl_basic_set_list_n_basic_set(list.raw))?).map(piece).collect()
     }
+}
 
-    /// The values that the first `kept` variables take, as a union.
-    pub fn project(&self, kept: usize, quota: u32) -> Result<Vec<Piece>, Error> {
-        let context = Context::new(quota)?;
-        let hidden = self.variables.saturating_sub(kept) as c_uint;
-        // SAFETY: isl checks the positions. Each set is given up to the next call or owned.
-        unsafe {
-            let set = context.set(self)?.release();
-            let set = ffi::isl_set_project_out(set, ffi::VARIABLE, kept as c_uint, hidden);
-            let set = context.own(ffi::isl_set_compute_divs(set), ffi::isl_set_free)?;
-            let list = ffi::isl_set_get_basic_set_list(set.raw);
-            let list = context.own(list, ffi::isl_basic_set_list_free)?;
-            let piece = |at| {
-                let piece = ffi::isl_basic_set_list_get_basic_set(list.raw, at);
-                context.piece(&context.own(piece, ffi::isl_basic_set_free)?, kept as c_int)
-            };
-            (0..context.count(ffi::isl_basic_set_list_n_basic_set(list.raw))?).map(piece).collect()
+/// Whether the pieces make up exactly the values that the first `kept` variables take.
+pub fn is_projection(
+    polyhedron: &Polyhedron,
+    kept: usize,
+    pieces: &[Polyhedron],
+    quota: u32,
+) -> Result<bool, Error> {
+    let context = Context::new(quota)?;
+    let whole = context.projection(polyhedron, kept)?;
+    // SAFETY: the sets have one space. The union takes both of its sets, and the test neither.
+    unsafe {
+        let nothing = ffi::isl_set_empty(ffi::isl_set_get_space(whole.raw));
+        let mut union = context.own(nothing, ffi::isl_set_free)?;
+        for piece in pieces {
+            let piece = context.projection(piece, kept)?;
+            let both = ffi::isl_set_union(union.release(), piece.release());
+            union = context.own(both, ffi::isl_set_free)?;
         }
+        Ok(context.count(ffi::isl_set_is_equal(whole.raw, union.raw))? == 1)
     }
 }
 
@@ -137,6 +150,23 @@ impl Context {
         }
     }
 
+    /// Stops the call after [`PATIENCE`]. A quota does not, as one operation can take any time.
+    fn patiently<T>(&self, call: impl FnOnce() -> T) -> T {
+        let (running, finished) = mpsc::channel::<()>();
+        let context = AtomicPtr::new(self.0);
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                if finished.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    // SAFETY: the context outlives the scope, and this only sets a flag in it.
+                    unsafe { ffi::isl_ctx_abort(context.into_inner()) }
+                }
+            });
+            let result = call();
+            drop(running);
+            result
+        })
+    }
+
     /// No result is believed once isl has recorded an error.
     fn check(&self, succeeded: bool) -> Result<(), Error> {
         // SAFETY: the context is live.
@@ -180,7 +210,7 @@ impl Context {
         unsafe { ffi::isl_space_set_alloc(self.0, 0, polyhedron.variables as c_uint) }
     }
 
-    fn matrix(&self, rows: &[Row], columns: usize) -> Result<Owned<'_, ffi::Mat>, Error> {
+    fn matrix(&self, rows: &[Vec<i128>], columns: usize) -> Result<Owned<'_, ffi::Mat>, Error> {
         // SAFETY: each call takes the matrix and gives it back, and every entry is set.
         unsafe {
             let matrix = ffi::isl_mat_alloc(self.0, rows.len() as c_uint, columns as c_uint);
@@ -220,15 +250,29 @@ impl Context {
         }
     }
 
+    fn projection(
+        &self,
+        polyhedron: &Polyhedron,
+        kept: usize,
+    ) -> Result<Owned<'_, ffi::Set>, Error> {
+        let hidden = polyhedron.variables.saturating_sub(kept) as c_uint;
+        let set = self.set(polyhedron)?.release();
+        // SAFETY: isl checks the positions, and takes the set.
+        unsafe {
+            let set = ffi::isl_set_project_out(set, ffi::VARIABLE, kept as c_uint, hidden);
+            self.own(set, ffi::isl_set_free)
+        }
+    }
+
     fn piece(&self, set: &Owned<ffi::BasicSet>, variables: c_int) -> Result<Piece, Error> {
         // SAFETY: the set is live.
         let count = self.count(unsafe { ffi::isl_basic_set_dim(set.raw, ffi::DIVISION) })?;
         let quotients = (0..count).map(|at| self.quotient(set, variables, at, count));
-        Ok(Piece {
-            quotients: quotients.collect::<Result<_, _>>()?,
-            zero: self.rows(set, ffi::isl_basic_set_equalities_matrix)?,
-            non_negative: self.rows(set, ffi::isl_basic_set_inequalities_matrix)?,
-        })
+        let mut rows = self.rows(set, ffi::isl_basic_set_inequalities_matrix)?;
+        for zero in self.rows(set, ffi::isl_basic_set_equalities_matrix)? {
+            rows.extend([zero.iter().map(|entry| -entry).collect(), zero]);
+        }
+        Ok(Piece { quotients: quotients.collect::<Result<_, _>>()?, rows })
     }
 
     fn quotient(
@@ -279,41 +323,26 @@ mod tests {
     const QUOTA: u32 = 100_000;
 
     /// `x = 3*y + 1` and `0 <= x <= greatest`.
-    fn thirds(greatest: i64) -> Polyhedron {
+    fn thirds(greatest: i128) -> Polyhedron {
         let rows = vec![vec![-1, 1, -3], vec![1, -1, 3], vec![0, 1, 0], vec![greatest, -1, 0]];
         Polyhedron { variables: 2, rows }
     }
 
     #[test]
     fn points_are_integers() {
-        assert_eq!(thirds(0).sample(QUOTA), Ok(None));
-        assert_eq!(thirds(3).sample(QUOTA), Ok(Some(vec![1, 0])));
-        assert_eq!(thirds(3 << 40).maximum(0, QUOTA), Ok(Some((3 << 40) - 2)));
+        assert_eq!(sample(&thirds(0), QUOTA), Ok(None));
+        assert_eq!(sample(&thirds(3), QUOTA), Ok(Some(vec![1, 0])));
+        assert_eq!(maximum(&thirds(3 << 40), 0, QUOTA), Ok(Some((3 << 40) - 2)));
     }
 
     #[test]
     fn a_half_line_has_no_maximum() {
         let half_line = Polyhedron { variables: 1, rows: vec![vec![0, 1]] };
-        assert_eq!(half_line.maximum(0, QUOTA), Ok(None));
+        assert_eq!(maximum(&half_line, 0, QUOTA), Ok(None));
     }
 
     #[test]
     fn the_quota_stops_a_question() {
-        assert_eq!(thirds(100).project(1, 10).err(), Some(Error::Quota));
-    }
-
-    #[test]
-    fn a_search_can_be_stopped_at_any_step() {
-        // A thin slab, which takes basis reduction. It holds (3, 2, 1).
-        let mut rows = vec![vec![-66, 31, -23, 19], vec![67, -31, 23, -19]];
-        rows.extend([vec![-53, 11, 29, -37], vec![54, -11, -29, 37]]);
-        rows.extend([vec![0, 1, 0, 0], vec![400, -1, 0, 0]]);
-        let slab = Polyhedron { variables: 3, rows };
-        let is_stopped = |quota: &u32| slab.sample(*quota) == Err(Error::Quota);
-        let enough = (1..QUOTA).find(|quota| !is_stopped(quota)).unwrap();
-        let point = slab.sample(enough).unwrap().unwrap();
-        let value =
-            |row: &Row| row[0] + row[1..].iter().zip(&point).map(|(a, x)| a * x).sum::<i64>();
-        assert!(enough > 100 && slab.rows.iter().all(|row| value(row) >= 0), "{enough}");
+        assert_eq!(project(&thirds(100), 1, 10).err(), Some(Error::Quota));
     }
 }

@@ -1,4 +1,4 @@
-//! Finds the system's isl. It is linked into the macro only, never into a user's program.
+//! Finds the system's isl, which only the tests use.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ fn main() {
         link(&directory);
     } else if pkg_config::probe_library("isl").is_err() {
         println!(
-            "cargo::error=the kernel! macro needs the isl library. Install it with {}, or set \
+            "cargo::error=these tests need the isl library. Install it with {}, or set \
              ISL_LIB_DIR to the directory that holds it",
             install_line()
         );

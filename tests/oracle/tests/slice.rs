@@ -1,0 +1,12 @@
+//! A quick share of the `questions` command.
+
+use isl_oracle::{Tally, ask};
+
+#[test]
+fn random_questions_get_the_answers_of_isl() {
+    let mut tally = Tally::EMPTY;
+    for seed in 1000..3000 {
+        ask(seed, &mut tally);
+    }
+    assert!(tally.failures() == 0 && tally.fewest_agreed() >= 30, "{tally}");
+}
