@@ -35,10 +35,10 @@ impl Case {
             if self.used_columns().next().is_none() {
                 return Ok(self);
             }
-            let Split { case, levels, column } = self.split(&self.widths(work)?, work)?;
-            if let Some(column) = column {
+            let Split { case, levels, rest } = self.split(&self.widths(work)?, work)?;
+            if let Some(way) = rest {
                 self = case.clone();
-                self.eliminate(column, work)?;
+                self.eliminate(&way, work)?;
                 if self.point_over(kept, work)?.is_some() {
                     continue;
                 }

@@ -15,6 +15,15 @@ use super::{Outcome, Piece, Refusal, Work, point};
 /// A split into more cases than this is not tried whole.
 const MOST_CASES: i128 = 4096;
 
+/// Each quotient is a variable of every later question, so past this many a split may be better.
+const FEW_QUOTIENTS: usize = 3;
+
+/// A hidden column, and the rows that are first rounded to give it a unit coefficient.
+pub struct Elimination {
+    pub column: usize,
+    pub rounded: Vec<usize>,
+}
+
 pub fn pieces(set: Constraints, kept: usize, work: &mut Work) -> Outcome<Vec<Piece>> {
     let whole = Case { set, quotients: Vec::new(), hidden: kept + 1 };
     let (mut found, mut first_try) = (Vec::new(), Work { steps: 0, limit: work.limit / 2 });
@@ -33,18 +42,18 @@ impl Case {
                 break;
             }
             let split = self.best_split(work)?;
-            if split.cases() > Number::from(MOST_CASES) {
+            if split.cost() > Number::from(MOST_CASES) {
                 return Err(Refusal::Spent);
             }
-            let Split { case, levels, column } = split;
+            let Split { case, levels, rest: way } = split;
             let mut rest = case.clone();
             for (at, levels) in &levels {
                 rest.each_level(*at, levels, found, work)?;
                 rest.set.rows[*at] = lowered(&case.set.rows[*at], &(levels * &case.stride(*at)));
             }
-            let Some(column) = column else { break };
+            let Some(way) = way else { break };
             self = case;
-            self.eliminate(column, work)?;
+            self.eliminate(&way, work)?;
         }
         Ok(())
     }
@@ -57,8 +66,8 @@ impl Case {
                 self.fix(at, &ZERO, work)?;
             } else if !self.drop_implied(work)? {
                 return Ok(false);
-            } else if let Some(column) = self.exact_column() {
-                self.eliminate(column, work)?;
+            } else if let Some(way) = self.exact_column() {
+                self.eliminate(&way, work)?;
             } else if !self.drop_unlimited(work)? {
                 break;
             }
@@ -145,15 +154,21 @@ impl Case {
         pair.into_iter().find(|at| self.set.rows[*at][column].abs() == self.stride(*at))
     }
 
-    /// The column that goes with no split and makes the fewest quotients, and then rows.
-    fn exact_column(&self) -> Option<usize> {
+    /// The column that plainly goes with no split, and needs the fewest quotients and then rows.
+    fn exact_column(&self) -> Option<Elimination> {
         let rank = |column: usize| {
-            let pairs = self.pairs(column);
-            let coarse: Vec<_> = pairs.iter().filter(|p| self.is_coarse(**p, column)).collect();
-            let exact = coarse.iter().all(|pair| self.whole_row(**pair, column).is_some());
-            exact.then_some((coarse.len(), pairs.len(), column))
+            let (pairs, mut rounded) = (self.pairs(column), Vec::new());
+            for pair in &pairs {
+                if self.is_coarse(*pair, column) && !pair.iter().any(|at| rounded.contains(at)) {
+                    rounded.push(self.whole_row(*pair, column)?);
+                }
+            }
+            let is_cheap =
+                rounded.is_empty() || rounded.len() + self.quotients.len() <= FEW_QUOTIENTS;
+            is_cheap.then_some((pairs.len(), Elimination { column, rounded }))
         };
-        self.used_columns().filter_map(rank).min().map(|(.., column)| column)
+        let ranked = self.used_columns().filter_map(rank);
+        ranked.min_by_key(|(pairs, way)| (way.rounded.len(), *pairs)).map(|(_, way)| way)
     }
 
     /// `b*s + a*t`, where the two rows are `s` and `t` and have the coefficients `a` and `-b`.
@@ -176,20 +191,14 @@ impl Case {
     }
 
     /// Keeps the points at which a column surely has a value, and removes it.
-    pub fn eliminate(&mut self, column: usize, work: &mut Work) -> Outcome<()> {
+    pub fn eliminate(&mut self, way: &Elimination, work: &mut Work) -> Outcome<()> {
         // A quotient's column goes before the hidden ones, so count from the end.
-        let from_end = self.set.columns - column;
-        let pairs = self.pairs(column);
-        for pair in &pairs {
-            let column = self.set.columns - from_end;
-            if self.is_coarse(*pair, column)
-                && let Some(at) = self.whole_row(*pair, column)
-            {
-                self.set.rows[at] = self.rounded(at);
-            }
+        let from_end = self.set.columns - way.column;
+        for &at in &way.rounded {
+            self.set.rows[at] = self.rounded(at);
         }
         let column = self.set.columns - from_end;
-        for pair in pairs {
+        for pair in self.pairs(column) {
             let row = lowered(&self.combined(pair, column, work)?, &self.gap(pair, column));
             self.set.rows.push(row);
         }

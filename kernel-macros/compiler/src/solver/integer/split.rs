@@ -4,21 +4,26 @@
 use super::case::Case;
 use super::constraints::{Widths, lowered};
 use super::number::{Number, ONE, ZERO, negated};
+use super::projection::Elimination;
 use super::simplex::Tableau;
 use super::{Outcome, Work, basis, point};
+
+/// A split that costs no more than this is not worth bettering.
+const FEW_CASES: i128 = 4;
 
 pub struct Split {
     pub case: Case,
     /// Rows by their position, each with the number of its levels that become cases.
     pub levels: Vec<(usize, Number)>,
-    /// The column to eliminate, unless those cases hold every point.
-    pub column: Option<usize>,
+    /// For the other points, unless those cases hold them all.
+    pub rest: Option<Elimination>,
 }
 
 impl Split {
-    pub fn cases(&self) -> Number {
-        let own = Number::from(i128::from(self.column.is_some()));
-        self.levels.iter().fold(own, |sum, (_, levels)| &sum + levels)
+    /// The number of cases, with a quotient counted as two.
+    pub fn cost(&self) -> Number {
+        let rest = self.rest.as_ref().map_or(0, |way| 1 + 2 * way.rounded.len() as i128);
+        self.levels.iter().fold(Number::from(rest), |sum, (_, levels)| &sum + levels)
     }
 }
 
@@ -30,13 +35,13 @@ impl Case {
         let mut best = self.split(&widths, work)?;
         let scaled = widths.iter().map(basis::weight).collect();
         for weights in [vec![1.0; widths.len()], scaled] {
-            if best.cases() == ONE {
+            if best.cost() <= Number::from(FEW_CASES) {
                 break;
             }
             let mut case = self.clone();
             basis::reduce(&mut case.set, self.hidden, &weights, work)?;
             for other in [case.split(&widths, work)?].into_iter().chain(case.layers(work)?) {
-                best = std::cmp::min_by_key(best, other, Split::cases);
+                best = std::cmp::min_by_key(best, other, Split::cost);
             }
         }
         Ok(best)
@@ -46,15 +51,14 @@ impl Case {
     pub fn split(&self, widths: &Widths, work: &mut Work) -> Outcome<Split> {
         let mut splits = Vec::from_iter(self.across(widths));
         for column in self.used_columns() {
-            let levels = self.margins(column, widths, work)?;
-            splits.push(Split { case: self.clone(), levels, column: Some(column) });
+            splits.push(self.along(column, widths, work)?);
         }
-        Ok(splits.into_iter().min_by_key(Split::cases).expect("a hidden variable is left"))
+        Ok(splits.into_iter().min_by_key(Split::cost).expect("a hidden variable is left"))
     }
 
     /// A case for each level of the narrowest row.
     fn across(&self, widths: &Widths) -> Option<Split> {
-        Some(Split { case: self.clone(), levels: vec![self.narrowest(widths)?], column: None })
+        Some(Split { case: self.clone(), levels: vec![self.narrowest(widths)?], rest: None })
     }
 
     /// A case for each value of the last hidden variable, counted from one of its rational limits.
@@ -82,22 +86,21 @@ impl Case {
         Ok(widths)
     }
 
-    /// Levels of rows that hold every point which [`Self::eliminate`] may lose.
-    fn margins(
-        &self,
-        column: usize,
-        widths: &Widths,
-        work: &mut Work,
-    ) -> Outcome<Vec<(usize, Number)>> {
-        let mut margins = vec![ZERO; widths.len()];
+    /// Eliminates a column, with levels of rows that hold every point which that may lose.
+    fn along(&self, column: usize, widths: &Widths, work: &mut Work) -> Outcome<Split> {
+        let (mut margins, mut rounded) = (vec![ZERO; widths.len()], Vec::new());
         for pair @ [lower, upper] in self.pairs(column) {
-            if !self.is_coarse(pair, column) || self.whole_row(pair, column).is_some() {
+            if !self.is_coarse(pair, column) || pair.iter().any(|at| rounded.contains(at)) {
                 continue;
             }
             let most_lost = &self.gap(pair, column) - &ONE;
             let mut lost = self.defined();
             lost.rows.push(negated(&lowered(&self.combined(pair, column, work)?, &most_lost)));
             if point::any(lost, work)?.is_none() {
+                continue;
+            }
+            if let Some(at) = self.whole_row(pair, column) {
+                rounded.push(at);
                 continue;
             }
             // Each row is small where their combination is, so either will do.
@@ -109,6 +112,8 @@ impl Case {
             let (more, at) = first.min(second);
             margins[at] = &margins[at] + &more.max(ZERO);
         }
-        Ok(margins.into_iter().enumerate().filter(|(_, levels)| levels.sign() > 0).collect())
+        let levels =
+            margins.into_iter().enumerate().filter(|(_, levels)| levels.sign() > 0).collect();
+        Ok(Split { case: self.clone(), levels, rest: Some(Elimination { column, rounded }) })
     }
 }
