@@ -1,7 +1,7 @@
 //! Groups, and the values that live across their barriers.
 
 use crate::sketch::{Sketch, affine, integers, store, up_to};
-use kernel_compiler::code::{Expr, For, Stmt, SymbolKind};
+use kernel_compiler::code::{Copies, Expr, For, Stmt, SymbolKind};
 use kernel_compiler::target::Target;
 use kernel_ir::{Op, Type};
 
@@ -13,26 +13,26 @@ fn transposing(hides_items: bool) -> Sketch {
     let mut sketch = Sketch::new("transposing", &[2], 16);
     sketch.hides_items = hides_items;
     let (out, shared) = (sketch.output(Type::INDEX, 4 * 32), sketch.local(Type::INDEX, 16));
-    let i = sketch.bind("i", Expr::ITEM.binary(Op::Div, Expr::index(4)));
-    let j = sketch.bind("j", Expr::ITEM.binary(Op::Rem, Expr::index(4)));
-    let base = sketch.bind("base", Expr::index(100).binary(Op::Mul, Expr::group(0)));
-    let start = sketch.bind("start", base.binary(Op::Add, Expr::ITEM).cast(Type::INDEX));
+    sketch.copies = Copies::Interleaved;
+    let own = |body| Stmt::Items { row: (!hides_items).then_some(4), body };
+    let [i, j] = [Op::Div, Op::Rem].map(|op| Expr::ITEM.binary(op, Expr::index(4)));
+    let start = affine(100, Expr::group(0), Expr::ITEM).cast(Type::INDEX);
     let held = sketch.module.add("held", Type::INDEX, SymbolKind::Variable);
     let kept = sketch.module.add("kept", Type::INDEX, SymbolKind::Private(3));
     let (t, round) = sketch.index("t");
     let handed =
         sketch.load(shared, affine(4, j, i)).binary(Op::Add, round.clone().cast(Type::INDEX));
     let exchange = vec![
-        store(shared, Expr::ITEM, sketch.module.read(held)),
+        own(vec![store(shared, Expr::ITEM, sketch.module.read(held))]),
         BARRIER,
-        Stmt::Assign(held, handed),
-        store(kept, round.clone(), sketch.module.read(held)),
+        own(vec![Stmt::Assign(held, handed), store(kept, round.clone(), sketch.module.read(held))]),
         BARRIER,
     ];
     let result = store(out, affine(4, sketch.point(), round.clone()), sketch.load(kept, round));
     let body = [
-        Stmt::Declare(held, Some(start.clone())),
+        Stmt::Declare(held, None),
         Stmt::Declare(kept, None),
+        Stmt::Assign(held, start.clone()),
         Stmt::If(
             Expr::group(0).compare(Op::Lt, Expr::index(2)),
             vec![up_to(t, 3, exchange)],
@@ -58,14 +58,13 @@ fn transposing(hides_items: bool) -> Sketch {
 fn private_values_cross_barriers() {
     let source = transposing(false).source(Target::C).unwrap();
     assert!(source.contains("int64_t kept[48]"), "{source}");
-    assert!(!source.contains(" i[") && !source.contains(" base["), "{source}");
     assert!(!source.contains('%'), "the loop over items is not in rows:\n{source}");
 }
 
 #[test]
-fn a_group_may_have_any_size_except_on_ispc() {
-    let refusal = transposing(true).source(Target::Ispc).unwrap_err();
-    assert!(refusal.starts_with("ISPC cannot express private values that cross"), "{refusal}");
+fn a_group_may_have_any_size() {
+    let source = transposing(true).source(Target::Ispc).unwrap();
+    assert!(source.contains("alloca("), "{source}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Parameters, loads, stores and atomic operations.
 
 use crate::sketch::{Sketch, affine, integers, store};
-use kernel_compiler::code::{Expr, Place, Stmt, SymbolKind};
+use kernel_compiler::code::{Expr, MemoryLocation, Stmt, SymbolKind};
 use kernel_compiler::target::Target;
 use kernel_ir::reference::{Value, apply};
 use kernel_ir::{Op, Scalar, Type};
@@ -36,7 +36,7 @@ fn each_type_passes_through_each_kind_of_storage() {
         let given = sketch.scalar(ty, values[1].clone());
         let (out, local) = (sketch.output(ty, 4), sketch.local(ty, 2));
         let private = sketch.module.add("own", ty, SymbolKind::Private(2));
-        let place = Place::new(out, Expr::index(2).binary(Op::Add, Expr::ITEM));
+        let place = MemoryLocation::new(out, Expr::index(2).binary(Op::Add, Expr::ITEM));
         let body = [
             Stmt::Declare(private, None),
             store(private, Expr::index(0), sketch.load(by_value, Expr::ITEM)),
@@ -72,7 +72,7 @@ fn vectors_span_the_elements_of_each_kind_of_array() {
         let private = sketch.module.add("own", ty, SymbolKind::Private(len));
         let at = |array, start: i64| {
             let offset = affine(n, Expr::ITEM, Expr::index(start));
-            Place { array, offset, aligned: start % n == 0 }
+            MemoryLocation { array, offset, aligned: start % n == 0 }
         };
         let copy = |place, from, streaming| Stmt::Store {
             place,
@@ -99,7 +99,7 @@ fn whole_gangs_and_ragged_ends_are_streamed() {
     let mut sketch = Sketch::new("streams", &[3], 64);
     let out = sketch.output(ty, 192);
     let point = sketch.bind("point", sketch.point());
-    let (place, value) = (Place::new(out, point.clone()), point.clone().cast(ty));
+    let (place, value) = (MemoryLocation::new(out, point.clone()), point.clone().cast(ty));
     let inside = point.compare(Op::Lt, Expr::index(150));
     sketch.body.push(Stmt::If(inside, vec![Stmt::Store { place, value, streaming: true }], vec![]));
     assert!(sketch.source(Target::Ispc).unwrap().contains("streaming_store("));
@@ -137,7 +137,8 @@ fn atomic_operations_lose_nothing() {
         let (input, out) = (sketch.input(ty, &terms), sketch.in_place(ty, &bins));
         for (row, &op) in ops.iter().enumerate() {
             let offset = Expr::index((row * BINS) as i64).binary(Op::Add, bin.clone());
-            let (place, value) = (Place::new(out, offset), sketch.load(input, point.clone()));
+            let (place, value) =
+                (MemoryLocation::new(out, offset), sketch.load(input, point.clone()));
             sketch.body.push(Stmt::Atomic { place, op, value });
             for (n, term) in terms.iter().enumerate() {
                 let bin = &mut bins[row * BINS + n % BINS];
@@ -155,7 +156,7 @@ fn atomic_operations_work_in_local_memory() {
     let mut expected = Vec::new();
     for ty in [Scalar::I32, Scalar::F64].map(Type::Scalar) {
         let (out, total) = (sketch.output(ty, 20), sketch.local(ty, 10));
-        let first = Place::new(total, Expr::index(0));
+        let first = MemoryLocation::new(total, Expr::index(0));
         let body = [
             store(total, Expr::ITEM, Expr::group(0).cast(ty)),
             Stmt::Barrier { global: false },

@@ -37,7 +37,6 @@ fn any_name_is_safe() {
     terms.push(Expr::op(Op::Math(Math::Sqrt), [one.clone()], float));
     terms.push(one.clone().binary(Op::Min, Expr::literal(Literal::Float(f64::INFINITY), float)));
     terms.push(Expr::op(Op::Foreign(0), [one], float));
-    sketch.body.push(Stmt::Barrier { global: false });
     sketch.body.push(store(out, sketch.point(), Expr::op(Op::Add, terms, float)));
     sketch.expect(&[(out, integers([count + 4; 2], float))]);
 }

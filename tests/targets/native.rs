@@ -76,15 +76,23 @@ fn the_ispc_entry_point_shares_groups_among_tasks() {
 }
 
 #[test]
-fn only_a_kernel_that_asks_for_ispc_must_suit_it() {
-    let text = "kernel Wide(a: mut [i32; n]); domain { [i]: 0 <= i < n };
+fn private_values_cross_barriers_in_a_group_of_any_size() {
+    let case = Case::new(
+        "#[ispc] kernel Wide(a: mut [i32; n]); domain { [i]: 0 <= i < n };
         let t = a[n - 1 - i]; a[i] = t;
-        transforms gpu { tag_inames(i: l.0); } transforms cpu {}";
-    let case = Case::new(text).size("n", 3).array("a", &[1, 2, 3]);
-    assert!(case.spec().variants[0].source(Target::Ispc).is_err());
-    assert_eq!(case.run().get::<i32>("a"), [3, 2, 1]);
+        transforms gpu { tag_inames(i: l.0); } transforms cpu {}",
+    );
+    assert_eq!(case.size("n", 3).array("a", &[1, 2, 3]).run().get::<i32>("a"), [3, 2, 1]);
+}
+
+#[test]
+fn only_a_kernel_that_asks_for_ispc_must_suit_it() {
+    let text = "kernel Call(a: mut [f32; 1]); extern fn twice(x: f32) -> f32;
+        preamble(opencl) \"float twice(float x) { return 2 * x; }\";
+        a[0] = twice(a[0]); transforms {}";
+    assert!(Case::new(text).spec().variants[0].source(Target::Ispc).is_err());
     let said = test_support::refusal(&format!("#[ispc] {text}"));
-    assert!(said.contains("ISPC cannot express private values that cross a barrier"), "{said}");
+    assert!(said.contains("ISPC cannot express a call of `twice`"), "{said}");
 }
 
 #[test]

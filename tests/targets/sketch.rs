@@ -1,6 +1,8 @@
 //! One entry point of low-level code, and the data to run it on.
 
-use kernel_compiler::code::{Entry, Expr, For, Id, Module, Place, Stmt, SymbolKind, Ty};
+use kernel_compiler::code::{
+    Copies, Entry, Expr, For, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty,
+};
 use kernel_compiler::target::{Target, entry_name, print};
 use kernel_ir::reference::Value;
 use kernel_ir::spec::{self, HostStep, Launches, Param, Serves, Spec, Variant};
@@ -11,7 +13,10 @@ use std::collections::BTreeMap;
 pub struct Sketch {
     pub module: Module,
     pub locals: Vec<Id>,
+    /// What is not in `Items` already is put in one between each two barriers.
     pub body: Vec<Stmt>,
+    /// Of the private storage that the body declares outside `Items`.
+    pub copies: Copies,
     groups: Vec<i64>,
     items: i64,
     /// Hides from the printers that the number of items is a constant.
@@ -39,7 +44,7 @@ pub fn affine(scale: i64, high: Expr, low: Expr) -> Expr {
 }
 
 pub fn store(array: Id, offset: Expr, value: Expr) -> Stmt {
-    Stmt::Store { place: Place::new(array, offset), value, streaming: false }
+    Stmt::Store { place: MemoryLocation::new(array, offset), value, streaming: false }
 }
 
 pub fn up_to(var: Id, end: i64, body: Vec<Stmt>) -> Stmt {
@@ -63,12 +68,15 @@ impl Sketch {
             scalars: Vec::new(),
             assumptions: Vec::new(),
             statements: Vec::new(),
+            rules: Default::default(),
+            folded_rules: Default::default(),
             foreign: Vec::new(),
             preambles: Vec::new(),
         };
         let (module, locals, body, params) = Default::default();
         let groups = groups.to_vec();
-        Sketch { module, locals, body, groups, items, hides_items: false, program, params }
+        let copies = Copies::InTurn;
+        Sketch { module, locals, body, copies, groups, items, hides_items: false, program, params }
     }
 
     pub fn array(&mut self, name: &str, kind: SymbolKind, ty: Type, values: &[Value]) -> Id {
@@ -126,7 +134,7 @@ impl Sketch {
     }
 
     pub fn load(&self, array: Id, offset: Expr) -> Expr {
-        Expr::load(Place::new(array, offset), self.module.element(array))
+        Expr::load(MemoryLocation::new(array, offset), self.module.element(array))
     }
 
     /// The work item's number among all those along the first axis.
@@ -136,13 +144,30 @@ impl Sketch {
 
     pub fn source(&self, target: Target) -> Result<String, String> {
         let items = Expr::index(self.items);
+        let (mut body, mut per_item) = (Vec::new(), BTreeMap::new());
+        let is_collective = |stmt: &Stmt| {
+            stmt.any(&|stmt| matches!(stmt, Stmt::Barrier { .. } | Stmt::Items { .. }))
+        };
+        let waits = self.body.iter().any(is_collective);
+        for stmt in &self.body {
+            match (stmt, body.last_mut()) {
+                (Stmt::Declare(id, None), _) if waits => {
+                    per_item.insert(*id, self.copies);
+                    body.push(stmt.clone());
+                }
+                _ if is_collective(stmt) => body.push(stmt.clone()),
+                (_, Some(Stmt::Items { body, .. })) => body.push(stmt.clone()),
+                _ => body.push(Stmt::Items { row: None, body: vec![stmt.clone()] }),
+            }
+        }
         let entry = Entry {
             name: entry_name(&self.program.name, 0, 1),
             params: self.params.iter().map(|param| param.0).collect(),
             locals: self.locals.clone(),
             groups: self.groups.iter().map(|count| Expr::index(*count)).collect(),
             items: if self.hides_items { items.binary(Op::Max, Expr::index(1)) } else { items },
-            body: self.body.clone(),
+            per_item,
+            body,
         };
         print(&Module { entries: vec![entry], ..self.module.clone() }, target)
     }
@@ -183,8 +208,7 @@ impl Sketch {
     pub fn run(&self, mut check: impl FnMut(&Arrays)) {
         let kernel = Kernel::from_spec(self.spec());
         let sources = &kernel.spec().variants[0].sources;
-        let expected = if self.hides_items { &sources[..3] } else { sources };
-        assert_eq!(expected.iter().find_map(|source| source.as_ref().err()), None);
+        assert_eq!(sources.iter().find_map(|source| source.as_ref().err()), None);
         test_support::each_variant(kernel.spec(), |queue| {
             let mut arrays = BTreeMap::new();
             for (id, _, bytes) in self.params.iter().filter(|p| !matches!(p.1, Param::Scalar(_))) {

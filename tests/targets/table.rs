@@ -2,7 +2,7 @@
 //! what Rust and the `libm` crate compute.
 
 use crate::sketch::{Sketch, affine, store};
-use kernel_compiler::code::{Expr, Place};
+use kernel_compiler::code::{Expr, MemoryLocation};
 use kernel_ir::reference::{Value, apply, integer_range};
 use kernel_ir::{Math, Op, Scalar, Type};
 use kernel_runtime::num_complex::Complex64;
@@ -126,7 +126,8 @@ impl Table {
             let values: Vec<_> = columns.iter().flatten().flat_map(split).collect();
             let array = sketch.input(element, &values);
             for (position, column) in columns.into_iter().enumerate() {
-                let value = Expr::load(Place::new(array, at(position, held)), held).cast(ty);
+                let value =
+                    Expr::load(MemoryLocation::new(array, at(position, held)), held).cast(ty);
                 operands.insert((ty, position), (sketch.bind("x", value), column));
             }
         }

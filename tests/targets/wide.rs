@@ -2,7 +2,7 @@
 
 use crate::operations::{check_real_functions, check_vectors};
 use crate::sketch::{Sketch, integers, store};
-use kernel_compiler::code::{Expr, ExprKind, Place, SymbolKind};
+use kernel_compiler::code::{Expr, ExprKind, MemoryLocation, SymbolKind};
 use kernel_compiler::target::Target;
 use kernel_ir::{Scalar, Type};
 
@@ -29,7 +29,10 @@ fn shuffles_take_any_lane_of_either_source() {
         let (out, mut picked) = (sketch.output(element, 16 * usize::from(lanes)), Vec::new());
         for width in [2, 4, 8, 16].into_iter().filter(|width| *width <= lanes) {
             let run = |at: u8| {
-                Expr::load(Place::new(input, Expr::index(at.into())), Type::Vector(scalar, width))
+                Expr::load(
+                    MemoryLocation::new(input, Expr::index(at.into())),
+                    Type::Vector(scalar, width),
+                )
             };
             // One lane throughout, a run, and two orders that scatter over every part.
             for step in [0, 1, 5, 11] {

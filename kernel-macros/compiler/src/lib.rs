@@ -7,6 +7,7 @@ pub mod auto;
 pub mod code;
 pub mod diagnostics;
 pub mod driver;
+pub mod hints;
 pub mod host;
 pub mod limits;
 pub mod lower;

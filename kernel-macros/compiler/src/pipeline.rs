@@ -109,7 +109,7 @@ struct Build {
 fn build(workers: &Workers, job: Job) -> Result<Build> {
     let Outcome { mut schedules, refused, mut warnings } = driver::schedule(workers, job)
         .map_err(|refusals| Diagnostic::distinct(refusals.into_iter().flat_map(|r| r.errors)))?;
-    warnings.extend(schedules.iter_mut().flat_map(|each| each.lowered.warnings.drain(..)));
+    warnings.extend(schedules.iter_mut().flat_map(|each| each.warnings.drain(..)));
     let report = workers.pass("report", job.span(), || {
         let Schedule { script, verified, lowered, .. } = &schedules[0];
         if job.script.is_some_and(|s| s.device == Some(DeviceKind::Gpu) && !s.ends_in_auto()) {

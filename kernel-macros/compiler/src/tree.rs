@@ -20,7 +20,7 @@ pub struct Tree {
     pub by_value: Vec<ArrayId>,
     /// Outputs whose stores bypass the cache where the target can.
     pub streamed: Vec<ArrayId>,
-    /// Inputs that a group asks the cache for as it starts, each with its directive.
+    /// The inputs under `warm_cache`, each with its directive, from which [`Launch::warm`] is made.
     pub warmed: Vec<(ArrayId, Span)>,
     pub steps: Vec<Step>,
 }
@@ -85,8 +85,19 @@ pub struct Launch {
     pub groups: Vec<Loop>,
     /// Work items in a group, numbered from 0, in terms of sizes. Below 1, nothing runs.
     pub items: Bound,
+    /// What each group asks the cache for as it starts.
+    pub warm: Vec<WarmRun>,
     /// Every work item runs this.
     pub body: Vec<Node>,
+}
+
+/// Elements that lie side by side in an input's storage. They need not exist.
+#[derive(Clone, Debug)]
+pub struct WarmRun {
+    pub array: ArrayId,
+    /// In terms of the groups and the sizes.
+    pub start: Aff,
+    pub len: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -214,6 +225,10 @@ impl ItemMap {
 }
 
 impl Node {
+    pub fn holds_barrier(&self) -> bool {
+        matches!(self, Node::Barrier(_)) || self.children().iter().any(Node::holds_barrier)
+    }
+
     pub fn children(&self) -> &[Node] {
         match self {
             Node::Loop(_, body)

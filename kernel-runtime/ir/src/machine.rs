@@ -22,6 +22,12 @@ pub struct Machine {
     /// The least that is fetched from memory at once.
     pub sector_bytes: i64,
     pub nearest_cache_bytes: i64,
+    /// What it can count on of the cache nearest to memory.
+    pub last_cache_bytes: i64,
+    /// How far ahead of its loads a group may ask the cache for one array.
+    pub prefetch_bytes: i64,
+    /// How many such requests it can have under way.
+    pub prefetch_streams: i64,
     /// What stays at hand of the tables that travel in a kernel's parameters.
     pub constant_cache_bytes: i64,
     /// The multiply-adds that it does in the time that memory takes to bring one byte.
@@ -44,6 +50,9 @@ impl Machine {
         cache_line_bytes: 128,
         sector_bytes: 32,
         nearest_cache_bytes: 16 * KB,
+        last_cache_bytes: 2048 * KB,
+        prefetch_bytes: 128 * KB,
+        prefetch_streams: 32,
         constant_cache_bytes: 2 * KB,
         multiply_adds_per_byte: 4,
     };
@@ -54,6 +63,7 @@ impl Machine {
         group_items: 1024,
         local_bytes: 48 * KB,
         nearest_cache_bytes: 256 * KB,
+        last_cache_bytes: 50 * 1024 * KB,
         ..Machine::PORTABLE_GPU
     };
 
@@ -70,6 +80,9 @@ impl Machine {
         cache_line_bytes: 64,
         sector_bytes: 64,
         nearest_cache_bytes: 32 * KB,
+        last_cache_bytes: 16 * 1024 * KB,
+        prefetch_bytes: 4 * KB,
+        prefetch_streams: 32,
         constant_cache_bytes: 32 * KB,
         multiply_adds_per_byte: 8,
     };

@@ -1,8 +1,10 @@
-//! One group of work items. They take turns, and meet at each statement that holds a barrier.
+//! One group of work items. They take turns, and meet at each barrier and after each `Items`.
 
 use crate::Outcome;
-use crate::memory::{Memory, Touch, Who};
-use kernel_compiler::code::{Expr, ExprKind, For, Id, Module, Place, Stmt, SymbolKind, Ty};
+use crate::memory::{AccessKind, Memory, Who};
+use kernel_compiler::code::{
+    Entry, Expr, ExprKind, For, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty,
+};
 use kernel_ir::reference::{Value, apply, combine};
 use kernel_ir::{Literal, Op, ReduceOp, Type};
 
@@ -19,6 +21,7 @@ pub enum Slot {
 
 pub struct Group<'a> {
     pub module: &'a Module,
+    pub entry: &'a Entry,
     pub memories: &'a mut [Memory],
     /// For each work item, each symbol.
     pub slots: &'a mut [Vec<Slot>],
@@ -31,10 +34,9 @@ pub struct Group<'a> {
     pub fault: &'a mut Option<u32>,
 }
 
-fn has_barrier(stmt: &Stmt) -> bool {
-    let mut found = false;
-    stmt.walk(&mut |inner| found |= matches!(inner, Stmt::Barrier { .. }));
-    found
+/// Whether the whole group goes through it together, as it does where a group is one thread.
+fn is_collective(stmt: &Stmt) -> bool {
+    stmt.any(&|inner| matches!(inner, Stmt::Barrier { .. } | Stmt::Items { .. }))
 }
 
 fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Value> {
@@ -63,7 +65,11 @@ impl Group<'_> {
     pub fn together(&mut self, body: &[Stmt]) -> Outcome<()> {
         for stmt in body {
             match stmt {
-                _ if !has_barrier(stmt) => {
+                Stmt::Items { body, .. } => {
+                    (0..self.slots.len()).try_for_each(|item| self.body(item, body))?;
+                }
+                _ if !is_collective(stmt) => {
+                    self.is_the_same_for_all(stmt)?;
                     (0..self.slots.len()).try_for_each(|item| self.stmt(item, stmt))?;
                 }
                 Stmt::Barrier { global } => {
@@ -81,6 +87,14 @@ impl Group<'_> {
                             .iter_mut()
                             .for_each(|s| s[each.var.0] = Slot::Value(value.clone()));
                         self.together(&each.body)?;
+                        let is_set = |slots: &Vec<Slot>| {
+                            each.until.is_some_and(
+                                |flag| matches!(&slots[flag.0], Slot::Value(set) if set.is_true()),
+                            )
+                        };
+                        if self.slots.iter().any(is_set) {
+                            break;
+                        }
                     }
                     self.slots.iter_mut().for_each(|slots| slots[each.var.0] = Slot::Undeclared);
                 }
@@ -91,11 +105,30 @@ impl Group<'_> {
         Ok(())
     }
 
+    /// One thread runs what is outside `Items` once, and has one copy of what is declared there.
+    fn is_the_same_for_all(&self, stmt: &Stmt) -> Outcome<()> {
+        if self.slots.len() == 1 {
+            return Ok(());
+        }
+        let mut is_own = stmt.any(&|stmt| match stmt {
+            Stmt::Store { .. } | Stmt::Atomic { .. } => true,
+            Stmt::Declare(id, _) => {
+                matches!(self.module.symbol(*id).kind, SymbolKind::Private(_))
+                    && !self.entry.per_item.contains_key(id)
+            }
+            _ => false,
+        });
+        stmt.walk_exprs(&mut |expr| is_own |= matches!(expr.kind, ExprKind::Item));
+        if is_own { Err("a work item's own work is outside `Items`".into()) } else { Ok(()) }
+    }
+
     fn uniform(&mut self, expr: &Expr) -> Outcome<Value> {
         let first = self.value(0, expr)?;
         for item in 1..self.slots.len() {
             if self.value(item, expr)? != first {
-                return Err(format!("work items 0 and {item} part ways round a barrier"));
+                return Err(format!(
+                    "work items 0 and {item} part ways round a barrier or `Items`"
+                ));
             }
         }
         Ok(first)
@@ -137,15 +170,16 @@ impl Group<'_> {
                 let value = self.value(item, value)?;
                 for lane in 0..lanes {
                     let part = if lanes == 1 { &value } else { value.lane(lane as usize) };
-                    *self.cell(item, place.array, first + lane, Touch::Store)? = Some(part.clone());
+                    *self.cell(item, place.array, first + lane, AccessKind::Store)? =
+                        Some(part.clone());
                 }
             }
             Stmt::Atomic { place, op, value } => {
                 let (ty, element) = (value.ty.value(), self.module.symbol(place.array).ty);
                 let (at, _) = self.place(item, place, element)?;
                 let value = self.value(item, value)?;
-                let old = self.load(item, place.array, at, Touch::Atomic(*op))?;
-                *self.cell(item, place.array, at, Touch::Atomic(*op))? =
+                let old = self.load(item, place.array, at, AccessKind::Atomic(*op))?;
+                *self.cell(item, place.array, at, AccessKind::Atomic(*op))? =
                     Some(kernel_ir::reference::update(*op, &old, value, ty, element.value()));
             }
             Stmt::Prefetch { place, distance, .. } => {
@@ -171,7 +205,9 @@ impl Group<'_> {
                 self.body(item, taken)?;
             }
             Stmt::Block(body) => self.body(item, body)?,
-            Stmt::Barrier { .. } => unreachable!("the group passes a barrier together"),
+            Stmt::Barrier { .. } | Stmt::Items { .. } => {
+                return Err("`Items` holds a barrier or more `Items`".into());
+            }
             Stmt::Fault(number) => *self.fault = self.fault.or(Some(*number)),
         }
         Ok(())
@@ -183,7 +219,7 @@ impl Group<'_> {
     }
 
     /// The first element that an access of this type covers, and how many.
-    fn place(&mut self, item: usize, place: &Place, ty: Ty) -> Outcome<(i64, i64)> {
+    fn place(&mut self, item: usize, place: &MemoryLocation, ty: Ty) -> Outcome<(i64, i64)> {
         let (first, element) = (self.index(item, &place.offset)?, self.module.element(place.array));
         let (one, lanes) = match (ty.value(), element) {
             (Type::Vector(scalar, lanes), Type::Scalar(_)) => (scalar.into(), i64::from(lanes)),
@@ -207,7 +243,7 @@ impl Group<'_> {
         item: usize,
         array: Id,
         at: i64,
-        touch: Touch,
+        access: AccessKind,
     ) -> Outcome<&mut Option<Value>> {
         let symbol = self.module.symbol(array);
         let outside = || format!("`{}[{at}]` is out of bounds", symbol.name);
@@ -220,26 +256,26 @@ impl Group<'_> {
         let barriers = match symbol.kind {
             SymbolKind::Local(_) => self.barriers[0],
             SymbolKind::Scratch | SymbolKind::Global { written: true } => self.barriers[1],
-            _ if touch == Touch::Load => return Ok(&mut cell.value),
+            _ if access == AccessKind::Load => return Ok(&mut cell.value),
             _ => return Err(format!("`{}` is read-only", symbol.name)),
         };
         let who = Who { group: self.number, item, barriers };
-        match cell.touch(touch, who) {
+        match cell.record(access, who) {
             Ok(()) => Ok(&mut cell.value),
             Err(other) => Err(format!(
                 "a race on `{}[{at}]`: {:?} after {other:?}",
                 symbol.name,
-                (touch, who)
+                (access, who)
             )),
         }
     }
 
-    fn load(&mut self, item: usize, array: Id, at: i64, touch: Touch) -> Outcome<Value> {
-        let value = self.cell(item, array, at, touch)?.clone();
+    fn load(&mut self, item: usize, array: Id, at: i64, access: AccessKind) -> Outcome<Value> {
+        let value = self.cell(item, array, at, access)?.clone();
         value.ok_or_else(|| format!("`{}[{at}]` is uninitialised", self.name(array)))
     }
 
-    /// A short cut for plain index arithmetic, which is most of a run. It gives up on any defect.
+    /// A shortcut for plain index arithmetic, which is most of a run. It gives up on any defect.
     fn plain_index(&self, item: usize, expr: &Expr) -> Option<i64> {
         match &expr.kind {
             _ if expr.ty != Ty::Index => None,
@@ -288,9 +324,9 @@ impl Group<'_> {
             ExprKind::Group(axis) => Value::Signed(self.position[*axis as usize]),
             ExprKind::Item => Value::Signed(item as i64),
             ExprKind::Load(place) => match self.place(item, place, expr.ty)? {
-                (at, 1) => self.load(item, place.array, at, Touch::Load)?,
+                (at, 1) => self.load(item, place.array, at, AccessKind::Load)?,
                 (first, lanes) => {
-                    let load = |lane| self.load(item, place.array, first + lane, Touch::Load);
+                    let load = |lane| self.load(item, place.array, first + lane, AccessKind::Load);
                     Value::Vector((0..lanes).map(load).collect::<Outcome<_>>()?)
                 }
             },
@@ -312,7 +348,7 @@ impl Group<'_> {
             if let ExprKind::Load(place) = &source.kind {
                 let (first, count) = self.place(item, place, source.ty)?;
                 for at in first..first + count {
-                    lanes.push(self.cell(item, place.array, at, Touch::Load)?.clone());
+                    lanes.push(self.cell(item, place.array, at, AccessKind::Load)?.clone());
                 }
             } else {
                 let value = self.value(item, source)?;

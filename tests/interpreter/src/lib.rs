@@ -199,6 +199,7 @@ impl Host<'_> {
             }
             let mut group = Group {
                 module,
+                entry,
                 memories: &mut self.memories,
                 slots: &mut slots,
                 number,

@@ -1,10 +1,10 @@
-//! Memory that work items share, which remembers who touched each cell.
+//! Memory that work items share, which remembers who accessed each cell.
 
 use kernel_ir::Op;
 use kernel_ir::reference::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Touch {
+pub enum AccessKind {
     Load,
     Store,
     Atomic(Op),
@@ -28,7 +28,7 @@ pub struct Cell {
 /// another, so the first access is from another group if any is.
 #[derive(Clone)]
 struct Record {
-    touch: Touch,
+    access: AccessKind,
     first: Who,
     last: Who,
     /// The last before that by another work item.
@@ -52,19 +52,21 @@ impl Memory {
 
 impl Cell {
     /// Records an access, unless it races with the one returned.
-    pub fn touch(&mut self, touch: Touch, who: Who) -> Result<(), (Touch, Who)> {
+    pub fn record(&mut self, access: AccessKind, who: Who) -> Result<(), (AccessKind, Who)> {
         let unordered = |other: &Who| {
             other.group != who.group || (other.item != who.item && other.barriers == who.barriers)
         };
-        for record in self.history.iter().filter(|r| r.touch != touch || touch == Touch::Store) {
+        for record in
+            self.history.iter().filter(|r| r.access != access || access == AccessKind::Store)
+        {
             if let Some(other) =
                 [record.first, record.last].into_iter().chain(record.other).find(unordered)
             {
-                return Err((record.touch, other));
+                return Err((record.access, other));
             }
         }
-        match self.history.iter_mut().find(|record| record.touch == touch) {
-            None => self.history.push(Record { touch, first: who, last: who, other: None }),
+        match self.history.iter_mut().find(|record| record.access == access) {
+            None => self.history.push(Record { access, first: who, last: who, other: None }),
             Some(record) => {
                 if record.last.item != who.item {
                     record.other = Some(record.last);

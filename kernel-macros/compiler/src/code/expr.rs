@@ -1,5 +1,5 @@
 use super::Id;
-use kernel_ir::{Literal, Op, Scalar, Type};
+use kernel_ir::{Limit, Literal, Op, Scalar, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ty {
@@ -12,13 +12,13 @@ pub enum Ty {
     Value(Type),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
     pub kind: ExprKind,
     pub ty: Ty,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ExprKind {
     /// Of an index, a real number or a `bool`.
     Literal(Literal),
@@ -28,7 +28,7 @@ pub enum ExprKind {
     /// The work item's number in its group.
     Item,
     /// One element, or, as a vector from an array of scalars, one element for each lane.
-    Load(Box<Place>),
+    Load(Box<MemoryLocation>),
     /// An integer division by zero gives zero; recording the fault is a statement of its own.
     /// `Add`, `Mul`, `Min`, `Max`, `And` and `Or` take two or more operands, from the left.
     /// A ranked value takes `Min` and `Max`, which combine as `ArgMin` and `ArgMax` do.
@@ -45,8 +45,8 @@ pub enum ExprKind {
 }
 
 /// Where a load or a store starts.
-#[derive(Clone, Debug)]
-pub struct Place {
+#[derive(Clone, Debug, PartialEq)]
+pub struct MemoryLocation {
     pub array: Id,
     /// An index, in elements of the array.
     pub offset: Expr,
@@ -82,10 +82,16 @@ impl From<Scalar> for Ty {
     }
 }
 
-impl Place {
-    pub fn new(array: Id, offset: Expr) -> Place {
-        Place { array, offset, aligned: false }
+impl MemoryLocation {
+    pub fn new(array: Id, offset: Expr) -> MemoryLocation {
+        MemoryLocation { array, offset, aligned: false }
     }
+}
+
+pub fn negated(value: i64) -> i64 {
+    value
+        .checked_neg()
+        .unwrap_or_else(|| Limit::exceeded("index arithmetic does not fit in 64 bits"))
 }
 
 impl Expr {
@@ -99,6 +105,36 @@ impl Expr {
         Expr::literal(Literal::Int(value.into()), Ty::Index)
     }
 
+    /// As an `i64`, whose arithmetic wraps.
+    pub fn long(value: i64) -> Expr {
+        Expr::literal(Literal::Int(value.into()), Scalar::I64)
+    }
+
+    /// The index `constant + Σ factor × term`, with the largest factors first.
+    pub fn sum(mut terms: Vec<(Expr, i64)>, mut constant: i64) -> Expr {
+        terms.sort_by_key(|(_, by)| (*by < 0, std::cmp::Reverse(by.unsigned_abs())));
+        let (mut added, mut subtracted) = (Vec::new(), Vec::new());
+        for (term, by) in terms {
+            let term = match by.max(negated(by)) {
+                1 => term,
+                size => Expr::index(size).binary(Op::Mul, term),
+            };
+            if by > 0 { added.push(term) } else { subtracted.push(term) }
+        }
+        if constant > 0 || (added.is_empty() && (subtracted.is_empty() || constant != 0)) {
+            added.push(Expr::index(std::mem::take(&mut constant)));
+        }
+        if constant < 0 {
+            subtracted.push(Expr::index(negated(constant)));
+        }
+        let first = match added.len() {
+            0 => Expr::op(Op::Neg, [subtracted.remove(0)], Ty::Index),
+            1 => added.remove(0),
+            _ => Expr::op(Op::Add, added, Ty::Index),
+        };
+        subtracted.into_iter().fold(first, |sum, term| sum.binary(Op::Sub, term))
+    }
+
     pub fn bool(value: bool) -> Expr {
         Expr::literal(Literal::Bool(value), Ty::BOOL)
     }
@@ -107,7 +143,7 @@ impl Expr {
         Expr { kind: ExprKind::Group(axis), ty: Ty::Index }
     }
 
-    pub fn load(place: Place, ty: impl Into<Ty>) -> Expr {
+    pub fn load(place: MemoryLocation, ty: impl Into<Ty>) -> Expr {
         Expr { kind: ExprKind::Load(Box::new(place)), ty: ty.into() }
     }
 
@@ -129,6 +165,16 @@ impl Expr {
     pub fn cast(self, ty: impl Into<Ty>) -> Expr {
         let ty = ty.into();
         if self.ty == ty { self } else { Expr::op(Op::Cast, [self], ty) }
+    }
+
+    /// An `i64` as an index, without a detour through 64 bits where it was widened.
+    pub fn into_index(self) -> Expr {
+        match self.kind {
+            ExprKind::Op(Op::Cast, mut operands) if operands[0].ty.scalar().is_integer() => {
+                operands.remove(0).cast(Ty::Index)
+            }
+            _ => self.cast(Ty::Index),
+        }
     }
 
     pub fn select(condition: Expr, then: Expr, otherwise: Expr) -> Expr {

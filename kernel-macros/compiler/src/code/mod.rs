@@ -1,22 +1,22 @@
 //! Low-level code: one small C-like tree, which `lower` makes and every printer spells.
 //!
-//! Each work item of each group runs an entry point's body. Expressions have no effects.
+//! Each work item of each group runs an entry point's body. Expressions have no effects. In a group
+//! of several work items, whatever is outside [`Stmt::Items`] is the same for all of them.
 
 mod expr;
-mod fission;
 mod movable;
 mod recurrence;
 mod walk;
 
-pub use expr::{Expr, ExprKind, Place, Ty};
-pub use fission::{SerialGroup, fission};
+pub use expr::{Expr, ExprKind, MemoryLocation, Ty, negated};
 pub use movable::Movable;
 pub use recurrence::must_stay_in_order;
 
-use kernel_ir::{Foreign, Op, Preamble, Type};
+use kernel_ir::{Foreign, Machine, Op, Preamble, Type};
+use std::collections::BTreeMap;
 
-/// The most bytes to which an aligned [`Place`] takes its array to be aligned.
-pub const ALIGNMENT: usize = 16;
+/// The most bytes to which an aligned [`MemoryLocation`] takes its array to be aligned.
+pub const ALIGNMENT: usize = Machine::PORTABLE_GPU.vector_bytes as usize;
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -53,8 +53,6 @@ pub enum SymbolKind {
     Private(usize),
     /// An array of this many elements for each group, listed in [`Entry::locals`].
     Local(usize),
-    /// A local array of this many elements for each work item. Only [`fission`] makes these.
-    PerItem(usize),
     /// An argument or an output in device memory. No written one overlaps another.
     Global { written: bool },
     /// A parameter that points to device memory for temporaries.
@@ -77,6 +75,8 @@ pub struct Entry {
     pub params: Vec<Id>,
     /// Each takes its bytes rounded up to a multiple of [`ALIGNMENT`].
     pub locals: Vec<Id>,
+    /// The private storage that is declared outside [`Stmt::Items`].
+    pub per_item: BTreeMap<Id, Copies>,
     /// Up to three counts, fastest first: indices in terms of the parameters.
     pub groups: Vec<Expr>,
     /// Work items in a group, in the same terms; a literal if that is a constant.
@@ -84,7 +84,16 @@ pub struct Entry {
     pub body: Vec<Stmt>,
 }
 
-#[derive(Clone, Debug)]
+/// How the work items' copies of some storage lie, where one thread holds them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copies {
+    /// Those of one element are side by side, as lanes would be.
+    Interleaved,
+    /// Each is whole, since vectors span its elements.
+    InTurn,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Stmt {
     Comment(String),
     Let(Id, Expr),
@@ -93,7 +102,7 @@ pub enum Stmt {
     Assign(Id, Expr),
     /// A vector stored in an array of scalars covers as many elements as it has lanes.
     Store {
-        place: Place,
+        place: MemoryLocation,
         value: Expr,
         /// Bypasses the cache where the target can.
         streaming: bool,
@@ -101,14 +110,14 @@ pub enum Stmt {
     /// `place = place op value` in one step, on a scalar in global or local memory. It is computed
     /// in the value's type, which may be wider than the place's.
     Atomic {
-        place: Place,
+        place: MemoryLocation,
         op: Op,
         value: Expr,
     },
     /// Asks the cache for the `bytes` that start `distance` bytes after a place in global memory.
     /// They need not exist, and a target may ignore it.
     Prefetch {
-        place: Place,
+        place: MemoryLocation,
         /// An `i64`.
         distance: Expr,
         bytes: usize,
@@ -117,6 +126,13 @@ pub enum Stmt {
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     /// A scope.
     Block(Vec<Stmt>),
+    /// A scope in which the work items do their own work. It holds no barrier, so they may as well
+    /// run it one after another.
+    Items {
+        /// A divisor of the group's size, by which the body divides the work item's number.
+        row: Option<i64>,
+        body: Vec<Stmt>,
+    },
     /// Every loop limit and condition round a barrier is the same for the whole group: it depends
     /// on no `Item`, variable or written array.
     Barrier {
@@ -128,7 +144,7 @@ pub enum Stmt {
 }
 
 /// The index `var` takes the values `start..end`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct For {
     pub var: Id,
     pub start: Expr,
@@ -138,7 +154,17 @@ pub struct For {
     /// A variable that ends the loop early once an iteration has set it.
     pub until: Option<Id>,
     pub unroll: Unroll,
+    pub origin: LoopOrigin,
     pub body: Vec<Stmt>,
+}
+
+/// What a loop's code no longer shows of the tree. Only hints depend on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LoopOrigin {
+    /// Whether its end was no constant before guards fell away.
+    pub has_variable_end: bool,
+    /// Whether it is in the copy of a `Version` that keeps its guards.
+    pub is_at_edge: bool,
 }
 
 /// What the target's compiler is asked to do with a loop.
@@ -151,6 +177,12 @@ pub enum Unroll {
 }
 
 impl Module {
+    /// A source is written before its device is known. A CPU's has the widest vectors, which a
+    /// narrower CPU holds in parts.
+    pub fn machine(&self) -> &'static Machine {
+        if self.for_cpu { &Machine::AVX512 } else { &Machine::PORTABLE_GPU }
+    }
+
     pub fn add(&mut self, name: impl Into<String>, ty: impl Into<Ty>, kind: SymbolKind) -> Id {
         self.symbols.push(Symbol { name: name.into(), ty: ty.into(), kind });
         Id(self.symbols.len() - 1)
@@ -171,9 +203,20 @@ impl Module {
     }
 }
 
+impl SymbolKind {
+    /// The elements of one work item's or one group's storage.
+    pub fn elements(self) -> usize {
+        match self {
+            SymbolKind::Private(len) | SymbolKind::Local(len) | SymbolKind::ByValue(len) => len,
+            _ => 1,
+        }
+    }
+}
+
 impl For {
     /// An upward loop.
     pub fn new(var: Id, start: Expr, end: Expr, body: Vec<Stmt>) -> For {
-        For { var, start, end, descending: false, until: None, unroll: Unroll::Freely, body }
+        let (unroll, origin) = (Unroll::Freely, LoopOrigin::default());
+        For { var, start, end, descending: false, until: None, unroll, origin, body }
     }
 }

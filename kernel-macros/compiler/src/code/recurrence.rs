@@ -5,12 +5,19 @@
 //! plainly keep apart, and innermost loops that step through each written array by one element.
 //! Nothing is promised to the compiler about those, so a mistake here cannot make right code wrong.
 
-use super::{Expr, ExprKind, For, Id, Place, Stmt, Ty};
+use super::{Copies, Expr, ExprKind, For, Id, MemoryLocation, Stmt, Ty};
 use kernel_ir::{Op, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Whether the loop needs a mark that stops the vectoriser. One on a loop inside it serves too.
-pub fn must_stay_in_order(each: &For) -> bool {
+///
+/// The iterations of a loop over work items never meet, and `per_item` storage has a stride that its
+/// offsets do not show.
+pub fn must_stay_in_order(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
+    if each.body.iter().any(|stmt| stmt.any(&|stmt| matches!(stmt, Stmt::Items { .. }))) {
+        return true;
+    }
+    let may_be_misjudged = |each| may_be_misjudged(each, per_item);
     let mut is_marked_inside = false;
     for stmt in &each.body {
         stmt.walk(&mut |stmt| {
@@ -21,7 +28,7 @@ pub fn must_stay_in_order(each: &For) -> bool {
     !is_marked_inside && may_be_misjudged(each)
 }
 
-fn may_be_misjudged(each: &For) -> bool {
+fn may_be_misjudged(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
     let (mut written, mut own) = (BTreeSet::new(), BTreeSet::new());
     let (mut has_vectors, mut is_innermost) = (false, true);
     let mut values = BTreeMap::from([(each.var, Some(Offset { stride: 1, ..Offset::default() }))]);
@@ -38,13 +45,19 @@ fn may_be_misjudged(each: &For) -> bool {
         });
     }
     // The vectoriser does not take code that has vectors already.
-    if has_vectors || written.is_subset(&own) {
+    if has_vectors {
+        return false;
+    }
+    if !is_innermost && values.keys().any(|assigned| per_item.contains_key(assigned)) {
+        return true;
+    }
+    if written.is_subset(&own) {
         return false;
     }
     let offsets = written.difference(&own).map(|array| (*array, Vec::new())).collect();
     let mut survey = Survey { values, offsets };
     each.body.iter().for_each(|stmt| stmt.walk(&mut |stmt| survey.statement(stmt)));
-    let is_safe = |offsets: Vec<Option<Offset>>| {
+    let is_safe = |(array, offsets): (Id, Vec<Option<Offset>>)| {
         let Some(offsets) = Option::<Vec<_>>::from_iter(offsets) else { return false };
         let stride = |offset: &Offset| offset.stride.abs();
         let first = &offsets[0];
@@ -52,10 +65,11 @@ fn may_be_misjudged(each: &For) -> bool {
             offsets.iter().all(|o| (o.stride, &o.fixed) == (first.stride, &first.fixed));
         let low = offsets.iter().fold(first.low, |low, offset| low.min(offset.low));
         let high = offsets.iter().fold(first.high, |high, offset| high.max(offset.high));
+        let longest_step = i128::from(per_item.get(&array) != Some(&Copies::Interleaved));
         are_alike && high - low < stride(first)
-            || is_innermost && offsets.iter().all(|offset| stride(offset) <= 1)
+            || is_innermost && offsets.iter().all(|offset| stride(offset) <= longest_step)
     };
-    !survey.offsets.into_values().all(is_safe)
+    !survey.offsets.into_iter().all(is_safe)
 }
 
 fn at_most(expr: &Expr) -> Option<i128> {
@@ -127,7 +141,7 @@ impl Survey {
         self.values.insert(*id, value);
     }
 
-    fn access(&mut self, place: &Place) {
+    fn access(&mut self, place: &MemoryLocation) {
         if self.offsets.contains_key(&place.array) {
             let offset = self.offset(&place.offset);
             self.offsets.entry(place.array).or_default().push(offset);

@@ -70,7 +70,7 @@ impl Stmt {
         match self {
             Stmt::For(each) => [&each.body, &[]],
             Stmt::If(_, then, otherwise) => [then, otherwise],
-            Stmt::Block(body) => [body, &[]],
+            Stmt::Block(body) | Stmt::Items { body, .. } => [body, &[]],
             _ => [&[], &[]],
         }
     }
@@ -79,9 +79,19 @@ impl Stmt {
         match self {
             Stmt::For(each) => [&mut each.body, &mut []],
             Stmt::If(_, then, otherwise) => [then, otherwise],
-            Stmt::Block(body) => [body, &mut []],
+            Stmt::Block(body) | Stmt::Items { body, .. } => [body, &mut []],
             _ => [&mut [], &mut []],
         }
+    }
+
+    /// Whether this or any statement in it passes the test.
+    pub fn any(&self, test: &dyn Fn(&Stmt) -> bool) -> bool {
+        test(self) || self.bodies().into_iter().flatten().any(|stmt| stmt.any(test))
+    }
+
+    /// Whether it brings a name into its scope.
+    pub fn declares(&self) -> bool {
+        matches!(self, Stmt::Let(..) | Stmt::Declare(..))
     }
 
     /// Visits this and every statement in it, in text order.

@@ -8,20 +8,28 @@ use crate::script::Script;
 use crate::solver::Solver;
 use crate::verify::{self, Rejected, Verified};
 use crate::workers::Workers;
+use crate::{hints, schedule};
+use kernel_ir::spec::Serves;
 
 pub struct Schedule {
     /// The directives, with every choice made.
     pub script: String,
     pub verified: Verified,
-    /// Its warnings are those of the whole schedule.
     pub lowered: Lowered,
     pub demand: Demand,
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub fn check(workers: &Workers, job: Job, proposal: Proposal) -> Result<Schedule, Refusal> {
-    let Proposal { tree, script, demand, mut warnings } = proposal;
+    let Proposal { mut tree, script, demand, mut warnings } = proposal;
     let (program, span) = (job.program, job.span());
     let solver = &workers.pass("verify", span, || Ok(Solver::new(program.facts())))?;
+    let for_cpu = job.serves == Serves::Cpu;
+    let cold = workers
+        .pass("schedule", span, || Ok(schedule::warm(program, &mut tree, solver, for_cpu)))?;
+    let written = job.script.map_or(&[][..], Script::written);
+    let is_users = |warning: &Diagnostic| written.iter().any(|each| each.span == warning.span);
+    warnings.extend(cold.into_iter().filter(is_users));
     let verdict = workers.pass("verify", span, || Ok(verify::verify(program, tree, solver)))?;
     let verified = verdict.map_err(|Rejected { tree, mut errors }| {
         // With no directive there is nothing of the user's to blame.
@@ -30,12 +38,8 @@ pub fn check(workers: &Workers, job: Job, proposal: Proposal) -> Result<Schedule
         }
         Refusal { errors, tree: Some(tree) }
     })?;
-    let mut lowered = workers.pass("lower", span, || {
-        lower::lower(program, &verified, solver, job.serves).map_err(|error| vec![error])
+    let lowered = workers.pass("lower", span, || {
+        lower::lower(program, &verified, solver, job.serves, &hints::advise).map_err(|e| vec![e])
     })?;
-    let written = job.script.map_or(&[][..], Script::written);
-    let is_users = |warning: &Diagnostic| written.iter().any(|each| each.span == warning.span);
-    warnings.extend(lowered.warnings.into_iter().filter(is_users));
-    lowered.warnings = warnings;
-    Ok(Schedule { script, verified, lowered, demand })
+    Ok(Schedule { script, verified, lowered, demand, warnings })
 }

@@ -1,57 +1,40 @@
-//! One launch as an entry point: its parameters, its memory and its record of faults.
+//! The host's steps, and each launch as an entry point with its record of faults.
 
-use super::Lowering;
-use super::address::Layout;
-use super::ahead::Open;
-use super::gather::Table;
 use super::privates::Privates;
-use super::warm::Warming;
-use crate::code::{self, ALIGNMENT, Expr, Id, Stmt, SymbolKind, Ty};
+use super::state::{Frame, Lowering};
+use crate::code::{self, ALIGNMENT, Expr, For, Id, MemoryLocation, Stmt, SymbolKind, Ty, Unroll};
 use crate::diagnostics::Diagnostic;
-use crate::tree::{Launch, Space};
-use kernel_ir::spec::{self, Param, Scratch};
-use kernel_ir::{Argument, ArrayId, ArrayKind, Cond, Count, Loop, Op, Scalar, Span, Type};
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use crate::tree::{Launch, Step, WarmRun};
+use kernel_ir::spec::{self, HostStep, Param};
+use kernel_ir::{Cond, Loop, Op, Scalar, Span};
 
 /// The most copies of statements and reduction terms that unrolling may make in one launch.
 const UNROLL_LIMIT: i64 = 100_000;
 
-/// What is gathered while one entry point is written.
-#[derive(Default)]
-pub struct Frame {
-    params: Vec<(Param, Id)>,
-    /// Each slot's symbol.
-    locals: Vec<(usize, Id)>,
-    /// The symbol of each array in scope.
-    pub arrays: BTreeMap<ArrayId, Id>,
-    pub layouts: BTreeMap<ArrayId, Rc<Layout>>,
-    pub privates: Privates,
-    pub private_bytes: usize,
-    /// Inside `Items`, each fault has a flag, so that a check costs no branch.
-    pub flags: Option<Vec<(u32, Id)>>,
-    /// The flags that end the loops round this point when a subscript overruns its array.
-    pub overran: Vec<Id>,
-    /// The product of the lengths of the unrolled loops round this point, and the innermost's
-    /// directive.
-    pub unrolled: Option<(i64, Option<Span>)>,
-    copies: i64,
-    /// Whether a group is one thread of a CPU, and if so the loops round this point.
-    pub is_one_thread: bool,
-    pub open: Vec<Open>,
-    /// How many of those are over groups.
-    pub group_axes: usize,
-    pub tables: Vec<Table>,
-    pub warming: Warming,
-}
-
 impl<'a> Lowering<'a> {
+    pub(super) fn steps(
+        &mut self,
+        steps: &'a [Step],
+        repeats: &mut Vec<&'a Loop>,
+    ) -> Vec<HostStep> {
+        let lower = |step: &'a Step| match step {
+            Step::Launch(launch) => HostStep::Launch(self.entry(launch, repeats)),
+            Step::Repeat(each, body) => {
+                let Loop { var, start, end, descending, .. } = each.clone();
+                self.indices.bind_parameter(var, &start, &end);
+                repeats.push(each);
+                let body = self.steps(body, repeats);
+                repeats.pop();
+                HostStep::Repeat { var, start, end, descending, body }
+            }
+        };
+        steps.iter().map(lower).collect()
+    }
+
     /// Gives the entry's position.
-    pub(super) fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
+    fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
         let privates = Privates::place(self.tree, launch, repeats.len());
-        let is_one_thread = self.module.for_cpu && launch.items.as_constant() == Some(1);
-        let (group_axes, warming) = (launch.groups.len(), self.warming(&launch.groups));
-        self.frame = Frame { privates, is_one_thread, group_axes, warming, ..Frame::default() };
+        self.frame = Frame { privates, items: launch.items.as_constant(), ..Frame::default() };
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
         let (body, ()) = self.scope(|this| {
@@ -63,25 +46,33 @@ impl<'a> Lowering<'a> {
             }
             let item = this.indices.bind_item(&launch.items);
             this.context.push(Cond::at_most(0, item) & launch.items.above(&item.into()));
-            let (mut work, ()) = this.scope(|this| this.groups(&launch.groups, launch));
-            this.warm_cache(&launch.items);
-            this.out.append(&mut work);
+            if let Some(items @ 1..) = launch.items.as_constant() {
+                launch.warm.iter().for_each(|run| this.warm(run, items));
+            }
+            this.nodes(&launch.body, &launch.items);
         });
 
-        let Frame { mut params, locals, private_bytes, tables, .. } =
+        let Frame { mut params, locals, private_bytes, per_item, tables, .. } =
             std::mem::take(&mut self.frame);
-        let body = tables.into_iter().flat_map(|table| table.filling).chain(body).collect();
+        let private_bytes = private_bytes.saturating_add(tables.bytes);
+        let body = tables.filling.into_iter().chain(body).collect();
         params.sort_by_cached_key(|(param, _)| self.rank(*param));
         let (params, symbols) = params.into_iter().unzip();
         let locals: Vec<Id> = locals.into_iter().map(|(_, id)| id).collect();
-        let bytes = |id: &Id| match self.module.symbol(*id).kind {
-            SymbolKind::Local(len) => len.saturating_mul(self.module.element(*id).bytes()),
-            _ => unreachable!("only local arrays are listed"),
+        let bytes = |id: &Id| {
+            self.module.symbol(*id).kind.elements().saturating_mul(self.module.element(*id).bytes())
         };
         let rounded = |id| bytes(id).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
         let local_bytes = locals.iter().map(rounded).fold(0, usize::saturating_add);
-        let entry =
-            code::Entry { name: String::new(), params: symbols, locals, groups, items, body };
+        let entry = code::Entry {
+            name: String::new(),
+            params: symbols,
+            locals,
+            per_item,
+            groups,
+            items,
+            body,
+        };
         self.launches.entries.push(spec::Entry {
             name: String::new(),
             params,
@@ -95,121 +86,31 @@ impl<'a> Lowering<'a> {
         self.module.entries.len() - 1
     }
 
-    /// On a CPU these are loops too: a thread takes a run of groups along the first axis.
-    fn groups(&mut self, axes: &[Loop], launch: &'a Launch) {
-        let Some((slowest, rest)) = axes.split_last() else {
-            return self.nodes(&launch.body, &launch.items);
-        };
-        let mut body = self.reading_ahead(slowest.var, rest.is_empty(), |t| t.groups(rest, launch));
-        self.out.append(&mut body);
-    }
-
-    /// Parameters follow the signature as far as they can.
-    fn rank(&self, param: Param) -> (u8, usize, usize) {
-        let (argument, otherwise) = match param {
-            Param::Array(id) | Param::ByValue(id) => (Argument::Array(id), (1, id.0, 0)),
-            Param::Scalar(at) => (Argument::Scalar(at), (1, at, 0)),
-            Param::Size(var) => (Argument::Size(var), (2, var.0 as usize, 0)),
-            Param::Stride(id, axis) => return (3, id.0, axis),
-            Param::Scratch(at) => return (4, at, 0),
-            Param::Faults => return (5, 0, 0),
-            Param::FaultBase => return (6, 0, 0),
-        };
-        let position = self.program.arguments.iter().position(|other| *other == argument);
-        position.map_or(otherwise, |at| (0, at, 0))
-    }
-
-    /// The symbol of a parameter, which the entry takes from now on.
-    pub(super) fn param(&mut self, param: Param) -> Id {
-        if let Some((_, id)) = self.frame.params.iter().find(|(other, _)| *other == param) {
-            return *id;
-        }
-        let (name, ty, kind): (String, Ty, _) = match param {
-            Param::Array(id) | Param::ByValue(id) => {
-                let array = &self.tree.arrays[id.0];
-                let kind = match (param, array.kind) {
-                    (Param::ByValue(_), _) => SymbolKind::ByValue(self.constant_len(id)),
-                    (_, ArrayKind::Constant) => SymbolKind::Constant,
-                    _ => SymbolKind::Global { written: !array.is_read_only() },
-                };
-                (array.name.clone(), array.ty.into(), kind)
-            }
-            Param::Scratch(at) => {
-                let scratch = &self.launches.scratch[at];
-                (scratch.name.clone(), scratch.ty.into(), SymbolKind::Scratch)
-            }
-            Param::Scalar(at) => {
-                let scalar = &self.program.scalars[at];
-                (scalar.name.clone(), scalar.ty.into(), SymbolKind::Value)
-            }
-            Param::Size(var) => (self.tree.vars.name(var).into(), Ty::Index, SymbolKind::Value),
-            Param::Stride(id, axis) => {
-                let name = format!("{}_stride_{axis}", self.tree.arrays[id.0].name);
-                (name, Ty::Index, SymbolKind::Value)
-            }
-            Param::Faults => ("faults".into(), Scalar::U32.into(), SymbolKind::Faults),
-            Param::FaultBase => ("fault_base".into(), Scalar::U32.into(), SymbolKind::FaultBase),
-        };
-        self.need(ty.value());
-        let id = self.module.add(name, ty, kind);
-        self.frame.params.push((param, id));
-        id
-    }
-
-    pub(super) fn need(&mut self, ty: Type) {
-        self.launches.needs.f64 |= matches!(ty.scalar(), Scalar::F64 | Scalar::C64);
-    }
-
-    /// The symbol that an array is stored in.
-    pub(super) fn array(&mut self, array: ArrayId) -> Id {
-        if let Some(id) = self.frame.arrays.get(&array) {
-            return *id;
-        }
-        let id = match self.tree.storage.get(&array) {
-            None if self.tree.by_value.contains(&array) => self.param(Param::ByValue(array)),
-            None => self.param(Param::Array(array)),
-            Some(storage) => match storage.space {
-                Space::Global => self.scratch(array, storage.slot),
-                Space::Local => self.local(array, storage.slot),
-                Space::Private => unreachable!("private storage is declared before it is used"),
-            },
-        };
-        self.frame.arrays.insert(array, id);
-        id
-    }
-
-    fn local(&mut self, array: ArrayId, slot: usize) -> Id {
-        let (len, declared) = (self.constant_len(array), &self.tree.arrays[array.0]);
-        let Some(&(_, id)) = self.frame.locals.iter().find(|(other, _)| *other == slot) else {
-            let id = self.module.add(&declared.name, declared.ty, SymbolKind::Local(len));
-            self.frame.locals.push((slot, id));
-            return id;
-        };
-        let symbol = &mut self.module.symbols[id.0];
-        if let SymbolKind::Local(longest) = &mut symbol.kind {
-            *longest = len.max(*longest);
-        }
-        // A shared array named after its first user would mislead at the others.
-        symbol.name = "reused".into();
-        id
-    }
-
-    fn scratch(&mut self, array: ArrayId, slot: usize) -> Id {
-        if let Some(at) = self.scratch_slots.iter().position(|other| *other == slot) {
-            return self.param(Param::Scratch(at));
-        }
-        let sharing = self.tree.storage.iter();
-        let sharing =
-            sharing.filter(|(_, other)| other.space == Space::Global && other.slot == slot);
-        let (mut names, mut lens) = (Vec::new(), Vec::new());
-        for (id, _) in sharing {
-            names.push(self.tree.arrays[id.0].name.as_str());
-            lens.push(self.layout(*id).len.clone());
-        }
-        let ty = self.tree.arrays[array.0].ty;
-        self.launches.scratch.push(Scratch { name: names.join(", "), ty, len: Count::Max(lens) });
-        self.scratch_slots.push(slot);
-        self.param(Param::Scratch(self.scratch_slots.len() - 1))
+    /// Shares the cache lines of a run among the work items.
+    fn warm(&mut self, WarmRun { array, start, len }: &WarmRun, items: i64) {
+        let (symbol, line_bytes) = (self.array(*array), self.module.machine().cache_line_bytes);
+        let size = self.module.element(symbol).bytes() as i64;
+        let lines = (len * size + line_bytes - 1) / line_bytes;
+        let round = self.module.add("round", Ty::Index, SymbolKind::Value);
+        let (body, ()) = self.scope(|this| {
+            let line = this.module.read(round).binary(Op::Mul, Expr::index(items));
+            let line = this.named("line", line.binary(Op::Add, Expr::ITEM));
+            let times = |index: Expr, by| index.cast(Scalar::I64).binary(Op::Mul, Expr::long(by));
+            let corner = times(this.index(&start.filter(|_| true)), size);
+            let first = corner.binary(Op::Add, Expr::long(start.constant.wrapping_mul(size)));
+            let distance =
+                this.named("byte", first.binary(Op::Add, times(line.clone(), line_bytes)));
+            // The run of a ragged tile ends past the array.
+            let len = this.layout(*array).len.clone();
+            let len = times(this.count(&len), size).cast(Scalar::U64);
+            let exists = distance.clone().cast(Scalar::U64).compare(Op::Lt, len);
+            let place = MemoryLocation::new(symbol, Expr::index(0));
+            let hint = Stmt::Prefetch { place, distance, bytes: line_bytes as usize };
+            let wanted = line.compare(Op::Lt, Expr::index(lines)).and(exists);
+            this.out.push(Stmt::If(wanted, vec![hint], Vec::new()));
+        });
+        let each = For::new(round, Expr::index(0), Expr::index((lines + items - 1) / items), body);
+        self.emit_items(None, vec![Stmt::For(For { unroll: Unroll::Never, ..each })]);
     }
 
     /// What records a fault with this clause.

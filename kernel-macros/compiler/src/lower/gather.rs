@@ -1,30 +1,11 @@
 //! The addresses of a vector's lanes, and the fewest loads that fill it.
 
-use super::Lowering;
 use super::address::Address;
+use super::state::Lowering;
+use super::tables::Gathered;
 use super::terms::{Mode, Term};
-use crate::code::{Expr, ExprKind, For, Id, Place, Stmt, SymbolKind, Ty};
+use crate::code::{Expr, ExprKind, MemoryLocation, SymbolKind};
 use kernel_ir::{Access, Aff, Op, Type};
-
-/// The most that a group spends on [`Table`]s, which should stay in the nearest cache.
-const TABLES_BYTES: usize = 32 * 1024;
-
-/// The vectors that one access gathers from a small input, laid out whole as a group starts.
-pub struct Table {
-    key: Key,
-    id: Id,
-    bytes: usize,
-    pub filling: Vec<Stmt>,
-}
-
-#[derive(PartialEq)]
-struct Key {
-    array: Id,
-    /// The elements of the first vector.
-    first: Vec<i64>,
-    /// For each loop, its step in the array and its length.
-    loops: Vec<(i64, i64)>,
-}
 
 /// How far each lane is from the first, if those are constants.
 fn distances(addresses: &[Address]) -> Option<Vec<i64>> {
@@ -134,25 +115,24 @@ impl Lowering<'_> {
     /// On a CPU, what a loop would gather again and again from a small input is gathered once.
     fn tabulated(&mut self, access: &Access, addresses: &[Address], ty: Type) -> Option<Expr> {
         let (array, first) = (&self.tree.arrays[access.array.0], &addresses[0]);
-        if addresses.len() < 4 || !self.frame.is_one_thread || !array.is_read_only() {
+        let is_one_thread = self.module.for_cpu && self.frame.items == Some(1);
+        if addresses.len() < 4 || !is_one_thread || !array.is_read_only() {
             return None;
         }
         let len = self.layout(access.array).len.as_aff()?.as_constant()?;
         let (corner, moving) = first.split(|_| true);
-        let inner = &self.frame.open[self.frame.group_axes..];
-        if !corner.is_affine() || inner.iter().all(|open| moving.mentions(open.var)) {
+        let inner = &self.frame.loops;
+        if !corner.is_affine() || inner.iter().all(|var| moving.mentions(*var)) {
             return None;
         }
-        let (mut start, mut loops, mut position) = (moving.constant, Vec::new(), 0.into());
-        let mut bytes = ty.bytes();
+        let (mut start, mut loops, mut counters) = (moving.constant, Vec::new(), Vec::new());
         for (atom, step) in moving.terms() {
             let var = Aff::term(atom.clone(), 1);
-            var.as_var().filter(|var| inner.iter().any(|open| open.var == *var))?;
+            var.as_var().filter(|var| inner.contains(var))?;
             let (least, greatest) = self.indices.interval(&var);
             let length = greatest?.checked_sub(least?)?.checked_add(1)?;
-            bytes = bytes.checked_mul(length.try_into().ok()?).filter(|b| *b <= TABLES_BYTES)?;
             start = start.checked_add(least?.checked_mul(*step)?)?;
-            position = (var - least?).add_scaled(&position, length);
+            counters.push((var - least?, length));
             loops.push((*step, length));
         }
         // Conditions may keep the access from parts of the loops' ranges, but not the table.
@@ -164,49 +144,10 @@ impl Lowering<'_> {
             return None;
         }
         let first = distances.iter().map(|distance| start + distance).collect();
-        let id = self.table(Key { array: corner.array, first, loops }, bytes, ty)?;
+        let key = Gathered { array: corner.array, first, loops };
+        let id = self.frame.tables.get(&mut self.module, key, ty)?;
+        let position = counters.iter().fold(Aff::ZERO, |sum, (at, len)| at.add_scaled(&sum, *len));
         let offset = self.index(&(position * ty.lanes() as i64));
-        Some(Expr::load(Place::new(id, offset), ty))
-    }
-
-    fn table(&mut self, key: Key, bytes: usize, ty: Type) -> Option<Id> {
-        let tables = &self.frame.tables;
-        if let Some(table) = tables.iter().find(|table| table.key == key) {
-            return Some(table.id);
-        }
-        if bytes + tables.iter().map(|table| table.bytes).sum::<usize>() > TABLES_BYTES {
-            return None;
-        }
-        let name = format!("{}_lanes", self.module.symbol(key.array).name);
-        let id =
-            self.module.add(name, ty.scalar(), SymbolKind::Private(bytes / ty.scalar().bytes()));
-        let counters: Vec<Id> =
-            key.loops.iter().map(|_| self.module.add("at", Ty::Index, SymbolKind::Value)).collect();
-        let times = |sum: Expr, factor| Expr::index(factor).binary(Op::Mul, sum);
-        let (mut from, mut to) = (Expr::index(0), Expr::index(0));
-        for (at, (counter, (step, length))) in counters.iter().zip(&key.loops).enumerate() {
-            let counter = self.module.read(*counter);
-            let moved = times(counter.clone(), *step);
-            (from, to) = match at {
-                0 => (moved, counter),
-                _ => (from.binary(Op::Add, moved), times(to, *length).binary(Op::Add, counter)),
-            };
-        }
-        let corner = self.module.add("corner", Ty::Index, SymbolKind::Value);
-        let lane = |at: &i64| {
-            let offset = self.module.read(corner).binary(Op::Add, Expr::index(*at));
-            Expr::load(Place::new(key.array, offset), ty.scalar())
-        };
-        let value = Expr::op(Op::Vector, key.first.iter().map(lane).collect::<Vec<_>>(), ty);
-        let place = Place::new(id, times(to, ty.lanes() as i64));
-        let mut body =
-            vec![Stmt::Let(corner, from), Stmt::Store { place, value, streaming: false }];
-        for (counter, (_, length)) in counters.iter().zip(&key.loops).rev() {
-            body = vec![Stmt::For(For::new(*counter, Expr::index(0), Expr::index(*length), body))];
-        }
-        body.insert(0, Stmt::Declare(id, None));
-        self.frame.private_bytes = self.frame.private_bytes.saturating_add(bytes);
-        self.frame.tables.push(Table { key, id, bytes, filling: body });
-        Some(id)
+        Some(Expr::load(MemoryLocation::new(id, offset), ty))
     }
 }

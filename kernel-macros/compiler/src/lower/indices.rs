@@ -1,10 +1,8 @@
-//! Index arithmetic: what each variable stands for, and how sums are spelt.
+//! What each variable of the tree stands for in the code, and the values that it can take.
 
-use super::Lowering;
-use crate::code::{Expr, Id, Ty};
+use crate::code::Id;
 use crate::tree::Tree;
-use kernel_ir::spec::Param;
-use kernel_ir::{Aff, Atom, Bound, Cond, Limit, Op, Program, Var};
+use kernel_ir::{Aff, Atom, Bound, Cond, Program, Var};
 
 /// What is known of an index's value.
 #[derive(Clone, Default)]
@@ -44,12 +42,6 @@ pub struct Indices {
     bindings: Vec<Binding>,
     item: Var,
     pub digits: Vec<Digit>,
-}
-
-fn negated(value: i64) -> i64 {
-    value
-        .checked_neg()
-        .unwrap_or_else(|| Limit::exceeded("index arithmetic does not fit in 64 bits"))
 }
 
 /// The terms of a sum, with each `x - d*floor(x/d)` in it gathered into a remainder, and its
@@ -274,116 +266,15 @@ impl Indices {
         Range { least: start.least, greatest, from_data: start.from_data || end.from_data }
     }
 
-    fn is_lone_datum(&self, pieces: &[(Piece, i64)]) -> bool {
+    /// The symbol that holds a variable, unless it is a parameter or the work item's number.
+    pub fn symbol(&self, var: Var) -> Option<Id> {
+        match self.bindings[var.0 as usize] {
+            Binding::Symbol(id, _) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn is_lone_datum(&self, pieces: &[(Piece, i64)]) -> bool {
         matches!(pieces, [(Piece::Atom(Atom::Var(var)), 1)] if self.range(*var).from_data)
-    }
-}
-
-impl Lowering<'_> {
-    /// The code for a resolved expression.
-    pub(super) fn index(&mut self, aff: &Aff) -> Expr {
-        let (pieces, constant) = pieces(aff);
-        self.sum(pieces, constant)
-    }
-
-    fn sum(&mut self, mut pieces: Vec<(Piece, i64)>, mut constant: i64) -> Expr {
-        pieces.sort_by_key(|(_, by)| (*by < 0, std::cmp::Reverse(by.unsigned_abs())));
-        let (mut added, mut subtracted) = (Vec::new(), Vec::new());
-        for (piece, by) in pieces {
-            let term = match by.max(negated(by)) {
-                1 => self.piece(piece),
-                size => Expr::index(size).binary(Op::Mul, self.piece(piece)),
-            };
-            if by > 0 { added.push(term) } else { subtracted.push(term) }
-        }
-        if constant > 0 || (added.is_empty() && (subtracted.is_empty() || constant != 0)) {
-            added.push(Expr::index(std::mem::take(&mut constant)));
-        }
-        if constant < 0 {
-            subtracted.push(Expr::index(negated(constant)));
-        }
-        let first = match added.len() {
-            0 => Expr::op(Op::Neg, [subtracted.remove(0)], Ty::Index),
-            1 => added.remove(0),
-            _ => Expr::op(Op::Add, added, Ty::Index),
-        };
-        subtracted.into_iter().fold(first, |sum, term| sum.binary(Op::Sub, term))
-    }
-
-    fn piece(&mut self, piece: Piece) -> Expr {
-        let is_piece = |digit: &&mut Digit| pieces(&digit.value) == (vec![(piece, 1)], 0);
-        if let Some(digit) = self.indices.digits.iter_mut().find(is_piece) {
-            digit.used = true;
-            return self.module.read(digit.id);
-        }
-        let (dividend, divisor, cheap, general) = match piece {
-            Piece::Remainder(inner, divisor) => (inner, divisor, Op::Rem, Op::ModFloor),
-            Piece::Atom(Atom::Floor(inner, divisor)) => (&**inner, *divisor, Op::Div, Op::DivFloor),
-            Piece::Atom(Atom::Var(var)) => {
-                let id = match self.indices.bindings[var.0 as usize] {
-                    Binding::Item(_) => return Expr::ITEM,
-                    Binding::Symbol(id, _) => id,
-                    _ => self.param(Param::Size(*var)),
-                };
-                return self.module.read(id);
-            }
-            Piece::Atom(Atom::Product { small, count, by }) => {
-                let (least, greatest) = self.indices.interval(small);
-                let mut small = self.index(small);
-                if least.is_none_or(|least| least < 0) {
-                    small = small.binary(Op::Max, Expr::index(0));
-                }
-                if greatest.is_none_or(|greatest| greatest >= *count) {
-                    small = small.binary(Op::Min, Expr::index(count - 1));
-                }
-                return small.binary(Op::Mul, self.index(by));
-            }
-        };
-        let op =
-            if matches!(self.indices.interval(dividend).0, Some(0..)) { cheap } else { general };
-        self.index(dividend).binary(op, Expr::index(divisor))
-    }
-
-    /// The code for a resolved bound.
-    pub(super) fn bound(&mut self, bound: &Bound) -> Expr {
-        let (op, parts) = match bound {
-            Bound::Exactly(aff) => return self.index(aff),
-            Bound::Min(parts) => (Op::Min, parts),
-            Bound::Max(parts) => (Op::Max, parts),
-        };
-        let parts = parts.iter().map(|part| self.bound(part));
-        parts.reduce(|all, part| all.binary(op, part)).expect("a verified bound has a part")
-    }
-
-    /// The code for a resolved condition.
-    pub(super) fn test(&mut self, cond: &Cond) -> Expr {
-        let (parts, join): (_, fn(Expr, Expr) -> Expr) = match cond {
-            Cond::NonNegative(aff) => return self.comparison(aff, Op::Le),
-            Cond::Zero(aff) => return self.comparison(aff, Op::Eq),
-            Cond::And(parts) => (parts, Expr::and),
-            Cond::Or(parts) => (parts, Expr::or),
-        };
-        let joined = parts.iter().map(|part| self.test(part)).reduce(join);
-        joined.unwrap_or_else(|| Expr::bool(cond.is_true()))
-    }
-
-    /// `0 op aff`, with the negative terms moved to the left.
-    fn comparison(&mut self, aff: &Aff, mut op: Op) -> Expr {
-        let (pieces, mut constant) = pieces(aff);
-        let (right, mut left): (Vec<_>, Vec<_>) = pieces.into_iter().partition(|piece| piece.1 > 0);
-        left.iter_mut().for_each(|piece| piece.1 = negated(piece.1));
-        if op == Op::Le && (constant < 0 || right.is_empty()) && constant < i64::MAX {
-            (op, constant) = (Op::Lt, constant + 1);
-        }
-        let swapped = op == Op::Eq && left.is_empty();
-        // A bound from data may fill an index, and leave no room to add to it.
-        let on_right = match [&left, &right].map(|side| self.indices.is_lone_datum(side)) {
-            [true, false] => constant,
-            [false, true] => 0,
-            _ => constant.max(0),
-        };
-        let left = self.sum(left, negated(constant - on_right));
-        let right = self.sum(right, on_right);
-        if swapped { right.compare(op, left) } else { left.compare(op, right) }
     }
 }

@@ -1,14 +1,15 @@
 //! From a work item's number to the indices that it runs.
 
-use super::Lowering;
 use super::indices::{Digit, Piece, pieces};
+use super::state::Lowering;
 use crate::code::{Expr, Stmt, SymbolKind, Ty};
 use crate::tree::{ItemMap, Node};
 use kernel_ir::{Aff, Atom, Bound, Cond};
 
 impl<'a> Lowering<'a> {
     pub(super) fn items(&mut self, map: &ItemMap, body: &'a [Node], items: &Bound) {
-        let (mut statements, ()) = self.scope(|this| {
+        self.frame.in_items = true;
+        let (statements, ()) = self.scope(|this| {
             let takes_part = this.bind_digits(map, items);
             let digits = std::mem::take(&mut this.indices.digits);
             this.guarded(takes_part, |this| {
@@ -18,9 +19,18 @@ impl<'a> Lowering<'a> {
                 this.out.append(&mut body);
             });
         });
-        match statements.iter().any(|each| matches!(each, Stmt::Let(..) | Stmt::Declare(..))) {
-            true => self.out.push(Stmt::Block(statements)),
-            false => self.out.append(&mut statements),
+        self.frame.in_items = false;
+        let row = self.frame.row.take();
+        self.emit_items(row, statements);
+    }
+
+    /// In a group of one work item, that item's own code needs no mark.
+    pub(super) fn emit_items(&mut self, row: Option<i64>, mut body: Vec<Stmt>) {
+        match self.frame.items {
+            Some(1) if body.iter().any(Stmt::declares) => self.out.push(Stmt::Block(body)),
+            Some(1) => self.out.append(&mut body),
+            _ if body.is_empty() => {}
+            _ => self.out.push(Stmt::Items { row, body }),
         }
     }
 

@@ -1,75 +1,13 @@
 //! One instance of a statement: its guards, its values and its stores.
 
-use super::Lowering;
 use super::address::Address;
+use super::instance::Instance;
 use super::reductions::{combiner, identity};
-use super::terms::{Mode, Term, Terms};
-use crate::code::{self, Expr, Module, Place, Stmt, SymbolKind};
-use crate::tree::{Holds, Leaf, Role, Space, Tree};
-use kernel_ir::{ArrayId, Assignment, ExprKind, Op, ReduceOp, Type, Var};
-
-const CACHED_BYTES: i64 = 16 << 20;
-
-/// A leaf's terms.
-pub struct Instance<'a> {
-    leaf: &'a Leaf,
-    pub guards: Vec<Term<'a>>,
-    pub stores: Vec<Store<'a>>,
-}
-
-pub struct Store<'a> {
-    pub assignment: &'a Assignment,
-    pub value: Term<'a>,
-    pub subscripts: Vec<Term<'a>>,
-}
-
-impl<'a> Instance<'a> {
-    pub fn new(leaf: &'a Leaf) -> Instance<'a> {
-        let mut terms = Terms::default();
-        let guards = leaf.work.guards.iter().map(|guard| terms.term(guard)).collect();
-        let store = |assignment: &'a Assignment| Store {
-            assignment,
-            value: terms.term(&assignment.value),
-            subscripts: terms.subscripts(&assignment.target),
-        };
-        Instance { leaf, guards, stores: leaf.work.assignments.iter().map(store).collect() }
-    }
-
-    fn roots(&self) -> impl Iterator<Item = &Term<'a>> {
-        let stored =
-            self.stores.iter().flat_map(|store| store.subscripts.iter().chain([&store.value]));
-        self.guards.iter().chain(stored)
-    }
-
-    pub fn mark(&self, var: Var) {
-        for term in self.roots() {
-            term.mark(var);
-        }
-    }
-
-    /// Whether running it a second time changes nothing.
-    pub fn is_repeatable(&self, tree: &Tree) -> bool {
-        let slot = |array| {
-            let shared = tree.storage.get(&array).filter(|storage| storage.space != Space::Private);
-            shared.map(|storage| (storage.space, storage.slot))
-        };
-        let is_stored = |read: ArrayId| {
-            let mut targets = self.stores.iter().map(|store| store.assignment.target.array);
-            targets
-                .any(|target| target == read || slot(read).is_some() && slot(target) == slot(read))
-        };
-        let mut terms: Vec<&Term> = self.roots().collect();
-        while let Some(term) = terms.pop() {
-            match &term.expr.kind {
-                ExprKind::Op(Op::Foreign(_), _) => return false,
-                ExprKind::Load(access) if is_stored(access.array) => return false,
-                _ => terms.extend(&term.children),
-            }
-        }
-        !matches!(self.leaf.role, Role::Accumulate { .. })
-            && self.stores.iter().all(|store| store.assignment.atomic.is_none())
-    }
-}
+use super::state::Lowering;
+use super::terms::{Mode, Term};
+use crate::code::{self, Expr, MemoryLocation, Module, Stmt, SymbolKind};
+use crate::tree::{Holds, Leaf, Role};
+use kernel_ir::{ArrayId, ExprKind, Op, ReduceOp, Type};
 
 /// Moves what `stream_if_large` made to the end of a body, as far as the arrays' other uses allow.
 /// A device's compiler shares little between the statements on either side of one.
@@ -180,12 +118,13 @@ impl Lowering<'_> {
     }
 
     /// An array that a CPU's cache can hold is better left there for the next kernel.
-    fn stream_if_large(&mut self, array: ArrayId, place: Place, value: Expr) -> Stmt {
+    fn stream_if_large(&mut self, array: ArrayId, place: MemoryLocation, value: Expr) -> Stmt {
         let declared = &self.tree.arrays[array.0];
         let value = self.named(&format!("{}_next", declared.name), value);
         let store =
             |streaming| Stmt::Store { place: place.clone(), value: value.clone(), streaming };
-        let (most, layout) = (CACHED_BYTES / declared.ty.bytes() as i64, self.layout(array));
+        let most = self.module.machine().last_cache_bytes / declared.ty.bytes() as i64;
+        let layout = self.layout(array);
         let is_large = self.index(&most.into()).compare(Op::Lt, self.count(&layout.len));
         Stmt::If(is_large, vec![store(true)], vec![store(false)])
     }

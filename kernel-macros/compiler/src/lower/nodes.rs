@@ -1,14 +1,13 @@
 //! Loops, guards and the other inner nodes of the tree.
 
-use super::Lowering;
 use super::leaves::stream_last;
 use super::overruns::Inside;
+use super::state::Lowering;
 use super::terms::Terms;
-use super::unrolling;
 use super::vectors::UNROLLED_STRIPS;
-use crate::code::{self, Expr, For, Stmt, SymbolKind, Ty, Unroll};
+use crate::code::{For, LoopOrigin, Stmt, SymbolKind, Ty, Unroll};
 use crate::tree::Node;
-use kernel_ir::{Aff, Bound, Cond, Loop, Op, Tag};
+use kernel_ir::{Aff, Bound, Cond, Loop, Tag};
 
 impl<'a> Lowering<'a> {
     pub(super) fn nodes(&mut self, nodes: &'a [Node], items: &Bound) {
@@ -22,7 +21,7 @@ impl<'a> Lowering<'a> {
                         let inside = Inside::Nodes(body, items);
                         this.each_unless_overrun(each, inside, &mut |this| this.nodes(body, items));
                     };
-                    let mut statements = match has_barrier(body) {
+                    let mut statements = match node.holds_barrier() {
                         true => self.scope(write).0,
                         false => self.with_faults_last(write),
                     };
@@ -88,11 +87,12 @@ impl<'a> Lowering<'a> {
         if cond.is_true() {
             return self.out.append(&mut pruned);
         }
-        let (mut general, ()) = self.scope(|this| {
+        let was_at_edge = std::mem::replace(&mut self.frame.is_at_edge, true);
+        let (general, ()) = self.scope(|this| {
             this.context.push(!cond.clone());
             this.nodes(body, items);
         });
-        unrolling::roll_up(&self.module, &mut general);
+        self.frame.is_at_edge = was_at_edge;
         let test = self.test(&cond);
         self.out.push(Stmt::If(test, pruned, general));
     }
@@ -124,8 +124,8 @@ impl<'a> Lowering<'a> {
             if self.pruning { self.pruned(&bound) } else { bound }
         });
         let name = self.tree.vars.name(each.var);
-        let streams = each.end.as_constant().is_none() && !each.descending;
-        self.emit_loop(name, Loop { start, end, ..each.clone() }, streams, write);
+        let has_variable_end = each.end.as_constant().is_none();
+        self.emit_loop(name, Loop { start, end, ..each.clone() }, has_variable_end, write);
     }
 
     /// As [`each`](Self::each), for resolved limits.
@@ -133,7 +133,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         name: &str,
         each: Loop,
-        streams: bool,
+        has_variable_end: bool,
         write: &mut dyn FnMut(&mut Self),
     ) {
         let length = each.start.as_aff().zip(each.end.as_aff());
@@ -158,20 +158,20 @@ impl<'a> Lowering<'a> {
         }
         let var = self.module.add(name, Ty::Index, SymbolKind::Value);
         self.indices.bind_loop(each.var, var, &each.start, &each.end);
-        let mut body = self.reading_ahead(each.var, streams, |this| {
+        self.frame.loops.push(each.var);
+        let (mut body, ()) = self.scope(|this| {
             this.context.push(each.set());
             write(this);
         });
+        self.frame.loops.pop();
         self.frame.unrolled = unrolled;
         stream_last(&self.module, &mut body);
         if !body.is_empty() {
             let (start, end, descending) =
                 (self.bound(&each.start), self.bound(&each.end), each.descending);
             let unroll = if unroll { Unroll::Fully } else { Unroll::Freely };
-            let mut each = For { descending, unroll, ..For::new(var, start, end, body) };
-            if !self.module.for_cpu {
-                unrolling::keep_over_tables(&self.module, &mut each);
-            }
+            let origin = LoopOrigin { has_variable_end, is_at_edge: self.frame.is_at_edge };
+            let each = For { descending, unroll, origin, ..For::new(var, start, end, body) };
             self.out.push(Stmt::For(each));
         }
     }
@@ -191,19 +191,5 @@ impl<'a> Lowering<'a> {
             let counter = this.indices.resolve(&var.into());
             write(this, counter);
         });
-    }
-}
-
-pub fn has_barrier(nodes: &[Node]) -> bool {
-    nodes.iter().any(|node| matches!(node, Node::Barrier(_)) || has_barrier(node.children()))
-}
-
-/// An `i64` as an index, without a detour through 64 bits where it was widened.
-pub fn to_index(value: Expr) -> Expr {
-    match value.kind {
-        code::ExprKind::Op(Op::Cast, mut operands) if operands[0].ty.scalar().is_integer() => {
-            operands.remove(0).cast(Ty::Index)
-        }
-        _ => value.cast(Ty::Index),
     }
 }

@@ -3,16 +3,14 @@
 //! A loop that would take a subscript far outside its array is a fault, and does not run. Where
 //! only running it can tell, it ends at that subscript.
 
-use super::Lowering;
 use super::indices::Range;
-use super::nodes::{has_barrier, to_index};
+use super::state::Lowering;
 use super::terms::Term;
 use crate::analysis::{Site, sites, work_sites};
 use crate::code::{Expr, Stmt, SymbolKind, Ty};
 use crate::tree::{Node, Role};
 use kernel_ir::{
-    ArrayId, Bound, Cond, DataRead, ExprKind, Limit, Literal, Loop, Op, Reduction, Scalar,
-    Subscript, Var,
+    ArrayId, Bound, Cond, DataRead, ExprKind, Limit, Loop, Op, Reduction, Scalar, Subscript, Var,
 };
 
 /// What a loop holds.
@@ -91,17 +89,16 @@ impl Lowering<'_> {
             bits @ ..=32 if scalar.is_unsigned() => Range::between(0, 1 << bits),
             _ => {
                 let limit = DataRead::LIMIT;
-                let literal = |value: i64| Expr::literal(Literal::Int(value.into()), Scalar::I64);
                 let read = self.named("bound", value);
-                let clamped = read.clone().binary(Op::Max, literal(-limit));
-                let clamped = self.named("clamped", clamped.binary(Op::Min, literal(limit)));
+                let clamped = read.clone().binary(Op::Max, Expr::long(-limit));
+                let clamped = self.named("clamped", clamped.binary(Op::Min, Expr::long(limit)));
                 let fits = clamped.clone().compare(Op::Eq, read);
                 self.fault_unless(fits.clone(), DataRead::beyond_limit(name));
-                value = Expr::select(fits, clamped, literal(0));
+                value = Expr::select(fits, clamped, Expr::long(0));
                 Range::between(-limit, limit)
             }
         };
-        let id = self.emit_let(name, to_index(value));
+        let id = self.emit_let(name, value.into_index());
         self.indices.bind(var, id, Range { from_data: true, ..range });
     }
 
@@ -122,7 +119,8 @@ impl Lowering<'_> {
         let foreseen = Limit::catch(|| (self.has_work(&descents), self.overruns(&descents)));
         let (has_work, overruns) = foreseen.unwrap_or((Cond::TRUE, Vec::new()));
         // Work items that wait for each other cannot leave a loop one by one.
-        let waits = matches!(inside, Inside::Nodes(nodes, _) if has_barrier(nodes));
+        let waits =
+            matches!(inside, Inside::Nodes(nodes, _) if nodes.iter().any(Node::holds_barrier));
         self.guarded(has_work, |this| {
             if overruns.is_empty() && !waits {
                 return this.each_until_overrun(each, write);
@@ -190,11 +188,8 @@ impl Lowering<'_> {
         self.frame.overran.push(flag);
         let (mut body, ()) = self.scope(|this| this.each(each, write));
         self.frame.overran.pop();
-        let mut is_set = false;
-        for stmt in &body {
-            stmt.walk(&mut |stmt| is_set |= matches!(stmt, Stmt::Assign(id, _) if *id == flag));
-        }
-        if is_set {
+        let sets = |stmt: &Stmt| matches!(stmt, Stmt::Assign(id, _) if *id == flag);
+        if body.iter().any(|stmt| stmt.any(&sets)) {
             self.out.push(Stmt::Declare(flag, Some(Expr::bool(false))));
             if let [Stmt::For(each)] = &mut body[..] {
                 each.until = Some(flag);
@@ -209,11 +204,10 @@ impl Lowering<'_> {
             return;
         }
         self.emit_if(Expr::op(Op::Not, [valid.clone()], Ty::BOOL), |this| {
-            let literal = |value: i64| Expr::literal(Literal::Int(value.into()), Scalar::I64);
             let (at, end) = (this.value(term), this.bound(extent).cast(Scalar::I64));
             let at = this.named("subscript", at);
-            let before = at.clone().compare(Op::Lt, literal(-DataRead::OVERRUN));
-            let past = end.compare(Op::Le, at.binary(Op::Sub, literal(DataRead::OVERRUN)));
+            let before = at.clone().compare(Op::Lt, Expr::long(-DataRead::OVERRUN));
+            let past = end.compare(Op::Le, at.binary(Op::Sub, Expr::long(DataRead::OVERRUN)));
             let end = |flag: &_| Stmt::Assign(*flag, Expr::bool(true));
             let ends = this.frame.overran.iter().map(end).collect();
             this.out.push(Stmt::If(before.or(past), ends, Vec::new()));

@@ -1,7 +1,5 @@
 //! Where private storage is declared: as far in as it can be, so that it is short-lived.
 
-use super::Lowering;
-use crate::code::{Stmt, SymbolKind};
 use crate::tree::{Launch, Node, Space, Tree};
 use kernel_ir::{ArrayId, ExprKind};
 use std::collections::BTreeMap;
@@ -31,6 +29,10 @@ impl Privates {
         }
         privates
     }
+
+    pub fn before(&self, node: &Node) -> Vec<ArrayId> {
+        self.0.get(&std::ptr::from_ref(node)).cloned().unwrap_or_default()
+    }
 }
 
 impl<'a> Search<'a> {
@@ -57,22 +59,6 @@ impl<'a> Search<'a> {
             let home = self.homes.entry(array).or_insert_with(|| self.path.clone());
             let shared = home.iter().zip(&self.path).take_while(|(a, b)| std::ptr::eq(**a, **b));
             home.truncate(shared.count() + 1);
-        }
-    }
-}
-
-impl Lowering<'_> {
-    pub(super) fn declare_privates(&mut self, before: &Node) {
-        let Some(arrays) = self.frame.privates.0.get(&std::ptr::from_ref(before)) else { return };
-        for array in arrays.clone() {
-            let (declared, len) = (&self.tree.arrays[array.0], self.constant_len(array));
-            let kind = if len == 1 { SymbolKind::Variable } else { SymbolKind::Private(len) };
-            let id = self.module.add(&declared.name, declared.ty, kind);
-            self.out.push(Stmt::Declare(id, None));
-            self.frame.arrays.insert(array, id);
-            // Each declaration counts, since a compiler need not let them share memory.
-            let bytes = len.saturating_mul(declared.ty.bytes());
-            self.frame.private_bytes = self.frame.private_bytes.saturating_add(bytes);
         }
     }
 }

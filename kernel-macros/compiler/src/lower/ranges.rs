@@ -83,14 +83,20 @@ impl Walk<'_> {
             self.place = self.both(self.place, numbers.formula);
         }
         entry.locals.iter().for_each(|id| self.storage(self.module.symbol(*id).kind));
+        for id in entry.per_item.keys() {
+            let count = self.sum(self.item, exactly(1));
+            self.operation(
+                Op::Mul,
+                exactly(self.module.symbol(*id).kind.elements() as i128),
+                count,
+            );
+        }
         self.body(self.place, &entry.body);
     }
 
     /// A printer adds a vector's lanes to an offset, up to the array's length.
     fn storage(&mut self, kind: SymbolKind) {
-        if let SymbolKind::Local(len) | SymbolKind::Private(len) = kind {
-            self.result(exactly(len as i128));
-        }
+        self.result(exactly(kind.elements() as i128));
     }
 
     fn body(&mut self, place: FormulaId, body: &[Stmt]) {

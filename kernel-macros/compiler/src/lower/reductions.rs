@@ -1,7 +1,7 @@
 //! Reductions inside an expression, as loops round an accumulator.
 
-use super::Lowering;
 use super::overruns::Inside;
+use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::constant;
 use super::vectors::has_lanes;

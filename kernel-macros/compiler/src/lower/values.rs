@@ -1,7 +1,7 @@
 //! Expressions, with the statements that must run before them.
 
-use super::Lowering;
 use super::address::Address;
+use super::state::Lowering;
 use super::terms::{Known, KnownValue, Mode, Term};
 use crate::code::{self, Expr, Stmt, Ty};
 use kernel_ir::spec::Param;

@@ -2,8 +2,8 @@
 //!
 //! The verifier has shown that no two iterations conflict, so they may run in any order.
 
-use super::Lowering;
-use super::leaves::Instance;
+use super::instance::Instance;
+use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::operation;
 use crate::analysis::implied;
@@ -11,8 +11,7 @@ use crate::code::{Expr, Stmt};
 use crate::tree::{Leaf, Node};
 use kernel_ir::{Aff, Atom, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var};
 
-const GPU_VECTOR_BYTES: usize = 16;
-const CPU_VECTOR_BYTES: usize = 64;
+/// The widest vector type.
 const MOST_LANES: usize = 16;
 /// The most strips that are written out one by one, where no two are alike.
 const UNEVEN_STRIPS: i64 = 16;
@@ -169,7 +168,7 @@ impl Lowering<'_> {
             }
             _ => 1,
         };
-        let room = if self.module.for_cpu { CPU_VECTOR_BYTES } else { GPU_VECTOR_BYTES };
+        let room = self.module.machine().vector_bytes as usize;
         let lanes = (room / own.max(bytes)).min(MOST_LANES);
         term.children.iter().fold(lanes, |lanes, child| lanes.min(self.widest(child, bytes)))
     }

@@ -38,7 +38,7 @@ fn is_overwritten(
         (0..shape.len() as u32).map(|n| Var(program.vars.count() + n).into()).collect();
     let in_array =
         Cond::all(element.iter().zip(shape).map(|(at, end)| Cond::at_most(0, at) & end.above(at)));
-    let touches = |statement: &Statement, site: &Site| {
+    let reaches = |statement: &Statement, site: &Site| {
         let subscripts = site.access.subscripts.iter().zip(&element);
         let known =
             subscripts.filter_map(|(subscript, at)| Some(Cond::equal(subscript.known()?, at)));
@@ -51,13 +51,13 @@ fn is_overwritten(
             return Cond::FALSE;
         }
         let own = &statement.domain.loops[shared..];
-        solver.project(&touches(statement, site), &|var| own.iter().any(|each| each.var == var))
+        solver.project(&reaches(statement, site), &|var| own.iter().any(|each| each.var == var))
     };
     let is_safe = |(at, (reader, site)): (usize, &(&Statement, Site))| {
         let earlier = accesses[..at].iter().filter(|(writer, _)| !std::ptr::eq(*writer, *reader));
         let before = earlier.map(|access| written(access, access.0.shared_depth(reader)));
         (site.writes && site.atomic.is_none())
-            || solver.implies(&(touches(reader, site) & in_array.clone()), &Cond::any(before))
+            || solver.implies(&(reaches(reader, site) & in_array.clone()), &Cond::any(before))
     };
     accesses.iter().enumerate().all(is_safe)
         && solver.implies(&in_array, &Cond::any(accesses.iter().map(|access| written(access, 0))))

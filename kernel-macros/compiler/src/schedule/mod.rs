@@ -11,6 +11,9 @@ mod order;
 mod partial;
 mod slots;
 mod storage;
+mod warm;
+
+pub use warm::warm;
 
 use crate::diagnostics::Result;
 use crate::plan::Plan;

@@ -15,7 +15,6 @@ const SERIAL: Serial = Serial {
     export: "",
     uniform: "",
     restrict: "restrict ",
-    alignment: " __attribute__((aligned(64)))",
     passes_references: false,
     items_are_lanes: false,
 };
@@ -62,12 +61,12 @@ impl Dialect for C {
         true
     }
 
-    fn line_aligned(&self) -> &'static str {
-        SERIAL.alignment
+    fn aligns_arrays(&self) -> bool {
+        true
     }
 
     fn start_round(&self, printer: &mut Printer, each: &For) {
-        if must_stay_in_order(each) {
+        if printer.group.as_ref().is_some_and(|group| must_stay_in_order(each, &group.per_item)) {
             let in_order = printer.piece("in_order", Ty::Index);
             printer.line(&format!("{in_order}();"));
         }

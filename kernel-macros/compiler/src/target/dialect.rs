@@ -75,14 +75,19 @@ pub trait Dialect {
         ""
     }
 
-    /// What follows the declaration of an array that starts a cache line.
-    fn line_aligned(&self) -> &'static str {
-        ""
+    /// Whether a CPU's array can be declared to start a cache line.
+    fn aligns_arrays(&self) -> bool {
+        false
     }
 
     /// Asks for all of a loop's `count` iterations in one body or, with 1, for one at a time.
     fn unroll(&self, count: i128) -> String {
         if count == 1 { "#pragma unroll 1" } else { "#pragma unroll" }.into()
+    }
+
+    /// Declares an array of a group, whose length is not a constant.
+    fn sized_array(&self, element: &str, name: &str, len: &str) -> String {
+        format!("{element} {name}[{len}]")
     }
 
     /// Opens the block that runs once for each work item, where a group is one thread.

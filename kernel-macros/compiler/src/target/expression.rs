@@ -2,7 +2,7 @@
 
 use super::Printer;
 use super::text::{Text, exactly};
-use crate::code::{Expr, ExprKind, Ty};
+use crate::code::{Expr, ExprKind, MemoryLocation, Ty};
 use kernel_ir::{Literal, Op, Scalar, Type};
 
 /// The operation's name in the device library.
@@ -42,9 +42,12 @@ impl Printer<'_> {
     pub fn expr(&mut self, expr: &Expr) -> Text {
         match &expr.kind {
             ExprKind::Literal(literal) => self.literal(*literal, expr.ty),
+            ExprKind::Read(id) if self.is_per_item(*id) => {
+                self.load(&MemoryLocation::new(*id, Expr::index(0)), expr.ty)
+            }
             ExprKind::Read(id) => Text::atom(self.names.of(*id)),
             ExprKind::Group(axis) => Text::atom(format!("kr_group{axis}")),
-            ExprKind::Item => Text::atom("kr_item"),
+            ExprKind::Item => self.item(),
             ExprKind::Load(place) => self.load(place, expr.ty),
             ExprKind::Shuffle(sources, picks) => self.shuffle(sources, picks, expr.ty),
             ExprKind::InBounds(value, _) => self.expr(value),
@@ -53,6 +56,7 @@ impl Printer<'_> {
                 let carried = self.carried(expr);
                 carried.cast(&self.type_name(expr.ty))
             }
+            ExprKind::Op(op, operands) if let Some(digit) = self.item_digit(*op, operands) => digit,
             ExprKind::Op(op, operands) => self.apply(*op, operands, expr.ty),
         }
     }

@@ -15,7 +15,6 @@ const SERIAL: Serial = Serial {
     export: "export ",
     uniform: "uniform ",
     restrict: " ",
-    alignment: "",
     passes_references: true,
     items_are_lanes: true,
 };
@@ -81,10 +80,17 @@ impl Dialect for Ispc {
     fn store_offset_cast(&self, printer: &Printer, offset: &Expr) -> &'static str {
         let mut is_varying = false;
         offset.walk(&mut |expr| {
-            is_varying |= matches!(expr.kind, ExprKind::Read(id)
-                if expr.ty == Ty::Index && !printer.uniform.contains(&id));
+            is_varying |= match expr.kind {
+                ExprKind::Read(id) => expr.ty == Ty::Index && !printer.uniform.contains(&id),
+                _ => matches!(expr.kind, ExprKind::Item),
+            };
         });
         if is_varying { "" } else { "(varying kr_index)" }
+    }
+
+    fn sized_array(&self, element: &str, name: &str, len: &str) -> String {
+        let pointer = format!("uniform {element} *uniform");
+        format!("{element} *uniform {name} = ({pointer})alloca({len} * sizeof(uniform {element}))")
     }
 
     fn open_items(&self, printer: &mut Printer, item: &str, count: &str) {

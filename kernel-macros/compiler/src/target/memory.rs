@@ -3,14 +3,14 @@
 use super::Printer;
 use super::expression::{Signature, op_name};
 use super::text::Text;
-use crate::code::{Expr, Id, Place, SymbolKind, Ty};
+use crate::code::{Expr, Id, MemoryLocation, SymbolKind, Ty};
 use kernel_ir::{Op, Scalar, Type};
 
 /// What tells apart the library's functions for arrays of different kinds.
 fn space_name(kind: SymbolKind) -> &'static str {
     match kind {
-        SymbolKind::Private(_) => "private",
-        SymbolKind::Local(_) | SymbolKind::PerItem(_) => "local",
+        SymbolKind::Private(_) | SymbolKind::Variable => "private",
+        SymbolKind::Local(_) => "local",
         SymbolKind::Constant => "constant",
         _ => "global",
     }
@@ -24,7 +24,8 @@ impl Printer<'_> {
         format!("{space}{qualifier}{} {pointer}", self.stored_type_name(element))
     }
 
-    pub fn load(&mut self, place: &Place, ty: Ty) -> Text {
+    pub fn load(&mut self, place: &MemoryLocation, ty: Ty) -> Text {
+        let place = &*self.own_copy(place);
         let (array, offset) = (place.array, self.expr(&place.offset));
         if self.is_stored_as_scalars(self.symbol(array).ty) {
             return self.call_piece("load_packed", ty, vec![offset, self.array(array)]);
@@ -41,7 +42,8 @@ impl Printer<'_> {
         self.vector(ty.value(), lanes)
     }
 
-    pub fn store(&mut self, place: &Place, value: &Expr, streaming: bool) {
+    pub fn store(&mut self, place: &MemoryLocation, value: &Expr, streaming: bool) {
+        let place = &*self.own_copy(place);
         let (array, ty) = (place.array, value.ty);
         let (offset, value) = (self.expr(&place.offset), self.expr(value));
         let spans = self.spans_elements(array, ty);
@@ -77,7 +79,7 @@ impl Printer<'_> {
         self.line(&format!("{};", call.text));
     }
 
-    pub fn prefetch(&mut self, place: &Place, distance: &Expr, bytes: usize) {
+    pub fn prefetch(&mut self, place: &MemoryLocation, distance: &Expr, bytes: usize) {
         let element = self.symbol(place.array).ty;
         let name = if self.module.for_cpu { "prefetch" } else { "warm" };
         if self.find_piece(name, element).is_some() && !self.is_stored_as_scalars(element) {
@@ -88,7 +90,7 @@ impl Printer<'_> {
         }
     }
 
-    pub fn atomic(&mut self, place: &Place, op: Op, value: &Expr) {
+    pub fn atomic(&mut self, place: &MemoryLocation, op: Op, value: &Expr) {
         let (array, ty) = (place.array, value.ty);
         let (offset, value) = (self.expr(&place.offset), self.expr(value));
         let (kind, element) = (self.symbol(array).kind, self.symbol(array).ty.scalar());
@@ -203,12 +205,12 @@ impl Printer<'_> {
     }
 
     /// Only a CPU's private arrays are declared with more alignment than their elements have.
-    fn is_aligned(&self, place: &Place) -> bool {
+    fn is_aligned(&self, place: &MemoryLocation) -> bool {
         let is_private = matches!(self.symbol(place.array).kind, SymbolKind::Private(_));
         place.aligned && (self.module.for_cpu || !is_private)
     }
 
-    fn moves_whole(&self, place: &Place, ty: Ty) -> bool {
+    fn moves_whole(&self, place: &MemoryLocation, ty: Ty) -> bool {
         ty.value().lanes().is_power_of_two()
             && ty.scalar() != Scalar::Bool
             && !ty.scalar().is_complex()
@@ -228,7 +230,9 @@ impl Printer<'_> {
             space => (space, format!("{name}_{}", space_name(kind)), pointer),
         };
         let piece = name.trim_end_matches("_element");
-        let function = self.piece_with(piece, &variant, ty, &[("P", &pointer), ("space", space)]);
+        let line = self.module.machine().cache_line_bytes.to_string();
+        let bindings = [("P", pointer.as_str()), ("space", space), ("line", &line)];
+        let function = self.piece_with(piece, &variant, ty, &bindings);
         arguments.insert(0, self.array(array));
         Text::call(&function, arguments)
     }
@@ -242,7 +246,7 @@ impl Printer<'_> {
         }
     }
 
-    fn store_element(&mut self, place: &Place, offset: Text, value: Text) {
+    fn store_element(&mut self, place: &MemoryLocation, offset: Text, value: Text) {
         let value = self.stored(value, self.symbol(place.array).ty);
         let offset = match self.dialect.store_offset_cast(self, &place.offset) {
             "" => offset,
@@ -262,7 +266,7 @@ impl Printer<'_> {
     }
 
     /// An offset that several stores use, which the first of them must not change.
-    fn held_offset(&mut self, place: &Place, offset: Text) -> Text {
+    fn held_offset(&mut self, place: &MemoryLocation, offset: Text) -> Text {
         let mut loads = false;
         place.offset.walk(&mut |expr| loads |= matches!(expr.kind, crate::code::ExprKind::Load(_)));
         if !loads {

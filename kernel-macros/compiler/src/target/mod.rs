@@ -10,6 +10,7 @@ mod dialect;
 mod expression;
 mod grid;
 mod ispc;
+mod items;
 mod library;
 mod memory;
 mod names;

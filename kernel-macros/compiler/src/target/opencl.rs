@@ -101,8 +101,8 @@ impl Dialect for OpenCl {
         }
     }
 
-    fn line_aligned(&self) -> &'static str {
-        " __attribute__((aligned(64)))"
+    fn aligns_arrays(&self) -> bool {
+        true
     }
 
     /// PoCL 3 can drop the work of a branch that stands between a barrier and a loop's end.

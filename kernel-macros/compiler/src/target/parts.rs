@@ -5,10 +5,17 @@
 //! chooses the width of a part. The functions are in `library/parts.txt`.
 
 use crate::code::Module;
-use kernel_ir::{Scalar, Type};
+use kernel_ir::{Machine, Scalar, Type};
 
 /// The widths of a CPU's vectors, widest first.
-const PART_BYTES: [usize; 3] = [64, 32, 16];
+const PART_BYTES: [usize; 3] = {
+    let widths = [Machine::AVX512, Machine::AVX2, Machine::NEON];
+    [
+        widths[0].vector_bytes as usize,
+        widths[1].vector_bytes as usize,
+        widths[2].vector_bytes as usize,
+    ]
+};
 
 /// Whether some CPUs have no such vector of floats.
 pub fn is_wide(ty: Type) -> bool {

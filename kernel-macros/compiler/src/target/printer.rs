@@ -2,27 +2,25 @@
 
 use super::Target;
 use super::dialect::{Dialect, Words};
+use super::items::SerialGroup;
 use super::names::Names;
 use super::parts::shows_wide_vectors;
 use crate::code::{Id, Module, Movable, Symbol, Ty};
 use kernel_ir::Preamble;
 use kernel_ir::spec::preamble_flag;
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 pub struct Printer<'a> {
     pub module: &'a Module,
     pub dialect: &'a dyn Dialect,
     pub words: &'static Words,
-    /// The module's symbols, then any that a pass has added for this target.
-    pub symbols: Cow<'a, [Symbol]>,
     pub names: Names,
     /// The spelling of each piece of the library that has been asked for, by its full name.
     pub defined: HashMap<String, String>,
     /// The values that all lanes share, for a target that tells them apart.
     pub uniform: BTreeSet<Id>,
-    /// The variable of the loops over work items, where a group is one thread.
-    pub item: Option<Id>,
+    /// Where a group is one thread.
+    pub group: Option<SerialGroup>,
     /// The current entry point's private arrays that a flag moves, on a target that has the flag.
     pub movable: Movable,
     /// The parameters in which the current entry point records faults: the word, and the base.
@@ -41,11 +39,10 @@ impl<'a> Printer<'a> {
             module,
             dialect,
             words: dialect.words(),
-            symbols: Cow::Borrowed(&module.symbols),
             names: Names::new(module),
             defined: HashMap::new(),
             uniform: BTreeSet::new(),
-            item: None,
+            group: None,
             movable: Movable::default(),
             faults: Default::default(),
             shows_wide_vectors: shows_wide_vectors(module),
@@ -126,11 +123,11 @@ impl<'a> Printer<'a> {
     }
 
     pub fn symbol(&self, id: Id) -> &Symbol {
-        &self.symbols[id.0]
+        self.module.symbol(id)
     }
 
     pub fn declare(&mut self, id: Id) -> String {
-        self.names.declare(id, &self.symbols[id.0].name)
+        self.names.declare(id, &self.module.symbol(id).name)
     }
 
     pub fn line(&mut self, text: &str) {

@@ -1,11 +1,11 @@
 //! What C and ISPC share: entry points that run a range of groups on one thread.
 
 use super::Printer;
+use super::items::{ItemNumber, SerialGroup};
 use super::parameters::Parameter;
-use super::text::Binding;
-use crate::code::{self, Entry, Expr, SymbolKind, Ty};
-use kernel_ir::Scalar;
+use crate::code::{Entry, Expr, Ty};
 use kernel_ir::spec::CALL_SUFFIX;
+use kernel_ir::{Op, Scalar};
 
 pub struct Serial {
     /// What starts a function that the host can call.
@@ -13,8 +13,6 @@ pub struct Serial {
     /// What precedes the type of a value that the whole group shares.
     pub uniform: &'static str,
     pub restrict: &'static str,
-    /// What follows the declaration of a group's array.
-    pub alignment: &'static str,
     /// Whether a complex number or a vector is passed by reference.
     pub passes_references: bool,
     /// Whether work items are lanes, so that even a single one needs its loop.
@@ -90,29 +88,41 @@ impl Serial {
     }
 
     fn body(&self, printer: &mut Printer, entry: &Entry) {
-        let group = code::fission(entry, &mut printer.symbols, self.items_are_lanes);
-        printer.item = Some(group.item);
-        let items = printer.expr(&entry.items);
-        for &id in entry.locals.iter().chain(&group.widened) {
-            let ty = printer.symbol(id).ty;
-            let extent = match printer.symbol(id).kind {
-                SymbolKind::PerItem(_) if self.items_are_lanes => {
-                    printer.cannot_express(
-                        "private values that cross a barrier in a group whose size is not constant",
-                    );
-                    continue;
-                }
-                SymbolKind::PerItem(len) => {
-                    format!("[{len} * {}]", items.clone().at_least(Binding::Prefix))
-                }
-                SymbolKind::Local(len) => printer.extent(ty, len),
-                _ => continue,
-            };
+        let is_alone = entry.items.as_integer() == Some(1);
+        printer.group = Some(SerialGroup {
+            items: entry.items.clone(),
+            per_item: entry.per_item.clone(),
+            are_lanes: self.items_are_lanes,
+            number: if is_alone && !self.items_are_lanes {
+                ItemNumber::Zero
+            } else {
+                ItemNumber::Absent
+            },
+        });
+        let one = Expr::index(1);
+        let per_item = entry.per_item.keys().map(|id| (*id, &entry.items));
+        for (id, copies) in entry.locals.iter().map(|id| (*id, &one)).chain(per_item) {
+            let (ty, len) = (printer.symbol(id).ty, printer.symbol(id).kind.elements());
             let (element, name) = (printer.stored_type_name(ty), printer.declare(id));
-            printer.line(&format!("{}{element} {name}{extent}{};", self.uniform, self.alignment));
+            let array = match copies.as_integer() {
+                Some(count) => {
+                    format!(
+                        "{element} {name}{}",
+                        printer.extent(ty, len.saturating_mul(count.max(1) as usize))
+                    )
+                }
+                None => {
+                    let all = Expr::index(len as i64).binary(Op::Mul, copies.clone());
+                    printer.dialect.sized_array(&element, &name, &printer.expr(&all).text)
+                }
+            };
+            printer.line(&format!("{}{array}{};", self.uniform, printer.line_aligned()));
         }
         let loops = self.open_groups(printer, &entry.groups);
-        printer.statements(&group.body);
+        match is_alone && self.items_are_lanes {
+            true => printer.items(None, &entry.body),
+            false => printer.statements(&entry.body),
+        }
         for _ in 0..loops {
             printer.close();
         }

@@ -2,7 +2,8 @@
 
 use super::Printer;
 use super::text::{Binding, Text};
-use crate::code::{Expr, For, Id, Stmt, SymbolKind, Ty, Unroll};
+use crate::code::{Expr, For, Id, MemoryLocation, Stmt, SymbolKind, Ty, Unroll};
+use kernel_ir::Machine;
 use kernel_ir::spec::Flag;
 
 impl Printer<'_> {
@@ -21,6 +22,10 @@ impl Printer<'_> {
                 let (ty, name) = (self.type_name(self.symbol(*id).ty), self.declare(*id));
                 self.line(&format!("const {qualifier}{ty} {name} = {text};"));
             }
+            Stmt::Declare(id, _) if self.is_per_item(*id) => {}
+            Stmt::Assign(id, value) if self.is_per_item(*id) => {
+                self.store(&MemoryLocation::new(*id, Expr::index(0)), value, false);
+            }
             Stmt::Declare(id, value) => self.declaration(*id, value.as_ref()),
             Stmt::Assign(id, value) => {
                 let value = self.expr(value).text;
@@ -31,11 +36,9 @@ impl Printer<'_> {
             Stmt::Prefetch { place, distance, bytes } => self.prefetch(place, distance, *bytes),
             Stmt::For(each) => self.for_loop(each),
             Stmt::If(condition, then, otherwise) => self.branch("if", condition, then, otherwise),
-            Stmt::Block(body) => {
-                self.open("");
-                self.statements(body);
-                self.close();
-            }
+            Stmt::Block(body) => self.block(body),
+            Stmt::Items { row, body } => self.items(*row, body),
+            Stmt::Barrier { .. } if self.group.is_some() => {}
             Stmt::Barrier { global } => self.line(self.dialect.barrier(*global)),
             Stmt::Fault(number) => {
                 let record = self.piece("fault", Ty::Index);
@@ -45,18 +48,33 @@ impl Printer<'_> {
         }
     }
 
+    pub fn block(&mut self, body: &[Stmt]) {
+        self.open("");
+        self.statements(body);
+        self.close();
+    }
+
     /// Nothing in the text can end the comment or carry it on to the next line.
     fn comment(&mut self, text: &str) {
         let text = text.replace(|c: char| c.is_control() || c == '\\', " ").replace("??/", "?");
         self.line(&format!("// {}", text.trim_end()));
     }
 
+    /// What follows the declaration of an array that starts a CPU's cache line.
+    pub fn line_aligned(&self) -> String {
+        match self.dialect.aligns_arrays() {
+            true => format!(" __attribute__((aligned({})))", Machine::AVX512.cache_line_bytes),
+            false => String::new(),
+        }
+    }
+
     fn declaration(&mut self, id: Id, value: Option<&Expr>) {
         let ty = self.symbol(id).ty;
         let (ty, rest) = match (self.symbol(id).kind, value) {
             (SymbolKind::Private(len), _) => {
-                let alignment = if self.module.for_cpu { self.dialect.line_aligned() } else { "" };
-                (self.stored_type_name(ty), self.extent(ty, len) + alignment)
+                let alignment =
+                    if self.module.for_cpu { self.line_aligned() } else { String::new() };
+                (self.stored_type_name(ty), self.extent(ty, len) + &alignment)
             }
             (_, Some(value)) => (self.type_name(ty), format!(" = {}", self.expr(value).text)),
             (_, None) => (self.type_name(ty), String::new()),
@@ -75,33 +93,28 @@ impl Printer<'_> {
     fn for_loop(&mut self, each: &For) {
         let (start, end) = (self.expr(&each.start), self.expr(&each.end));
         match (each.unroll, start.integer, end.integer) {
+            _ if self.is_between_items() => {}
             (Unroll::Fully, Some(start), Some(end)) => self.line(&self.dialect.unroll(end - start)),
             (Unroll::Never, ..) => self.line(&self.dialect.unroll(1)),
             _ => {}
         }
         self.names.open_scope();
         let var = self.declare(each.var);
-        if self.item == Some(each.var) {
-            self.dialect.open_items(self, &var, &end.at_least(Binding::Shift));
-        } else {
-            let (first, test, limit, sign) = match (each.descending, end.integer) {
-                (false, _) => (start, "<", end, '+'),
-                (true, Some(end)) => (Text::number((end - 1).to_string()), ">=", start, '-'),
-                (true, None) => (end.infix("-", Text::atom("1")), ">=", start, '-'),
-            };
-            let until = each.until.map(|flag| format!(" && !{}", self.names.of(flag)));
-            let until = until.unwrap_or_default();
-            let qualifier = self.dialect.qualifier(self, each.var, &[&each.start, &each.end]);
-            let (first, limit) = (first.text, limit.at_least(Binding::Shift));
-            self.open(&format!(
-                "for ({qualifier}kr_index {var} = {first}; {var} {test} {limit}{until}; {sign}{sign}{var})"
-            ));
-        }
+        let (first, test, limit, sign) = match (each.descending, end.integer) {
+            (false, _) => (start, "<", end, '+'),
+            (true, Some(end)) => (Text::number((end - 1).to_string()), ">=", start, '-'),
+            (true, None) => (end.infix("-", Text::atom("1")), ">=", start, '-'),
+        };
+        let mut test = format!("{var} {test} {}", limit.at_least(Binding::Shift));
+        test.extend(each.until.map(|flag| format!(" && !{}", self.names.of(flag))));
+        let qualifier = self.dialect.qualifier(self, each.var, &[&each.start, &each.end]);
+        let first = first.text;
+        self.open(&format!("for ({qualifier}kr_index {var} = {first}; {test}; {sign}{sign}{var})"));
         self.dialect.start_round(self, each);
         self.statements(&each.body);
-        let (is_barrier, mut waits) = (|stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. }), false);
-        each.body.iter().for_each(|stmt| stmt.walk(&mut |stmt| waits |= is_barrier(stmt)));
-        if waits && !each.body.last().is_some_and(is_barrier) {
+        let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
+        if !each.body.last().is_some_and(is_barrier) && each.body.iter().any(|s| s.any(&is_barrier))
+        {
             self.dialect.end_round(self);
         }
         self.close();

@@ -169,6 +169,12 @@ impl<'a> Walk<'a> {
             self.scope.bind(group.var, span)?;
             self.path.conds.push(group.set());
         }
+        for run in &launch.warm {
+            let is_input = self.program.arrays.get(run.array.0).is_some_and(|a| a.is_read_only());
+            let fits = is_input && (1..=i32::MAX.into()).contains(&run.len);
+            require(fits, span, "the cache is asked for what is no part of an input")?;
+            self.scope.aff(&run.start, span)?;
+        }
         self.nodes(&launch.body, Within { launch, map: None, barriers_allowed: true })
     }
 

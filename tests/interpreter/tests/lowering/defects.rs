@@ -1,9 +1,13 @@
 //! The interpreter notices each kind of wrong code.
 
-use crate::{Kernel, gpu};
+use crate::{Kernel, gpu, scheduled};
 use code_interpreter::Failure;
-use kernel_compiler::code::{Expr, Stmt};
-use kernel_ir::Op;
+use kernel_compiler::code::{Entry, Expr, MemoryLocation, Module, Stmt};
+use kernel_compiler::lower::lower;
+use kernel_compiler::script::DeviceKind;
+use kernel_compiler::solver::Solver;
+use kernel_ir::spec::Serves;
+use kernel_ir::{Op, Type};
 
 const REVERSE: &str = "
     kernel Reverse(a: [f32; K, 8]) -> (b: [f32; K, 8]);
@@ -64,6 +68,16 @@ fn a_barrier_under_a_guard_diverges() {
 }
 
 #[test]
+fn own_work_belongs_in_items() {
+    let unmark = |stmt: &mut Stmt| {
+        if let Stmt::Items { body, .. } = stmt {
+            *stmt = Stmt::Block(std::mem::take(body));
+        }
+    };
+    assert!(defect(gpu(REVERSE), &unmark).contains("outside `Items`"));
+}
+
+#[test]
 fn a_shifted_store_leaves_its_array() {
     let shift = move_stores(|offset| offset.binary(Op::Add, Expr::index(1)));
     assert!(defect(gpu(REVERSE), &shift).contains("out of bounds"));
@@ -94,4 +108,30 @@ fn an_index_past_the_magnitudes_is_noticed() {
     let detour =
         move_stores(|at| at.binary(Op::Add, Expr::index(9999)).binary(Op::Sub, Expr::index(9999)));
     assert!(defect(gpu(REVERSE), &detour).contains("magnitude"));
+}
+
+#[test]
+fn a_hint_that_is_more_than_a_hint_is_refused() {
+    let (program, schedule) = scheduled(REVERSE, DeviceKind::Gpu).unwrap();
+    let is_accepted = |change: &dyn Fn(&mut Vec<Stmt>, MemoryLocation)| {
+        let advise = |_: &Module, entry: &Entry| {
+            let mut body = entry.body.clone();
+            change(&mut body, MemoryLocation::new(entry.params[0], Expr::index(0)));
+            Some(body)
+        };
+        let solver = Solver::new(program.facts());
+        lower(&program, &schedule.verified, &solver, Serves::Gpu, &advise).is_ok()
+    };
+    let hint = |place, distance| Stmt::Prefetch { place, distance, bytes: 64 };
+    assert!(is_accepted(&|body, place| body.push(hint(place, Expr::long(1 << 50)))));
+    assert!(!is_accepted(&|body, place| {
+        body.push(hint(place.clone(), Expr::load(place, Type::INDEX)));
+    }));
+    assert!(!is_accepted(&|body, _| drop(body.pop())));
+    assert!(!is_accepted(&|body, _| body.reverse()));
+    assert!(!is_accepted(&|body, _| body.push(Stmt::Fault(0))));
+    assert!(!is_accepted(&|body, _| {
+        let Some(Stmt::Items { body, .. }) = body.last_mut() else { panic!("no work") };
+        body.clear();
+    }));
 }

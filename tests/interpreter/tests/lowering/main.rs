@@ -9,7 +9,7 @@ mod vectors;
 use code_interpreter::Failure;
 use kernel_compiler::code::{Expr, ExprKind, Stmt};
 use kernel_compiler::diagnostics::Diagnostic;
-use kernel_compiler::driver::{self, Job};
+use kernel_compiler::driver::{self, Job, Schedule};
 use kernel_compiler::lower::Lowered;
 use kernel_compiler::script::DeviceKind;
 use kernel_compiler::workers::Workers;
@@ -23,14 +23,18 @@ struct Kernel {
     lowered: Lowered,
 }
 
-fn compile(text: &str, kind: DeviceKind) -> Result<Kernel, Vec<Diagnostic>> {
+fn scheduled(text: &str, kind: DeviceKind) -> Result<(Program, Schedule), Vec<Diagnostic>> {
     let (mut program, scripts) = sema::programs(text)?.remove(0);
     transform::settle_layouts(&mut program, &scripts)?;
     let serves = if kind == DeviceKind::Cpu { Serves::Cpu } else { Serves::Gpu };
     let job = Job { program: &program, script: scripts.first(), serves };
     let outcome = driver::schedule(&Workers::alone(), job);
-    let lowered =
-        outcome.map_err(|mut refusals| refusals.remove(0).errors)?.schedules.remove(0).lowered;
+    let schedule = outcome.map_err(|mut refusals| refusals.remove(0).errors)?.schedules.remove(0);
+    Ok((program, schedule))
+}
+
+fn compile(text: &str, kind: DeviceKind) -> Result<Kernel, Vec<Diagnostic>> {
+    let (program, Schedule { lowered, .. }) = scheduled(text, kind)?;
     Ok(Kernel { program, lowered })
 }
 

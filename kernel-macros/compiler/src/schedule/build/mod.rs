@@ -141,6 +141,7 @@ impl Builder<'_> {
             steps.push(Step::Launch(Launch {
                 groups,
                 items: grid.items.clone(),
+                warm: Vec::new(),
                 body: self.body(run.to_vec(), depth, inner)?,
             }));
         }
