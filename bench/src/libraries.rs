@@ -75,8 +75,9 @@ impl<'a> Libraries<'a> {
         jobs.sort_by_key(|job| job.family);
         for jobs in jobs.chunk_by(|a, b| a.family == b.family) {
             let family = jobs[0].family;
-            let compiles = matches!(family, Family::Jax | Family::TorchCompile | Family::Halide);
-            let count = if compiles { (rayon::current_num_threads() / 4).clamp(1, 4) } else { 1 };
+            // JAX would gain too, but each of its processes keeps all the memory that it has used.
+            let compiles = matches!(family, Family::TorchCompile | Family::Halide);
+            let count = if compiles { (rayon::current_num_threads() / 2).clamp(1, 8) } else { 1 };
             for first in 0..count.min(jobs.len()) {
                 let own = jobs.iter().skip(first).step_by(count);
                 dealt.extend(own.clone().map(|job| (*job, workers.len())));

@@ -7,6 +7,7 @@ a job to time at once, while nothing else uses the device.
 import argparse
 import gc
 import json
+import math
 import os
 import statistics
 import sys
@@ -37,18 +38,22 @@ def batch(bound: Bound, count: int) -> float:
 
 def seconds(bound: Bound, gpu: bool) -> float:
     """The median time of a call."""
-    if gpu:
-        time.sleep(GPU_REST_SECONDS)
     once = batch(bound, 1)
     if once > SLOW_SECONDS:
         return once
-    count = max(1, min(MOST_CALLS, int(SAMPLE_SECONDS / once)))
-    if not gpu:
-        return statistics.median(batch(bound, count) for _ in range(SAMPLES)) / count
-    # Taking off a batch of one call takes off the time to wake the GPU and to hear back from it.
-    pairs = [(batch(bound, 1), batch(bound, count + 1)) for _ in range(SAMPLES)]
-    short, long = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
-    return (long - short) / count
+    count = min(MOST_CALLS, math.ceil(SAMPLE_SECONDS / once))
+
+    def on_cpu() -> float:
+        return batch(bound, count) / count
+
+    def on_gpu() -> float:
+        """A difference leaves out the time to start a batch and to hear of its end."""
+        time.sleep(GPU_REST_SECONDS)
+        batch(bound, 1)
+        short, long = batch(bound, count), batch(bound, 3 * count)
+        return (long - short) / (2 * count)
+
+    return statistics.median(on_gpu() if gpu else on_cpu() for _ in range(SAMPLES))
 
 
 def digest(bound: Bound, job: Job) -> list[list[float]]:
