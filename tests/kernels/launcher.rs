@@ -95,6 +95,13 @@ macro_rules! scaling {
     };
 }
 
+// This file denies warnings, so it builds only if ours is allowed and Rust never sees its name.
+kernel! {
+    #[allow(truncated_division, unreachable_pub, reason = "the half is meant to vanish")]
+    pub(in crate::launcher) kernel Halved(v: f32) -> (x: f32);
+    x = 1 / 2 * v;
+}
+
 mod inner {
     scaling!(pub(super) Triple, i32, 1 + 2, 4);
 }

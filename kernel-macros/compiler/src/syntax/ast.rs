@@ -47,7 +47,7 @@ pub struct Damage {
 
 #[derive(Clone, Debug)]
 pub struct Attribute {
-    /// The first word: `doc`, `cfg`, `allow`.
+    /// Its path, if that is one word: `doc`, `cfg`, `allow`.
     pub name: String,
     /// From the `#` to the `]`.
     pub span: Span,

@@ -6,6 +6,7 @@ mod includes;
 mod items;
 mod literals;
 mod parser;
+mod rust;
 mod scripts;
 mod signature;
 mod statements;

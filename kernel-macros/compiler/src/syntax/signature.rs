@@ -2,26 +2,10 @@
 
 use super::ast::{Attribute, Generic, Kernel, Layout, Mode, Parameter};
 use super::parser::Parser;
-use crate::diagnostics::{Diagnostic, Lint, Result};
+use crate::diagnostics::{Diagnostic, Result};
 use kernel_ir::Span;
-use proc_macro2::{Group, TokenStream};
-use quote::ToTokens;
-use syn::punctuated::Punctuated;
-use syn::{Meta, MetaList};
 
 impl Parser {
-    pub fn attributes(&mut self) -> Vec<Attribute> {
-        let mut attributes = Vec::new();
-        while self.sees("#") && self.open_at(self.at + 1, '[') {
-            let start = self.at;
-            self.at += 2;
-            let name = self.word("an attribute").map(|name| name.text).unwrap_or_default();
-            self.at = self.after(start + 1);
-            attributes.push(Attribute { name, span: self.since(start) });
-        }
-        attributes
-    }
-
     pub fn skip_doc_comments(&mut self) {
         while self.sees("#") && self.open_at(self.at + 1, '[') && self.word_at(self.at + 2, "doc") {
             self.at = self.after(self.at + 1);
@@ -45,13 +29,7 @@ impl Parser {
 
     /// The heading that [`Parser::sees_kernel`] saw, as a kernel with an empty body.
     pub fn heading(&mut self, attributes: Vec<Attribute>) -> Result<Kernel> {
-        let start = self.at;
-        let visibility = self.eat_word("pub").then(|| {
-            if self.sees_open('(') {
-                self.skip();
-            }
-            self.since(start)
-        });
+        let visibility = self.visibility();
         self.at += 1;
         let mut kernel = Kernel {
             attributes: Vec::new(),
@@ -88,29 +66,6 @@ impl Parser {
             _ => kernel.attributes.push(attribute),
         }
         Ok(())
-    }
-
-    /// Takes our own lints out of an `#[allow(…)]`. The rest is for Rust, even if it is malformed.
-    fn allow(&mut self, attribute: Attribute, kernel: &mut Kernel) {
-        let brackets = Span { first: attribute.span.first + 1, ..attribute.span };
-        let Some((mut list, lints)) = lint_list(self.tokens.table.tokens(brackets)) else {
-            return kernel.attributes.push(attribute);
-        };
-        let ours = |meta: &Meta| {
-            let path = meta.require_path_only().ok()?;
-            Lint::ALL.into_iter().find(|lint| path.is_ident(lint.name()))
-        };
-        kernel.allowed.extend(lints.iter().filter_map(ours));
-        let rest: Lints = lints.iter().filter(|meta| ours(meta).is_none()).cloned().collect();
-        if rest.len() < lints.len() {
-            // A `reason = "…"` cannot stand alone.
-            if rest.iter().all(|meta| matches!(meta, Meta::NameValue(_))) {
-                return;
-            }
-            list.tokens = rest.into_token_stream();
-            self.tokens.table.refill(brackets, list.into_token_stream());
-        }
-        kernel.attributes.push(attribute);
     }
 
     fn signature(&mut self, kernel: &mut Kernel) -> Result<()> {
@@ -233,14 +188,6 @@ impl Parser {
             return Err(self.expected(CHOICES));
         })
     }
-}
-
-type Lints = Punctuated<Meta, syn::Token![,]>;
-
-fn lint_list(brackets: TokenStream) -> Option<(MetaList, Lints)> {
-    let list: MetaList = syn::parse2(syn::parse2::<Group>(brackets).ok()?.stream()).ok()?;
-    let lints = list.parse_args_with(Lints::parse_terminated).ok()?;
-    Some((list, lints))
 }
 
 fn check_mode(parameter: &Parameter, output: bool, span: Span) -> Result<()> {

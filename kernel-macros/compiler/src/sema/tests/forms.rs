@@ -246,3 +246,18 @@ fn our_lints_are_taken_out_of_allow() {
         );
     }
 }
+
+#[test]
+fn attributes_and_visibility_are_rusts() {
+    let heading = "/// Text.
+        #[doc = concat!(\"a\", \"b\")] #[cfg(any(unix, windows))] #[ispc::tool] #[unsafe(odd)] #[ispc]";
+    for visibility in ["pub", "pub(crate)", "pub(self)", "pub(in crate::a::r#try)"] {
+        let parsed = crate::syntax::parse_text(&format!("{heading} {visibility} kernel K();"));
+        let kernel = &parsed.kernels[0];
+        let names: Vec<&str> = kernel.attributes.iter().map(|each| each.name.as_str()).collect();
+        assert_eq!(names, ["doc", "doc", "cfg", "", ""]);
+        assert!(parsed.errors.is_empty() && kernel.ispc.is_some() && kernel.visibility.is_some());
+    }
+    let errors = super::errors("pub(a) kernel K();");
+    assert!(errors.len() == 1 && errors[0].message.contains("not a visibility"), "{errors:?}");
+}
