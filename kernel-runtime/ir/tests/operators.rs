@@ -1,5 +1,7 @@
 //! The reference's operations against Rust's own, on the values at the edges of each type.
 
+#![allow(clippy::unnecessary_cast, reason = "the same text serves every type")]
+
 use half::{bf16, f16};
 use kernel_ir::reference::{Value, apply, combine, identity, update};
 use kernel_ir::{Math, Op, ReduceOp, Scalar, Type};
@@ -386,7 +388,6 @@ fn complex_functions() {
 }
 
 #[test]
-#[allow(clippy::unnecessary_cast, reason = "each type is also cast to itself")]
 fn casts() {
     for_types!(To in [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64] {
         for_types!(From in [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64] {
