@@ -4,7 +4,7 @@
 //!     cargo run --release --example csr_product
 
 use anyhow::ensure;
-use kernel_runtime::{Array, Queue, kernel};
+use kernel_runtime::{Array, kernel};
 use sem::median_seconds;
 use std::f64::consts::PI;
 
@@ -44,7 +44,7 @@ fn main() -> anyhow::Result<()> {
     }
     let eigenvalue = 4.0 - 2.0 * (3.0 * angle).cos() - 2.0 * (7.0 * angle).cos();
 
-    let queue = Queue::new()?;
+    let queue = sem::queue_with_f64()?;
     let rows = Array::from_slice(&queue, [n + 1], &rows)?;
     let columns = Array::from_slice(&queue, [columns.len()], &columns)?;
     let values = Array::from_slice(&queue, [values.len()], &values)?;

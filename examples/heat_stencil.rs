@@ -4,7 +4,7 @@
 //!     cargo run --release --example heat_stencil
 
 use anyhow::ensure;
-use kernel_runtime::{Array, Queue, kernel};
+use kernel_runtime::{Array, kernel};
 use std::f64::consts::PI;
 
 /// The time step over the square of the spacing. Up to 1/4 is stable.
@@ -46,7 +46,7 @@ fn main() -> anyhow::Result<()> {
         (0..width * width).map(|at| wave(2.0, at / width) * wave(5.0, at % width)).collect();
     let factor = 1.0 - RATE * (4.0 - 2.0 * (2.0 * angle).cos() - 2.0 * (5.0 * angle).cos());
 
-    let queue = Queue::new()?;
+    let queue = sem::queue_with_f64()?;
     let mut u = Array::from_slice(&queue, [width, width], &mode)?;
     let mut v = u.try_clone()?;
     Heat::launch(&queue, &mut u, &mut v, RATE, pairs)?;

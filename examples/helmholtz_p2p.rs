@@ -5,7 +5,7 @@
 
 use anyhow::ensure;
 use kernel_runtime::num_complex::Complex64;
-use kernel_runtime::{Array, Queue, kernel};
+use kernel_runtime::{Array, kernel};
 use sem::median_seconds;
 use std::f64::consts::PI;
 
@@ -55,7 +55,7 @@ fn main() -> anyhow::Result<()> {
     };
     let x: Vec<f64> = (0..3).flat_map(|axis| points.iter().map(move |point| point[axis])).collect();
 
-    let queue = Queue::new()?;
+    let queue = sem::queue_with_f64()?;
     let x = Array::from_slice(&queue, [3, n], &x)?;
     let strengths = Array::from_slice(&queue, [n], &charges)?;
     let first = Array::from_slice(&queue, [9, n], &runs(-1))?;

@@ -4,7 +4,7 @@
 //!     cargo run --release --example monte_carlo
 
 use anyhow::ensure;
-use kernel_runtime::{Queue, kernel};
+use kernel_runtime::kernel;
 use sem::median_seconds;
 use std::f64::consts::PI;
 
@@ -36,7 +36,7 @@ kernel! {
 fn main() -> anyhow::Result<()> {
     let Options { samples, seed } = argh::from_env();
     ensure!(samples >= 1000, "--samples is {samples}, and must be at least 1000");
-    let queue = Queue::new()?;
+    let queue = sem::queue_with_f64()?;
     let mut total = Integrate::launch(&queue, seed, samples)?;
 
     let integral = total.to_scalar()? / samples as f64;

@@ -7,10 +7,10 @@ use kernel_examples::{
     advect::Advect, advect_dealias::AdvectDealias, dg_volume::DgVolume, gemm::Gemm,
     interp_diff::InterpDiff, matvec::Matvec, semlap2d::SemLap2d, semlap3d::SemLap3d,
 };
-use kernel_runtime::{Error, Queue};
+use kernel_runtime::Error;
 
 fn main() -> Result<(), Error> {
-    let queue = Queue::new()?;
+    let queue = sem::queue_with_f64()?;
     // Primes, so that every schedule has a partial tile.
     println!("{}", SemLap2d::auto_test(&queue, 37)?);
     println!("{}", SemLap3d::<f32>::auto_test(&queue, 3)?);

@@ -5,7 +5,7 @@
 
 use anyhow::ensure;
 use kernel_examples::semlap3d::SemLap3d;
-use kernel_runtime::{Array, Queue, kernel};
+use kernel_runtime::{Array, kernel};
 use sem::{GaussLobatto, Mesh, copy_bandwidth, median_seconds};
 use std::f64::consts::PI;
 
@@ -38,7 +38,7 @@ kernel! {
 
 fn main() -> anyhow::Result<()> {
     let options: Options = argh::from_env();
-    let queue = Queue::new()?;
+    let queue = sem::queue_with_f64()?;
     let side = options.side.unwrap_or(if queue.device().is_gpu() { 48 } else { 24 });
     ensure!(side >= 4, "--side must be at least 4, for the mesh to resolve the function");
     let mesh = Mesh::new(side, 8);

@@ -97,7 +97,7 @@ use std::ops::Range;
 impl Ranks {
     /// The ranks on a machine take its best kind of device in turn.
     pub fn queue(&self) -> Result<Queue, Error> {
-        let best = Queue::new()?.device().clone();
+        let best = sem::queue_with_f64()?.device().clone();
         let mut alike = Device::all();
         alike.retain(|other| (other.backend(), other.name()) == (best.backend(), best.name()));
         Queue::on(&alike[self.own_on_machine() % alike.len()])

@@ -52,6 +52,32 @@ fn sem_laplacian() {
     passes("sem_laplacian --side 5", "copy bandwidth");
 }
 
+/// The system's OpenCL, but with no device that admits to `f64`.
+const WITHOUT_F64: &str = r#"
+#include <dlfcn.h>
+#include <string.h>
+int clGetDeviceInfo(void *device, unsigned which, size_t room, char *value, size_t *size) {
+  enum { EXTENSIONS = 0x1030 };
+  __typeof__(clGetDeviceInfo) *real = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), "clGetDeviceInfo");
+  const int status = real(device, which, room, value, size);
+  char *name = which == EXTENSIONS && value ? strstr(value, "cl_khr_fp64") : 0;
+  if (name) *name = ' ';
+  return status;
+}"#;
+
+#[cfg(target_os = "linux")]
+#[test]
+fn sem_laplacian_passes_over_a_device_with_no_f64() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("opencl.c"), WITHOUT_F64).unwrap();
+    let build = "-shared -fPIC opencl.c -o opencl.so -Wl,--no-as-needed -l:libOpenCL.so.1";
+    output(Command::new("cc").args(build.split(' ')).current_dir(&folder));
+    let mut example = command("sem_laplacian --side 5");
+    example.env("OPENCL_DYLIB_PATH", folder.path().join("opencl.so"));
+    let out = output(example.env_remove("KERNEL_DEVICE").env("CUDA_VISIBLE_DEVICES", ""));
+    assert!(out.contains("host CPU") && out.contains("copy bandwidth"), "{out}");
+}
+
 #[test]
 fn csr_product() {
     passes("csr_product --side 37", "1369 rows and 6697 entries");
