@@ -105,3 +105,20 @@ fn sixty_four_threads_fit_in_8_gb_of_addresses() -> Outcome {
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })
 }
+
+#[test]
+fn the_reference_has_room_for_the_deepest_expression() -> Outcome {
+    use kernel_runtime::__private::{Arg, Kernel, raw};
+    let depth = kernel_compiler::limits::EXPRESSION_DEPTH - 8;
+    let text = format!(
+        "kernel K(a: mut [i32; 1]); a[0] = a[0]{}; transforms {{}}",
+        " - a[0]".repeat(depth)
+    );
+    let kernel =
+        Kernel::from_spec(kernel_compiler::pipeline::compile_text(&text).unwrap().remove(0).spec);
+    let queue = Queue::host()?;
+    let a = vector(&queue, &[1])?;
+    kernel.reference(&queue, &[Arg::Array(raw(&a))])?;
+    assert_eq!(a.to_vec()?, [1 - depth as i32]);
+    Ok(())
+}
