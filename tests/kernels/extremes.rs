@@ -68,7 +68,7 @@ fn a_large_u64_bound_is_not_negative() {
     }
 }
 
-/// Rows of `v = [1, 2, 3]`, with `w` and the columns `c` for what a schedule needs.
+/// Two rows of `v = [1, 2, 3]`, and one column `c` for a schedule to spread.
 fn rows(ty: &str, body: &str) -> Case {
     let case = Case::new(&format!(
         "kernel Rows(rows: [{ty}; n + 1], v: [i32; z], w: [i32; m]) -> (y: [i32; n, m]);
@@ -92,6 +92,8 @@ fn a_corrupt_bound_faults_at_once() {
         // Only running these shows the fault.
         "for i { for j { if w[c] > 0 { y[i, c] += v[j]; } } } transforms {}",
         "y[i, c] = sum(j, v[j * m + c]); transforms {}",
+        // Only an inner loop reaches the array.
+        "domain { [k]: 2 * j <= k < 2 * j + 2 }; y[i, c] = sum(j, sum(k, v[k >> 1])) / 2; transforms {}",
     ] {
         let mut case = rows("i64", body).array("rows", &[0_i64, 1, 3]);
         assert_eq!(case.run().get::<i32>("y"), [1, 5], "{body}");

@@ -128,7 +128,8 @@ impl Lowering<'_> {
             let (mut body, ()) = this.scope(|this| this.each(each, write));
             for (array, overrun) in overruns.iter().rev() {
                 let (test, clause) = (this.test(overrun), this.out_of_bounds(*array));
-                body = vec![Stmt::If(test, vec![this.fault(clause)], body)];
+                let ends = [this.fault(clause)].into_iter().chain(this.end_outer_loops());
+                body = vec![Stmt::If(test, ends.collect(), body)];
             }
             this.out.append(&mut body);
         });
@@ -198,6 +199,10 @@ impl Lowering<'_> {
         self.out.append(&mut body);
     }
 
+    fn end_outer_loops(&self) -> Vec<Stmt> {
+        self.frame.overran.iter().map(|flag| Stmt::Assign(*flag, Expr::bool(true))).collect()
+    }
+
     /// Ends the loops round a subscript that has failed its check, if it is far out of bounds.
     pub(super) fn note_overrun(&mut self, term: &Term, valid: &Expr, extent: &Bound) {
         if self.frame.overran.is_empty() || term.expr.loads() {
@@ -208,9 +213,7 @@ impl Lowering<'_> {
             let at = this.named("subscript", at);
             let before = at.clone().compare(Op::Lt, Expr::long(-DataRead::OVERRUN));
             let past = end.compare(Op::Le, at.binary(Op::Sub, Expr::long(DataRead::OVERRUN)));
-            let end = |flag: &_| Stmt::Assign(*flag, Expr::bool(true));
-            let ends = this.frame.overran.iter().map(end).collect();
-            this.out.push(Stmt::If(before.or(past), ends, Vec::new()));
+            this.out.push(Stmt::If(before.or(past), this.end_outer_loops(), Vec::new()));
         });
     }
 }
