@@ -346,6 +346,8 @@ mod tests {
             scalars: Vec::new(),
             assumptions: Vec::new(),
             statements: Vec::new(),
+            rules: Default::default(),
+            folded_rules: Default::default(),
             foreign: Vec::new(),
             preambles: Vec::new(),
         };
