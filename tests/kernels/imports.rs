@@ -1,5 +1,6 @@
-//! Holds the rules about which part of the source may use which.
+//! Holds the invariants of `docs/architecture.md` about which part of the source may use which.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 const COMPILER: &str = "kernel-macros/compiler/src";
@@ -31,32 +32,89 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
-/// The first name of each path that starts at `crate::`, and every name in a `crate::{…}`.
-fn imports(code: &str) -> impl Iterator<Item = &str> {
-    code.split("crate::").skip(1).flat_map(|rest| match rest.starts_with('{') {
+/// The first name of each path that starts at `root`, and every name in a `root{…}`.
+fn imports<'c>(code: &'c str, root: &'c str) -> impl Iterator<Item = &'c str> {
+    code.split(root).skip(1).flat_map(|rest| match rest.starts_with('{') {
         true => words(rest.split(';').next().unwrap_or_default()).collect(),
         false => Vec::from_iter(words(rest).next()),
     })
 }
 
+fn stem(file: &str) -> &str {
+    file.split(['/', '.']).next().unwrap_or_default()
+}
+
+/// A part that is not listed may import nothing.
 #[test]
-fn each_stage_imports_only_what_it_may() {
-    const SCHEDULING: &[&str] = &["plan", "transform", "schedule", "auto"];
-    let rules: [(&str, &[&str]); 7] = [
-        ("verify", &["script", "lower", "syntax"]),
-        ("analysis", &["verify", "lower"]),
-        ("solver", &["tree", "verify", "lower"]),
-        ("lower", &["script", "syntax", "sema"]),
-        ("target", &["tree", "solver", "verify", "lower", "syntax", "sema"]),
-        ("sema", &["tree", "verify", "lower"]),
-        ("syntax", &["tree", "solver", "sema"]),
+fn each_part_imports_only_what_it_may() {
+    const ANYONE: &str = "diagnostics limits";
+    let allowed = [
+        ("syntax", "script"),
+        ("sema", "syntax script analysis solver"),
+        ("plan", "analysis solver tree"),
+        ("transform", "script plan tree"),
+        ("auto", "script analysis plan transform tree"),
+        ("schedule", "analysis solver plan transform tree"),
+        ("verify", "analysis solver tree"),
+        ("lower", "analysis solver tree verify code target"),
+        ("target", "code"),
+        ("report", "tree"),
+        ("driver", "script solver plan transform auto schedule tree verify lower code workers"),
+        ("pipeline", "syntax script sema transform driver target report workers"),
+        ("host", "syntax sema pipeline workers"),
     ];
-    for (stage, forbidden) in rules {
-        for (file, code) in sources(&format!("{COMPILER}/{stage}")) {
-            let bad =
-                imports(&code).find(|name| forbidden.contains(name) || SCHEDULING.contains(name));
-            assert_eq!(bad, None, "{stage}/{file} imports it");
+    let all = sources(COMPILER);
+    let parts: BTreeSet<&str> = all.iter().map(|(file, _)| stem(file)).collect();
+    for (file, code) in &all {
+        let own = stem(file);
+        let listed = allowed.iter().find(|(part, _)| *part == own).map_or("", |entry| entry.1);
+        let may = |name: &str| name == own || words(listed).chain(words(ANYONE)).any(|w| w == name);
+        let bad = imports(code, "crate::").find(|name| parts.contains(name) && !may(name));
+        assert_eq!(bad, None, "{file} imports it");
+    }
+}
+
+#[test]
+fn the_files_of_a_part_import_each_other_in_no_circle() {
+    for part in ["plan", "transform", "auto", "schedule", "driver", "lower"] {
+        let mut left: Vec<_> = sources(&format!("{COMPILER}/{part}"));
+        left.retain(|(file, _)| file != "mod.rs");
+        loop {
+            let names: BTreeSet<String> = left.iter().map(|(file, _)| stem(file).into()).collect();
+            let count = left.len();
+            left.retain(|(file, code)| {
+                imports(code, "super::").any(|name| name != stem(file) && names.contains(name))
+            });
+            if left.len() == count {
+                break;
+            }
         }
+        let stuck = Vec::from_iter(left.iter().map(|(file, _)| file));
+        assert!(stuck.is_empty(), "in {part}, a circle runs through some of {stuck:?}");
+    }
+}
+
+#[test]
+fn the_top_level_has_only_its_six_folders() {
+    let entries = Path::new(".").read_dir().unwrap().map(|entry| entry.unwrap());
+    let folders = entries.filter(|entry| entry.path().is_dir());
+    let names = folders.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let ignored = std::fs::read_to_string(".gitignore").unwrap();
+    let is_ignored = |name: &str| ignored.lines().any(|line| line.trim_matches('/') == name);
+    let shown: BTreeSet<_> =
+        names.filter(|name| !name.starts_with('.') && !is_ignored(name)).collect();
+    assert_eq!(
+        Vec::from_iter(shown),
+        ["bench", "docs", "examples", "kernel-macros", "kernel-runtime", "tests"]
+    );
+}
+
+/// Whatever follows `settle_layouts` has the program by shared reference alone.
+#[test]
+fn only_the_front_end_and_the_layouts_change_the_program() {
+    for (file, code) in sources(COMPILER) {
+        let may = file.starts_with("sema/") || file == "transform/layout.rs";
+        assert!(may || !code.contains("&mut Program"), "{file} can change it");
     }
 }
 

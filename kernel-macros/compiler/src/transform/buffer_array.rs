@@ -1,8 +1,8 @@
 //! `buffer_array`: statements work on a copy of part of an argument, which is stored afterwards.
 
 use super::arguments::{self, members, option, tag_option};
-use super::footprint::{Footprint, Outline, Sweep, name_and_pattern, spells};
-use super::precompute::{apply_name, array_source, no_uses};
+use super::footprint::{Footprint, Outline, Sweep, spells};
+use super::staged::{apply_name, array_source, name_and_pattern, no_uses};
 use super::{Transformation, axes_in_memory, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan, Source, Stage, Use};

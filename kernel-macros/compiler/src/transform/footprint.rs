@@ -2,8 +2,8 @@
 
 use super::arguments::{expected, integer, members};
 use super::corners::corner;
-use super::precompute::Staged;
 use super::select;
+use super::staged::{Staged, name_and_pattern};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Scope, Source, Use, box_of, is_sequential, tagged, tidy};
 use crate::script::{Value, ValueKind};
@@ -15,17 +15,6 @@ pub struct Sweep {
     pub loops: Vec<Var>,
     /// The axes that it takes in whole.
     pub axes: Vec<bool>,
-}
-
-/// Splits `a[e, :]` or `f(m, j)` into the name and the pattern; a bare name has no pattern.
-pub fn name_and_pattern(value: &Value) -> Result<(&str, Option<&[Value]>)> {
-    match &value.kind {
-        ValueKind::Word(name) => Ok((name, None)),
-        ValueKind::Subscripted(name, pattern) | ValueKind::Call(name, pattern) => {
-            Ok((name, Some(pattern)))
-        }
-        _ => Err(expected(value, "a name, perhaps with subscripts")),
-    }
 }
 
 impl Sweep {

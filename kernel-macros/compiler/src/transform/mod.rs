@@ -16,6 +16,7 @@ mod pattern;
 mod precompute;
 mod select;
 mod split;
+mod staged;
 mod tag;
 
 pub use arguments::tag_name;
