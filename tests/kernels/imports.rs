@@ -52,7 +52,7 @@ fn each_part_imports_only_what_it_may() {
         ("syntax", "script"),
         ("sema", "syntax script analysis solver"),
         ("plan", "analysis solver tree"),
-        ("transform", "script plan tree"),
+        ("transform", "script analysis plan tree"),
         ("auto", "script analysis plan transform tree"),
         ("schedule", "analysis solver plan transform tree"),
         ("verify", "analysis solver tree"),
@@ -125,7 +125,7 @@ fn each_library_stays_in_its_stage() {
         ("syn::", &["syntax/"]),
         ("quote!", &["host/"]),
         ("num_bigint::", &["solver/integer/number"]),
-        ("fs::", &["syntax/includes"]),
+        ("fs::", &["syntax/includes", "syntax/surroundings"]),
         ("kernel_ir::reference", &["sema/"]),
         ("Verified(", &["verify/"]),
     ];

@@ -1,6 +1,6 @@
 //! Chains of rules, which would be far too large if each use were a copy.
 
-use crate::scheduled::refused;
+use crate::scheduled::{checked, refused};
 use kernel_ir::spec::Spec;
 use test_support::Case;
 
@@ -50,6 +50,40 @@ mod native {
     #[test]
     fn a_chain_may_read_an_array_that_can_be_written() {
         check_on_a_parabola(4, Case::new(&stencils(4, "mut ")));
+    }
+
+    /// In the last, stores feed later reads, so no rule can be computed ahead of them.
+    #[test]
+    fn a_chain_of_buffers_is_verified_against_what_writes_its_source() {
+        let rules = (1..=4).map(|n| {
+            format!("f{n}(x) := #(x) + #(x + 1) + #(x + 2) + #(x + 3) + #(x + 4);")
+                .replace('#', &format!("f{}", n - 1))
+        });
+        let kernel = format!(
+            "kernel Steps(u: mut [i32; 40]) -> (v: [i32; 24]); domain {{ [t, i]: 0 <= t < 3 and 0 <= i < 24 }};
+            f0(x) := u[x]; {}",
+            String::from_iter(rules)
+        );
+        let script = String::from_iter((0..4).rev().map(|n| format!("precompute(f{n});")));
+        checked(&format!("{kernel} for t {{ v[i] = f4(i); u[i + 8] = v[i]; }}"), &script, &[]);
+        refused(
+            &format!("{kernel} u[i + 8] = f4(i);"),
+            &script,
+            "precompute",
+            &["would change the result"],
+        );
+    }
+
+    #[test]
+    fn a_chain_of_sliding_sums_is_stored() {
+        let rules = (1..=6).map(|n| format!("f{n}(x) := sum(r, w[r] * f{}(x + r));", n - 1));
+        let case = Case::new(&format!(
+            "kernel Slides(u: [i32; n + 48], w: [i32; 9]) -> (v: [i32; n]);
+            domain {{ [i, r]: 0 <= i < n and 0 <= r < 9 }}; f0(x) := u[x]; {} v[i] = f6(i);",
+            String::from_iter(rules)
+        ));
+        assert!(case.spec().variants.iter().all(|variant| variant.launches.entries.len() == 6));
+        case.on_own_targets().size("n", 70).check_random();
     }
 
     #[test]

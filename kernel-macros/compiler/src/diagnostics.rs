@@ -21,16 +21,19 @@ pub enum Lint {
     SequentialLoop,
     TruncatedDivision,
     SchedulerBug,
+    SizeHidesConst,
 }
 
 impl Lint {
-    pub const ALL: [Lint; 3] = [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SchedulerBug];
+    pub const ALL: [Lint; 4] =
+        [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SchedulerBug, Lint::SizeHidesConst];
 
     pub fn name(self) -> &'static str {
         match self {
             Lint::SequentialLoop => "sequential_loop",
             Lint::TruncatedDivision => "truncated_division",
             Lint::SchedulerBug => "scheduler_bug",
+            Lint::SizeHidesConst => "size_hides_const",
         }
     }
 }

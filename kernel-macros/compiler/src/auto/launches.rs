@@ -63,7 +63,12 @@ struct Run {
 impl Dependences<'_> {
     fn carries(&self, first: usize, second: usize, var: Var, fixed: &[Var]) -> bool {
         let meets = |a, b| self.plan.may_meet_across(a, b, var, fixed);
-        self.accesses[first].iter().any(|a| self.accesses[second].iter().any(|b| meets(a, b)))
+        let (first, second) = (&self.accesses[first], &self.accesses[second]);
+        let stores = Vec::from_iter(second.iter().filter(|access| access.writes));
+        first.iter().any(|a| match a.writes {
+            true => second.iter().any(|b| meets(a, b)),
+            false => stores.iter().any(|b| meets(a, b)),
+        })
     }
 
     /// Which of the run's parallel loops stay so if it takes in a stage.

@@ -1,65 +1,98 @@
 //! Rules that get a launch of their own, and scratch memory for all their values.
 
-use super::axes::{extent, is_long};
+use super::axes::{SHORT, extent, is_long};
 use super::draft::{Argument, Draft, Statement};
 use crate::diagnostics::Result;
-use crate::plan::{Plan, Stage};
+use crate::plan::{Plan, box_of};
 use crate::transform::axes_in_memory;
-use kernel_ir::{ArrayId, Domain, Expr, ExprKind, INLINED_SIZE, RuleUse, Var};
+use kernel_ir::{Aff, ArrayId, Domain, Expr, ExprKind, INLINED_SIZE, RuleUse, Var};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-/// A statement with more operations, once its rules are written out, repeats itself so much that
+/// A statement with more operations for each result, were its rules written out, repeats itself so much that
 /// memory is cheaper.
 const LARGE: usize = 4000;
 /// Once a chain is being stored, it is divided into parts of at most this size.
 const PART: usize = 200;
+/// A rule of this many operations costs no more than loading its value.
+const CHEAP: usize = 4;
 
-/// Divides chains of rules that would be too large to write out.
+/// Divides chains of rules that would be too costly to write out.
 pub fn store_large(draft: &mut Draft) -> Result<()> {
     let before = draft.plan.arrays.len();
-    let next = |stage: &Stage| {
-        let most = match () {
-            () if stage.targets().any(|id| id.0 >= before) => PART,
-            // The host would have to run the block's loop.
-            () if !stage.shared_loops.is_empty() || stage.scope.is_some() => INLINED_SIZE,
-            () => LARGE,
-        };
-        stage
-            .work
-            .exprs()
-            .into_iter()
-            .filter(|expr| expr.inlined_size() > most)
-            .find_map(largest_repeated)
+    let next = |plan: &Plan| {
+        plan.stages.iter().find_map(|stage| {
+            // The host will run the blocks' loops, which needs enough work inside them.
+            let is_own_and_long = |var: &Var| {
+                stage.sharing(*var).is_none() && is_long(extent(plan, &stage.domain.cond, *var))
+            };
+            let has_work =
+                || stage.shared_loops.is_empty() || stage.domain.vars().iter().any(is_own_and_long);
+            let is_costly = |expr: &&Expr| match cost(expr) {
+                cost if stage.targets().any(|id| id.0 >= before) => cost > PART,
+                cost => {
+                    cost > LARGE
+                        && (stage.scope.is_none() && has_work()
+                            || expr.inlined_size() > INLINED_SIZE)
+                }
+            };
+            stage.work.exprs().into_iter().filter(is_costly).find_map(largest_repeated)
+        })
     };
-    while let Some(rule) = draft.plan.stages.iter().find_map(next) {
+    while let Some(rule) = next(&draft.plan) {
         store(draft, &rule)?;
     }
-    draft
-        .plan
-        .stages
-        .iter()
-        .flat_map(|stage| stage.work.exprs())
-        .for_each(Expr::check_inlined_size);
+    let exprs = draft.plan.stages.iter().flat_map(|stage| stage.work.exprs());
+    exprs.for_each(Expr::check_inlined_size);
     Ok(())
 }
 
-/// Of the rules with several uses, the largest, which none of the others can use.
+/// The operations for one result, where a window that slides over a rule counts as its terms.
+fn cost(expr: &Expr) -> usize {
+    expr.fold(&mut |expr, costs: Vec<usize>| {
+        let own = usize::from(!matches!(expr.kind, ExprKind::Rule(_)));
+        costs.into_iter().fold(own, usize::saturating_add).saturating_mul(window(expr).0)
+    })
+}
+
+/// The terms of a short reduction whose indices shift the arguments of rules, with those uses.
+fn window(expr: &Expr) -> (usize, Vec<&RuleUse>) {
+    fn outermost<'e>(expr: &'e Expr) -> Vec<&'e RuleUse> {
+        match &expr.kind {
+            ExprKind::Rule(used) => vec![used],
+            _ => expr.children().into_iter().flat_map(outermost).collect(),
+        }
+    }
+    let ExprKind::Reduce(reduction) = &expr.kind else { return (1, Vec::new()) };
+    let (uses, mut terms, mut shifted) = (outermost(&reduction.body), 1usize, Vec::new());
+    for var in reduction.domain.vars() {
+        let (Some(least), Some(greatest)) = box_of(&reduction.domain.cond, var) else { continue };
+        let shifts = |arg: &Aff| arg.mentions(var) && arg.terms().len() > 1;
+        let count = shifted.len();
+        shifted.extend(uses.iter().filter(|used| used.args.iter().any(shifts)));
+        if shifted.len() > count {
+            terms =
+                terms.saturating_mul(greatest.saturating_sub(least).clamp(0, SHORT) as usize + 1);
+        }
+    }
+    (terms, shifted)
+}
+
+/// Of the costly rules that are used at several points, the largest, which no other can use.
 fn largest_repeated(expr: &Expr) -> Option<String> {
     let mut uses: Vec<&RuleUse> = Vec::new();
-    expr.walk(&mut |expr| {
-        if let ExprKind::Rule(used) = &expr.kind {
-            uses.push(used);
-        }
+    expr.walk(&mut |expr| match &expr.kind {
+        ExprKind::Rule(used) => uses.push(used),
+        _ => uses.extend(window(expr).1),
     });
     let mut rules: BTreeMap<&str, (usize, usize, &RuleUse)> = BTreeMap::new();
     for (position, used) in uses.into_iter().enumerate() {
         rules.entry(&used.name).or_insert((0, position, used)).0 += 1;
     }
     let repeated = rules.into_values().filter(|(count, ..)| *count > 1);
-    let largest =
-        repeated.max_by_key(|(_, position, used)| (used.body.inlined_size(), Reverse(*position)));
-    largest.map(|(.., used)| used.name.clone())
+    let sized =
+        repeated.map(|(_, position, used)| (cost(&used.body), Reverse(position), &used.name));
+    sized.max().filter(|(cost, ..)| *cost > CHEAP).map(|(.., name)| name.clone())
 }
 
 fn store(draft: &mut Draft, rule: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The Rust that `kernel!` expands to: a typed launcher round the runtime's untyped calls.
 
+mod hidden_constants;
 mod launcher;
 mod messages;
 mod methods;
@@ -27,6 +28,8 @@ pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
             tokens.extend(match result {
                 Ok(instances) => {
                     let warnings = instances.iter().flat_map(|each| each.warnings.clone());
+                    let warnings =
+                        warnings.chain(item.hidden_constants(&instances[0].spec.program));
                     let warnings = item.diagnostics(&Diagnostic::distinct(warnings));
                     let launcher = item.launcher(&instances);
                     quote!(#warnings #launcher)

@@ -4,6 +4,7 @@ use super::Plan;
 use crate::analysis::{opened, work_sites};
 use crate::tree::Role;
 use kernel_ir::{Aff, ArrayId, Cond, Op, Var};
+use std::collections::HashSet;
 
 /// A second copy of every variable but the sizes and `shared`, for questions about two points.
 pub fn primed<'p>(plan: &'p Plan, shared: &'p [Var]) -> impl Fn(Var) -> Option<Aff> + 'p {
@@ -32,7 +33,7 @@ pub fn plainly_miss(first: &[Option<Aff>], second: &[Option<Aff>]) -> bool {
 }
 
 /// An access of a program's statement to an array that the kernel writes, in terms of its loops.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct StatementAccess {
     pub array: ArrayId,
     pub writes: bool,
@@ -94,6 +95,7 @@ impl Plan<'_> {
                 .map(|index| Some(index.known()?.substitute(&now)))
                 .collect(),
         });
-        accesses.collect()
+        let mut seen = HashSet::new();
+        accesses.filter(|access| seen.insert(access.clone())).collect()
     }
 }

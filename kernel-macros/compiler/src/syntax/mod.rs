@@ -10,9 +10,11 @@ mod rust;
 mod scripts;
 mod signature;
 mod statements;
+mod surroundings;
 mod tokens;
 
 pub(crate) use exprs::too_deep;
+pub use surroundings::has_rust_constant;
 pub use tokens::SpanTable;
 
 use crate::diagnostics::Diagnostic;

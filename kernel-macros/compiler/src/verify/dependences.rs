@@ -6,7 +6,11 @@ use super::repeats::representatives;
 use super::storage::conflicting;
 use super::{Checker, Outcome};
 use crate::tree::Space;
-use kernel_ir::{ArrayId, Cond, Program};
+use kernel_ir::{ArrayId, Cond, Limit, Program};
+
+/// Paths multiply down a chain of buffers. Past this many, merged ones are tried first.
+const FEW_PATHS: usize = 256;
+const MOST_PATHS: usize = 1_000_000;
 
 /// An access of the program, as the tree carries it out.
 #[derive(Clone)]
@@ -15,6 +19,9 @@ pub struct Use<'a> {
     pub access: &'a LeafAccess<'a>,
     /// If a producer makes it: each store to a buffer and the load that takes the value on.
     pub hops: Vec<(&'a LeafAccess<'a>, &'a LeafAccess<'a>)>,
+    /// Whether each hop stands for all the loads of that buffer in its leaf, at any element. That
+    /// relates more instances than any one path does, so what holds for it holds for them all.
+    pub is_merged: bool,
     /// The transfer through which an access to a working copy takes effect on the argument.
     pub transfer: Option<&'a LeafAccess<'a>>,
 }
@@ -51,13 +58,10 @@ impl<'a> Checker<'a> {
         if self.tree.arrays[array.0].is_read_only() {
             return Ok(());
         }
-        let mut outside = self.uses(array);
-        for copy in self.tree.buffers.keys().filter(|copy| self.original(**copy) == array) {
-            let inside = self.uses(*copy);
-            self.keep_order(&inside, self.space(*copy), false)?;
-            outside.extend(inside.into_iter().flat_map(|each| self.effects(each)));
+        let has_many_paths = self.uses(array, false).nth(FEW_PATHS).is_some();
+        if !has_many_paths || self.uses_keep_order(array, true).is_err() {
+            self.uses_keep_order(array, false)?;
         }
-        self.keep_order(&outside, self.space(array), true)?;
         self.no_stray_races(array)?;
         if self.tree.arrays[array.0].is_temporary() {
             self.staged_reads_are_set(array)
@@ -66,30 +70,53 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn uses(&self, array: ArrayId) -> Vec<Use<'a>> {
-        let accesses = self.accesses(array).iter().filter(|access| !access.is_transfer());
-        let mut open: Vec<Use> =
-            accesses.rev().map(|access| Use { access, hops: Vec::new(), transfer: None }).collect();
-        let mut found = Vec::new();
-        while let Some(each) = open.pop() {
-            let last = each.hops.last().map_or(each.access, |(_, load)| load);
-            if last.nest.statement().is_some() {
-                found.push(each);
-                continue;
+    fn uses_keep_order(&self, array: ArrayId, is_merged: bool) -> Outcome {
+        let list = |array| {
+            let uses = Vec::from_iter(self.uses(array, is_merged).take(MOST_PATHS + 1));
+            if uses.len() > MOST_PATHS {
+                Limit::exceeded(format!(
+                    "the values of `{}` pass the limit of {MOST_PATHS} paths through staged buffers",
+                    self.name(array)
+                ));
             }
-            for store in self.products(last) {
-                // A value that comes round to a buffer again is refused with that buffer.
-                if each.hops.iter().any(|(earlier, _)| earlier.array() == store.array()) {
-                    continue;
-                }
-                for load in self.accesses(store.array()).iter().filter(|t| !t.site.writes) {
-                    let mut longer = each.clone();
-                    longer.hops.push((store, load));
-                    open.push(longer);
-                }
-            }
+            uses
+        };
+        let mut outside = list(array);
+        for copy in self.tree.buffers.keys().filter(|copy| self.original(**copy) == array) {
+            let inside = list(*copy);
+            self.keep_order(&inside, self.space(*copy), false)?;
+            outside.extend(inside.into_iter().flat_map(|each| self.effects(each)));
         }
-        found
+        self.keep_order(&outside, self.space(array), true)
+    }
+
+    fn uses(&self, array: ArrayId, is_merged: bool) -> impl Iterator<Item = Use<'a>> {
+        let accesses = self.accesses(array).iter().filter(|access| !access.is_transfer());
+        let start = |access| Use { access, hops: Vec::new(), is_merged, transfer: None };
+        let mut open: Vec<Use> = accesses.rev().map(start).collect();
+        std::iter::from_fn(move || {
+            loop {
+                let each = open.pop()?;
+                let last = each.hops.last().map_or(each.access, |(_, load)| load);
+                if last.nest.statement().is_some() {
+                    return Some(each);
+                }
+                for store in self.products(last) {
+                    // A value that comes round to a buffer again is refused with that buffer.
+                    if each.hops.iter().any(|(earlier, _)| earlier.array() == store.array()) {
+                        continue;
+                    }
+                    let all = self.accesses(store.array()).iter();
+                    let mut loads = Vec::from_iter(all.filter(|access| !access.site.writes));
+                    loads.dedup_by(|a, b| is_merged && a.nest.id == b.nest.id);
+                    for load in loads {
+                        let mut longer = each.clone();
+                        longer.hops.push((store, load));
+                        open.push(longer);
+                    }
+                }
+            }
+        })
     }
 
     /// When an access to a working copy counts for everything outside that copy.
@@ -175,7 +202,12 @@ impl<'a> Checker<'a> {
         let mut parts = Vec::new();
         for (position, (store, load)) in side.of.hops.iter().enumerate() {
             let (store, load) = (store.at(side.copy(position)), load.at(side.copy(position + 1)));
-            parts.extend([store.same_content(load), load.set(), self.reads_agree(store, load)]);
+            if side.of.is_merged {
+                let runs = self.variables.cond(&load.access.nest.set, load.copy);
+                parts.extend([store.same_instance(load), runs]);
+            } else {
+                parts.extend([store.same_content(load), load.set(), self.reads_agree(store, load)]);
+            }
         }
         if let Some(transfer) = side.transfer() {
             parts.extend([side.access().set(), transfer.same_content(side.access())]);
