@@ -167,6 +167,7 @@ impl Sketch {
             groups: self.groups.iter().map(|count| Expr::index(*count)).collect(),
             items: if self.hides_items { items.binary(Op::Max, Expr::index(1)) } else { items },
             per_item,
+            movable: Default::default(),
             body,
         };
         print(&Module { entries: vec![entry], ..self.module.clone() }, target)

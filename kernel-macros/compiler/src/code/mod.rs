@@ -4,16 +4,12 @@
 //! of several work items, whatever is outside [`Stmt::Items`] is the same for all of them.
 
 mod expr;
-mod movable;
-mod recurrence;
 mod walk;
 
 pub use expr::{Expr, ExprKind, MemoryLocation, Ty, negated};
-pub use movable::Movable;
-pub use recurrence::must_stay_in_order;
 
 use kernel_ir::{Foreign, Machine, Op, Preamble, Type};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most bytes to which an aligned [`MemoryLocation`] takes its array to be aligned.
 pub const ALIGNMENT: usize = Machine::PORTABLE_GPU.vector_bytes as usize;
@@ -27,6 +23,8 @@ pub struct Module {
     pub preambles: Vec<Preamble>,
     /// Whether its vectors are as wide as a cache line, to which private arrays are then aligned.
     pub for_cpu: bool,
+    /// The variables of the loops that a C compiler is kept from vectorising.
+    pub in_order: BTreeSet<Id>,
 }
 
 /// A position in [`Module::symbols`]. It may be declared again once it is out of scope.
@@ -77,11 +75,30 @@ pub struct Entry {
     pub locals: Vec<Id>,
     /// The private storage that is declared outside [`Stmt::Items`].
     pub per_item: BTreeMap<Id, Copies>,
+    pub movable: Movable,
     /// Up to three counts, fastest first: indices in terms of the parameters.
     pub groups: Vec<Expr>,
     /// Work items in a group, in the same terms; a literal if that is a constant.
     pub items: Expr,
     pub body: Vec<Stmt>,
+}
+
+/// Where an entry point's large private arrays lie under `Flag::PrivateBuffer`.
+#[derive(Clone, Debug, Default)]
+pub struct Movable {
+    /// In bytes, from the start of a work item's share of the buffer.
+    pub offsets: BTreeMap<Id, usize>,
+    /// The size of a share; 0 if nothing moves.
+    pub bytes: usize,
+}
+
+/// Hints for one entry point, which cannot change what it computes.
+#[derive(Default)]
+pub struct Advice {
+    /// Its body, with more `Prefetch`es or more loops left rolled.
+    pub body: Option<Vec<Stmt>>,
+    /// For [`Module::in_order`].
+    pub in_order: BTreeSet<Id>,
 }
 
 /// How the work items' copies of some storage lie, where one thread holds them all.

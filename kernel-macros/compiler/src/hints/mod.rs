@@ -1,15 +1,19 @@
 //! Advice for a cache and for a device's compiler, added to finished code. Nothing here is trusted:
-//! lowering refuses any change but a new `Prefetch` or another `Unroll`.
+//! lowering refuses any change to a body but a new `Prefetch` or a loop left rolled.
 
 mod ahead;
 mod blocks;
 mod offsets;
+mod recurrence;
 mod unrolling;
 
-use crate::code::{Entry, Module, Stmt};
+use crate::code::{Advice, Entry, Module, Stmt};
 
-/// The entry's body with hints, or `None` if it needs none.
-pub fn advise(module: &Module, entry: &Entry) -> Option<Vec<Stmt>> {
+pub fn advise(module: &Module, entry: &Entry) -> Advice {
+    Advice { body: hinted_body(module, entry), in_order: recurrence::loops_in_order(entry) }
+}
+
+fn hinted_body(module: &Module, entry: &Entry) -> Option<Vec<Stmt>> {
     let reads_ahead = module.for_cpu && entry.items.as_integer() == Some(1);
     let rolled = unrolling::loops_to_keep_rolled(module, &entry.body);
     if !reads_ahead && rolled.is_empty() {

@@ -1,10 +1,9 @@
 //! Takes hints from code that is not trusted, and sees to it that they are only hints.
 
-use crate::code::{Entry, Expr, ExprKind, Module, Stmt, Ty, Unroll};
+use crate::code::{Advice, Entry, Expr, ExprKind, Module, Stmt, Ty, Unroll};
 use kernel_ir::{Op, Type};
 
-/// Gives an entry's body with hints, or `None` to leave it.
-pub type Adviser<'a> = &'a dyn Fn(&Module, &Entry) -> Option<Vec<Stmt>>;
+pub type Adviser<'a> = &'a dyn Fn(&Module, &Entry) -> Advice;
 
 /// Whether `advised` is `plain` with more `Prefetch`es, and with more loops left rolled.
 pub fn only_adds_hints(plain: &[Stmt], advised: &[Stmt]) -> bool {

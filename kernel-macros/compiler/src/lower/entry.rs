@@ -1,5 +1,6 @@
 //! The host's steps, and each launch as an entry point with its record of faults.
 
+use super::movable::movable;
 use super::privates::Privates;
 use super::state::{Frame, Lowering};
 use crate::code::{self, ALIGNMENT, Expr, For, Id, MemoryLocation, Stmt, SymbolKind, Ty, Unroll};
@@ -55,7 +56,7 @@ impl<'a> Lowering<'a> {
         let Frame { mut params, locals, private_bytes, per_item, tables, .. } =
             std::mem::take(&mut self.frame);
         let private_bytes = private_bytes.saturating_add(tables.bytes);
-        let body = tables.filling.into_iter().chain(body).collect();
+        let body: Vec<Stmt> = tables.filling.into_iter().chain(body).collect();
         params.sort_by_cached_key(|(param, _)| self.rank(*param));
         let (params, symbols) = params.into_iter().unzip();
         let locals: Vec<Id> = locals.into_iter().map(|(_, id)| id).collect();
@@ -63,12 +64,14 @@ impl<'a> Lowering<'a> {
             self.module.symbol(*id).kind.elements().saturating_mul(self.module.element(*id).bytes())
         };
         let rounded = |id| bytes(id).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
+        let movable = movable(&self.module, &body, launch.items.as_constant());
         let local_bytes = locals.iter().map(rounded).fold(0, usize::saturating_add);
         let entry = code::Entry {
             name: String::new(),
             params: symbols,
             locals,
             per_item,
+            movable,
             groups,
             items,
             body,
@@ -80,7 +83,7 @@ impl<'a> Lowering<'a> {
             items: launch.items.clone(),
             local_bytes,
             private_bytes,
-            movable_bytes: code::Movable::of(&self.module, &entry).bytes,
+            movable_bytes: entry.movable.bytes,
         });
         self.module.entries.push(entry);
         self.module.entries.len() - 1

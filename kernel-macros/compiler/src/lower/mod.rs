@@ -12,6 +12,7 @@ mod indices;
 mod instance;
 mod items;
 mod leaves;
+mod movable;
 mod nodes;
 mod overruns;
 mod privates;
@@ -27,7 +28,7 @@ mod zeroing;
 
 pub use advice::Adviser;
 
-use crate::code::Module;
+use crate::code::{Advice, Module};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::solver::Solver;
 use crate::verify::Verified;
@@ -78,7 +79,9 @@ pub fn lower(
         return Err(error);
     }
     for at in 0..module.entries.len() {
-        let Some(advised) = advise(&module, &module.entries[at]) else { continue };
+        let Advice { body, in_order } = advise(&module, &module.entries[at]);
+        module.in_order.extend(in_order);
+        let Some(advised) = body else { continue };
         if !advice::only_adds_hints(&module.entries[at].body, &advised) {
             return Err(Diagnostic::bug(program.span, "a hint changed what the code does"));
         }

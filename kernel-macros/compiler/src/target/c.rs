@@ -5,7 +5,7 @@ use super::library::Library;
 use super::parts::is_wide;
 use super::serial::Serial;
 use super::{Printer, Target};
-use crate::code::{Entry, For, SymbolKind, Ty, must_stay_in_order};
+use crate::code::{Entry, For, SymbolKind, Ty};
 use kernel_ir::{Scalar, Type};
 use std::sync::LazyLock;
 
@@ -66,7 +66,7 @@ impl Dialect for C {
     }
 
     fn start_round(&self, printer: &mut Printer, each: &For) {
-        if printer.group.as_ref().is_some_and(|group| must_stay_in_order(each, &group.per_item)) {
+        if printer.module.in_order.contains(&each.var) {
             let in_order = printer.piece("in_order", Ty::Index);
             printer.line(&format!("{in_order}();"));
         }

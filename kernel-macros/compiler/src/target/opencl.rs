@@ -4,7 +4,7 @@ use super::dialect::{Dialect, VectorForm, Words};
 use super::grid::Grid;
 use super::library::Library;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, Movable, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Entry, SymbolKind, Ty};
 use kernel_ir::Scalar;
 use kernel_ir::spec::Flag;
 use std::sync::LazyLock;
@@ -53,7 +53,7 @@ impl Dialect for OpenCl {
         if let Some(items) = entry.items.as_integer().filter(|items| *items > 0) {
             printer.line(&format!("__attribute__((reqd_work_group_size({items}, 1, 1)))"));
         }
-        printer.movable = Movable::of(printer.module, entry);
+        printer.movable = entry.movable.clone();
         GRID.open(printer, "__kernel void", entry);
         if printer.movable.bytes > 0 {
             printer.directive(&format!("#ifdef {}", Flag::PrivateBuffer.name()));

@@ -2,7 +2,7 @@
 
 use crate::{Kernel, gpu, scheduled};
 use code_interpreter::Failure;
-use kernel_compiler::code::{Entry, Expr, MemoryLocation, Module, Stmt};
+use kernel_compiler::code::{Advice, Entry, Expr, MemoryLocation, Module, Stmt};
 use kernel_compiler::lower::lower;
 use kernel_compiler::script::DeviceKind;
 use kernel_compiler::solver::Solver;
@@ -117,7 +117,7 @@ fn a_hint_that_is_more_than_a_hint_is_refused() {
         let advise = |_: &Module, entry: &Entry| {
             let mut body = entry.body.clone();
             change(&mut body, MemoryLocation::new(entry.params[0], Expr::index(0)));
-            Some(body)
+            Advice { body: Some(body), ..Advice::default() }
         };
         let solver = Solver::new(program.facts());
         lower(&program, &schedule.verified, &solver, Serves::Gpu, &advise).is_ok()

@@ -5,15 +5,29 @@
 //! plainly keep apart, and innermost loops that step through each written array by one element.
 //! Nothing is promised to the compiler about those, so a mistake here cannot make right code wrong.
 
-use super::{Copies, Expr, ExprKind, For, Id, MemoryLocation, Stmt, Ty};
+use crate::code::{Copies, Entry, Expr, ExprKind, For, Id, MemoryLocation, Stmt, Ty};
 use kernel_ir::{Op, Type};
 use std::collections::{BTreeMap, BTreeSet};
+
+/// By their variables.
+pub fn loops_in_order(entry: &Entry) -> BTreeSet<Id> {
+    let mut found = BTreeSet::new();
+    for stmt in &entry.body {
+        stmt.walk(&mut |stmt| match stmt {
+            Stmt::For(each) if must_stay_in_order(each, &entry.per_item) => {
+                _ = found.insert(each.var)
+            }
+            _ => {}
+        });
+    }
+    found
+}
 
 /// Whether the loop needs a mark that stops the vectoriser. One on a loop inside it serves too.
 ///
 /// The iterations of a loop over work items never meet, and `per_item` storage has a stride that its
 /// offsets do not show.
-pub fn must_stay_in_order(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
+fn must_stay_in_order(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
     if each.body.iter().any(|stmt| stmt.any(&|stmt| matches!(stmt, Stmt::Items { .. }))) {
         return true;
     }
