@@ -57,9 +57,13 @@ fn each_part_imports_only_what_it_may() {
         ("schedule", "analysis solver plan transform tree"),
         ("verify", "analysis solver tree"),
         ("lower", "analysis solver tree verify code target"),
+        ("hints", "code"),
         ("target", "code"),
         ("report", "tree"),
-        ("driver", "script solver plan transform auto schedule tree verify lower code workers"),
+        (
+            "driver",
+            "script solver plan transform auto schedule tree verify lower hints code workers",
+        ),
         ("pipeline", "syntax script sema transform driver target report workers"),
         ("host", "syntax sema pipeline workers"),
     ];
@@ -76,7 +80,7 @@ fn each_part_imports_only_what_it_may() {
 
 #[test]
 fn the_files_of_a_part_import_each_other_in_no_circle() {
-    for part in ["plan", "transform", "auto", "schedule", "driver", "lower"] {
+    for part in ["plan", "transform", "auto", "schedule", "driver", "lower", "hints"] {
         let mut left: Vec<_> = sources(&format!("{COMPILER}/{part}"));
         left.retain(|(file, _)| file != "mod.rs");
         loop {
