@@ -1,7 +1,6 @@
 //! From a finished plan to a loop tree, without search. Nothing here is trusted.
 
 mod accumulate;
-mod banks;
 mod barriers;
 mod build;
 mod grid;

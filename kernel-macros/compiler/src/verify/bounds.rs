@@ -54,11 +54,14 @@ impl<'a> Checker<'a> {
                     return Err(self.out_of_bounds(access, &point));
                 }
             }
-            let outside =
-                |t: &&&LeafAccess| !self.solver.implies(&context, &Self::inside_storage(t));
-            let access = batch.iter().find(outside).unwrap_or(&batch[0]);
-            let fault = format!("an access leaves the storage of `{}`", self.name(access.array()));
-            return Err(bug(access.site.access.span, fault));
+            for access in batch {
+                if let Some(point) =
+                    self.solver.counterexample(&context, &Self::inside_storage(access))
+                {
+                    return Err(self.out_of_bounds(access, &point));
+                }
+            }
+            return Err(bug(batch[0].site.access.span, "an access leaves its storage"));
         }
         Ok(())
     }

@@ -399,11 +399,18 @@ impl<'a> Checker<'a> {
         refuse(error)
     }
 
-    /// A stage covers only what is used, or what is in its array, so no directive can cause this.
+    /// A stage covers only what is used, so a directive is at fault only if it stages several
+    /// things together, each where any of them is used.
     pub(super) fn out_of_bounds(&self, access: &'a LeafAccess<'a>, point: &Point) -> Box<Refusal> {
         let error = self.about(access, point, |who, what| {
-            format!("{who} would reach {what}, outside its array")
+            format!("this would leave an array: {who} would reach {what}")
         });
+        let leaf = access.nest.leaf;
+        let is_shared =
+            !matches!(leaf.role, Role::Statement { .. }) && leaf.work.assignments.len() > 1;
+        if is_shared && !access.site.writes {
+            return refuse(error.help("they are used at different points: stage each on its own"));
+        }
         bug(access.site.access.span, error.message)
     }
 

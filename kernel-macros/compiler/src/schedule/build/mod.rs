@@ -272,17 +272,22 @@ impl Builder<'_> {
                     plain.extend(run);
                     continue;
                 }
-                nodes.extend(self.dealt(&std::mem::take(&mut plain), depth, &context)?);
+                nodes.extend(self.distributed(&std::mem::take(&mut plain), depth, &context)?);
                 let inner = Context { versioned: true, ..context.clone() };
-                nodes.extend(version(full, self.dealt(run, depth, &inner)?));
+                nodes.extend(version(full, self.distributed(run, depth, &inner)?));
             }
-            nodes.extend(self.dealt(&plain, depth, &context)?);
+            nodes.extend(self.distributed(&plain, depth, &context)?);
             Ok(nodes)
         })
     }
 
     /// Gives the work items to each run of children that have one map.
-    fn dealt(&self, children: &[&[Pending]], depth: usize, context: &Context) -> Result<Vec<Node>> {
+    fn distributed(
+        &self,
+        children: &[&[Pending]],
+        depth: usize,
+        context: &Context,
+    ) -> Result<Vec<Node>> {
         let map = |child: &[Pending]| {
             let mut maps = self.stages(child).map(|(at, _)| &self.nest.placed[at].items);
             let first = maps.next().filter(|_| !has_barrier(child))?;

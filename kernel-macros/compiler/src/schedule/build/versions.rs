@@ -62,11 +62,11 @@ impl Builder<'_> {
                 (&self.nest.placed[at].loops[depth..], &self.plan.stages[at].domain.cond);
             let is_unrolled =
                 |var| inner.iter().any(|each| each.var == var && each.tag != Tag::For);
-            let dealt = self.nest.placed[at].rounds.is_some_and(is_unrolled);
+            let in_rounds = self.nest.placed[at].rounds.is_some_and(is_unrolled);
             for part in &each.unmet {
                 let Cond::NonNegative(value) = part else { continue };
-                let in_unrolled =
-                    value.any_var(|var| is_unrolled(var) || dealt && !context.bound.contains(&var));
+                let in_unrolled = value
+                    .any_var(|var| is_unrolled(var) || in_rounds && !context.bound.contains(&var));
                 match worst_case(value, set, context) {
                     None if in_unrolled && value.any_var(|var| self.plan.is_size(var)) => {
                         return None;

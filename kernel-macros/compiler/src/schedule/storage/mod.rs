@@ -1,9 +1,9 @@
 //! Shrinks each temporary and buffer to what is live, in the nearest memory that can hold it.
 
 mod axes;
+mod banks;
 mod space;
 
-use super::banks;
 use super::nest::Nest;
 use crate::analysis::work_sites;
 use crate::diagnostics::Result;

@@ -1,10 +1,10 @@
 //! How long a temporary lives and who reads it, and so which memory holds it.
 
 use super::axes::Axis;
+use super::banks;
 use super::{Coordinate, Temporary, TemporaryAccess};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{may_meet, primed};
-use crate::schedule::banks;
 use crate::schedule::nest::shared_depth;
 use crate::tree::{Holds, Role, Space, Storage};
 use kernel_ir::{Aff, Bound, Cond, Var};

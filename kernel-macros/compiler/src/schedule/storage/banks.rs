@@ -1,9 +1,9 @@
 //! Pads local arrays so that the work items of a subgroup seldom meet in one memory bank.
 
-use super::GPU;
-use super::nest::Nest;
-use super::storage::{Coordinate, TemporaryAccess};
+use super::{Coordinate, TemporaryAccess};
 use crate::plan::box_of;
+use crate::schedule::GPU;
+use crate::schedule::nest::Nest;
 use crate::tree::{ItemMap, Storage};
 use kernel_ir::{Aff, Atom, Var};
 
