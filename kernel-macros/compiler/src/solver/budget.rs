@@ -4,7 +4,7 @@
 use kernel_ir::Limit;
 use std::cell::Cell;
 
-/// What a solver starts with. Unoptimised, these take about three seconds.
+/// What a solver starts with. Unoptimised, these take about two seconds.
 pub const STEPS: u64 = 100_000_000;
 /// What each question adds, so that a long kernel gets more than a short one. It is several times
 /// what an ordinary question takes.

@@ -96,29 +96,38 @@ impl Constraints {
         self.rows.iter_mut().chain(&mut self.tracked).for_each(change);
     }
 
+    /// Changes the variables from column `first` on, by Euclid's algorithm on the columns, until a
+    /// row has just one of them or its least coefficient is `enough`. Gives that column.
+    pub fn lessen(
+        &mut self,
+        row: &mut Row,
+        first: usize,
+        enough: &Number,
+        work: &mut Work,
+    ) -> Outcome<usize> {
+        loop {
+            let used: Vec<usize> =
+                (first..self.columns).filter(|at| row[*at].sign() != 0).collect();
+            let least =
+                *used.iter().min_by_key(|at| row[**at].abs()).expect("a row has a variable");
+            let (factor, size) = (row[least].clone(), row[least].abs());
+            if used.len() == 1 || size == *enough {
+                return Ok(least);
+            }
+            for column in used.into_iter().filter(|column| *column != least) {
+                let times = row[column].div_nearest(&size);
+                let times = if factor.sign() > 0 { -&times } else { times };
+                row[column].combine(&ONE, &factor, &times);
+                work.spend(1 + self.add_column(column, least, &times))?;
+            }
+        }
+    }
+
     /// Keeps the points where `equation` is zero, with one variable fewer. Only those from column
     /// `first` on are changed, and their coefficients in the equation have no common divisor.
-    pub fn solve(&mut self, equation: Row, first: usize, work: &mut Work) -> Outcome<()> {
-        let at = self.tracked.len();
-        self.tracked.push(equation);
-        // Euclid's algorithm on the columns ends with a coefficient of 1 or -1.
-        let unit = loop {
-            let row = self.tracked[at].clone();
-            let used = (first..self.columns).filter(|column| row[*column].sign() != 0);
-            let least = used.clone().min_by_key(|column| row[*column].abs());
-            let least = least.expect("an equation has a variable");
-            let size = row[least].abs();
-            if size == ONE {
-                break least;
-            }
-            assert!(used.clone().count() > 1, "an equation has no common divisor");
-            for column in used.filter(|column| *column != least) {
-                let times = row[column].div_nearest(&size);
-                let times = if row[least].sign() > 0 { -&times } else { times };
-                work.spend(self.add_column(column, least, &times))?;
-            }
-        };
-        let equation = self.tracked.remove(at);
+    pub fn solve(&mut self, mut equation: Row, first: usize, work: &mut Work) -> Outcome<()> {
+        let unit = self.lessen(&mut equation, first, &ONE, work)?;
+        assert!(equation[unit].abs() == ONE, "an equation has no common divisor");
         let (sign, mut steps) = (-&equation[unit], 0);
         self.each_row(|row| {
             if row[unit].sign() != 0 {

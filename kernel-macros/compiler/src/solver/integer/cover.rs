@@ -53,7 +53,7 @@ impl Case {
     }
 
     /// Whether a case with no hidden variables holds a point.
-    fn holds(&self, kept: &[Number]) -> bool {
+    pub fn holds(&self, kept: &[Number]) -> bool {
         let mut known = kept.to_vec();
         for (row, divisor) in &self.quotients {
             known.push(value(row, &known).div_floor(divisor));

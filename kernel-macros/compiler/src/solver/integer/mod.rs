@@ -8,10 +8,13 @@ mod case;
 mod constraints;
 mod cover;
 mod number;
+mod parametric;
 mod point;
 mod projection;
 mod simplex;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use constraints::Constraints;
 use number::Number;

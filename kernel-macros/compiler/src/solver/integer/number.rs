@@ -86,6 +86,11 @@ impl Number {
         }
     }
 
+    /// The remainder, which is not negative; the divisor is positive.
+    pub fn modulo(&self, divisor: &Number) -> Number {
+        self - &(&self.div_floor(divisor) * divisor)
+    }
+
     /// Rounds to the nearest, and down from a half; the divisor is positive.
     pub fn div_nearest(&self, divisor: &Number) -> Number {
         (self + &(divisor - &ONE).div_floor(&Small(2))).div_floor(divisor)

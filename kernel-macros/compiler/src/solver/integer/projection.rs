@@ -10,9 +10,9 @@ use super::constraints::{Constraints, Row, Widths, direction, lowered};
 use super::number::{Number, ONE, ZERO, combine, content};
 use super::simplex::Tableau;
 use super::split::Split;
-use super::{Outcome, Piece, Refusal, Work, point};
+use super::{Outcome, Piece, Work, parametric, point};
 
-/// A split into more cases than this is not tried whole.
+/// Past this many cases, the parametric method is tried in place of a split.
 const MOST_CASES: i128 = 4096;
 
 /// Each quotient is a variable of every later question, so past this many a split may be better.
@@ -35,7 +35,7 @@ pub fn pieces(set: Constraints, kept: usize, work: &mut Work) -> Outcome<Vec<Pie
 
 impl Case {
     /// Adds cases with no hidden variables, whose union is the projection.
-    fn project(mut self, found: &mut Vec<Case>, work: &mut Work) -> Outcome<()> {
+    pub fn project(mut self, found: &mut Vec<Case>, work: &mut Work) -> Outcome<()> {
         while self.remove_exactly(work)? {
             if self.used_columns().next().is_none() {
                 found.push(self);
@@ -43,7 +43,7 @@ impl Case {
             }
             let split = self.best_split(work)?;
             if split.cost() > Number::from(MOST_CASES) {
-                return Err(Refusal::Spent);
+                return parametric::project(self, found, work);
             }
             let Split { case, levels, rest: way } = split;
             let mut rest = case.clone();

@@ -79,29 +79,8 @@ impl Tableau {
 
     /// Makes a quantity the axis of a column.
     fn pivot(&mut self, quantity: usize, column: usize, work: &mut Work) -> Outcome<()> {
-        let last = self.axes.len() + 1;
-        let mut unit = vec![ZERO; last + 1];
-        (unit[column], unit[last]) = (ONE, ONE);
-        // The row says that `size * old axis` is this sum, in which the column is the new axis.
-        let mut sum = std::mem::replace(&mut self.rows[quantity], unit);
-        let denominator = std::mem::replace(&mut sum[last], ZERO);
-        let size = -&std::mem::replace(&mut sum[column], -&denominator);
-        let (negative, size) = (size.sign() < 0, size.abs());
-        let (rows, mut at) = (self.rows.as_mut_slice(), 0);
-        let mut steps = 2 * (rows.len() + last);
-        while at < rows.len() {
-            let row = rows[at].as_mut_slice();
-            if at != quantity && !matches!(row[column], Number::Small(0)) {
-                let factor = std::mem::replace(&mut row[column], ZERO);
-                let factor = if negative { -&factor } else { factor };
-                steps += 2 * combine(row, &size, &sum, &factor);
-                let common = content(row);
-                divide(row, &common);
-            }
-            at += 1;
-        }
         self.axes[column - 1] = quantity;
-        work.spend(steps)
+        pivot(&mut self.rows, quantity, column, work)
     }
 
     /// The greatest value of `sign * quantity`, rounded down; `None` if it has no limit.
@@ -142,4 +121,29 @@ impl Tableau {
         let variables = &self.rows[..self.axes.len()];
         variables.iter().map(|row| row[0].div_nearest(&row[row.len() - 1])).collect()
     }
+}
+
+/// Rewrites rows, each with its denominator last, so that a column stands for one of them.
+pub fn pivot(rows: &mut [Row], quantity: usize, column: usize, work: &mut Work) -> Outcome<()> {
+    let last = rows[quantity].len() - 1;
+    let mut unit = vec![ZERO; last + 1];
+    (unit[column], unit[last]) = (ONE, ONE);
+    // The row says that `size * old axis` is this sum, in which the column is the new axis.
+    let mut sum = std::mem::replace(&mut rows[quantity], unit);
+    let denominator = std::mem::replace(&mut sum[last], ZERO);
+    let size = -&std::mem::replace(&mut sum[column], -&denominator);
+    let (negative, size) = (size.sign() < 0, size.abs());
+    let (mut steps, mut at) = (2 * (rows.len() + last), 0);
+    while at < rows.len() {
+        let row = rows[at].as_mut_slice();
+        if at != quantity && !matches!(row[column], Number::Small(0)) {
+            let factor = std::mem::replace(&mut row[column], ZERO);
+            let factor = if negative { -&factor } else { factor };
+            steps += 2 * combine(row, &size, &sum, &factor);
+            let common = content(row);
+            divide(row, &common);
+        }
+        at += 1;
+    }
+    work.spend(steps)
 }
