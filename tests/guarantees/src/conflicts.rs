@@ -2,16 +2,20 @@
 
 use crate::data::Data;
 use crate::machine;
-use fastrand::Rng;
 use kernel_compiler::tree::{Space, Tree};
 use kernel_compiler::verify::{Conflict, Iteration};
 use kernel_ir::{Access, Aff, Cond, Expr, ExprKind, Loop, Program, Var};
 use std::collections::BTreeMap;
 
+/// An example can have huge sizes where the indices start far from zero.
+pub fn can_be_enumerated(conflict: &Conflict) -> bool {
+    conflict.sizes.iter().all(|(_, size)| *size <= 300)
+}
+
 /// Why the conflict is not real, if it is not.
 pub fn refute(program: &Program, tree: &Tree, conflict: &Conflict) -> Option<&'static str> {
     let sizes = conflict.sizes.iter().map(|(_, value)| *value).collect();
-    let Some(data) = Data::with_sizes(program, sizes, &mut Rng::with_seed(1)) else {
+    let Some(data) = Data::with_sizes(program, sizes, 0) else {
         return Some("its sizes break an assumption");
     };
     let [first, second] = &conflict.iterations;
@@ -120,7 +124,15 @@ impl Search<'_> {
             return false;
         }
         let Some((var, inner)) = vars.split_first() else { return self.loads(body) };
-        let found = (-self.reach()..self.reach()).any(|value| {
+        // An index may start far from zero.
+        let limit = |part: &Cond| match part {
+            Cond::NonNegative(aff) if aff.coefficient(*var) == 1 && aff.terms().len() == 1 => {
+                Some(-aff.constant)
+            }
+            _ => None,
+        };
+        let start = cond.conjuncts().iter().find_map(limit).unwrap_or(0);
+        let found = (start - self.reach()..start + self.reach()).any(|value| {
             self.known.insert(*var, value);
             self.terms(inner, cond, body)
         });

@@ -1,7 +1,7 @@
-//! Attacks the compiler's promise that a schedule cannot change the answer.
+//! Attacks the compiler's promise that a kernel which compiles is right.
 //!
-//! A seed gives a kernel and a script. The script is either refused with an error meant for its
-//! author, whose example is real, or gives the reference's result with no race or stray access.
+//! A seed gives a kernel, and mostly a script. The script is either refused with an error meant for
+//! its author, whose example is real, or gives the reference's result with no race or stray access.
 
 mod conflicts;
 mod data;
@@ -9,12 +9,16 @@ mod devices;
 mod kernels;
 mod machine;
 mod mutants;
-mod operators;
+mod platforms;
+mod samples;
 mod scripts;
+mod source;
 mod survey;
 mod text;
 mod trial;
 
 pub use mutants::Mutation;
-pub use survey::{Depth, Survey, draw};
-pub use trial::{Failure, Verdict, trial};
+pub use platforms::{Platform, Platforms};
+pub use source::draw;
+pub use survey::{FEATURES, Survey};
+pub use trial::{Depth, Failure, Verdict, trial};

@@ -2,7 +2,8 @@
 //!
 //! It knows nothing of what leaves claim, so it can judge the verifier.
 
-use crate::data::{Data, Results};
+use crate::data::Data;
+use crate::samples::Results;
 use kernel_compiler::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Space, Step, Tree};
 use kernel_ir::reference::{Value, apply, combine, identity};
 use kernel_ir::{
@@ -39,7 +40,7 @@ impl Stamp {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Touch {
+enum Operation {
     Load,
     Store,
     Atomic(Op),
@@ -63,7 +64,7 @@ struct Cell {
     value: Datum,
     /// The array that last stored here. To any other that shares the slot, the value is junk.
     owner: Option<ArrayId>,
-    since_store: Vec<(Touch, Stamp)>,
+    since_store: Vec<(Operation, Stamp)>,
 }
 
 pub struct Run {
@@ -253,8 +254,11 @@ impl Machine<'_> {
             let Some(address) = address else { continue };
             let array = assignment.target.array;
             let ty = self.tree.arrays[array.0].ty;
-            let old =
-                self.touch(array, address, assignment.atomic.map_or(Touch::Store, Touch::Atomic));
+            let old = self.record(
+                array,
+                address,
+                assignment.atomic.map_or(Operation::Store, Operation::Atomic),
+            );
             let both = old.zip(value.clone());
             let value = match (&leaf.role, self.reduction_in(array), assignment.atomic) {
                 (Role::Start, Some(reduction), _) => Some(identity(reduction.op, ty)),
@@ -281,7 +285,7 @@ impl Machine<'_> {
     }
 
     /// Records an access, and gives what the cell held.
-    fn touch(&mut self, array: ArrayId, address: Address, touch: Touch) -> Datum {
+    fn record(&mut self, array: ArrayId, address: Address, operation: Operation) -> Datum {
         let (now, mut races) = (self.now, false);
         let cell = self.cells.entry(address).or_default();
         let held = cell.value.clone().filter(|_| cell.owner == Some(array));
@@ -289,12 +293,13 @@ impl Machine<'_> {
             let space = self.tree.storage.get(&array).map_or(Space::Global, |each| each.space);
             let earlier = &mut cell.since_store;
             races = earlier.iter().any(|(kind, stamp)| {
-                (*kind != touch || touch == Touch::Store) && !stamp.happens_before(&now, space)
+                (*kind != operation || operation == Operation::Store)
+                    && !stamp.happens_before(&now, space)
             });
-            if touch == Touch::Store {
+            if operation == Operation::Store {
                 earlier.clear();
             }
-            earlier.push((touch, now));
+            earlier.push((operation, now));
         }
         if races {
             self.mishap("there is a race on", array);
@@ -357,7 +362,7 @@ impl Machine<'_> {
             ExprKind::Holds(cond) => Some(Value::Bool(self.holds(cond))),
             ExprKind::Scalar(at) => Some(self.scalars[*at].clone()),
             ExprKind::Load(access) => match self.locate(access) {
-                Some(address) => self.touch(access.array, address, Touch::Load),
+                Some(address) => self.record(access.array, address, Operation::Load),
                 None => Some(Value::zero(expr.ty)),
             },
             ExprKind::Op(op, operands) => {

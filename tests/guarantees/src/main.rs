@@ -1,58 +1,126 @@
 //! Long runs of the property test.
 
 use kernel_compiler::driver::{self, Job};
+use kernel_compiler::limits::STACK_BYTES;
 use kernel_compiler::workers::Workers;
 use kernel_compiler::{report, sema, transform};
-use kernel_guarantees::{Depth, Survey, draw, trial};
+use kernel_guarantees::{Depth, Failure, Platform, Platforms, Survey, Verdict, draw, trial};
 use kernel_ir::spec::Serves;
+use std::collections::BTreeMap;
 use std::error::Error;
+use std::num::NonZero;
 use std::process::ExitCode;
-use std::time::Instant;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 /// A fifth of a run goes on allocation otherwise.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "\
-Usage: soak [--from SEED] [--count N] [--seconds N] [--mutants] [--devices] [--oracle]
+Usage: soak [--from SEED] [--count N] [--seconds N] [CHECKS]
+       soak --file PATH [CHECKS]
        soak --show SEED
-       soak --file PATH [--mutants] [--devices]
 
   --from, --count  the seeds to try (default: 1000 from 0)
   --seconds        stop early after this long
-  --mutants        also damage each accepted tree, and expect the verifier to notice
-  --devices        also run each accepted kernel on the targets in KERNEL_TEST_TARGETS
-  --oracle         also put to isl every question that reaches the solver's integer procedure
-  --show           print one seed's kernel
   --file           try the kernel in a file, and print its loop trees
+  --show           print one seed's kernel
+
+Checks, besides the interpreter's:
+  --gcc N, --clang N, --pocl N, --intel N
+                   take one seed in N, and run it there if it is accepted
+  --devices        run each accepted kernel on the targets in KERNEL_TEST_TARGETS
+  --mutants        damage each accepted tree, and expect the verifier to notice
+  --oracle         put to isl every question that reaches the solver's integer procedure
 ";
 
+type Outcome = Result<ExitCode, Box<dyn Error>>;
+
 fn print_trees(source: &str) {
-    for (mut program, scripts) in sema::programs(source).unwrap_or_default() {
-        if transform::settle_layouts(&mut program, &scripts).is_err() {
-            continue;
+    let Some((mut program, scripts)) = sema::programs(source).into_iter().flatten().next() else {
+        return;
+    };
+    if transform::settle_layouts(&mut program, &scripts).is_err() {
+        return;
+    }
+    let job = Job { program: &program, script: scripts.first(), serves: Serves::Gpu };
+    let trees: Vec<_> = match driver::schedule(&Workers::alone(), job) {
+        Ok(outcome) => {
+            let schedules = outcome.schedules.into_iter();
+            schedules.map(|each| (each.script, each.verified.tree().clone())).collect()
         }
-        let job = Job { program: &program, script: scripts.first(), serves: Serves::Gpu };
-        let trees: Vec<_> = match driver::schedule(&Workers::alone(), job) {
-            Ok(outcome) => outcome
-                .schedules
-                .into_iter()
-                .map(|each| (each.script, each.verified.tree().clone()))
-                .collect(),
-            Err(refusals) => {
-                refusals.into_iter().filter_map(|each| Some((String::new(), *each.tree?))).collect()
-            }
-        };
-        for (script, tree) in trees {
-            println!("{script}{}", report::outline(&program, &tree));
+        Err(refusals) => {
+            refusals.into_iter().filter_map(|each| Some((String::new(), *each.tree?))).collect()
         }
+    };
+    for (script, tree) in trees {
+        println!("{script}{}", report::outline(&program, &tree));
     }
 }
 
-fn main() -> Result<ExitCode, Box<dyn Error>> {
+fn try_file(path: &str, depth: Depth, mut platforms: Platforms) -> Outcome {
+    let source = std::fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?;
+    print_trees(&source);
+    let verdict = trial(&source, depth).map_err(|failure| failure.0)?;
+    println!("{verdict:?}");
+    if let Verdict::Accepted(_) = verdict {
+        for platform in platforms.all() {
+            let ran = platforms.run(platform, &source).map_err(|failure| failure.0)?;
+            println!("{}: {}", platform.name(), if ran { "right" } else { "no room" });
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn soak(seeds: impl Iterator<Item = u64> + Send, mut survey: Survey) -> Result<Survey, Box<dyn Error>> {
+    // A trial reports its own panics, and shrinking repeats them many times.
+    std::panic::set_hook(Box::new(|_| {}));
+    let (sender, started) = mpsc::channel();
+    let work = move || {
+        for seed in seeds {
+            sender.send(seed).expect("the main thread listens");
+            survey.add(seed).iter().for_each(|report| println!("{report}"));
+            if survey.programs.is_multiple_of(1000) {
+                eprintln!("before seed {}, {}", seed + 1, survey.totals());
+            }
+        }
+        survey
+    };
+    std::thread::scope(|scope| {
+        let worker =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        let mut current = 0;
+        loop {
+            match started.recv_timeout(Duration::from_secs(60)) {
+                Ok(seed) => current = seed,
+                Err(RecvTimeoutError::Timeout) => eprintln!("seed {current} took another minute"),
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        worker.join().map_err(|panic| -> Box<dyn Error> {
+            format!("seed {current}: {}", Failure::of_panic(&*panic).0).into()
+        })
+    })
+}
+
+fn main() -> Outcome {
     let mut args = pico_args::Arguments::from_env();
-    let depth = Depth { mutants: args.contains("--mutants"), devices: args.contains("--devices") };
+    if let Some(name) = args.opt_value_from_str::<_, String>("--serve")? {
+        let platform = Platform::ALL.into_iter().find(|platform| platform.name() == name);
+        return platform.ok_or("no such platform")?.serve().map(|()| ExitCode::SUCCESS);
+    }
+    let (mutants, devices) = (args.contains("--mutants"), args.contains("--devices"));
+    let depth = Depth { mutants, devices, only: None };
     let oracle = args.contains("--oracle");
+    let mut periods = BTreeMap::new();
+    for (platform, option) in
+        Platform::ALL.into_iter().zip(["--gcc", "--clang", "--pocl", "--intel"])
+    {
+        let period: Option<NonZero<u64>> = args.opt_value_from_str(option)?;
+        periods.extend(period.map(|period| (platform, period.get())));
+    }
+    let platforms = Platforms::new(std::env::current_exe()?, periods);
     let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
     let count: usize = args.opt_value_from_str("--count")?.unwrap_or(1000);
     let seconds: u64 = args.opt_value_from_str("--seconds")?.unwrap_or(u64::MAX);
@@ -67,29 +135,15 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         return Ok(ExitCode::SUCCESS);
     }
     if let Some(path) = file {
-        let source = std::fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?;
-        print_trees(&source);
-        println!("{:?}", trial(&source, depth).map_err(|failure| failure.0)?);
-        return Ok(ExitCode::SUCCESS);
+        return try_file(&path, depth, platforms);
     }
-
-    // A trial reports its own panics, and shrinking repeats them many times.
-    std::panic::set_hook(Box::new(|_| {}));
     if oracle {
         isl_oracle::watch();
     }
-    let mut survey = Survey::default();
     let start = Instant::now();
-    for seed in (from..=u64::MAX).take(count).take_while(|_| start.elapsed().as_secs() < seconds) {
-        if let Some(report) = survey.add(seed, depth) {
-            println!("{report}");
-        }
-        if survey.scripts % 1000 == 0 {
-            eprintln!("{} of {count}", survey.scripts);
-        }
-    }
+    let seeds = (from..u64::MAX).take(count).take_while(|_| start.elapsed().as_secs() < seconds);
+    let (survey, compared) = (soak(seeds, Survey::new(depth, platforms))?, isl_oracle::watched());
     print!("{survey}");
-    let compared = isl_oracle::watched();
     if oracle {
         print!("{compared}");
     }

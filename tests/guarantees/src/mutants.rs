@@ -47,7 +47,7 @@ impl Mutation {
         ]
     };
 
-    /// The tree with this damage at a random place, if it has a place for it.
+    /// The tree with this damage somewhere, if there is anywhere that it fits.
     pub fn apply(self, tree: &Tree, rng: &mut Rng) -> Option<Tree> {
         let mut mutant = tree.clone();
         match self {

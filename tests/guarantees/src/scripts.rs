@@ -28,17 +28,18 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
         };
         let Ok(directives) = syntax::parse_directives(&line.to_string()) else { continue };
         let mut next = plan.clone();
-        let apply = || {
-            directives.iter().all(|each| transform::apply(&mut next, each).is_ok())
-                && !(careful && is_refused(&next))
-        };
-        // A directive that panics stays, for the trial to report; so do a few that are refused.
-        let applied = catch_unwind(AssertUnwindSafe(apply));
-        if matches!(applied, Ok(false)) && rng.u32(..100) >= 2 {
+        let apply =
+            || match directives.iter().try_for_each(|each| transform::apply(&mut next, each)) {
+                Ok(()) => Some(!(careful && is_refused(&next))),
+                Err(error) => (error.severity != Severity::Bug).then_some(false),
+            };
+        // A directive that meets a bug stays, for the trial to report; so do a few that are refused.
+        let applied = catch_unwind(AssertUnwindSafe(apply)).ok().flatten();
+        if applied == Some(false) && rng.u32(..100) >= 2 {
             continue;
         }
         lines.push(text!["    ", line, "\n"].optional());
-        if lines.len() == count || !matches!(applied, Ok(true)) {
+        if lines.len() == count || applied != Some(true) {
             break;
         }
         plan = next;

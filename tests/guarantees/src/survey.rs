@@ -1,86 +1,83 @@
 //! Trials over a range of seeds, with their tally.
 
 use crate::mutants::Mutation;
-use crate::text::{Text, text};
-use crate::trial::{Failure, Verdict, trial};
-use crate::{kernels, operators, scripts};
+use crate::platforms::{HANG, Platform, Platforms};
+use crate::source;
+use crate::text::Text;
+use crate::trial::{Depth, Failure, Verdict, trial};
 use cpu_time::ProcessTime;
-use fastrand::Rng;
-use kernel_compiler::diagnostics::Severity;
-use kernel_compiler::{pipeline, sema};
-use std::collections::BTreeMap;
+use kernel_ir::Scalar;
+use kernel_ir::spec::Serves;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::panic::catch_unwind;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Failures with one message may have several causes.
 const SHRUNK_OF_A_KIND: usize = 3;
 
-/// What a trial does beyond running the tree and the lowered code on interpreters.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Depth {
-    /// Damages each accepted tree in every way that fits it.
-    pub mutants: bool,
-    /// Runs each accepted kernel on the targets that `KERNEL_TEST_TARGETS` lists.
-    pub devices: bool,
-}
-
-/// The kernel and script of a seed. A kernel that has errors of its own is drawn again.
-pub fn draw(seed: u64) -> impl fmt::Display {
-    draw_text(seed)
-}
-
-fn draw_text(seed: u64) -> Text {
-    let mut rng = Rng::with_seed(seed);
-    loop {
-        let family = if rng.u8(..6) == 0 { operators::kernel } else { kernels::kernel };
-        let kernel = family(&mut rng);
-        match catch_unwind(|| sema::programs(&kernel.to_string())) {
-            Ok(Ok(programs)) => return text![kernel, scripts::block(&mut rng, &programs[0].0)],
-            Ok(Err(errors)) if errors.iter().all(|each| each.severity != Severity::Bug) => {}
-            _ => return kernel,
-        }
-    }
-}
+/// What a kernel may have besides types and directives, and the text that shows it.
+pub const FEATURES: [(&str, &[&str]); 12] = [
+    ("vectors", &["x2;", "x3;", "x4;", "x8;", "x16;"]),
+    ("atomics", &["atomic "]),
+    ("argmin or argmax", &["argmin(", "argmax("]),
+    ("shifts", &[" << ", " >> "]),
+    ("div_floor or mod_floor", &["_floor("]),
+    ("negative indices", &[": -", "and -"]),
+    ("indices past 32 bits", &["4294967", "10995116"]),
+    ("a huge size", &[" far <", " far)", " far,"]),
+    ("bounds from data", &["and ix", "rows[i] <="]),
+    ("subscripts from data", &["[ix"]),
+    ("a recurrence on short rows", &["x: mut ["]),
+    ("a plain spelling", &["// means"]),
+];
 
 #[derive(Default)]
 pub struct Survey {
-    pub scripts: usize,
+    depth: Depth,
+    platforms: Platforms,
+    pub programs: usize,
     pub accepted: usize,
     /// Refused by a directive or the scheduler, and by the verifier.
     pub refused: [usize; 2],
     pub conflicts_confirmed: usize,
-    /// The longest that a script took to compile, and its seed.
+    /// The longest that a trial took, and its seed.
     pub slowest: (Duration, u64),
+    /// How many programs each platform ran rightly.
+    pub real_runs: BTreeMap<Platform, usize>,
     /// For each kind of mutant: how many were made, and how many did harm and were caught.
     pub mutants: BTreeMap<Mutation, [usize; 2]>,
-    /// How many accepted scripts used each directive.
-    pub directives: BTreeMap<String, usize>,
+    /// How many accepted programs had each type, feature and directive.
+    pub coverage: BTreeMap<String, usize>,
     /// How often each kind of refusal came up.
     pub reasons: BTreeMap<String, usize>,
-    /// For each kind of failure: its seeds, and a case, shrunk.
-    pub failures: BTreeMap<String, (Vec<u64>, String)>,
+    /// The seeds of each kind of failure.
+    pub failures: BTreeMap<String, Vec<u64>>,
 }
 
 impl Survey {
-    /// Tries a seed, and returns its report if it fails in a new way.
-    pub fn add(&mut self, seed: u64, depth: Depth) -> Option<&str> {
-        let text = draw_text(seed);
-        let source = text.to_string();
-        self.scripts += 1;
-        let start = Instant::now();
-        let outcome = trial(&source, depth);
-        // Running a kernel can take far longer than compiling it.
-        if start.elapsed() > self.slowest.0 {
-            let start = ProcessTime::now();
-            drop(pipeline::compile_text(&source));
-            self.slowest = self.slowest.max((start.elapsed(), seed));
-        }
+    pub fn new(depth: Depth, platforms: Platforms) -> Survey {
+        Survey { depth, platforms, ..Survey::default() }
+    }
+
+    /// One seed in nineteen takes no short cuts.
+    fn depth_of(&self, seed: u64) -> Depth {
+        let only = [Serves::Both, Serves::Gpu, Serves::Cpu][(seed % 19 % 3) as usize];
+        Depth { only: Some(only).filter(|_| !seed.is_multiple_of(19)), ..self.depth }
+    }
+
+    /// Tries a seed, and returns a report of each way in which it fails.
+    pub fn add(&mut self, seed: u64) -> Vec<String> {
+        let start = ProcessTime::now();
+        let text = source::draw_text(seed);
+        let source = source::show(&text);
+        let outcome = trial(&source, self.depth_of(seed));
+        self.programs += 1;
+        self.slowest = self.slowest.max((start.elapsed(), seed));
         let (by, message) = match outcome {
-            Err(failure) => return self.add_failure(seed, text, failure, depth),
+            Err(failure) => return vec![self.add_failure(seed, text, None, failure)],
             Ok(Verdict::Accepted(mutants)) => {
                 self.add_accepted(&source, mutants);
-                return None;
+                return self.run_for_real(seed, &text, &source);
             }
             Ok(Verdict::Invalid(message) | Verdict::Refused(message)) => (0, message),
             Ok(Verdict::Unsafe { message, confirmed }) => {
@@ -90,7 +87,20 @@ impl Survey {
         };
         self.refused[by] += 1;
         *self.reasons.entry(Failure(message).kind()).or_default() += 1;
-        None
+        Vec::new()
+    }
+
+    fn run_for_real(&mut self, seed: u64, text: &Text, source: &str) -> Vec<String> {
+        let mut reports = Vec::new();
+        for platform in self.platforms.taking(seed) {
+            match self.platforms.run(platform, source) {
+                Ok(ran) => *self.real_runs.entry(platform).or_default() += usize::from(ran),
+                Err(failure) => {
+                    reports.push(self.add_failure(seed, text.clone(), Some(platform), failure));
+                }
+            }
+        }
+        reports
     }
 
     fn add_accepted(&mut self, source: &str, mutants: Vec<(Mutation, bool)>) {
@@ -99,45 +109,70 @@ impl Survey {
             let counts = self.mutants.entry(mutation).or_default();
             *counts = [counts[0] + 1, counts[1] + usize::from(harmful)];
         }
-        let scripts = sema::program(source).1;
-        let directives = scripts.iter().flat_map(|script| &script.directives);
-        let mut names: Vec<&str> = directives.map(|each| each.name.text.as_str()).collect();
-        names.extend(scripts.is_empty().then_some("no block"));
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter().for_each(|name| *self.directives.entry(name.into()).or_default() += 1);
+        let written = source::split(source).0;
+        let mut found: BTreeSet<&str> = match written.split_once("transforms {\n") {
+            Some((_, block)) => {
+                let heads = block.split(';').flat_map(|directive| directive.split('(').next());
+                heads
+                    .flat_map(|head| head.split_whitespace().last())
+                    .filter(|n| *n != "}")
+                    .collect()
+            }
+            None => ["no script"].into(),
+        };
+        let types = Scalar::ALL.map(Scalar::name).into_iter();
+        found.extend(types.filter(|name| written.contains(&format!("[{name};"))));
+        let features =
+            FEATURES.iter().filter(|(_, signs)| signs.iter().any(|s| source.contains(s)));
+        found.extend(features.map(|feature| feature.0));
+        found.into_iter().for_each(|name| *self.coverage.entry(name.into()).or_default() += 1);
     }
 
     fn add_failure(
         &mut self,
         seed: u64,
-        text: Text,
-        failure: Failure,
-        depth: Depth,
-    ) -> Option<&str> {
+        mut text: Text,
+        platform: Option<Platform>,
+        mut failure: Failure,
+    ) -> String {
         let kind = failure.kind();
-        let (seeds, report) = self.failures.entry(kind.clone()).or_default();
+        let seeds = self.failures.entry(kind.clone()).or_default();
         seeds.push(seed);
-        if seeds.len() > SHRUNK_OF_A_KIND {
-            return None;
+        if seeds.len() > SHRUNK_OF_A_KIND || kind.ends_with(HANG) {
+            return format!("// seed {seed}: {kind}");
         }
-        let small = text.shrink(|source| trial(source, depth).is_err_and(|f| f.kind() == kind));
-        let Failure(message) = trial(&small.to_string(), depth).err().unwrap_or(failure);
-        *report = format!("// seed {seed}: {}\n{small}", message.replace('\n', "\n// "));
-        Some(report)
+        text = text.shrink(|simpler| {
+            let source = source::show(simpler);
+            let again = match (trial(&source, self.depth_of(seed)), platform) {
+                (Ok(Verdict::Accepted(_)), Some(on)) => self.platforms.run(on, &source).err(),
+                (outcome, _) => outcome.err(),
+            };
+            again.filter(|again| again.kind() == kind).map(|again| failure = again).is_some()
+        });
+        format!("// seed {seed}: {}\n{}", failure.0.replace('\n', "\n// "), source::show(&text))
+    }
+
+    /// One line of running totals.
+    pub fn totals(&self) -> String {
+        let failed: usize = self.failures.values().map(Vec::len).sum();
+        let real = self.real_runs.iter().map(|(on, count)| format!(", {count} on {}", on.name()));
+        let Survey { programs, accepted, .. } = self;
+        format!(
+            "{programs} programs: {failed} failures, {accepted} accepted{}",
+            String::from_iter(real)
+        )
     }
 }
 
 impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let failed: usize = self.failures.values().map(|(seeds, _)| seeds.len()).sum();
-        let Survey { scripts, accepted, refused: [early, late], conflicts_confirmed, .. } = self;
-        writeln!(f, "{scripts} scripts: {accepted} accepted and right, {failed} failures")?;
+        let Survey { refused: [early, late], conflicts_confirmed, slowest, .. } = self;
+        writeln!(f, "{}", self.totals())?;
         writeln!(f, "{early} refused by a directive or the scheduler, {late} by the verifier")?;
         writeln!(f, "{conflicts_confirmed} conflicts confirmed by brute force")?;
-        writeln!(f, "the slowest took {:.1?} to compile: seed {}", self.slowest.0, self.slowest.1)?;
-        for (directive, count) in &self.directives {
-            writeln!(f, "{count:8} accepted with {directive}")?;
+        writeln!(f, "the slowest trial took {:.1?}: seed {}", slowest.0, slowest.1)?;
+        for (what, count) in &self.coverage {
+            writeln!(f, "{count:8} accepted with {what}")?;
         }
         for (reason, count) in &self.reasons {
             writeln!(f, "{count:8} refused: {reason}")?;
@@ -145,7 +180,7 @@ impl fmt::Display for Survey {
         for (mutation, [made, caught]) in &self.mutants {
             writeln!(f, "{made:8} {mutation:?} mutants: the {caught} that did harm were caught")?;
         }
-        self.failures.iter().try_for_each(|(kind, (seeds, _))| {
+        self.failures.iter().try_for_each(|(kind, seeds)| {
             writeln!(
                 f,
                 "{:8} FAILED: {kind}: seeds {:?}",

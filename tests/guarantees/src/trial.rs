@@ -1,9 +1,8 @@
 //! Takes one kernel through the compiler and checks what comes out.
 
-use crate::data::{Data, Results};
 use crate::mutants::Mutation;
-use crate::survey::Depth;
-use crate::{conflicts, devices, machine};
+use crate::samples::{self, Sample};
+use crate::{conflicts, devices, machine, source};
 use fastrand::Rng;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::driver::{self, Job, Refusal, Schedule};
@@ -14,7 +13,19 @@ use kernel_compiler::workers::Workers;
 use kernel_compiler::{lower, report, sema, target, transform, verify};
 use kernel_ir::spec::{Serves, Target};
 use kernel_ir::{Limit, Machine, Program};
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// What a trial does beyond running the lowered code on the interpreter.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Depth {
+    /// Damages each accepted tree in every way that fits it.
+    pub mutants: bool,
+    /// Runs each accepted kernel on the targets that `KERNEL_TEST_TARGETS` lists.
+    pub devices: bool,
+    /// Saves time: lowers a written script for these devices alone, and prints nothing.
+    pub only: Option<Serves>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -32,6 +43,11 @@ pub enum Verdict {
 pub struct Failure(pub String);
 
 impl Failure {
+    pub fn of_panic(panic: &(dyn Any + Send)) -> Failure {
+        let message = panic.downcast_ref::<String>().map(String::as_str);
+        Failure(format!("panic: {}", message.or(panic.downcast_ref().copied()).unwrap_or("?")))
+    }
+
     /// The message without the names and numbers that shrinking may change.
     pub fn kind(&self) -> String {
         let line = self.0.lines().next().unwrap_or_default();
@@ -60,37 +76,54 @@ fn refused(errors: &[Diagnostic], verdict: impl FnOnce(String) -> Verdict) -> St
     }
 }
 
+/// See [`source`] for what the text may hold.
 pub fn trial(source: &str, depth: Depth) -> Result<Verdict, Failure> {
     let run = || Limit::catch(|| attempt(source, depth).unwrap_or_else(|stop| stop));
-    match catch_unwind(AssertUnwindSafe(run)) {
-        Ok(Ok(outcome)) => outcome,
-        Ok(Err(Limit(limit))) => Ok(Verdict::Refused(format!("limit: {limit}"))),
-        Err(panic) => {
-            let message = panic.downcast_ref::<String>().map(String::as_str);
-            fail(format!("panic: {}", message.or(panic.downcast_ref().copied()).unwrap_or("?")))
+    let verdict = match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(outcome)) => outcome?,
+        Ok(Err(Limit(limit))) => Verdict::Refused(format!("limit: {limit}")),
+        Err(panic) => return Err(Failure::of_panic(&*panic)),
+    };
+    match verdict {
+        Verdict::Invalid(why) | Verdict::Refused(why) | Verdict::Unsafe { message: why, .. }
+            if source.starts_with(source::ACCEPTED) =>
+        {
+            fail(format!("a reasonable script is refused: {why}"))
         }
+        verdict => Ok(verdict),
     }
 }
 
 fn attempt(source: &str, depth: Depth) -> Result<Stop, Stop> {
+    let (written, plain) = source::split(source);
     let mut programs =
-        sema::programs(source).map_err(|errors| refused(&errors, Verdict::Invalid))?;
+        sema::programs(written).map_err(|errors| refused(&errors, Verdict::Invalid))?;
     let (mut program, scripts) = programs.remove(0);
+    let plain = plain
+        .map(sema::programs)
+        .transpose()
+        .map_err(|errors| fail(format!("the plain spelling is refused: {}", errors[0].message)))?;
+    let plain = plain.as_ref().map(|programs| &programs[0].0);
+    let samples = &samples::draw(&program, plain).map_err(fail)?;
     transform::settle_layouts(&mut program, &scripts).map_err(|e| refused(&e, Verdict::Refused))?;
+
     let (program, script) = (&program, scripts.first());
     let solver = &Solver::new(program.facts());
-    let samples: Vec<(Data, Results)> = Data::assorted(program)
-        .into_iter()
-        .map(|data| (data.clone(), data.expected(program)))
-        .collect();
-
-    let subject = Subject { program, script, solver, samples: &samples, depth };
-    let mut mutants = subject.serve(Serves::Gpu)?;
-    // A written script gives the same tree again, but a CPU's lowering of it differs.
-    let depth = Depth { mutants: depth.mutants && subject.is_automatic(), ..depth };
-    mutants.extend(Subject { depth, ..subject }.serve(Serves::Cpu)?);
+    let subject = Subject { program, script, solver, samples, depth };
+    let mutants = match depth.only {
+        _ if subject.is_automatic() => {
+            [subject.serve(Serves::Gpu)?, subject.serve(Serves::Cpu)?].concat()
+        }
+        Some(serves) => subject.serve(serves)?,
+        // A written script gives the same tree each time, but its lowering differs.
+        None => {
+            let again = Subject { depth: Depth { mutants: false, ..depth }, ..subject };
+            [subject.serve(Serves::Both)?, again.serve(Serves::Gpu)?, again.serve(Serves::Cpu)?]
+                .concat()
+        }
+    };
     if depth.devices {
-        devices::check(source, program, &samples);
+        devices::check_on_targets(&devices::compile(written).map_err(fail)?, samples);
     }
     Ok(Ok(Verdict::Accepted(mutants)))
 }
@@ -101,7 +134,7 @@ struct Subject<'a> {
     program: &'a Program,
     script: Option<&'a Script>,
     solver: &'a Solver,
-    samples: &'a [(Data, Results)],
+    samples: &'a [Sample],
     depth: Depth,
 }
 
@@ -154,8 +187,11 @@ impl Subject<'_> {
     fn check(&self, schedule: &Schedule, serves: Serves, is_default: bool) -> Result<(), Stop> {
         let Subject { program, samples, .. } = *self;
         let (tree, lowered) = (schedule.verified.tree(), &schedule.lowered);
-        for (data, expected) in samples.iter().take(if is_default { usize::MAX } else { 1 }) {
-            interpret(program, lowered, data, expected)?;
+        for sample in samples.iter().take(if is_default { usize::MAX } else { 1 }) {
+            interpret(program, lowered, sample)?;
+        }
+        if self.depth.only.is_some() {
+            return Ok(());
         }
         // These must not panic. What they print is checked on real back ends.
         drop(Target::ALL.map(|each| target::print(&lowered.module, each)));
@@ -168,7 +204,8 @@ impl Subject<'_> {
 fn judge_refusal(program: &Program, tree: &Tree, solver: &Solver, errors: &[Diagnostic]) -> Stop {
     let mut confirmed = 0;
     for refusal in verify::refusals(program, tree, solver) {
-        let Some(conflict) = &refusal.conflict else { continue };
+        let conflict = refusal.conflict.as_ref().filter(|each| conflicts::can_be_enumerated(each));
+        let Some(conflict) = conflict else { continue };
         if let Some(why) = conflicts::refute(program, tree, conflict) {
             return fail(format!(
                 "a conflict is not real, as {why}\n{}",
@@ -181,29 +218,32 @@ fn judge_refusal(program: &Program, tree: &Tree, solver: &Solver, errors: &[Diag
 }
 
 /// What goes wrong when the tree itself runs, if anything does.
-fn harm(program: &Program, tree: &Tree, samples: &[(Data, Results)]) -> Option<String> {
-    samples.iter().find_map(|(data, expected)| {
-        let run = machine::run(program, tree, data);
-        run.mishap.or_else(|| data.difference(program, expected, &run.results))
+fn harm(program: &Program, tree: &Tree, samples: &[Sample]) -> Option<String> {
+    samples.iter().filter(|sample| !sample.may_fail).find_map(|sample| {
+        let run = machine::run(program, tree, &sample.data);
+        run.mishap.or_else(|| sample.difference(program, &run.results))
     })
 }
 
-fn interpret(
-    program: &Program,
-    lowered: &lower::Lowered,
-    data: &Data,
-    expected: &Results,
-) -> Result<(), Stop> {
+fn interpret(program: &Program, lowered: &lower::Lowered, sample: &Sample) -> Result<(), Stop> {
+    let Sample { data, .. } = sample;
     let mut arrays = data.arrays.clone();
     let got = match code_interpreter::run(program, lowered, &data.sizes, &data.scalars, &mut arrays)
     {
         Ok(()) => Some(arrays),
         Err(code_interpreter::Failure::Fault(_)) => None,
+        Err(code_interpreter::Failure::Defect(defect)) if defect == code_interpreter::OVERFLOW => {
+            sample
+                .may_fail
+                .then_some(None)
+                .ok_or_else(|| fail(format!("lowered code: {defect}")))?
+        }
         Err(code_interpreter::Failure::Defect(defect)) => {
-            return Err(fail(format!("lowered code: {defect} (sizes {:?})", data.sizes)));
+            return Err(fail(format!("lowered code: {defect} ({})", sample.show_sizes(program))));
         }
     };
-    data.difference(program, expected, &got)
+    sample
+        .difference(program, &got)
         .map_or(Ok(()), |what| Err(fail(format!("lowered code: {what}"))))
 }
 
@@ -212,7 +252,7 @@ fn mutate(
     program: &Program,
     tree: &Tree,
     solver: &Solver,
-    samples: &[(Data, Results)],
+    samples: &[Sample],
 ) -> Result<Mutants, Stop> {
     if let Some(harm) = harm(program, tree, samples) {
         return Err(fail(format!("a verified tree is wrong: {harm}")));

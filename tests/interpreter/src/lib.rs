@@ -19,6 +19,9 @@ use memory::Memory;
 /// What an output holds where it was neither zeroed nor written.
 const JUNK: u8 = 0xA5;
 
+/// The defect that is none where the sizes are huge, since a launch refuses them.
+pub const OVERFLOW: &str = "index arithmetic does not fit in 64 bits";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
     /// The kernel ran to its end, and recorded this fault first.
@@ -42,7 +45,6 @@ pub fn run(
     let mut vars = vec![0; launches.vars.count() as usize];
     program.sizes.iter().zip(sizes).for_each(|(var, size)| vars[var.0 as usize] = *size);
     let size = |var: Var| vars[var.0 as usize];
-    let count = |count: &Count| count.eval(&size).expect("a test's sizes are small");
 
     let stored: Vec<Stored> =
         program.arrays.iter().map(|array| Stored::new(array, &size)).collect();
@@ -59,13 +61,17 @@ pub fn run(
         }
         memories.push(memory);
     }
-    memories
-        .extend(launches.scratch.iter().map(|each| Memory::new(count(&each.len).max(0) as usize)));
+    for each in &launches.scratch {
+        let len = each.len.eval(&size).ok_or(Failure::Defect(OVERFLOW.into()))?;
+        memories.push(Memory::new(len.max(0) as usize));
+    }
 
     let lens = memories.iter().map(|memory| memory.cells.len() as i64);
     let strides = stored.iter().flat_map(|stored| stored.strides.iter().copied());
     let magnitude = sizes.iter().copied().chain(lens).chain(strides).max().unwrap_or(0);
-    let aligned = launches.multiples.iter().all(|(value, factor)| count(value) % factor == 0);
+    let divides =
+        |(value, factor): &(Count, i64)| value.eval(&size).is_some_and(|n| n % factor == 0);
+    let aligned = launches.multiples.iter().all(divides);
     let mut host =
         Host { lowered, scalars, stored: &stored, vars, memories, magnitude, aligned, fault: None };
     host.steps(&launches.steps).map_err(Failure::Defect)?;
@@ -135,8 +141,8 @@ struct Host<'a> {
 }
 
 impl Host<'_> {
-    fn bound(&self, bound: &Bound) -> i64 {
-        bound.eval(&|var| self.vars[var.0 as usize]).expect("a test's sizes are small")
+    fn bound(&self, bound: &Bound) -> Outcome<i64> {
+        Ok(bound.eval(&|var| self.vars[var.0 as usize]).ok_or(OVERFLOW)?)
     }
 
     fn steps(&mut self, steps: &[HostStep]) -> Outcome<()> {
@@ -144,7 +150,7 @@ impl Host<'_> {
             match step {
                 HostStep::Launch(entry) => self.launch(*entry)?,
                 HostStep::Repeat { var, start, end, descending, body } => {
-                    let (start, end) = (self.bound(start), self.bound(end));
+                    let (start, end) = (self.bound(start)?, self.bound(end)?);
                     for value in start..end {
                         let value = if *descending { start + end - 1 - value } else { value };
                         self.vars[var.0 as usize] = value;
@@ -160,8 +166,10 @@ impl Host<'_> {
         let module = &self.lowered.module;
         let (spec, entry) = (&self.lowered.launches.entries[at], &module.entries[at]);
         let mut counts = [1; 3];
-        counts.iter_mut().zip(&spec.groups).for_each(|(count, bound)| *count = self.bound(bound));
-        let items = self.bound(&spec.items);
+        for (count, bound) in counts.iter_mut().zip(&spec.groups) {
+            *count = self.bound(bound)?;
+        }
+        let items = self.bound(&spec.items)?;
         if items < 1 || counts.iter().any(|count| *count < 1) {
             return Ok(());
         }
@@ -188,7 +196,7 @@ impl Host<'_> {
         let mut slots = vec![slots; items as usize];
         let value = |var: Var| self.vars[var.0 as usize]..=self.vars[var.0 as usize];
         let computed = self.lowered.launches.index_ranges.extremes(&value);
-        let computed = computed.ok_or("index arithmetic does not fit in 64 bits")?;
+        let computed = computed.ok_or(OVERFLOW)?;
         let magnitude = self.magnitude.max(computed.start().saturating_neg()).max(*computed.end());
         for number in 0..counts.iter().product() {
             for id in &entry.locals {

@@ -1,14 +1,13 @@
 mod native;
 
-use kernel_guarantees::{Depth, Survey};
+use kernel_guarantees::{Depth, Platforms, Survey};
 use std::ops::Range;
 
-fn survey(seeds: Range<u64>, depth: Depth) -> Survey {
-    let mut survey = Survey::default();
+fn survey(seeds: Range<u64>, depth: Depth, platforms: Platforms) -> Survey {
+    let mut survey = Survey::new(depth, platforms);
     for seed in seeds {
-        if let Some(report) = survey.add(seed, depth) {
-            panic!("{report}");
-        }
+        let reports = survey.add(seed);
+        assert!(reports.is_empty(), "{}", reports.concat());
     }
     println!("{survey}");
     survey
@@ -16,5 +15,6 @@ fn survey(seeds: Range<u64>, depth: Depth) -> Survey {
 
 #[test]
 fn an_accepted_script_is_right_on_real_back_ends() {
-    assert!(survey(400..410, Depth { devices: true, ..Depth::default() }).accepted >= 3);
+    let depth = Depth { devices: true, ..Depth::default() };
+    assert!(survey(400..410, depth, Platforms::default()).accepted >= 3);
 }

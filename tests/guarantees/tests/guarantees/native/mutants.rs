@@ -1,10 +1,10 @@
 //! The verifier refuses every damaged tree that does harm when it runs.
 
 use crate::survey;
-use kernel_guarantees::{Depth, Mutation, Verdict, trial};
+use kernel_guarantees::{Depth, Mutation, Platforms, Verdict, trial};
 use std::collections::BTreeSet;
 
-const MUTATE: Depth = Depth { mutants: true, devices: false };
+const MUTATE: Depth = Depth { mutants: true, devices: false, only: None };
 
 /// Between them these have every kind of node and storage, whatever the random kernels have.
 const KERNELS: [&str; 6] = [
@@ -69,7 +69,7 @@ fn every_kind_of_harmful_mutant_is_caught() {
             other => panic!("{other:?} for\n{source}"),
         }
     }
-    let survey = survey(1000..1060, MUTATE);
+    let survey = survey(1000..1060, MUTATE, Platforms::default());
     caught.extend(survey.mutants.iter().filter(|(_, counts)| counts[1] > 0).map(|each| *each.0));
     assert_eq!(caught, Mutation::ALL.into());
 }

@@ -1,6 +1,9 @@
 //! Random kernels of the families that schedules are tuned for, which arbitrary ones seldom
 //! resemble: sum-factorised operators on small elements, and matrix products.
+//!
+//! Their inputs are small whole numbers, and no chain of stages is long enough for a float to round.
 
+use super::typed::{self, is_inexact};
 use crate::text::{Text, text};
 use fastrand::Rng;
 
@@ -9,6 +12,7 @@ pub fn kernel(rng: &mut Rng) -> Text {
 }
 
 fn product(rng: &mut Rng) -> Text {
+    let ty = typed::number(rng);
     let mut extent = |size: &'static str| [size, size, "4", "6", "16"][rng.usize(..5)];
     let (n, m, p) = (extent("n"), extent("m"), extent("p"));
     let (a, at) = if rng.u8(..4) == 0 { ([p, n], "k, i") } else { ([n, p], "i, k") };
@@ -21,15 +25,14 @@ fn product(rng: &mut Rng) -> Text {
     };
     let update = [" = ", " = ", " += ", " = alpha * "][rng.usize(..4)];
     text![
-        format!(
-            "kernel Product(a: [i32; {a}], b: [i32; {b}], c: mut [i32; {n} + 1, {m} + 1], alpha: i32);\n"
-        ),
+        format!("(a: [{ty}; {a}], b: [{ty}; {b}], c: mut [{ty}; {n} + 1, {m} + 1], alpha: i32);\n"),
         format!("domain {{ [i, j, k]: 0 <= i < {n} and 0 <= j < {m} and 0 <= k < {p} }};\n"),
         format!("{target}{update}sum(k, {terms});\n"),
     ]
 }
 
 fn element_operator(rng: &mut Rng) -> Text {
+    let ty = typed::number(rng);
     let rank = rng.usize(1..=3);
     let order = rng.usize(2..=[0, 8, 5, 3][rank]);
     let (params, indices) = (&["a", "b", "c"][..rank], ["i", "j", "k"][..rank].join(", "));
@@ -71,13 +74,13 @@ fn element_operator(rng: &mut Rng) -> Text {
     for _ in 0..rng.usize(..3) {
         terms.push(text![" + ", stage(rng.usize(..=count), &indices)].optional());
     }
-    let target = field(if rng.u8(..8) == 0 { "u" } else { "out" }, &indices);
+    let target = field(if !is_inexact(ty) && rng.u8(..6) == 0 { "u" } else { "out" }, &indices);
     let in_place = if target.starts_with('u') { "mut " } else { "" };
     text![
         format!(
-            "kernel Operator(u: {in_place}[i32; {shape}], G: [i32; {shape}], D: [i32; {order}, {order}], alpha: i32)"
+            "(u: {in_place}[{ty}; {shape}], G: [{ty}; {shape}], D: [{ty}; {order}, {order}], alpha: i32)"
         ),
-        format!(" -> (out: [i32; {shape}]);\n"),
+        format!(" -> (out: [{ty}; {shape}]);\n"),
         format!("domain {{ [e, {indices}, o]: 0 <= e < K and 0 <= {indices}, o < {order} }};\n"),
         Text::Joined(rules),
         target,
