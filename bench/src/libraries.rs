@@ -71,7 +71,7 @@ impl<'a> Libraries<'a> {
         for (name, text) in SCRIPTS {
             std::fs::write(scripts.path().join(name), text)?;
         }
-        let (mut dealt, mut workers) = (Vec::new(), Vec::new());
+        let (mut assigned, mut workers) = (Vec::new(), Vec::new());
         jobs.sort_by_key(|job| job.family);
         for jobs in jobs.chunk_by(|a, b| a.family == b.family) {
             let family = jobs[0].family;
@@ -80,13 +80,13 @@ impl<'a> Libraries<'a> {
             let count = if compiles { (rayon::current_num_threads() / 2).clamp(1, 8) } else { 1 };
             for first in 0..count.min(jobs.len()) {
                 let own = jobs.iter().skip(first).step_by(count);
-                dealt.extend(own.clone().map(|job| (*job, workers.len())));
+                assigned.extend(own.clone().map(|job| (*job, workers.len())));
                 let list = own.map(|job| job.describe(&[])).collect();
                 let worker = Worker::start(options, scripts.path(), family, gpu, &list);
                 workers.push((family, worker.map_err(|error| format!("{error:#}"))));
             }
         }
-        Ok(Libraries { jobs: dealt, workers, _scripts: scripts })
+        Ok(Libraries { jobs: assigned, workers, _scripts: scripts })
     }
 
     /// Waits until all have compiled, and gives the versions of those that are installed.

@@ -48,7 +48,11 @@ impl Context<'_> {
         let mut proved = vec![true; access.subscripts.len()];
         if !scope.broken && !self.declared.facts_lost {
             proved = match self.program.array(access.array).is_temporary() {
-                true => self.prove_written(access, writes, scope)?,
+                true => {
+                    let proved = self.prove_written(access, writes, scope)?;
+                    self.checks_cover_written(access, &proved, scope)?;
+                    proved
+                }
                 false => self.each(0..proved.len(), |context, axis| {
                     context.prove_inside(access, axis, scope)
                 })?,
@@ -164,6 +168,32 @@ impl Context<'_> {
         let error = Diagnostic::error(access.span, message).help(
             "a temporary has only the elements that its `let` writes: give that a wider range",
         );
+        Err(self.report_at_use(error))
+    }
+
+    /// The device's check of a subscript starts from 0, so it would shut out any elements below.
+    fn checks_cover_written(
+        &mut self,
+        access: &Access,
+        proved: &[bool],
+        scope: &IndexScope,
+    ) -> Res<()> {
+        let temporary = &self.body.temporaries[&access.array];
+        let mut axes = temporary.axes.iter().zip(&proved[temporary.fixed.len()..]);
+        let has_negative = |(axis, proved): (&Var, &bool)| {
+            let below = || scope.cond() & temporary.written.clone() & Cond::less(*axis, 0);
+            !proved && !self.solver().is_empty(&below())
+        };
+        if !axes.any(has_negative) {
+            return Ok(());
+        }
+        let name = &self.program.array(access.array).name;
+        let message = format!(
+            "a subscript of `{name}` has to be checked on the device, but `{name}` has elements at \
+             negative indices"
+        );
+        let error = Diagnostic::error(access.span, message)
+            .help("shift the subscript in its `let` so that it starts from 0");
         Err(self.report_at_use(error))
     }
 

@@ -35,6 +35,11 @@ fn each_mistake_is_one_error_at_its_token() {
         ("f(p) := a[p + 1]; x[i] = f(i) + f(i + 1);", "p + 1", "past the end"),
         ("let t[k] = m[0, k]; s = t[k + 1];", "t[k + 1]", "this reads `t[8]` when k = 7"),
         (
+            "domain { [q]: -2 <= q < 2 }; let t[q] = m[0, q + 2]; s = t[ix[0]];",
+            "t[ix[0]]",
+            "has elements at negative indices",
+        ),
+        (
             "let t[k] = m[0, k]; s = t[k + 1] + t[k - 1]; s = t[k + 2]; t[8] = 0;",
             "t[k + 1]",
             "does not write",
