@@ -11,9 +11,8 @@
 //! | Anything else | [`small_numbers`] |
 
 use fastrand::Rng;
-use kernel_compiler::analysis::work_sites;
 use kernel_ir::reference::{Value, integer_range};
-use kernel_ir::{Array, ArrayKind, DataRead, Expr, Loop, Program, Scalar, Type, Var};
+use kernel_ir::{Array, ArrayKind, DataRead, Expr, ExprKind, Loop, Program, Scalar, Type, Var};
 use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 
@@ -235,22 +234,30 @@ fn any_value(rng: &mut Rng, scalar: Scalar, may_be_nan: bool) -> Value {
     }
 }
 
-/// Roughly how many accesses the program makes when every size is `size`.
+/// Roughly how many operations the program does when every size is `size`.
 fn steps(program: &Program, size: i64) -> i64 {
     let length = |each: &Loop| match (each.start.as_constant(), each.end.as_constant()) {
         (Some(start), Some(end)) => (end - start).max(1),
         _ => size,
     };
+    let points = |loops: &[Loop]| loops.iter().map(length).fold(1, i64::saturating_mul);
+    let mut operations = |expr: &Expr, inside: Vec<i64>| {
+        let inside = inside.into_iter().fold(0, i64::saturating_add);
+        match &expr.kind {
+            ExprKind::Reduce(sum) => inside.max(1).saturating_mul(points(&sum.domain.loops)),
+            ExprKind::Load(_) => inside.saturating_add(1),
+            _ => inside,
+        }
+    };
     let mut total = 0i64;
     for statement in &program.statements {
-        let mut work = statement.work.clone();
-        work.exprs_mut().into_iter().for_each(Expr::inline_rules);
-        for site in work_sites(&work) {
-            let loops = statement.domain.loops.iter().chain(site.loops);
-            total = total.saturating_add(loops.map(length).fold(1, i64::saturating_mul));
-        }
+        let each = statement.work.exprs().into_iter().map(|expr| expr.fold(&mut operations));
+        let each = each.fold(1, i64::saturating_add);
+        total = total.saturating_add(each.saturating_mul(points(&statement.domain.loops)));
     }
-    let elements =
-        |array: &Array| array.shape.iter().filter_map(|n| n.eval(&|_| size)).product::<i64>();
-    total.saturating_add(program.arrays.iter().map(elements).sum())
+    let arguments = program.arrays.iter().filter(|array| !array.is_temporary());
+    let elements = arguments.map(|array| {
+        array.shape.iter().filter_map(|n| n.eval(&|_| size)).fold(1, i64::saturating_mul)
+    });
+    elements.fold(total, i64::saturating_add)
 }

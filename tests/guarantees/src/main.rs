@@ -73,7 +73,10 @@ fn try_file(path: &str, depth: Depth, mut platforms: Platforms) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn soak(seeds: impl Iterator<Item = u64> + Send, mut survey: Survey) -> Result<Survey, Box<dyn Error>> {
+fn soak(
+    seeds: impl Iterator<Item = u64> + Send,
+    mut survey: Survey,
+) -> Result<Survey, Box<dyn Error>> {
     // A trial reports its own panics, and shrinking repeats them many times.
     std::panic::set_hook(Box::new(|_| {}));
     let (sender, started) = mpsc::channel();

@@ -411,6 +411,18 @@ impl<'a> Checker<'a> {
         if is_shared && !access.site.writes {
             return refuse(error.help("they are used at different points: stage each on its own"));
         }
+        let is_renewed =
+            access.storage.is_some_and(|own| own.space == Space::Global && own.depth > 0);
+        if is_renewed
+            && self.holds(access.array()).is_some()
+            && access.nest.statement().is_none()
+            && !access.site.writes
+        {
+            let name = self.name(access.array());
+            return refuse(error.help(format!(
+                "`{name}` is computed afresh in each round of the host's loop: do not sweep that loop"
+            )));
+        }
         bug(access.site.access.span, error.message)
     }
 

@@ -30,8 +30,16 @@ const THIS_CPU: &[&str] = if cfg!(any(target_arch = "x86", target_arch = "x86_64
     &["-mcpu=native"]
 };
 
-// Offsets in bytes pass 32 bits well before indices do.
-const ISPC_OPTIONS: &[&str] = &["-O2", "--target=host", "--pic", "--addressing=64", "--woff"];
+const ISPC_OPTIONS: &[&str] = &[
+    "-O2",
+    "--target=host",
+    "--pic",
+    // Offsets in bytes pass 32 bits well before indices do.
+    "--addressing=64",
+    "--woff",
+    // ISPC 1.17 takes an array as long as a vector for one, and blends stores past its end.
+    "--opt=disable-blended-masked-stores",
+];
 
 /// A compiler, named by an environment variable that may add arguments, as `CC` does for `make`.
 struct Tool {
