@@ -2,6 +2,7 @@
 
 use super::{Plan, Stage};
 use crate::analysis::implied;
+use crate::tree::Space;
 use kernel_ir::{
     Access, Aff, ArrayId, Cond, Expr, ExprKind, INLINED_SIZE, Loop, Rule, RuleKey, Span, Subscript,
     Var, too_many_uses,
@@ -26,6 +27,8 @@ pub struct Use {
     pub source: usize,
     /// If it is a use of a rule.
     pub rule: Option<Arc<Rule>>,
+    /// The global buffers that the rule reads.
+    pub copies: Vec<ArrayId>,
     pub point: Vec<Aff>,
     pub cond: Cond,
     /// The stage's loops, then those of the reductions round the use.
@@ -91,6 +94,18 @@ impl Plan<'_> {
             }
             found.extend(walk.found);
         }
+        let is_copy = |id: &ArrayId| {
+            self.buffers.contains_key(id)
+                && self.spaces.get(id).is_some_and(|own| own.0 == Space::Global)
+        };
+        for Use { rule, copies, .. } in found.iter_mut().filter(|_| !self.spaces.is_empty()) {
+            rule.iter().for_each(|rule| {
+                rule.body.walk(&mut |expr| match &expr.kind {
+                    ExprKind::Load(access) if is_copy(&access.array) => copies.push(access.array),
+                    _ => {}
+                })
+            });
+        }
         found
     }
 
@@ -106,6 +121,7 @@ impl Plan<'_> {
                         ordinal,
                         source: 0,
                         rule: None,
+                        copies: Vec::new(),
                         point: known(&assignment.target),
                         cond: domain.cond.clone(),
                         loops: domain.loops.clone(),
@@ -185,6 +201,7 @@ impl<'a> Walk<'a> {
                 } else {
                     None
                 },
+                copies: Vec::new(),
                 point: self.resolve(&point_of(expr)),
                 cond: Cond::all(self.conds.iter().cloned()).substitute(&|var| self.argument(var)),
                 loops: self.loops.iter().map(|each| (*each).clone()).collect(),

@@ -1,6 +1,7 @@
 //! What one target spells differently from another.
 
 use super::library::Library;
+use super::text::Text;
 use super::{Printer, Target};
 use crate::code::{Entry, Expr, For, Id, SymbolKind};
 use kernel_ir::Scalar;
@@ -93,6 +94,16 @@ pub trait Dialect {
     /// Opens the block that runs once for each work item, where a group is one thread.
     fn open_items(&self, printer: &mut Printer, item: &str, count: &str) {
         printer.open(&format!("for (kr_index {item} = 0; {item} < {count}; ++{item})"));
+    }
+
+    /// Asks for a loop that holds a barrier to be unrolled.
+    fn unroll_rounds(&self, printer: &mut Printer, count: i128) {
+        printer.line(&self.unroll(count));
+    }
+
+    /// The first value of a loop that not every work item may reach.
+    fn own_start(&self, _printer: &mut Printer, first: Text) -> Text {
+        first
     }
 
     /// Starts the body of a loop.

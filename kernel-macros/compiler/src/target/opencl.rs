@@ -3,8 +3,9 @@
 use super::dialect::{Dialect, VectorForm, Words};
 use super::grid::Grid;
 use super::library::Library;
+use super::text::Text;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Entry, Stmt, SymbolKind, Ty};
 use kernel_ir::Scalar;
 use kernel_ir::spec::Flag;
 use std::sync::LazyLock;
@@ -53,6 +54,8 @@ impl Dialect for OpenCl {
         if let Some(items) = entry.items.as_integer().filter(|items| *items > 0) {
             printer.line(&format!("__attribute__((reqd_work_group_size({items}, 1, 1)))"));
         }
+        let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
+        printer.has_barriers = entry.body.iter().any(|stmt| stmt.any(&is_barrier));
         printer.movable = entry.movable.clone();
         GRID.open(printer, "__kernel void", entry);
         if printer.movable.bytes > 0 {
@@ -103,6 +106,23 @@ impl Dialect for OpenCl {
 
     fn aligns_arrays(&self) -> bool {
         true
+    }
+
+    /// PoCL 3's time to compile doubles with each barrier that follows a branch.
+    fn unroll_rounds(&self, printer: &mut Printer, count: i128) {
+        printer.directive("#ifndef POCL_DEVICE_ADDRESS_BITS");
+        printer.line(&self.unroll(count));
+        printer.directive("#endif");
+    }
+
+    /// In a kernel with barriers, PoCL 3 runs all the work items through a loop whose limits they
+    /// share, even those that a branch keeps out of it.
+    fn own_start(&self, printer: &mut Printer, first: Text) -> Text {
+        if !printer.has_barriers {
+            return first;
+        }
+        printer.piece("own", Ty::Index);
+        Text::atom(format!("KR_OWN({})", first.text))
     }
 
     /// PoCL 3 can drop the work of a branch that stands between a barrier and a loop's end.

@@ -27,6 +27,10 @@ pub struct Printer<'a> {
     pub faults: [String; 2],
     /// Whether the user's own code meets a wide vector, which must then be the target's own type.
     pub shows_wide_vectors: bool,
+    /// Whether the current entry point has a barrier, on a target where that matters.
+    pub has_barriers: bool,
+    /// The branches and loops round this point that work items may take differently.
+    pub divergences: usize,
     definitions: String,
     code: String,
     depth: usize,
@@ -46,6 +50,8 @@ impl<'a> Printer<'a> {
             movable: Movable::default(),
             faults: Default::default(),
             shows_wide_vectors: shows_wide_vectors(module),
+            has_barriers: false,
+            divergences: 0,
             definitions: String::new(),
             code: String::new(),
             depth: 0,

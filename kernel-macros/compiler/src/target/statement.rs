@@ -35,7 +35,11 @@ impl Printer<'_> {
             Stmt::Atomic { place, op, value } => self.atomic(place, *op, value),
             Stmt::Prefetch { place, distance, bytes } => self.prefetch(place, distance, *bytes),
             Stmt::For(each) => self.for_loop(each),
-            Stmt::If(condition, then, otherwise) => self.branch("if", condition, then, otherwise),
+            Stmt::If(condition, then, otherwise) => {
+                self.divergences += 1;
+                self.branch("if", condition, then, otherwise);
+                self.divergences -= 1;
+            }
             Stmt::Block(body) => self.block(body),
             Stmt::Items { row, body } => self.items(*row, body),
             Stmt::Barrier { .. } if self.group.is_some() => {}
@@ -92,8 +96,13 @@ impl Printer<'_> {
 
     fn for_loop(&mut self, each: &For) {
         let (start, end) = (self.expr(&each.start), self.expr(&each.end));
+        let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
+        let holds_barrier = each.body.iter().any(|stmt| stmt.any(&is_barrier));
         match (each.unroll, start.integer, end.integer) {
             _ if self.is_between_items() => {}
+            (Unroll::Fully, Some(start), Some(end)) if holds_barrier => {
+                self.dialect.unroll_rounds(self, end - start)
+            }
             (Unroll::Fully, Some(start), Some(end)) => self.line(&self.dialect.unroll(end - start)),
             (Unroll::Never, ..) => self.line(&self.dialect.unroll(1)),
             _ => {}
@@ -108,13 +117,14 @@ impl Printer<'_> {
         let mut test = format!("{var} {test} {}", limit.at_least(Binding::Shift));
         test.extend(each.until.map(|flag| format!(" && !{}", self.names.of(flag))));
         let qualifier = self.dialect.qualifier(self, each.var, &[&each.start, &each.end]);
-        let first = first.text;
+        let may_diverge = self.divergences > 0 && !holds_barrier && each.unroll != Unroll::Fully;
+        let first = if may_diverge { self.dialect.own_start(self, first) } else { first }.text;
         self.open(&format!("for ({qualifier}kr_index {var} = {first}; {test}; {sign}{sign}{var})"));
         self.dialect.start_round(self, each);
+        self.divergences += usize::from(!holds_barrier);
         self.statements(&each.body);
-        let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
-        if !each.body.last().is_some_and(is_barrier) && each.body.iter().any(|s| s.any(&is_barrier))
-        {
+        self.divergences -= usize::from(!holds_barrier);
+        if holds_barrier && !each.body.last().is_some_and(is_barrier) {
             self.dialect.end_round(self);
         }
         self.close();

@@ -156,14 +156,15 @@ fn check_ready(plan: &Plan, producer: &Stage, before: usize) -> Result<()> {
     }
 }
 
-/// Which source a use is of, and which function: one name may stand for several.
-type Function = (usize, Option<usize>);
+/// Which source a use is of, and which function: one name may stand for several, and its uses may
+/// read different copies of an array.
+type Function = (usize, Option<usize>, Vec<ArrayId>);
 
 /// Each function's parameters and value, as its first use has them.
 type Values = BTreeMap<Function, (Vec<Var>, Expr)>;
 
 fn function(of: &Use) -> Function {
-    (of.source, of.rule.as_ref().and_then(|rule| rule.id))
+    (of.source, of.rule.as_ref().and_then(|rule| rule.id), of.copies.clone())
 }
 
 /// A stage fills one buffer for each source, and so with one function.
@@ -284,7 +285,7 @@ impl Request<'_> {
 
         let mut work = Work::default();
         let mut buffers = vec![None; self.staged.len()];
-        for (&(at, _), (params, value)) in values {
+        for (&(at, ..), (params, value)) in values {
             let mut named = value.clone();
             named.open_rule();
             let holds = Holds::Value { params: params.clone(), value: named };

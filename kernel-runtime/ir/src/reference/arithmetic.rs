@@ -213,6 +213,8 @@ fn float_pair(op: Op, a: f64, b: f64, result: Scalar) -> Value {
         Op::Mul => a * b,
         Op::Div => a / b,
         Op::Rem => a % b,
+        // Every `f32` this large is whole, and flooring first would round twice.
+        Op::DivFloor if result == Scalar::F32 && (a / b).abs() >= f64::from(1 << 25) => a / b,
         Op::DivFloor => floor_of_quotient(a, b),
         Op::ModFloor => match a % b {
             0.0 => 0.0,

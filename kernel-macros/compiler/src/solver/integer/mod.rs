@@ -17,7 +17,8 @@ mod split;
 mod tests;
 
 use constraints::Constraints;
-use number::Number;
+use number::{Number, ZERO};
+use simplex::Tableau;
 use std::sync::OnceLock;
 
 /// The most steps that one question may take. A step is about one operation on a small number.
@@ -94,13 +95,42 @@ impl Polyhedron {
                 .and_then(|greatest| greatest.as_ref().map(narrow).transpose())
                 .map(Answer::Maximum),
             Question::Projection { kept } => {
-                projection::pieces(set, kept, work).map(Answer::Projection)
+                let pieces = match projection::pieces(set, kept, work) {
+                    Err(Refusal::TooLarge) => {
+                        self.pinned(kept, work).and_then(|set| projection::pieces(set, kept, work))
+                    }
+                    pieces => pieces,
+                };
+                pieces.map(Answer::Projection)
             }
         };
         if let Some(observer) = OBSERVER.get() {
             observer(self, question, &outcome);
         }
         (outcome, work.steps)
+    }
+
+    /// The same set, with its value in place of each hidden variable that has only one. Solving
+    /// for such a variable can leave a congruence with a huge modulus.
+    fn pinned(&self, kept: usize, work: &mut Work) -> Outcome<Constraints> {
+        let mut set = Constraints::new(self);
+        let mut open = Vec::from_iter(kept + 1..set.columns);
+        while let Some(mut tableau) = Tableau::new(set.columns, &set.rows, work)? {
+            let mut found = None;
+            for (at, column) in open.iter().enumerate() {
+                let limits =
+                    tableau.reach(*column, 1, work)?.zip(tableau.reach(*column, -1, work)?);
+                found =
+                    found.or(limits.filter(|(most, depth)| *most == -depth).map(|own| (at, own.0)));
+            }
+            let Some((at, value)) = found else { break };
+            let column = open.remove(at);
+            for row in &mut set.rows {
+                row[0] = &row[0] + &(&row[column] * &value);
+                row[column] = ZERO;
+            }
+        }
+        Ok(set)
     }
 }
 
