@@ -214,6 +214,9 @@ impl Walk<'_> {
                 let value = self.expr(&operands[0]);
                 self.result(value)
             }
+            ExprKind::Op(Op::Cast, operands) if widens(operands[0].ty, expr.ty) => {
+                self.expr(&operands[0])
+            }
             // A bound from data is clamped before it becomes an index.
             ExprKind::Op(op, operands) if is_index || is_clamp(*op, expr.ty) => {
                 let first = self.expr(&operands[0]);
@@ -324,6 +327,13 @@ impl Walk<'_> {
         (*low, *high) = (value.low.min(*low), value.high.max(*high));
         value
     }
+}
+
+/// Whether a cast keeps every value.
+fn widens(from: Ty, to: Ty) -> bool {
+    let (held, holds) = (of_type(from), of_type(to));
+    let is_integer = |ty: Ty| matches!(ty.value(), Type::Scalar(scalar) if scalar.is_integer());
+    is_integer(from) && is_integer(to) && holds.low <= held.low && held.high < holds.high
 }
 
 fn is_clamp(op: Op, ty: Ty) -> bool {

@@ -136,10 +136,15 @@ impl Side<'_> {
         }
         let mut common: Vec<Formula> = cases.iter().flat_map(|case| own(case)).collect();
         common.retain(|limit| always(whole, limit, true));
-        self.tightest(common).or_else(|| {
-            let each: Option<Vec<Bound>> = cases.iter().map(|c| self.tightest(own(c))).collect();
-            each.map(if self.sign > 0 { Bound::min } else { Bound::max })
-        })
+        let common = self.tightest(common);
+        let each: Option<Vec<Bound>> = cases.iter().map(|case| self.tightest(own(case))).collect();
+        match each {
+            // What is common to all may be far looser than any, unless it is one's own limit.
+            Some(each) if common.as_ref().is_none_or(|common| !each.contains(common)) => {
+                Some(if self.sign > 0 { Bound::min(each) } else { Bound::max(each) })
+            }
+            _ => common,
+        }
     }
 
     /// All the limits at once, without those that the simpler ones imply.
