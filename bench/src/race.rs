@@ -11,6 +11,7 @@ use crate::workloads::{self, Workload};
 use crate::{compile, table};
 use anyhow::{Result, ensure};
 use kernel_runtime::__private::Kernel;
+use kernel_runtime::{Error, ErrorKind};
 use rayon::prelude::*;
 use std::sync::Arc;
 
@@ -87,22 +88,27 @@ impl<'a> Source<'a> {
         };
         let gpu = backends[0].is_gpu();
         let variants = kernel.spec().variants.iter().filter(|variant| variant.is_for(gpu));
-        let variants = variants.take(if all_candidates { usize::MAX } else { 1 }).enumerate();
-        let pairs = variants.flat_map(|variant| backends.iter().map(move |on| (variant, on)));
-        let built =
-            pairs.collect::<Vec<_>>().into_par_iter().map(|((position, variant), backend)| {
-                let (queue, code) =
-                    (backend.queue.with_candidate(position), Code::Ours(kernel.clone()));
-                let mut entrant = entrant(Some(backend.api), check(Contender { queue, code }));
-                entrant.script = Some(variant.script.clone());
-                if position > 0 {
-                    entrant.label = format!("{label} candidate {position}").trim().into();
-                    if family == Family::Automatic {
-                        entrant.family = Family::Tuned;
-                    }
+        let fixed = variants.enumerate().filter(|_| all_candidates).map(Some);
+        // `None` leaves the choice to the launch.
+        let choices = [None].into_iter().chain(fixed);
+        let pairs = choices.flat_map(|choice| backends.iter().map(move |on| (choice, on)));
+        let built = pairs.collect::<Vec<_>>().into_par_iter().filter_map(|(choice, backend)| {
+            let (queue, code) = (&backend.queue, Code::Ours(kernel.clone()));
+            let queue = choice.map_or(queue.clone(), |(at, _)| queue.with_candidate(at));
+            let mut entrant = entrant(Some(backend.api), check(Contender { queue, code }));
+            if let Some((position, variant)) = choice {
+                let error = entrant.checked.as_ref().err().and_then(|error| error.downcast_ref());
+                if error.is_some_and(|error: &Error| error.kind() == ErrorKind::Limit) {
+                    return None;
                 }
-                entrant
-            });
+                entrant.script = Some(variant.script.clone());
+                entrant.label = format!("{label} candidate {position}").trim().into();
+                if family == Family::Automatic {
+                    entrant.family = Family::Tuned;
+                }
+            }
+            Some(entrant)
+        });
         built.collect()
     }
 }

@@ -55,6 +55,7 @@ fn each_part_imports_only_what_it_may() {
         ("transform", "script analysis plan tree"),
         ("auto", "script analysis plan transform tree"),
         ("schedule", "analysis solver plan transform tree"),
+        ("cost", "analysis code transform tree"),
         ("verify", "analysis solver tree"),
         ("lower", "analysis solver tree verify code target"),
         ("hints", "code"),
@@ -62,7 +63,7 @@ fn each_part_imports_only_what_it_may() {
         ("report", "tree"),
         (
             "driver",
-            "script solver plan transform auto schedule tree verify lower hints code workers",
+            "script solver plan transform auto schedule cost tree verify lower hints code workers",
         ),
         ("pipeline", "syntax script sema transform driver target report workers"),
         ("host", "syntax sema pipeline workers"),

@@ -106,7 +106,7 @@ impl Scheduled {
         found
     }
 
-    fn count(&self, test: impl Fn(&Node) -> bool) -> usize {
+    pub fn count(&self, test: impl Fn(&Node) -> bool) -> usize {
         self.paths().iter().filter(|path| test(path[path.len() - 1])).count()
     }
 

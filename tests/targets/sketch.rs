@@ -196,6 +196,7 @@ impl Sketch {
         let launches = Launches { entries, steps, alignment: 16, ..Default::default() };
         let sources = Target::ALL.map(|target| self.source(target));
         let variant = Variant {
+            estimate: None,
             serves: Serves::Both,
             script: String::new(),
             register_bytes: 0,

@@ -5,6 +5,7 @@
 pub mod analysis;
 pub mod auto;
 pub mod code;
+pub mod cost;
 pub mod diagnostics;
 pub mod driver;
 pub mod hints;

@@ -7,8 +7,8 @@ use crate::sema::{self, Instance};
 use crate::syntax::{self, ast};
 use crate::workers::Workers;
 use crate::{report, target, transform};
-use kernel_ir::Program;
 use kernel_ir::spec::{Serves, Spec, Target, Variant};
+use kernel_ir::{Machine, Program};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -107,7 +107,7 @@ struct Build {
 }
 
 fn build(workers: &Workers, job: Job) -> Result<Build> {
-    let Outcome { mut schedules, refused, mut warnings } = driver::schedule(workers, job)
+    let Outcome { mut schedules, refused, mut warnings, samples } = driver::schedule(workers, job)
         .map_err(|refusals| Diagnostic::distinct(refusals.into_iter().flat_map(|r| r.errors)))?;
     warnings.extend(schedules.iter_mut().flat_map(|each| each.warnings.drain(..)));
     let report = workers.pass("report", job.span(), || {
@@ -118,12 +118,20 @@ fn build(workers: &Workers, job: Job) -> Result<Build> {
         let reasons =
             refused.iter().map(|(name, why)| format!("{name}: {}", why.errors[0].message));
         let (tree, reasons) = (verified.tree(), reasons.collect());
-        Ok(report::report(job.program, tree, &lowered.launches, script, job.serves, reasons))
+        let machine = &Machine::profiles(job.serves != Serves::Cpu)[0];
+        let choices = schedules.iter().map(|each| {
+            let (estimate, fits) = (each.estimate.as_ref()?, each.demand.suits(machine));
+            Some(report::Choice { script: &each.script, estimate, fits })
+        });
+        let samples = samples.iter().map(|shape| (shape.show(job.program), &shape.values[..]));
+        let choices: Vec<_> = choices.collect::<Option<_>>().unwrap_or_default();
+        let lists = [report::variants(&choices, machine, &Vec::from_iter(samples)), reasons];
+        Ok(report::report(job.program, tree, &lowered.launches, script, job.serves, lists))
     })?;
-    let print = |Schedule { script, lowered, demand, .. }| {
+    let print = |Schedule { script, lowered, demand, estimate, .. }| {
         let sources = Target::ALL.map(|each| target::print(&lowered.module, each));
         let (register_bytes, launches) = (demand.register_bytes, lowered.launches);
-        Variant { serves: job.serves, script, register_bytes, sources, launches }
+        Variant { serves: job.serves, script, register_bytes, estimate, sources, launches }
     };
     let variants =
         workers.map(schedules, |each| workers.pass("print", job.span(), || Ok(print(each))));

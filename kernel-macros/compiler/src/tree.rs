@@ -3,7 +3,10 @@
 //! The scheduler builds it, the verifier trusts none of it, and lowering adds no decisions that
 //! could change a result. Rules appear only in the values that buffers name.
 
-use kernel_ir::{Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Loop, Span, Var, Vars, Work};
+use kernel_ir::{
+    Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Literal, Loop, Op, Scalar, Span, Type, Var,
+    Vars, Work,
+};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug)]
@@ -40,6 +43,40 @@ pub enum Holds {
     Value { params: Vec<Var>, value: Expr },
     /// A working copy of part of an argument, with that argument's subscripts.
     Copy(ArrayId),
+    /// The atomic updates of a whole argument by this operation, gathered since the buffer was set
+    /// to [`neutral`]. It has that argument's shape.
+    Updates(ArrayId, Op),
+}
+
+impl Holds {
+    /// The argument whose subscripts the buffer has, and which its transfers reach.
+    pub fn argument(&self) -> Option<ArrayId> {
+        match self {
+            Holds::Value { .. } => None,
+            Holds::Copy(of) | Holds::Updates(of, _) => Some(*of),
+        }
+    }
+}
+
+/// The update that leaves every value as it is, for the operations whose updates may be gathered.
+/// A float's `min` and `max` have none, as any number replaces a NaN.
+pub fn neutral(op: Op, ty: Type) -> Option<Literal> {
+    let Type::Scalar(scalar) = ty else { return None };
+    let bits = 8 * scalar.bytes();
+    let (least, greatest) = match scalar {
+        Scalar::F32 | Scalar::F64 => return (op == Op::Add).then_some(Literal::Float(-0.0)),
+        _ if scalar.is_signed() => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
+        _ if scalar.is_unsigned() => (0, (1 << bits) - 1),
+        _ => return None,
+    };
+    Some(Literal::Int(match op {
+        Op::Add | Op::Or | Op::Xor => 0,
+        Op::Mul => 1,
+        Op::Min => greatest,
+        Op::Max => least,
+        Op::And => least | greatest,
+        _ => return None,
+    }))
 }
 
 /// An access to a temporary or a buffer reaches `Access::cell` of one instance of its storage.
@@ -155,7 +192,7 @@ pub struct Leaf {
     pub span: Span,
 }
 
-/// Only a `Statement` has guards or atomics.
+/// Only a `Statement` has guards.
 #[derive(Clone, Debug)]
 pub enum Role {
     /// The program's statement `id` at these indices. Each statement has one leaf, or none if its
@@ -169,9 +206,9 @@ pub enum Role {
     /// Combines one term of each target's reduction into it: the term where that reduction's
     /// loops have these values. All the reductions of one leaf have the same number of loops.
     Accumulate { term: Vec<Aff> },
-    /// `copy[p] = argument[p]`.
+    /// `copy[p] = argument[p]`, or `updates[p] = neutral`.
     CopyIn,
-    /// `argument[p] = copy[p]`.
+    /// `argument[p] = copy[p]`, or `atomic argument[p] op= updates[p]`.
     CopyOut,
 }
 

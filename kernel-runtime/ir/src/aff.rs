@@ -96,6 +96,11 @@ impl Aff {
         if self.terms.is_empty() { Some(self.constant) } else { None }
     }
 
+    /// Whether it has no division and no product.
+    pub fn is_affine(&self) -> bool {
+        self.terms.iter().all(|term| matches!(term.0, Atom::Var(_)))
+    }
+
     pub fn as_var(&self) -> Option<Var> {
         match self.terms[..] {
             [(Atom::Var(var), 1)] if self.constant == 0 => Some(var),

@@ -7,6 +7,7 @@ mod aff;
 mod bound;
 mod cond;
 mod count;
+pub mod estimate;
 mod expr;
 mod layout;
 mod limit;
@@ -21,6 +22,7 @@ mod show;
 mod span;
 pub mod spec;
 mod types;
+pub mod usage;
 
 pub use aff::{Aff, Atom, Substitution, Var, Vars};
 pub use bound::Bound;

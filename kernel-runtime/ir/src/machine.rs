@@ -10,8 +10,10 @@ pub struct Machine {
     pub group_items: i64,
     /// The work items that run in step.
     pub subgroup_items: i64,
-    /// The most local memory for a group.
+    /// The local memory that a group can have and leave room for others.
     pub local_bytes: i64,
+    /// What it can have at the most.
+    pub most_local_bytes: i64,
     /// What all the banks of local memory serve in one turn.
     pub bank_bytes: i64,
     /// The widest load or store of a work item. On a CPU it is one vector register.
@@ -32,6 +34,24 @@ pub struct Machine {
     pub constant_cache_bytes: i64,
     /// The multiply-adds that it does in the time that memory takes to bring one byte.
     pub multiply_adds_per_byte: i64,
+    /// Multiprocessors or cores.
+    pub processors: i64,
+    /// The work items, the groups and the bytes of registers that a processor holds at once.
+    pub resident_items: i64,
+    pub resident_groups: i64,
+    pub resident_register_bytes: i64,
+    pub cycles_per_microsecond: i64,
+    /// What a processor does in a cycle: instructions of a subgroup, and turns of its nearest memory.
+    pub instructions_per_cycle: i64,
+    pub turns_per_cycle: i64,
+    /// What the last cache gives one processor in a cycle, and what memory gives them all.
+    pub cache_bytes_per_cycle: i64,
+    pub memory_bytes_per_cycle: i64,
+    /// How long a work item waits for a load from memory. A CPU fetches ahead.
+    pub latency_cycles: i64,
+    /// What it takes to start a group, and a launch.
+    pub group_cycles: i64,
+    pub launch_cycles: i64,
 }
 
 const KB: i64 = 1024;
@@ -44,6 +64,7 @@ impl Machine {
         group_items: 256,
         subgroup_items: 32,
         local_bytes: 32 * KB,
+        most_local_bytes: 32 * KB,
         bank_bytes: 128,
         vector_bytes: 16,
         register_bytes: 256 * 4,
@@ -55,15 +76,32 @@ impl Machine {
         prefetch_streams: 32,
         constant_cache_bytes: 2 * KB,
         multiply_adds_per_byte: 4,
+        processors: 40,
+        resident_items: 1024,
+        resident_groups: 16,
+        resident_register_bytes: 256 * KB,
+        cycles_per_microsecond: 1750,
+        instructions_per_cycle: 4,
+        turns_per_cycle: 1,
+        cache_bytes_per_cycle: 32,
+        memory_bytes_per_cycle: 400,
+        latency_cycles: 800,
+        group_cycles: 150,
+        launch_cycles: 5000,
     };
 
-    /// NVIDIA's H100 and H200, with the local memory that OpenCL and CUDA both give unasked.
+    /// NVIDIA's H100 and H200, with the bandwidth of the former.
     pub const HOPPER: Machine = Machine {
         name: "Hopper",
         group_items: 1024,
         local_bytes: 48 * KB,
+        most_local_bytes: 200 * KB,
         nearest_cache_bytes: 256 * KB,
         last_cache_bytes: 50 * 1024 * KB,
+        processors: 132,
+        resident_items: 2048,
+        resident_groups: 32,
+        memory_bytes_per_cycle: 1700,
         ..Machine::PORTABLE_GPU
     };
 
@@ -74,6 +112,7 @@ impl Machine {
         group_items: i64::MAX,
         subgroup_items: 1,
         local_bytes: 48 * KB,
+        most_local_bytes: 48 * KB,
         bank_bytes: 64,
         vector_bytes: 64,
         register_bytes: 32 * 64,
@@ -85,6 +124,18 @@ impl Machine {
         prefetch_streams: 32,
         constant_cache_bytes: 32 * KB,
         multiply_adds_per_byte: 8,
+        processors: 8,
+        resident_items: 1,
+        resident_groups: 1,
+        resident_register_bytes: 32 * 64,
+        cycles_per_microsecond: 3000,
+        instructions_per_cycle: 3,
+        turns_per_cycle: 2,
+        cache_bytes_per_cycle: 8,
+        memory_bytes_per_cycle: 24,
+        latency_cycles: 0,
+        group_cycles: 30,
+        launch_cycles: 6000,
     };
 
     pub const AVX2: Machine = Machine {
@@ -103,6 +154,14 @@ impl Machine {
         match gpu {
             true => &[Machine::HOPPER, Machine::PORTABLE_GPU],
             false => &[Machine::AVX512, Machine::AVX2, Machine::NEON],
+        }
+    }
+
+    /// The profile nearest to a GPU that gives a group this much local memory.
+    pub fn gpu_with(local_bytes: i64) -> &'static Machine {
+        match local_bytes >= Machine::HOPPER.local_bytes {
+            true => &Machine::HOPPER,
+            false => &Machine::PORTABLE_GPU,
         }
     }
 

@@ -45,6 +45,7 @@
 //! any atomic operation that leaves one of the numbers so put. The word starts as 0, and `base` is
 //! at least 1.
 
+use crate::estimate::Estimate;
 use crate::ranges::IndexRanges;
 use crate::{ArrayId, Bound, Count, Program, Type, Var, Vars};
 use serde::{Deserialize, Serialize};
@@ -88,6 +89,8 @@ pub struct Variant {
     pub script: String,
     /// The vector registers that it was tiled for. A CPU with fewer prefers a later variant.
     pub register_bytes: i64,
+    /// Of an automatic schedule. Where every candidate has one, a launch chooses by them.
+    pub estimate: Option<Estimate>,
     /// In the order of [`Target::ALL`]: the source, or why that target cannot express the kernel.
     pub sources: [Result<String, String>; 4],
     pub launches: Launches,

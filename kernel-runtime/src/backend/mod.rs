@@ -29,6 +29,8 @@ pub(crate) struct Limits {
     /// Work items in one launch, over all its groups.
     pub launch_items: usize,
     pub local_bytes: usize,
+    /// What the driver owns to, where it is known to give more. A build beyond that may fail.
+    pub promised_local_bytes: Option<usize>,
     /// The private storage that a whole group can have on a stack.
     pub private_bytes: usize,
     /// `None` where parameters are not limited, and arrays never travel in them.

@@ -19,9 +19,9 @@ use crate::backend::{Module, stack};
 use crate::device::Space;
 use crate::error::Result;
 use crate::queue::Choice;
-use crate::{Element, Error, ErrorKind, Queue, Schedules, lock};
+use crate::{Device, Element, Error, ErrorKind, Queue, Schedules, lock};
 use kernel_ir::spec::Spec;
-use kernel_ir::{ArrayId, ArrayKind, Machine};
+use kernel_ir::{ArrayId, ArrayKind, Machine, usage};
 use plan::Plan;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -126,6 +126,12 @@ impl Kernel {
         self.named(|| Ok(self.plan(queue, args, None)?.scratch.iter().sum()))
     }
 
+    /// The number of the candidate that a launch with these arguments runs.
+    pub fn chosen(&self, queue: &Queue, args: &[Arg]) -> Result<usize> {
+        let variant = self.named(|| self.plan(queue, args, None))?.variant;
+        Ok(self.variants(queue.choice).partition_point(|other| *other < variant))
+    }
+
     /// How many schedules the queue can choose among.
     pub fn candidates(&self, queue: &Queue) -> usize {
         self.variants(queue.choice).len()
@@ -167,7 +173,29 @@ impl Kernel {
         Ok(plan)
     }
 
-    /// Plans the remembered winner, else the first candidate that the device has room for.
+    /// Puts the candidates in the order in which an untuned launch tries them.
+    fn rank(&self, variants: &mut [usize], device: &Device, on_gpu: bool, sizes: &[i64]) {
+        let machine = match on_gpu {
+            true => Machine::gpu_with(device.limits().local_bytes as i64),
+            false => Machine::this_cpu(),
+        };
+        let all = &self.spec().variants;
+        let is_cramped = |variant: &usize| all[*variant].register_bytes > machine.register_bytes;
+        variants.sort_by_key(is_cramped);
+        let roomy = variants.partition_point(|variant| !is_cramped(variant));
+        let cycles = |at: &usize| Some(all[*at].estimate.as_ref()?.time(machine, sizes).cycles);
+        let Some(mut cycles) = variants[..roomy].iter().map(cycles).collect::<Option<Vec<_>>>()
+        else {
+            return;
+        };
+        for first in 0..roomy {
+            let best = usage::preferred(cycles.iter().copied()).unwrap_or(0);
+            variants[first..=first + best].rotate_right(1);
+            cycles.remove(best);
+        }
+    }
+
+    /// Plans the remembered winner, else the best candidate that the device has room for.
     fn choose(&self, queue: &Queue, args: &[Arg], outputs: Option<&[&RawArray]>) -> Result<Plan> {
         let arguments = sizes::Arguments::new(&self.spec().program, args, outputs)?;
         arguments.check_context(&self.spec().program, queue)?;
@@ -178,8 +206,8 @@ impl Kernel {
         } else if let Some(winner) = self.winner(queue, &arguments.sizes) {
             variants[..=winner].rotate_right(1);
         } else {
-            let (all, own) = (&self.spec().variants, Machine::this_cpu().register_bytes);
-            variants.sort_by_key(|variant| all[*variant].register_bytes > own);
+            let on_gpu = queue.choice.schedules == Schedules::Gpu;
+            self.rank(&mut variants, queue.device(), on_gpu, &arguments.sizes);
         }
         let mut refusal = None;
         for variant in variants {

@@ -254,7 +254,12 @@ impl Plan {
         if flags.has(Flag::PrivateBuffer) {
             scratch.push(demands.private_buffer_bytes(&launches.entries, flags, device.limits()));
         }
-        let module = kernel.module(&queue.stream.space, variant, flags.macros(program, device))?;
+        let module = kernel.module(&queue.stream.space, variant, flags.macros(program, device));
+        if let Some(promised) = device.limits().promised_local_bytes.filter(|_| module.is_err()) {
+            let needed = launches.entries.iter().map(|entry| entry.local_bytes).max();
+            check_limit("bytes of local memory", needed.unwrap_or(0), promised, device)?;
+        }
+        let module = module?;
         for (entry, items) in demands.items.iter().enumerate() {
             let what = "work items in a group, at the registers that each takes";
             check_limit(what, *items, module.most_items(entry), device)?;

@@ -318,7 +318,7 @@ impl Machine<'_> {
     fn locate(&mut self, access: &Access) -> Option<Address> {
         let (tree, array) = (self.tree, access.array);
         let meant = match tree.buffers.get(&array).map(|buffer| &buffer.holds) {
-            Some(Holds::Copy(of)) => &tree.arrays[of.0],
+            Some(Holds::Copy(of) | Holds::Updates(of, _)) => &tree.arrays[of.0],
             _ => &tree.arrays[array.0],
         };
         for (subscript, extent) in access.subscripts.iter().zip(&meant.shape) {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use kernel_compiler::tree::{Node, Role, Space, Step, Tree};
-use kernel_ir::{Access, Aff, Bound, ExprKind, Subscript, Tag};
+use kernel_ir::{Access, Aff, Bound, ExprKind, Literal, Subscript, Tag};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mutation {
@@ -24,10 +24,16 @@ pub enum Mutation {
     /// One axis of an array's storage collapses to a single cell.
     FoldStorage,
     NarrowSpace,
+    /// A buffer of updates, or a sum, starts from another value.
+    SpoilStart,
+    /// An atomic update becomes a plain store.
+    DropAtomic,
+    /// A padded fetch loads its value wherever it runs.
+    DropPadding,
 }
 
 impl Mutation {
-    pub const ALL: [Mutation; 14] = {
+    pub const ALL: [Mutation; 17] = {
         use Mutation::*;
         [
             DropBarrier,
@@ -44,6 +50,9 @@ impl Mutation {
             ReuseStorage,
             FoldStorage,
             NarrowSpace,
+            SpoilStart,
+            DropAtomic,
+            DropPadding,
         ]
     };
 
@@ -119,6 +128,22 @@ impl Mutation {
             }
             (Mutation::SwapSiblings, _) => at > 0,
             (Mutation::DropGuard, Node::Guard(..)) => true,
+            (_, Node::Leaf(leaf)) => leaf.work.assignments.first().is_some_and(|first| {
+                match (self, &leaf.role, &first.value.kind) {
+                    (
+                        Mutation::SpoilStart,
+                        Role::Start | Role::CopyIn,
+                        ExprKind::Literal(start),
+                    ) => {
+                        matches!(start, Literal::Int(0) | Literal::Float(_))
+                    }
+                    (Mutation::DropAtomic, ..) => first.atomic.is_some(),
+                    (Mutation::DropPadding, Role::Fill, ExprKind::If(parts)) => {
+                        matches!(parts[0].kind, ExprKind::Holds(_))
+                    }
+                    _ => false,
+                }
+            }),
             _ => false,
         }
     }
@@ -145,6 +170,15 @@ impl Mutation {
                 let mut parts = cond.conjuncts().to_vec();
                 rng.choice(0..parts.len()).map(|part| parts.remove(part));
                 *cond = kernel_ir::Cond::all(parts);
+            }
+            (Mutation::DropAtomic, Node::Leaf(leaf)) => leaf.work.assignments[0].atomic = None,
+            (Mutation::SpoilStart | Mutation::DropPadding, Node::Leaf(leaf)) => {
+                match &mut leaf.work.assignments[0].value.kind {
+                    ExprKind::Literal(Literal::Float(start)) => *start = 1.0,
+                    ExprKind::Literal(start) => *start = Literal::Int(1),
+                    ExprKind::If(parts) => parts[0].kind = ExprKind::Holds(kernel_ir::Cond::TRUE),
+                    _ => unreachable!("the mutation fits"),
+                }
             }
             (_, leaf) => {
                 let mut count = 0;

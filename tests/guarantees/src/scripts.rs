@@ -191,7 +191,7 @@ impl Drawer<'_, '_> {
 
     fn directive(&mut self) -> Option<Text> {
         let new = format!("new{}", self.attempt);
-        let call = match self.rng.u32(..100) {
+        let call = match self.rng.u32(..106) {
             0..10 => return self.parallel(),
             10..24 => {
                 let name = if self.chance(80) { "split_iname(" } else { "chunk_iname(" };
@@ -245,9 +245,33 @@ impl Drawer<'_, '_> {
             }
             94 => text!["stream_stores(", self.array(|array| !array.is_read_only())?.0],
             95 => text!["group_size(", self.word(&["1", "2", "3", "4", "8", "32"])],
-            _ => return self.layout(new),
+            96..100 => return self.layout(new),
+            100..104 => self.partial_results(new)?,
+            _ => {
+                let assignments = self.plan.stages.iter().flat_map(|stage| &stage.work.assignments);
+                let updated = Vec::from_iter(assignments.filter(|each| each.atomic.is_some()));
+                text![
+                    "buffer_atomics(",
+                    self.plan.name(self.pick(&updated)?.target.array),
+                    self.option(30, "space", &["private", "local"]),
+                    self.option(20, "default_tag", &["for", "unr"]),
+                    self.within(15),
+                ]
+            }
         };
         Some(text![call, ");"])
+    }
+
+    /// Splits a reduction's loop, and then the reduction.
+    fn partial_results(&mut self, new: String) -> Option<Text> {
+        let reductions = self.plan.stages.iter().flat_map(|stage| stage.domains().split_off(1));
+        let loops = Vec::from_iter(reductions.flat_map(|domain| &domain.loops));
+        let name = self.plan.vars.name(self.pick(&loops)?.var);
+        let (way, part) = (self.word(&["outward", "inward"]), self.word(&["outer", "inner"]));
+        let split = format!("split_iname({name}, {}); ", self.factor());
+        let call = text![split, format!("split_reduction_{way}({name}_{part}")];
+        let named = if self.chance(60) { format!(", name = {new}") } else { String::new() };
+        Some(text![call, text![named].optional()])
     }
 
     fn reads(&self) -> Vec<Read> {
@@ -312,6 +336,7 @@ impl Drawer<'_, '_> {
             self.option(20, "default_tag", &["for", "unr", "l.auto"]),
             self.option(12, "line", &["0", "1"]),
             self.option(8, "early", &["true"]),
+            self.option(if rules { 0 } else { 20 }, "pad", &["true"]),
             self.option(8, "width", &["1", "2", "4"]),
             self.within(10),
         ])

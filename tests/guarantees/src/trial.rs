@@ -195,7 +195,7 @@ impl Subject<'_> {
         }
         // These must not panic. What they print is checked on real back ends.
         drop(Target::ALL.map(|each| target::print(&lowered.module, each)));
-        report::report(program, tree, &lowered.launches, "", serves, Vec::new());
+        report::report(program, tree, &lowered.launches, "", serves, Default::default());
         report::uncoalesced(tree);
         Ok(())
     }

@@ -73,6 +73,24 @@ impl Case {
         self.spec().variants[0].source(target).expect("the target can express the kernel")
     }
 
+    /// The candidate that a launch on this queue takes at the sizes given. The kernel must take only
+    /// arrays.
+    pub fn chosen(&self, queue: &Queue) -> usize {
+        let (program, sizes) = (&self.spec().program, self.sizes().expect("the sizes are valid"));
+        let arrays = program.arguments.iter().map(|argument| match *argument {
+            Argument::Array(id) => self.kernel.allocate(queue, id, &sizes).expect("there is room"),
+            _ => panic!("the kernel takes something other than arrays"),
+        });
+        let arrays = Vec::from_iter(arrays);
+        let args = Vec::from_iter(arrays.iter().map(Arg::Array));
+        self.kernel.chosen(queue, &args).expect("a candidate fits")
+    }
+
+    /// One launch, of the candidate that the sizes choose.
+    pub fn run_on(&self, queue: &Queue) -> Outputs {
+        self.call(queue, &self.data, Kernel::launch).unwrap_or_else(|error| panic!("{error}"))
+    }
+
     /// Every size needs a value, also one that only shapes name.
     pub fn size(mut self, name: &str, value: usize) -> Case {
         self.sizes.insert(name.into(), value);

@@ -2,7 +2,7 @@
 
 use crate::plan::Plan;
 use crate::transform::constant_bytes;
-use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, Var};
+use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, Reduction, Type, Var};
 
 /// Longer loops are split; shorter ones are taken whole.
 pub const SHORT: i64 = 64;
@@ -28,11 +28,14 @@ pub struct Axis {
     pub var: Var,
     pub name: String,
     pub extent: Option<i64>,
+    /// Its length at the sizes that the schedule is drafted for.
+    pub typical: i64,
 }
 
 impl Axis {
     pub fn new(plan: &Plan, cond: &Cond, var: Var) -> Axis {
-        Axis { var, name: plan.vars.name(var).to_owned(), extent: extent(plan, cond, var) }
+        let (name, extent) = (plan.vars.name(var).to_owned(), extent(plan, cond, var));
+        Axis { var, name, extent, typical: extent.unwrap_or(i64::MAX).max(1) }
     }
 
     pub fn length(&self) -> i64 {
@@ -40,26 +43,20 @@ impl Axis {
     }
 }
 
-/// A long reduction that is inside no other.
-pub struct Sum {
-    pub axis: Axis,
-    pub by_data: bool,
-    /// The same reduction's short loops after that one.
-    pub inner: Vec<Axis>,
+/// The product of the typical lengths.
+pub fn points<'a>(axes: impl IntoIterator<Item = &'a Axis>) -> i64 {
+    axes.into_iter().map(|axis| axis.typical).fold(1, i64::saturating_mul)
 }
 
-/// The fastest long loop of each outermost reduction that has one.
-pub fn long_sums(plan: &Plan, expr: &Expr) -> Vec<Sum> {
-    let ExprKind::Reduce(reduction) = &expr.kind else {
-        return expr.children().into_iter().flat_map(|child| long_sums(plan, child)).collect();
-    };
-    let domain = &reduction.domain;
-    let axes = domain.vars().into_iter().map(|var| Axis::new(plan, &domain.cond, var));
-    let axes: Vec<Axis> = axes.collect();
-    let sum = |at: usize| Sum {
-        axis: axes[at].clone(),
-        by_data: !domain.reads.is_empty(),
-        inner: axes[at + 1..].to_vec(),
-    };
-    axes.iter().rposition(|axis| is_long(axis.extent)).map(sum).into_iter().collect()
+/// The least power of two that is not below `count`.
+pub fn round_up(count: i64) -> i64 {
+    (count.clamp(1, 1 << 40) as u64).next_power_of_two() as i64
+}
+
+/// The reductions that are inside no other.
+pub fn outermost(expr: &Expr) -> Vec<(&Reduction, Type)> {
+    match &expr.kind {
+        ExprKind::Reduce(reduction) => vec![(reduction, expr.ty)],
+        _ => expr.children().into_iter().flat_map(outermost).collect(),
+    }
 }

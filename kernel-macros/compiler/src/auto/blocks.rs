@@ -1,9 +1,10 @@
 //! Short reductions along memory, on a GPU: a norm for each element, or each element's own matrix
 //! times a vector. With a result for each work item, neighbours would read a whole run apart.
 
-use super::axes::{Axis, is_table};
+use super::accesses::StridedAccess;
+use super::axes::{Axis, is_table, points};
 use super::draft::{Ambition, Argument, Draft, Drafted};
-use super::survey::{StridedAccess, Survey};
+use super::survey::Survey;
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use kernel_ir::Tag::{Group, Local, LocalAuto, Unroll};
@@ -11,7 +12,7 @@ use kernel_ir::Tag::{Group, Local, LocalAuto, Unroll};
 /// The most terms of one result that wait in local memory.
 const STAGED_TERMS: i64 = 64;
 
-pub struct Runs<'s> {
+struct Runs<'s> {
     element: &'s Axis,
     /// The accesses that read each entry once, with a reduction along their contiguous axis.
     inputs: Vec<&'s StridedAccess>,
@@ -19,8 +20,12 @@ pub struct Runs<'s> {
     terms: Vec<Axis>,
 }
 
+pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    Runs::find(&draft.plan, survey).map_or(Ok(None), |runs| runs.schedule(draft, survey, form))
+}
+
 impl<'s> Runs<'s> {
-    pub fn find(plan: &Plan, survey: &'s Survey) -> Option<Runs<'s>> {
+    fn find(plan: &Plan, survey: &'s Survey) -> Option<Runs<'s>> {
         let ([statement], [element]) = (&survey.statements[..], &survey.long[..]) else {
             return None;
         };
@@ -41,13 +46,13 @@ impl<'s> Runs<'s> {
         inputs.dedup_by_key(|access| access.array);
         let first = *inputs.first()?;
         terms.sort_by_key(|axis| (first.runs_along(axis.var), first.axis_of(axis.var)));
-        let plain = survey.ambition == Ambition::Full && survey.sum.is_none();
+        let plain = survey.ambition == Ambition::Full && !survey.has_long_sum();
         // Shorter runs share what is fetched with their neighbours.
         let long = points(&terms).saturating_mul(first.bytes) > survey.machine.sector_bytes;
         (plain && long && !survey.has_recurrences).then_some(Runs { element, inputs, terms })
     }
 
-    pub fn schedule(&self, draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    fn schedule(&self, draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         let Some(&items) = [128, 64, 256].get(form) else { return Ok(None) };
         match &self.terms[..] {
             [slow @ .., rows, columns]
@@ -100,8 +105,4 @@ impl<'s> Runs<'s> {
         let unrolled = serial.last().map(|axis| (axis.name.clone(), Unroll));
         draft.tag(on, &tags.chain(unrolled).collect::<Vec<_>>())
     }
-}
-
-fn points(axes: &[Axis]) -> i64 {
-    axes.iter().map(Axis::length).fold(1, i64::saturating_mul)
 }

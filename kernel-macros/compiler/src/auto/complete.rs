@@ -2,7 +2,7 @@
 
 use super::axes::Axis;
 use super::draft::{Ambition, Draft, Drafted};
-use super::gpu::ITEMS;
+use super::spread::ITEMS;
 use super::survey::Survey;
 use super::{elements, operands};
 use kernel_ir::Tag::{self, For, Group, Local, LocalAuto, Vector};

@@ -1,31 +1,20 @@
-//! The CPU forms: one work item to a group, vectors along memory, and no barriers.
+//! The rules for a CPU: one work item to a group, vectors along memory, and no barriers.
 
-use super::axes::Axis;
+use super::accesses::StridedAccess;
+use super::axes::{Axis, points, round_up};
 use super::draft::{Ambition, Argument, Draft, Drafted, Statement};
-use super::survey::{StridedAccess, Survey};
-use super::{elements, tiles};
+use super::gathers::{name_gathers, name_scattered};
+use super::lanes::Inner;
+use super::survey::{Sum, Survey};
+use super::updates::Copies;
+use super::{elements, sums};
 use crate::diagnostics::Result;
-use kernel_ir::ArrayId;
-use kernel_ir::Tag::{self, For, Group, Unroll, Vector};
+use kernel_ir::Tag::{For, Group, Ilp, Unroll, Vector};
 
 /// The terms of a sum down columns that a group takes, as there may be few strips of columns.
 const SHARED_TERMS: i64 = 256;
 /// The most vectors in two joined loops, each of which may need code of its own.
 const JOINED_VECTORS: i64 = 8;
-
-pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    if let Some(product) = tiles::Product::find(&draft.plan, survey) {
-        return tiles::on_cpu(draft, survey, &product, form);
-    }
-    if form > 0 {
-        return Ok(None);
-    }
-    match elements::batch(survey) {
-        Some(element) => blocks(draft, survey, element)?,
-        None => streams(draft, survey)?,
-    }
-    Ok(Some(()))
-}
 
 /// The elements that a group streams through: enough to hide its dispatch, and few enough to share
 /// out.
@@ -33,82 +22,221 @@ fn group_elements(survey: &Survey) -> i64 {
     2 * survey.machine.nearest_cache_bytes / survey.element_bytes()
 }
 
-fn streams(draft: &mut Draft, survey: &Survey) -> Result<()> {
-    let (on, lanes) = (&survey.statements, survey.line_lanes());
+fn is_vectorised(survey: &Survey, axis: &Axis) -> bool {
+    survey.ambition == Ambition::Full && survey.is_dense(axis.var)
+}
+
+/// The rule for any launch.
+pub fn streams(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    if form > 0 {
+        return Ok(None);
+    }
+    let inner = survey.inner_loops(draft);
+    let sum = survey.longest_sum().filter(|sum| !sum.by_data && sum.is_long());
+    let streams =
+        |inner: &&Inner| survey.accesses.iter().any(|access| survey.is_streamed(access, **inner));
+    let is_streamed = inner
+        .iter()
+        .filter(|inner| inner.sum.is_some_and(Sum::is_long))
+        .any(|inner| streams(&inner));
     let block = group_elements(survey);
-    let vectorised = |axis: &Axis| {
-        survey.ambition == Ambition::Full && survey.is_dense(axis.var) && !survey.has_recurrences
+    let is_thin = points(&survey.parallel) < 4 * survey.machine.processors * survey.line_lanes();
+    if let Some(sum) = sum.filter(|sum| is_thin && points(&sum.axes) > 4 * block)
+        && (is_streamed || survey.long.is_empty())
+        && sums::can_be_parted(draft, survey, sum)
+    {
+        let along = survey
+            .parallel
+            .last()
+            .filter(|last| survey.accesses.iter().any(|a| sum.has(a) && a.runs_along(last.var)));
+        let terms = along.map_or(block, |last| (block / round_up(last.typical)).max(SHARED_TERMS));
+        let parts = sums::in_parts(draft, survey, sum, terms)?;
+        undivided(draft, &survey.of(&draft.plan, &parts))?;
+        undivided(draft, &survey.of(&draft.plan, &survey.launch))?;
+    } else {
+        undivided(draft, survey)?;
+    }
+    Ok(Some(()))
+}
+
+fn undivided(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let (on, lanes) = (&survey.statements, survey.line_lanes());
+    let inner = survey.inner_loops(draft);
+    let is_along = |inner: &&Inner| {
+        let mut streamed =
+            survey.accesses.iter().filter(|access| survey.is_streamed(access, **inner));
+        inner.sum.is_none_or(|sum| !sum.by_data)
+            && streamed.any(|access| access.runs_along(inner.axis.var))
     };
-    let sum = survey.sum.as_ref().filter(|sum| !sum.by_data);
-    match (&survey.long[..], sum, survey.streamed()) {
-        ([], Some(sum), _) if let Some(([.., last], points)) = sum.block(survey) => {
-            if on.len() == 1 {
-                draft.split(on, &sum.axis.name, (block / points).max(1), Group(0), For)?;
-            }
-            let tags = vectorised(last).then(|| (last.name.clone(), Vector));
-            return draft.tag(on, tags.as_slice());
-        }
-        ([], Some(sum), _) => {
-            let mut name = sum.axis.name.clone();
-            if on.len() == 1 && sum.axis.length() > block {
-                [_, name] = draft.split(on, &name, block, Group(0), For)?;
-            }
-            if vectorised(&sum.axis) {
-                draft.split(on, &name, 2 * lanes, For, Vector)?;
-            }
-        }
-        ([], ..) => {}
-        ([outer, ..], Some(sum), Some(access)) if access.runs_along(sum.axis.var) => {
-            draft.split(on, &outer.name, 4, Group(0), For)?;
-            if vectorised(&sum.axis) {
-                draft.split(on, &sum.axis.name, 2 * lanes, For, Vector)?;
-            }
-        }
-        ([.., fastest], Some(sum), Some(access))
-            if access.runs_along(fastest.var) && vectorised(fastest) && on.len() == 1 =>
-        {
-            let [_, strip] = draft.split(on, &fastest.name, block / 16, Group(0), For)?;
-            let [vectors, _] = draft.split(on, &strip, lanes, For, Vector)?;
-            let mut terms = sum.axis.name.clone();
-            if survey.long.len() == 1 && sum.axis.length() > SHARED_TERMS {
-                [_, terms] = draft.split(on, &terms, SHARED_TERMS, Group(1), For)?;
-            }
-            // A core reads several rows at once faster than one.
-            let [rounds, rows] = draft.split(on, &terms, 4, For, Unroll)?;
-            draft.prioritize(on, &[&rounds, &vectors, &rows])?;
-            survey.spread_rest(draft, &[fastest], 1)?;
-        }
-        ([outer @ .., fastest], ..) => {
-            if let Some((array, other)) = survey.transposed(&draft.plan) {
-                return transposed(draft, survey, array, fastest, other);
-            }
-            let mut name = fastest.name.clone();
-            if let Some(first) = outer.first() {
-                draft.tag(on, &[(first.name.clone(), Group(0))])?;
-                let order: Vec<&str> = survey.long.iter().map(|axis| axis.name.as_str()).collect();
-                draft.prioritize(on, &order)?;
+    let is_row = |inner: &&Inner| {
+        let is_stored = |last: &Axis| {
+            survey
+                .accesses
+                .iter()
+                .all(|access| !access.moves_with(last.var) || access.runs_along(last.var))
+        };
+        let terms = inner.sum.map_or(inner.axis.typical, |sum| points(&sum.axes));
+        terms >= 2 * lanes
+            && inner.axis.typical >= lanes / 2
+            && !survey.parallel.last().is_some_and(is_stored)
+    };
+    let mut rows = Vec::from_iter(inner.iter().filter(is_along).filter(is_row));
+    // A statement's own loop has the lanes if it can, and not a reduction inside it.
+    let owners =
+        Vec::from_iter(rows.iter().filter(|row| row.sum.is_none()).map(|row| row.statement));
+    rows.retain(|row| row.sum.is_none() || !owners.contains(&row.statement));
+    rows.sort_by(|a, b| a.axis.name.cmp(&b.axis.name));
+    rows.dedup_by(|a, b| a.axis.name == b.axis.name);
+
+    let sum = survey.longest_sum().filter(|sum| !sum.by_data && sum.is_long());
+    let terms = sum.and_then(|sum| {
+        sum.axes
+            .iter()
+            .filter(|axis| inner.iter().any(|own| own.axis.var == axis.var))
+            .max_by_key(|axis| axis.typical)
+    });
+    let fastest = survey
+        .parallel
+        .last()
+        .filter(|last| is_vectorised(survey, last) && !survey.has_recurrences);
+    let is_column = |(fastest, terms): &(&Axis, &Axis)| {
+        let is_streamed = |access: &StridedAccess| {
+            access.runs_along(fastest.var)
+                && access.moves_with(terms.var)
+                && !access.runs_along(terms.var)
+        };
+        on.len() == 1 && fastest.typical >= lanes / 2 && survey.accesses.iter().any(is_streamed)
+    };
+    let is_thin = points(&survey.parallel) < survey.machine.processors;
+    if (rows.is_empty() || is_thin)
+        && survey.has_long_own_loops()
+        && let Some(launches) = survey.launch.take_apart(draft)?
+    {
+        return launches
+            .iter()
+            .try_for_each(|launch| streams(draft, &survey.of(&draft.plan, launch), 0).map(drop));
+    }
+    if !rows.is_empty() {
+        let work = rows
+            .iter()
+            .map(|row| row.sum.map_or(row.axis.typical, |sum| points(&sum.axes)))
+            .max()
+            .unwrap_or(1);
+        share_out(draft, survey, round_up(group_elements(survey) / work))?;
+        for Inner { axis, sum, .. } in rows {
+            let width = if is_vectorised(survey, axis) {
+                axis.extent.filter(|n| *n <= 4 * lanes).unwrap_or(2 * lanes)
             } else {
-                let heavy = survey.has_long_reductions || survey.has_recurrences;
-                let short: i64 =
-                    survey.short[0].iter().map(Axis::length).fold(1, i64::saturating_mul);
-                [_, name] = draft.split(
-                    on,
-                    &name,
-                    if heavy { 4 * lanes } else { (block / short).max(lanes) },
-                    Group(0),
-                    For,
-                )?;
+                1
+            };
+            let tiled = draft.tile(on, axis, For, &[(width, Vector)])?;
+            let is_everywhere_a_sum =
+                inner.iter().all(|other| other.axis.name != axis.name || other.sum.is_some());
+            if let Some(rounds) = tiled.outer.filter(|_| {
+                sum.is_some() && is_everywhere_a_sum && sums::loses_digits(survey, axis, width)
+            }) {
+                sums::in_blocks(draft, on, &rounds, &[])?;
             }
-            if survey.fastest().is_some() && vectorised(fastest) {
-                let vectors = if survey.has_reductions { 1 } else { 2 };
-                draft.split(on, &name, vectors * lanes, For, Vector)?;
-                stream_outputs(draft, survey)?;
-            } else if survey.fastest().is_some() && is_plain_gather(survey) {
-                draft.split(on, &name, 8, For, Unroll)?;
-            }
+        }
+    } else if let Some((fastest, terms)) = fastest.zip(terms).filter(is_column) {
+        columns(draft, survey, fastest, terms)?;
+    } else {
+        points_in_turn(draft, survey)?;
+        if let Some(terms) = terms.filter(|terms| sums::loses_digits(survey, terms, 1)) {
+            sums::in_blocks(draft, on, &terms.name, &[])?;
         }
     }
     survey.unroll_reductions(draft, 16)
+}
+
+/// Gives each group this many points of the slowest long loop, or one if there are more loops.
+fn share_out(draft: &mut Draft, survey: &Survey, count: i64) -> Result<()> {
+    let Some((first, rest)) = survey.long.split_first() else { return Ok(()) };
+    let count = (count / points(rest)).max(1);
+    draft.tile(&survey.statements, first, Group(0), &[(count, For)])?;
+    let second = rest.first().filter(|_| first.typical < 4 * survey.machine.processors);
+    draft.tag(&survey.statements, second.map(|axis| (axis.name.clone(), Group(1))).as_slice())
+}
+
+/// A sum across memory: strips of results take a few rows of terms at a time.
+fn columns(draft: &mut Draft, survey: &Survey, fastest: &Axis, terms: &Axis) -> Result<()> {
+    let (on, lanes) = (&survey.statements, survey.line_lanes());
+    let strip = (group_elements(survey) / 16).min(round_up(fastest.typical)).max(lanes);
+    let tiled = draft.tile(on, fastest, Group(0), &[(strip / lanes, For), (lanes, Vector)])?;
+    let mut name = terms.name.clone();
+    if survey.parallel.len() == 1
+        && terms.typical > 4 * SHARED_TERMS
+        && fastest.typical >= 16 * lanes
+    {
+        [_, name] = draft.split(on, &name, SHARED_TERMS, Group(1), For)?;
+    }
+    // A core reads several rows at once faster than one.
+    let [rounds, rows] = draft.split(on, &name, 4, For, Unroll)?;
+    if let Some(vectors) = &tiled.parts[0] {
+        draft.prioritize(on, &[&rounds, vectors, &rows])?;
+    }
+    survey.spread_rest(draft, &[fastest], u8::from(tiled.outer.is_some()))
+}
+
+/// Results in the order of memory, in vectors where the accesses allow.
+fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let (on, lanes) = (&survey.statements, survey.line_lanes());
+    let Some((fastest, outer)) = survey.long.split_last() else { return Ok(()) };
+    let (mut name, copies) = (fastest.name.clone(), Copies::find(draft, survey));
+    let kept = survey.kept_in_item();
+    if outer.is_empty() {
+        let terms = survey.longest_sum().map_or(1, |sum| points(&sum.axes));
+        let each = if survey.has_recurrences {
+            i64::MAX
+        } else {
+            points(&survey.short[0]).saturating_mul(terms)
+        };
+        let count = round_up(group_elements(survey) / each).max(
+            if survey.has_long_reductions || survey.has_recurrences { 4 * lanes } else { lanes },
+        );
+        let count = copies.as_ref().map_or(count, |copies| round_up(copies.points).max(16 * count));
+        [_, name] = draft.split(on, &name, count, Group(0), For)?;
+    } else {
+        share_out(
+            draft,
+            survey,
+            copies.as_ref().map_or(group_elements(survey) / 16, |copies| round_up(copies.points)),
+        )?;
+        let order = Vec::from_iter(survey.long.iter().map(|axis| axis.name.as_str()));
+        let stage = &draft.plan.stages[on[0].stage(&draft.plan)];
+        let own = Vec::from_iter(order.into_iter().filter(|name| {
+            stage.domain.vars().iter().any(|var| draft.plan.vars.name(*var) == *name)
+        }));
+        if own.len() > 1 {
+            draft.prioritize(on, &own)?;
+        }
+    }
+    draft.tag(on, &Vec::from_iter(kept.iter().map(|axis| (axis.name.clone(), Ilp))))?;
+    // What a long sum does not change is loaded once, however it lies.
+    let is_sum_dense = |sum: &Sum| {
+        let mut loads = survey.accesses.iter().filter(|access| {
+            sum.has(access) && sum.axes.iter().any(|term| access.depends_on(term.var))
+        });
+        !sum.by_data
+            && points(&sum.axes) >= 64
+            && loads.all(|load| load.runs_along(fastest.var) || !load.depends_on(fastest.var))
+    };
+    let is_dense = survey.fastest().is_some() && is_vectorised(survey, fastest)
+        || survey.longest_sum().is_some_and(is_sum_dense);
+    if is_dense && !survey.has_recurrences && fastest.typical >= lanes / 2 {
+        let vectors = if survey.has_reductions || fastest.typical < 4 * lanes { 1 } else { 2 };
+        draft.split(
+            on,
+            &name,
+            (vectors * lanes).min(round_up(fastest.typical + 1) / 2),
+            For,
+            Vector,
+        )?;
+        survey.fastest().map_or(Ok(()), |_| stream_outputs(draft, survey))?;
+    } else if survey.fastest().is_some() && is_plain_gather(survey) {
+        draft.split(on, &name, 8, For, Unroll)?;
+    }
+    copies.map_or(Ok(()), |copies| copies.keep(draft, survey))
 }
 
 /// Whether the work is little but loads and stores that data directs, which overlap if unrolled.
@@ -121,7 +249,7 @@ fn is_plain_gather(survey: &Survey) -> bool {
 }
 
 /// For stores that fill whole cache lines, which then need not be read first.
-fn stream_outputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
+pub fn stream_outputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
     let is_only_stored = |access: &&StridedAccess| {
         access.writes
             && !draft.plan.arrays[access.array.0].is_temporary()
@@ -133,61 +261,41 @@ fn stream_outputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
     if names.is_empty() { Ok(()) } else { draft.emit("stream_stores", names, Vec::new()) }
 }
 
-/// Tiles go through a small buffer, so that both arrays are walked along their cache lines.
-fn transposed(
-    draft: &mut Draft,
-    survey: &Survey,
-    array: ArrayId,
-    fastest: &Axis,
-    other: &Axis,
-) -> Result<()> {
-    let (on, lanes) = (&survey.statements, survey.line_lanes());
-    let [_, across] = draft.split(on, &fastest.name, 2 * lanes, Group(1), For)?;
-    let [_, down] = draft.split(on, &other.name, 8 * lanes, Group(0), For)?;
-    draft.prioritize(on, &[&down, &across])?;
-    survey.spread_rest(draft, &[fastest, other], 2)?;
-    let buffer = draft.prefetch(
-        &draft.stages(on),
-        &[array],
-        Some(Argument::list([&across, &down])),
-        Vec::new(),
-    )?;
-    draft.tag(on, &[(across, Vector)])?;
-    stream_outputs(draft, survey)?;
-    vectorise_copy(draft, &buffer)
-}
-
-fn filler(draft: &Draft, buffer: &str) -> usize {
-    let plan = &draft.plan;
-    plan.stages
-        .iter()
-        .position(|stage| stage.targets().any(|id| plan.name(id) == buffer))
-        .unwrap_or(0)
-}
-
-fn vectorise_copy(draft: &mut Draft, buffer: &str) -> Result<()> {
-    let at = filler(draft, buffer);
-    let last = draft.plan.stages[at]
-        .domain
-        .vars()
-        .pop()
-        .filter(|var| !draft.plan.stages[at].borrows(*var));
-    let tags: Vec<(String, Tag)> =
-        last.map(|var| (draft.plan.vars.name(var).to_owned(), Vector)).into_iter().collect();
-    draft.tag(&[Statement::at(&draft.plan, at)], &tags)
-}
-
 /// One small block at a time, with its intermediate values in the nearest cache.
-fn blocks(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
-    let on = &survey.statements;
-    let groups = elements::repeated_rules(draft, survey);
-    if survey.fastest().is_some() {
-        draft.split(on, &element.name, survey.line_lanes(), Group(0), Vector)?;
-        for group in &groups {
-            elements::precompute(draft, group, vec![("default_tag", For.into())])?;
-        }
-        return survey.unroll_reductions(draft, 16);
+pub fn blocks(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let element = elements::batch(survey).filter(|_| form == 0 && survey.fastest().is_none());
+    element.map(|element| block_by_block(draft, survey, element)).transpose()
+}
+
+/// A vector holds one point of several blocks, so no lane is idle however small they are.
+pub fn across_blocks(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let Some(element) = elements::batch(survey).filter(|_| form == 0) else { return Ok(None) };
+    let (on, mut trial) = (&survey.statements, draft.clone());
+    name_gathers(&mut trial, survey)?;
+    name_scattered(&mut trial, survey)?;
+    let groups = elements::staged_rules(&trial, survey, survey.fastest().is_none());
+    // Otherwise every load would have to be gathered lane by lane.
+    if survey.fastest().is_none() && !survey.accesses.iter().any(StridedAccess::is_checked) {
+        return Ok(None);
     }
+    *draft = trial;
+    draft.split(on, &element.name, survey.line_lanes(), Group(0), Vector)?;
+    for group in &groups {
+        let line =
+            group.line.filter(|_| survey.fastest().is_none()).map(|line| ("line", line.into()));
+        elements::precompute(
+            draft,
+            group,
+            line.into_iter().chain([("default_tag", For.into())]).collect(),
+        )?;
+    }
+    survey.unroll_reductions(draft, 16).map(Some)
+}
+
+fn block_by_block(draft: &mut Draft, survey: &Survey, element: &Axis) -> Result<()> {
+    let on = &survey.statements;
+    name_gathers(draft, survey)?;
+    let groups = elements::repeated_rules(draft, survey);
     let points = survey
         .short
         .iter()
@@ -253,7 +361,8 @@ fn choose_lanes(
     let point = stage.work.assignments[0].target.point().unwrap_or_default();
     draft.tag(&[statement], &faster)?;
     if let Some(axis) = point.iter().position(|index| index.mentions(axes[widest].var)) {
-        buffers.iter().try_for_each(|name| draft.move_axis(name, point.len(), axis, true))?;
+        let order = Vec::from_iter((0..point.len()).filter(|other| *other != axis).chain([axis]));
+        buffers.iter().try_for_each(|name| draft.order_axes(name, &order))?;
     }
     Ok(Lanes::last(statement, &axes[widest..=widest], survey))
 }

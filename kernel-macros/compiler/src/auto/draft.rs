@@ -1,10 +1,11 @@
 //! A script being written, with the plan that it has led to so far.
 
+use super::axes::Axis;
 use crate::diagnostics::Result;
-use crate::plan::Plan;
+use crate::plan::{Plan, Stage};
 use crate::script::{Directive, Name, Value, ValueKind};
 use crate::transform::{self, tag_name};
-use kernel_ir::{ArrayId, Span, Tag, Var};
+use kernel_ir::{ArrayId, ExprKind, Span, Tag, Var};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How much to attempt. A kernel whose schedules are all refused gets the next.
@@ -18,13 +19,6 @@ pub enum Ambition {
 }
 
 impl Ambition {
-    pub const ALL: [Ambition; 3] = [Ambition::Full, Ambition::Stored, Ambition::Parallel];
-
-    /// Forms are numbered from the most promising. One that does not fit makes way for the next.
-    pub fn forms(self) -> usize {
-        if self == Ambition::Parallel { 1 } else { 5 }
-    }
-
     pub fn text(self) -> &'static str {
         match self {
             Ambition::Full => "with staging",
@@ -115,6 +109,12 @@ impl Argument {
     }
 }
 
+impl From<ValueKind> for Argument {
+    fn from(kind: ValueKind) -> Argument {
+        Argument(kind)
+    }
+}
+
 impl From<&str> for Argument {
     fn from(word: &str) -> Argument {
         Argument(ValueKind::Word(word.to_owned()))
@@ -149,6 +149,16 @@ impl From<Tag> for Argument {
     fn from(tag: Tag) -> Argument {
         tag_name(tag).into()
     }
+}
+
+/// The names of the loops that [`Draft::tile`] made.
+#[derive(Default)]
+pub struct Tiled {
+    pub outer: Option<String>,
+    /// It stands for all the parts.
+    pub inner: Option<String>,
+    /// `None` for a part of length 1.
+    pub parts: Vec<Option<String>>,
 }
 
 type Tags = Vec<(String, Tag)>;
@@ -236,6 +246,63 @@ impl<'a> Draft<'a> {
         Ok(names)
     }
 
+    /// Splits a loop into an outer one and parts of these lengths, slowest first. A loop that one
+    /// tile is known to cover gets no outer one.
+    pub fn tile(
+        &mut self,
+        on: &[Statement],
+        axis: &Axis,
+        outer: Tag,
+        parts: &[(i64, Tag)],
+    ) -> Result<Tiled> {
+        let used = Vec::from_iter((0..parts.len()).filter(|at| parts[*at].0 > 1));
+        let length = |used: &[usize]| used.iter().map(|at| parts[*at].0).product::<i64>();
+        let last_tag = |used: &[usize]| if let [only] = used { parts[*only].1 } else { Tag::For };
+        let (mut tiled, mut name) = (Tiled::default(), axis.name.clone());
+        tiled.parts.resize(parts.len(), None);
+        let is_whole = axis.extent.is_some_and(|extent| extent <= length(&used));
+        let tag = if is_whole { last_tag(&used) } else { outer };
+        if is_whole || used.is_empty() {
+            self.tag(on, Some((name.clone(), tag)).filter(|_| tag != Tag::For).as_slice())?;
+            tiled.outer = (!is_whole).then(|| name.clone());
+        } else {
+            let [outer, inner] = self.split(on, &name, length(&used), outer, last_tag(&used))?;
+            (tiled.outer, name) = (Some(outer), inner);
+        }
+        tiled.inner = (is_whole || !used.is_empty()).then(|| name.clone());
+        for (position, at) in used.iter().enumerate() {
+            let mut own = name.clone();
+            if let rest @ [_, ..] = &used[position + 1..] {
+                [own, name] = self.split(on, &name, length(rest), parts[*at].1, last_tag(rest))?;
+            }
+            tiled.parts[*at] = Some(own);
+        }
+        Ok(tiled)
+    }
+
+    /// A name that no array and no rule has.
+    pub fn fresh_name(&self, stem: &str) -> String {
+        let mut taken = Vec::from_iter(self.plan.arrays.iter().map(|array| array.name.as_str()));
+        for expr in self.plan.stages.iter().flat_map(|stage| stage.work.exprs()) {
+            expr.walk(&mut |expr| {
+                if let ExprKind::Rule(rule) = &expr.kind {
+                    taken.push(&rule.name);
+                }
+            });
+        }
+        let mut name = stem.to_owned();
+        while taken.iter().any(|other| other.starts_with(&name)) {
+            name.push('_');
+        }
+        name
+    }
+
+    /// The stage that fills the first buffer made since there were this many arrays.
+    pub fn filler(&self, arrays: usize) -> Statement {
+        let fills = |stage: &Stage| stage.targets().any(|id| id.0 == arrays);
+        Statement::at(&self.plan, self.plan.stages.iter().position(fills).unwrap_or(0))
+    }
+
     pub fn tag(&mut self, on: &[Statement], tags: &[(String, Tag)]) -> Result<()> {
         if tags.is_empty() {
             return Ok(());
@@ -256,6 +323,14 @@ impl<'a> Draft<'a> {
             }
         }
         self.emit("tag_inames", tags.iter().map(pair).collect(), self.within(on, &names))
+    }
+
+    /// Makes vectors of the innermost loop of a buffer's stage.
+    pub fn vectorise_last(&mut self, filler: Statement) -> Result<()> {
+        let stage = &self.plan.stages[filler.stage(&self.plan)];
+        let last = stage.domain.vars().pop().filter(|var| !stage.borrows(*var));
+        let tag = last.map(|var| (self.plan.vars.name(var).to_owned(), Tag::Vector));
+        self.tag(&[filler], tag.as_slice())
     }
 
     /// Tags each statement's loops, with one directive for statements that agree on every name.
@@ -318,21 +393,13 @@ impl<'a> Draft<'a> {
         Ok(self.plan.name(ArrayId(buffer)).to_owned())
     }
 
-    /// Stores a buffer with this axis fastest, or slowest.
-    pub fn move_axis(
-        &mut self,
-        buffer: &str,
-        rank: usize,
-        axis: usize,
-        fastest: bool,
-    ) -> Result<()> {
-        let mut order: Vec<usize> = (0..rank).rev().filter(|other| *other != axis).collect();
-        order.insert(if fastest { 0 } else { rank - 1 }, axis);
-        if order.is_sorted_by(|a, b| a > b) {
+    /// Stores a buffer with its axes in this order, from the slowest.
+    pub fn order_axes(&mut self, buffer: &str, order: &[usize]) -> Result<()> {
+        if order.is_sorted() {
             return Ok(());
         }
-        let levels = (0..rank)
-            .map(|axis| format!("N{}", order.iter().position(|other| *other == axis).unwrap_or(0)));
+        let level = |axis| order.iter().rev().position(|other| *other == axis).unwrap_or(0);
+        let levels = (0..order.len()).map(|axis| format!("N{}", level(axis)));
         self.emit("tag_array_axes", vec![buffer.into(), Argument::list(levels)], Vec::new())
     }
 

@@ -8,9 +8,9 @@ use crate::diagnostics::Result;
 use kernel_ir::Tag;
 
 /// The one long loop of a launch whose work is short reductions.
-pub fn batch(survey: &Survey) -> Option<&Axis> {
+pub fn batch<'s>(survey: &'s Survey) -> Option<&'s Axis> {
     let dense = survey.has_reductions
-        && survey.sum.is_none()
+        && !survey.has_long_sum()
         && survey.short.iter().any(|axes| !axes.is_empty());
     match &survey.long[..] {
         [element] if dense && survey.ambition == Ambition::Full && !survey.has_recurrences => {
@@ -29,8 +29,16 @@ pub fn precompute(draft: &mut Draft, group: &Group, options: Options) -> Result<
         [Argument::each(&group.names)].into_iter().chain(sweep).collect(),
         options,
     )?;
-    let fills = |stage: &crate::plan::Stage| stage.targets().any(|id| id.0 == buffer);
-    Ok(Statement::at(&draft.plan, draft.plan.stages.iter().position(fills).unwrap_or(0)))
+    Ok(draft.filler(buffer))
+}
+
+/// The same as [`repeated_rules`], or with a stage for each direction of contraction.
+pub fn staged_rules(draft: &Draft, survey: &Survey, by_lines: bool) -> Vec<Group> {
+    let statements = draft.stages(&survey.statements).into_iter().map(|at| (at, None));
+    match by_lines {
+        true => rules::groups(&draft.plan, &Vec::from_iter(statements), Crossing::Staged, &[]),
+        false => repeated_rules(draft, survey),
+    }
 }
 
 /// The rules that would otherwise be computed once for each term of a reduction.
@@ -51,15 +59,10 @@ pub fn repeated_rules(draft: &Draft, survey: &Survey) -> Vec<Group> {
 }
 
 /// For blocks that are interleaved in memory, where neighbouring work items stay coalesced.
-pub fn one_for_each_item(
-    draft: &mut Draft,
-    survey: &Survey,
-    element: &Axis,
-    form: usize,
-) -> Drafted {
-    if form > 0 {
+pub fn interleaved(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let Some(element) = batch(survey).filter(|_| form == 0 && survey.fastest().is_some()) else {
         return Ok(None);
-    }
+    };
     draft.split(&survey.statements, &element.name, 64, Tag::Group(0), Tag::Local(0))?;
     for group in repeated_rules(draft, survey) {
         precompute(draft, &group, vec![("default_tag", Tag::For.into())])?;

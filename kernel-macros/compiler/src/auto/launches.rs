@@ -1,15 +1,16 @@
 //! Divides a kernel into launches, and finds the loops that each can run in parallel.
 
-use super::axes::{extent, is_long, long_sums};
+use super::axes::{extent, is_long, outermost};
 use super::draft::{Draft, Statement};
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Sharing, StatementAccess};
-use kernel_ir::{ArrayId, Var};
+use kernel_ir::{ArrayId, Reduction, Var};
 use std::collections::BTreeMap;
 
 /// A reduction with more terms than this is worth many groups, and so a launch of its own.
 const TERMS_FOR_ONE_GROUP: i64 = 16 * 1024;
 
+#[derive(Clone)]
 pub struct Launch {
     pub statements: Vec<Statement>,
     /// The loops of all the statements that carry no dependence within the launch.
@@ -18,6 +19,37 @@ pub struct Launch {
     pub own: Vec<Vec<Var>>,
     /// The loops round it that the host runs.
     pub host: Vec<Var>,
+}
+
+impl Launch {
+    /// For a stage that fills a global buffer, all of whose own loops are parallel.
+    pub fn filling(plan: &Plan, stage: Statement, host: &[Var]) -> Launch {
+        let mut parallel = plan.stages[stage.stage(plan)].domain.vars();
+        parallel.retain(|var| !host.contains(var));
+        Launch { statements: vec![stage], parallel, own: vec![Vec::new()], host: host.to_vec() }
+    }
+
+    /// Gives each statement a launch, unless a block holds them together.
+    pub fn take_apart(&self, draft: &mut Draft) -> Result<Option<Vec<Launch>>> {
+        let stages = draft.stages(&self.statements);
+        if stages.len() == 1
+            || stages.iter().any(|at| draft.plan.stages[*at].shared_loops.len() > self.host.len())
+        {
+            return Ok(None);
+        }
+        draft.emit(
+            "add_gbarrier",
+            Vec::new(),
+            vec![("before", draft.names(&self.statements[1..]))],
+        )?;
+        let alone = |(statement, own): (&Statement, &Vec<Var>)| Launch {
+            statements: vec![*statement],
+            parallel: [&self.parallel[..], own].concat(),
+            own: vec![Vec::new()],
+            host: self.host.clone(),
+        };
+        Ok(Some(self.statements.iter().zip(&self.own).map(alone).collect()))
+    }
 }
 
 pub fn divide(draft: &mut Draft) -> Result<Vec<Launch>> {
@@ -187,17 +219,40 @@ impl Dependences<'_> {
         runs
     }
 
-    /// The parallel loops of the two together, if neither loses a long one.
+    /// The parallel loops of the two together, if they keep their long ones.
     fn merged(&self, first: &Run, second: &Run) -> Option<Vec<Var>> {
         let long = self.long(first);
         let is_total = |run: &Run| {
             let exprs = run.stages.iter().flat_map(|at| self.plan.stages[*at].work.exprs());
-            let mut sums = exprs.flat_map(|expr| long_sums(self.plan, expr));
-            sums.any(|sum| !sum.by_data && sum.axis.length() > TERMS_FOR_ONE_GROUP)
+            exprs.flat_map(outermost).any(|(Reduction { domain, .. }, _)| {
+                let mut lengths =
+                    domain.vars().into_iter().map(|var| extent(self.plan, &domain.cond, var));
+                domain.reads.is_empty()
+                    && lengths.any(|n| n.is_none_or(|n| n > TERMS_FOR_ONE_GROUP))
+            })
         };
-        if long != self.long(second) || (long.is_empty() && (is_total(first) || is_total(second))) {
-            return None;
-        }
+        // One may have a loop more, if it only goes over the rows that the other reduces.
+        let reduced = |run: &Run| {
+            let domains =
+                run.stages.iter().flat_map(|at| self.plan.stages[*at].domains().split_off(1));
+            let vars =
+                domains.flat_map(|domain| domain.vars().into_iter().map(move |var| (domain, var)));
+            let long = vars.filter(|(domain, var)| is_long(extent(self.plan, &domain.cond, *var)));
+            Vec::from_iter(long.map(|(_, var)| self.plan.vars.name(var)))
+        };
+        let takes_in = |rows: &Run, whole: &Run| {
+            let (own, mut more) = (self.long(rows), self.long(whole));
+            let count = more.len();
+            more.retain(|var| !own.contains(var));
+            matches!(more[..], [var] if count > 1 && count == own.len() + 1 && reduced(whole).is_empty() && reduced(rows).contains(&self.plan.vars.name(var)))
+        };
+        let long = match long == self.long(second) {
+            true if long.is_empty() && (is_total(first) || is_total(second)) => return None,
+            true => long,
+            false if takes_in(first, second) => long,
+            false if takes_in(second, first) => self.long(second),
+            false => return None,
+        };
         let mut parallel = first.parallel.clone();
         parallel.retain(|var| second.parallel.contains(var));
         for at in &second.stages {

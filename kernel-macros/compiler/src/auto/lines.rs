@@ -3,9 +3,11 @@
 use super::axes::{Axis, is_long, is_table};
 use super::draft::{Argument, Draft, Drafted, Statement};
 use super::elements;
+use super::gathers::{name_gathers, name_scattered, scatters};
 use super::operands::{
     copy_tables_for_early_stages, fetch_early, place_tables, roll_lines, stage_inputs, warm_inputs,
 };
+use super::products::Product;
 use super::rules::{self, Crossing, Group, contractions, direct_uses, directions};
 use super::survey::Survey;
 use crate::diagnostics::Result;
@@ -42,13 +44,21 @@ enum Lines {
     None,
 }
 
-pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
-    let mut trial = draft.clone();
+pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let applies = survey.fastest().is_none() && survey.short.iter().any(|axes| axes.len() > 1);
+    let Some(element) = elements::batch(survey).filter(|_| applies) else { return Ok(None) };
+    // With no table to share, a tile reuses more than a line.
+    let has_table = survey.accesses.iter().any(|access| is_table(&draft.plan, access.array));
+    if !has_table && Product::find(&draft.plan, survey).is_some() {
+        return Ok(None);
+    }
+    let mut gathering = draft.clone();
+    name_gathers(&mut gathering, survey)?;
+    let mut trial = gathering.clone();
+    name_scattered(&mut trial, survey)?;
     separate_directions(&mut trial, survey)?;
     let Some(&form) = forms(&trial, survey).get(form) else { return Ok(None) };
-    if form.crossing == Crossing::Staged {
-        *draft = trial;
-    }
+    *draft = if form.crossing == Crossing::Staged { trial } else { gathering };
     let running = if form.running { run_sums(draft, survey)? } else { Vec::new() };
     let (on, mut lines) = (&survey.statements, statement_lines(draft, survey));
     if form.lines == Lines::None {
@@ -61,7 +71,8 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize)
         (count, _) => _ = draft.split(on, &element.name, count, Tag::Group(0), Tag::LocalAuto)?,
     }
     let items = form.side_by_side * most_lines(survey, &lines, &groups);
-    if items > Machine::PORTABLE_GPU.group_items {
+    let has_scatter = draft.stages(on).into_iter().any(|at| scatters(&draft.plan, at));
+    if items > Machine::PORTABLE_GPU.group_items || has_scatter {
         // With several points each, work items have more loads in flight.
         let most =
             if form.lines == Lines::None { 128 } else { survey.machine.group_items.min(512) };
@@ -166,15 +177,13 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
     let is_compute_bound = multiply_adds > multiply_adds_per_byte * moved;
     let runs_sums = held > local_bytes && !running_sums(draft, survey).is_empty();
 
-    let (lines, other) = match is_compute_bound || runs_sums {
-        true if !is_held => (Lines::Rolled, Lines::Unrolled),
-        false if crowds => (Lines::RolledOverBoth, Lines::Rolled),
-        _ => (Lines::Unrolled, Lines::Rolled),
+    let can_warm = !is_compute_bound && !runs_sums && side_by_side * moved >= WARM_BYTES;
+    let (lines, other) = match () {
+        () if crowds && !is_compute_bound && !runs_sums => (Lines::RolledOverBoth, Lines::Rolled),
+        () if !is_held && !can_warm => (Lines::Rolled, Lines::Unrolled),
+        () => (Lines::Unrolled, Lines::Rolled),
     };
-    let warm = !is_compute_bound
-        && !runs_sums
-        && lines == Lines::Unrolled
-        && side_by_side * moved >= WARM_BYTES;
+    let warm = can_warm && lines == Lines::Unrolled;
     let crossing = Crossing::Staged;
     let plain = Form { crossing, side_by_side, in_item: 1, running: false, lines, warm };
     let other = Form { lines: other, warm: false, ..plain };
@@ -235,7 +244,8 @@ fn statement_lines(draft: &Draft, survey: &Survey) -> Vec<Option<Var>> {
         let vars: Vec<Var> = axes.iter().map(|axis| axis.var).collect();
         let exprs = draft.plan.stages[at].work.exprs();
         let along = exprs.into_iter().flat_map(|expr| directions(&draft.plan, expr, &vars)).min();
-        vars.get(along.unwrap_or(0)).copied().filter(|_| vars.len() > 1)
+        let has_line = vars.len() > 1 && !scatters(&draft.plan, at);
+        vars.get(along.unwrap_or(0)).copied().filter(|_| has_line)
     };
     draft.stages(&survey.statements).into_iter().zip(&survey.short).map(line).collect()
 }
@@ -252,18 +262,14 @@ fn groups(
     rules::groups(&draft.plan, &statements, crossing, running)
 }
 
+/// The work items that a block can keep busy. Stages with no line take as many rounds as they need.
 fn most_lines(survey: &Survey, lines: &[Option<Var>], groups: &[Group]) -> i64 {
     let across = |(axes, line): (&Vec<Axis>, &Option<Var>)| {
-        axes.iter().filter(|axis| Some(axis.var) != *line).map(Axis::length).product()
+        let others = axes.iter().filter(|axis| Some(axis.var) != *line);
+        (line.is_some() || axes.len() < 2, others.map(Axis::length).product())
     };
-    survey
-        .short
-        .iter()
-        .zip(lines)
-        .map(across)
-        .chain(groups.iter().map(Group::lines))
-        .max()
-        .unwrap_or(1)
+    let stages = groups.iter().map(|group| (group.line.is_some(), group.lines()));
+    survey.short.iter().zip(lines).map(across).chain(stages).max().map_or(1, |most| most.1)
 }
 
 /// Names the terms of a statement that contracts along several axes, so each can have its line.

@@ -1,8 +1,9 @@
 //! Where the stages of a GPU schedule find their inputs and their tables.
 
+use super::accesses::{StridedAccess, accesses};
 use super::axes::{extent, is_long, is_table};
 use super::draft::{Argument, Draft, Statement};
-use super::survey::{StridedAccess, Survey, accesses, keep_first_of_each};
+use super::survey::{Survey, keep_first_of_each};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::transform::{by_value_obstacle, constant_bytes, input_obstacle};

@@ -4,6 +4,7 @@
 
 use super::axes::{Axis, is_long, is_table};
 use super::draft::{Argument, Draft, Drafted};
+use super::elements::batch;
 use super::operands::place_tables;
 use super::rules::direct_uses;
 use super::survey::{Survey, keep_first_of_each};
@@ -40,7 +41,7 @@ fn registers(plan: &Plan, survey: &Survey) -> i64 {
         / 4
 }
 
-pub fn fits(plan: &Plan, survey: &Survey) -> bool {
+fn fits(plan: &Plan, survey: &Survey) -> bool {
     let shares_table = survey
         .accesses
         .iter()
@@ -57,7 +58,11 @@ pub fn fits(plan: &Plan, survey: &Survey) -> bool {
         && (8..=row_registers(survey)).contains(&registers(plan, survey))
 }
 
-pub fn on_gpu(draft: &mut Draft, survey: &Survey, element: &Axis, form: usize) -> Drafted {
+pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let applies = survey.fastest().is_none() && survey.short.iter().all(|axes| axes.len() == 1);
+    let Some(element) = batch(survey).filter(|_| applies && fits(&draft.plan, survey)) else {
+        return Ok(None);
+    };
     let form = match (Tile::find(&draft.plan, survey), form) {
         (Some(tile), 0) => return tile.schedule(draft, survey, element).map(Some),
         (tile, _) => form - usize::from(tile.is_some()),

@@ -5,7 +5,7 @@
 
 use super::axes::{extent, is_long, is_table};
 use crate::plan::{Plan, interval, point_of};
-use kernel_ir::{Aff, Cond, Expr, ExprKind, RuleUse, Var};
+use kernel_ir::{Aff, Cond, Expr, ExprKind, Op, RuleUse, Var};
 
 /// The axes of an expression's own contractions, as positions in `params`.
 pub fn contractions(plan: &Plan, expr: &Expr, params: &[Var]) -> Vec<usize> {
@@ -64,11 +64,11 @@ pub struct DirectUse<'e> {
     cond: Cond,
 }
 
-/// The uses of rules with reductions in them that are inside no other rule.
+/// The uses of costly rules that are inside no other rule.
 pub fn direct_uses<'e>(expr: &'e Expr, cond: &Cond) -> Vec<DirectUse<'e>> {
     fn collect<'e>(expr: &'e Expr, cond: &Cond, binders: &[Var], found: &mut Vec<DirectUse<'e>>) {
         match &expr.kind {
-            ExprKind::Rule(rule) if has_reduction(&rule.body) => {
+            ExprKind::Rule(rule) if is_costly(&rule.body) => {
                 let swept = rule.args.iter().any(|arg| arg.any_var(|var| binders.contains(&var)));
                 found.push(DirectUse { rule, swept, cond: cond.clone() });
             }
@@ -86,6 +86,16 @@ pub fn direct_uses<'e>(expr: &'e Expr, cond: &Cond) -> Vec<DirectUse<'e>> {
     let mut found = Vec::new();
     collect(expr, cond, &[], &mut found);
     found
+}
+
+/// Whether it is worth keeping: it has a reduction, a gather, a division or a function.
+fn is_costly(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Reduce(_) | ExprKind::Op(Op::Math(_) | Op::Foreign(_), _) => true,
+        ExprKind::Op(Op::Div, parts) if parts[1].loads() => true,
+        ExprKind::Load(access) => access.checked().iter().any(|index| index.loads()),
+        _ => expr.children().into_iter().any(is_costly),
+    }
 }
 
 fn has_reduction(expr: &Expr) -> bool {
@@ -168,7 +178,8 @@ impl Rule<'_> {
         Placement {
             staged: true,
             level: level + 1,
-            line: lines.find(|axis| extents[*axis].is_some()),
+            // With nothing to contract, neighbours had better take neighbouring points.
+            line: lines.find(|axis| extents[*axis].is_some()).filter(|_| has_reduction(&rule.body)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Rules that get a launch of their own, and scratch memory for all their values.
 
-use super::axes::{SHORT, extent, is_long};
-use super::draft::{Argument, Draft, Statement};
+use super::axes::{SHORT, extent, is_long, outermost};
+use super::draft::{Draft, Statement};
 use crate::diagnostics::Result;
 use crate::plan::{Plan, box_of};
 use crate::transform::axes_in_memory;
@@ -57,14 +57,14 @@ fn cost(expr: &Expr) -> usize {
 
 /// The terms of a short reduction whose indices shift the arguments of rules, with those uses.
 fn window(expr: &Expr) -> (usize, Vec<&RuleUse>) {
-    fn outermost<'e>(expr: &'e Expr) -> Vec<&'e RuleUse> {
+    fn rules_in<'e>(expr: &'e Expr) -> Vec<&'e RuleUse> {
         match &expr.kind {
             ExprKind::Rule(used) => vec![used],
-            _ => expr.children().into_iter().flat_map(outermost).collect(),
+            _ => expr.children().into_iter().flat_map(rules_in).collect(),
         }
     }
     let ExprKind::Reduce(reduction) = &expr.kind else { return (1, Vec::new()) };
-    let (uses, mut terms, mut shifted) = (outermost(&reduction.body), 1usize, Vec::new());
+    let (uses, mut terms, mut shifted) = (rules_in(&reduction.body), 1usize, Vec::new());
     for var in reduction.domain.vars() {
         let (Some(least), Some(greatest)) = box_of(&reduction.domain.cond, var) else { continue };
         let shifts = |arg: &Aff| arg.mentions(var) && arg.terms().len() > 1;
@@ -79,7 +79,7 @@ fn window(expr: &Expr) -> (usize, Vec<&RuleUse>) {
 }
 
 /// Of the costly rules that are used at several points, the largest, which no other can use.
-fn largest_repeated(expr: &Expr) -> Option<String> {
+pub fn largest_repeated(expr: &Expr) -> Option<String> {
     let mut uses: Vec<&RuleUse> = Vec::new();
     expr.walk(&mut |expr| match &expr.kind {
         ExprKind::Rule(used) => uses.push(used),
@@ -90,9 +90,10 @@ fn largest_repeated(expr: &Expr) -> Option<String> {
         rules.entry(&used.name).or_insert((0, position, used)).0 += 1;
     }
     let repeated = rules.into_values().filter(|(count, ..)| *count > 1);
-    let sized =
-        repeated.map(|(_, position, used)| (cost(&used.body), Reverse(position), &used.name));
-    sized.max().filter(|(cost, ..)| *cost > CHEAP).map(|(.., name)| name.clone())
+    let costly =
+        repeated.filter(|(.., used)| cost(&used.body) > CHEAP || !outermost(&used.body).is_empty());
+    let sized = costly.map(|(_, position, used)| (cost(&used.body), Reverse(position), &used.name));
+    sized.max().map(|(.., name)| name.clone())
 }
 
 fn store(draft: &mut Draft, rule: &str) -> Result<()> {
@@ -110,11 +111,8 @@ fn store(draft: &mut Draft, rule: &str) -> Result<()> {
     let own = plan.stages[at].domain.vars();
     let loops = order.iter().flat_map(|axis| own.iter().filter(|var| point[*axis].mentions(**var)));
     let loops = Vec::from_iter(loops.map(|var| plan.vars.name(*var).to_owned()));
-    let level =
-        |axis| format!("N{}", order.iter().rev().position(|other| *other == axis).unwrap_or(0));
-    let layout = vec![plan.name(buffer).into(), Argument::list((0..order.len()).map(level))];
-    let stage = Statement::at(plan, at);
-    draft.emit("tag_array_axes", layout, Vec::new())?;
+    let (name, stage) = (plan.name(buffer).to_owned(), Statement::at(plan, at));
+    draft.order_axes(&name, &order)?;
     match loops.len() > 1 && draft.plan.stages[at].shared_loops.is_empty() {
         true => draft.prioritize(&[stage], &Vec::from_iter(loops.iter().map(String::as_str))),
         false => Ok(()),

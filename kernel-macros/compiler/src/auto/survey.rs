@@ -1,162 +1,139 @@
-//! What the choice of a form rests on: loop lengths, and how each access moves with each loop.
+//! The description of a launch that every rule reads: its loops, their lengths, and its accesses.
 
-use super::axes::{Axis, SHORT, Sum, extent, is_long, long_sums};
+use super::accesses::{StridedAccess, accesses_of, written_out};
+use super::axes::{Axis, SHORT, extent, is_long, outermost, points};
 use super::draft::{Ambition, Draft, Statement};
 use super::launches::Launch;
-use crate::analysis::work_sites;
+use super::shapes::Shape;
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Stage, is_sequential};
-use crate::transform::axes_in_memory;
-use crate::tree::{Holds, Space};
-use kernel_ir::{Aff, Array, ArrayId, Expr, ExprKind, Loop, Machine, Tag, Var};
+use crate::tree::Space;
+use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, ReduceOp, Scalar, Tag, Type, Var, Work};
 
-/// An access to an argument or a temporary.
-#[derive(Clone, Debug)]
-pub struct StridedAccess {
-    pub stage: usize,
-    pub array: ArrayId,
-    pub writes: bool,
-    pub atomic: bool,
-    /// `None` where it is checked on the device.
-    pub subscripts: Vec<Option<Aff>>,
-    /// The axis that is contiguous in memory, for an argument or a stored rule.
-    pub fastest: Option<usize>,
-    /// The loops of the reductions round it.
-    pub reductions: Vec<Loop>,
-    pub bytes: i64,
+/// The length of a loop that data decides, where no array hints at it.
+const UNKNOWN_LENGTH: i64 = 32;
+
+/// What a schedule is drafted for.
+#[derive(Clone, Copy)]
+pub struct Aim<'s> {
+    pub machine: Machine,
+    pub ambition: Ambition,
+    pub shape: &'s Shape,
 }
 
-impl StridedAccess {
-    pub fn axis_of(&self, var: Var) -> Option<usize> {
-        self.subscripts
-            .iter()
-            .position(|index| index.as_ref().is_some_and(|index| index.mentions(var)))
-    }
-
-    pub fn moves_with(&self, var: Var) -> bool {
-        self.axis_of(var).is_some()
-    }
-
-    /// Whether a step of the loop is a step of one element.
-    pub fn runs_along(&self, var: Var) -> bool {
-        let only = |axis: usize| {
-            self.subscripts.iter().flatten().filter(|index| index.mentions(var)).count() == 1
-                && self.axis_of(var) == Some(axis)
-        };
-        self.fastest.is_some_and(|axis| {
-            only(axis)
-                && self.subscripts[axis].as_ref().is_some_and(|index| index.coefficient(var) == 1)
-        })
-    }
-
-    pub fn is_checked(&self) -> bool {
-        self.subscripts.contains(&None)
-    }
-}
-
-/// The axes from the slowest to the fastest, of an argument or of a rule in scratch memory.
-fn memory_order(plan: &Plan, id: ArrayId) -> Option<Vec<usize>> {
-    let array = &plan.arrays[id.0];
-    match (plan.buffers.get(&id).map(|buffer| &buffer.holds), plan.spaces.get(&id)) {
-        (Some(Holds::Value { params, .. }), Some((Space::Global, _))) => {
-            Some(axes_in_memory(&Array { shape: vec![0.into(); params.len()], ..array.clone() }))
-        }
-        _ => (!array.is_temporary()).then(|| axes_in_memory(array)),
-    }
-}
-
-pub fn accesses(plan: &Plan, stages: &[usize]) -> Vec<StridedAccess> {
-    let mut accesses = Vec::new();
-    for &at in stages {
-        let mut work = plan.stages[at].work.clone();
-        work.exprs_mut().into_iter().for_each(Expr::inline_rules);
-        accesses.extend(work_sites(&work).into_iter().map(|site| {
-            let array = &plan.arrays[site.access.array.0];
-            let proved = |index: &kernel_ir::Subscript| match index {
-                kernel_ir::Subscript::Proved(index) => Some(index.clone()),
-                kernel_ir::Subscript::Checked(_) => None,
-            };
-            StridedAccess {
-                stage: at,
-                array: site.access.array,
-                writes: site.writes,
-                atomic: site.atomic.is_some(),
-                subscripts: site.access.subscripts.iter().map(proved).collect(),
-                fastest: memory_order(plan, site.access.array).and_then(|mut axes| axes.pop()),
-                reductions: site.loops.into_iter().cloned().collect(),
-                bytes: array.ty.bytes() as i64,
-            }
-        }));
-    }
-    accesses
+/// A reduction that is inside no other.
+pub struct Sum {
+    /// The position of its statement in the launch.
+    pub statement: usize,
+    /// Outermost first.
+    pub axes: Vec<Axis>,
+    pub by_data: bool,
+    pub ty: Type,
+    /// Whether a long run of its terms in one accumulator would lose digits.
+    pub is_delicate: bool,
 }
 
 impl Sum {
-    /// The short loops, if they cover a block that is worth sharing out and ends along memory.
-    pub fn block(&self, survey: &Survey) -> Option<(&[Axis], i64)> {
-        let points = self.inner.iter().map(Axis::length).fold(1, i64::saturating_mul);
-        let along = |last: &Axis| survey.accesses.iter().any(|access| access.runs_along(last.var));
-        (points >= 32 && self.inner.last().is_some_and(along)).then_some((&self.inner, points))
+    pub fn is_long(&self) -> bool {
+        self.axes.iter().any(|axis| is_long(axis.extent))
+    }
+
+    pub fn has(&self, access: &StridedAccess) -> bool {
+        access.reductions.first().is_some_and(|first| first.var == self.axes[0].var)
     }
 }
 
-pub struct Survey {
+pub struct Survey<'s> {
+    pub launch: Launch,
     pub statements: Vec<Statement>,
-    /// The launch's long parallel loops, from the slowest in memory to the fastest.
+    /// The loops that are parallel in every statement, from the slowest in memory to the fastest.
+    pub parallel: Vec<Axis>,
+    /// The long ones of those.
     pub long: Vec<Axis>,
     /// For each statement, its short parallel loops in the order of its target's axes.
     pub short: Vec<Vec<Axis>>,
-    /// The accesses to arguments and stored rules.
+    /// For each statement, the loops that are parallel only within it.
+    pub own: Vec<Vec<Axis>>,
+    /// The accesses to device memory.
     pub accesses: Vec<StridedAccess>,
-    pub sum: Option<Sum>,
+    pub sums: Vec<Sum>,
     pub has_reductions: bool,
-    /// At any depth, so also where `sum` is `None`.
+    /// At any depth.
     pub has_long_reductions: bool,
-    /// Whether a statement has long loops that must stay sequential.
+    /// Whether a statement has long loops besides the parallel ones of the launch.
     pub has_recurrences: bool,
     /// Whether the user has already spread or staged something here.
     pub begun: bool,
     pub ambition: Ambition,
     pub machine: Machine,
+    pub shape: &'s Shape,
 }
 
-impl Survey {
-    pub fn new(plan: &Plan, launch: &Launch, machine: Machine, ambition: Ambition) -> Survey {
+/// Where a loop stands in memory, from 0 for the slowest, by the stores if they move with it.
+fn place_in_memory(all: &[StridedAccess], at: usize, var: Var, is_shared: bool) -> Option<usize> {
+    let stores = |access: &&StridedAccess| access.writes && access.moves_with(var);
+    let last_store = || all.iter().filter(|access| access.fastest.is_some()).rfind(stores);
+    let own = all[all.partition_point(|access| access.stage < at)..].iter();
+    let access = (is_shared.then(last_store).flatten())
+        .or_else(|| own.take_while(|access| access.stage == at).find(stores))
+        .or_else(|| {
+            all.iter()
+                .filter(|each| each.moves_with(var))
+                .min_by_key(|each| !each.reductions.is_empty())
+        })?;
+    let axis = access.axis_of(var)?;
+    Some(access.order.iter().flatten().position(|other| *other == axis).unwrap_or(axis))
+}
+
+impl<'s> Survey<'s> {
+    pub fn new(plan: &Plan, launch: &Launch, aim: Aim<'s>) -> Survey<'s> {
+        let Aim { machine, ambition, shape } = aim;
         let stages = Statement::stages(plan, &launch.statements);
-        let all = accesses(plan, &stages);
-        let in_memory = |at: usize, var: Var| {
-            let stores = |access: &&StridedAccess| access.writes && access.moves_with(var);
-            let last_store = || all.iter().filter(|access| access.fastest.is_some()).rfind(stores);
-            let own = all[all.partition_point(|access| access.stage < at)..].iter();
-            let access = (launch.parallel.contains(&var).then(last_store).flatten())
-                .or_else(|| own.take_while(|access| access.stage == at).find(stores))
-                .or_else(|| all.iter().find(|access| access.moves_with(var)))?;
-            let axis = access.axis_of(var)?;
-            Some(
-                memory_order(plan, access.array)
-                    .unwrap_or_default()
-                    .iter()
-                    .position(|other| *other == axis)
-                    .unwrap_or(axis),
-            )
+        let works: Vec<Work> = stages.iter().map(|at| written_out(plan, *at)).collect();
+        let crosses_launches = |id: ArrayId| {
+            let mut others = plan.stages.iter().enumerate().filter(|(at, _)| !stages.contains(at));
+            others.any(|(_, stage)| stage.scope.is_none() && stage.arrays().contains(&id))
         };
-        let axes = |at: usize, vars: &[Var], long: bool| {
+        let each_work = stages.iter().zip(&works);
+        let all = each_work.flat_map(|(at, work)| accesses_of(plan, *at, work, &crosses_launches));
+        let all: Vec<StridedAccess> = all.collect();
+
+        let measured = |cond: &Cond, var: Var, rows: i64| {
+            let mut axis = Axis::new(plan, cond, var);
+            if axis.extent.is_none() {
+                let by_data = || average_row(plan, &all, shape, var, rows);
+                axis.typical = shape.length(plan, cond, var).unwrap_or_else(by_data);
+            }
+            axis
+        };
+        let axes = |at: usize, vars: &[Var], rows: i64| {
             let stage = &plan.stages[at];
-            let free = vars
-                .iter()
-                .filter(|var| stage.find_loop(**var).is_some_and(|each| each.tag == Tag::For));
-            let mut axes: Vec<Axis> =
-                free.map(|var| Axis::new(plan, &stage.domain.cond, *var)).collect();
-            axes.retain(|axis| is_long(axis.extent) == long);
-            axes.sort_by_key(|axis| in_memory(at, axis.var));
+            let is_free = |var: &&Var| stage.find_loop(**var).is_some_and(|l| l.tag == Tag::For);
+            let free = vars.iter().filter(is_free);
+            let mut axes = Vec::from_iter(free.map(|var| measured(&stage.domain.cond, *var, rows)));
+            let is_shared = |axis: &Axis| launch.parallel.contains(&axis.var);
+            axes.sort_by_key(|axis| place_in_memory(&all, at, axis.var, is_shared(axis)));
             axes
         };
-        let long = axes(stages[0], &launch.parallel, true);
-        let short = stages
-            .iter()
-            .zip(&launch.own)
-            .map(|(at, own)| axes(*at, &[&launch.parallel[..], own].concat(), false))
-            .collect();
+        let parallel = axes(stages[0], &launch.parallel, 1);
+        let rows = points(&parallel);
+        let (mut short, mut own, mut sums) = (Vec::new(), Vec::new(), Vec::new());
+        for (statement, (at, work)) in stages.iter().zip(&works).enumerate() {
+            let all = axes(*at, &[&launch.parallel[..], &launch.own[statement]].concat(), rows);
+            short.push(all.iter().filter(|axis| !is_long(axis.extent)).cloned().collect());
+            own.push(all.into_iter().filter(|axis| !launch.parallel.contains(&axis.var)).collect());
+            for (reduction, ty) in work.exprs().into_iter().flat_map(outermost) {
+                let cond = plan.stages[*at].domain.cond.clone() & reduction.domain.cond.clone();
+                let axes =
+                    reduction.domain.vars().into_iter().map(|var| measured(&cond, var, rows));
+                let (axes, by_data) = (Vec::from_iter(axes), !reduction.domain.reads.is_empty());
+                let is_delicate =
+                    reduction.op == ReduceOp::Sum && ty.scalar().real() == Scalar::F32;
+                if !axes.is_empty() {
+                    sums.push(Sum { statement, axes, by_data, ty, is_delicate });
+                }
+            }
+        }
 
         let each = || stages.iter().map(|at| &plan.stages[*at]);
         let spread = each()
@@ -175,16 +152,14 @@ impl Survey {
                 .filter(|var| !launch.parallel.contains(var) && !launch.host.contains(var));
             inside.into_iter().any(|var| is_long(extent(plan, &stage.domain.cond, var)))
         });
-        let sums: Vec<Sum> = each()
-            .flat_map(|stage| stage.work.exprs())
-            .flat_map(|expr| long_sums(plan, expr))
-            .collect();
-        let alike = sums.windows(2).all(|pair| pair[0].axis.name == pair[1].axis.name);
         Survey {
+            launch: launch.clone(),
             statements: launch.statements.clone(),
-            long,
+            long: parallel.iter().filter(|axis| is_long(axis.extent)).cloned().collect(),
+            parallel,
             short,
-            sum: sums.into_iter().next().filter(|_| alike && ambition == Ambition::Full),
+            own,
+            sums,
             has_reductions: each().any(|stage| stage.domains().len() > 1),
             has_long_reductions: each().flat_map(|stage| stage.domains().into_iter().skip(1)).any(
                 |domain| domain.vars().iter().any(|var| is_long(extent(plan, &domain.cond, *var))),
@@ -194,7 +169,29 @@ impl Survey {
             accesses: all.into_iter().filter(|access| access.fastest.is_some()).collect(),
             ambition,
             machine,
+            shape,
         }
+    }
+
+    /// Of another launch, for the same aim.
+    pub fn of(&self, plan: &Plan, launch: &Launch) -> Survey<'s> {
+        let Survey { machine, ambition, shape, .. } = *self;
+        Survey::new(plan, launch, Aim { machine, ambition, shape })
+    }
+
+    /// The reduction with the most terms, unless reductions are to stay as they are.
+    pub fn longest_sum(&self) -> Option<&Sum> {
+        let longest = self.sums.iter().rev().max_by_key(|sum| points(&sum.axes));
+        longest.filter(|_| self.ambition == Ambition::Full)
+    }
+
+    /// Whether a statement has a parallel loop that would have groups in a launch of its own.
+    pub fn has_long_own_loops(&self) -> bool {
+        self.own.iter().flatten().any(|axis| axis.typical > SHORT)
+    }
+
+    pub fn has_long_sum(&self) -> bool {
+        self.sums.iter().any(Sum::is_long)
     }
 
     /// The size of the widest element that moves.
@@ -223,34 +220,11 @@ impl Survey {
                 .iter()
                 .any(|access| access.writes == writes && access.runs_along(axis.var))
         };
+        // A scatter goes by its indices.
+        let scatters = self.accesses.iter().any(|access| access.writes && access.is_checked());
         let short_stores =
-            self.short.iter().flatten().any(|axis| along(axis, true) && axis.length() > 1);
+            self.short.iter().flatten().any(|axis| along(axis, !scatters) && axis.length() > 1);
         self.long.last().filter(|_| !short_stores)
-    }
-
-    /// An input that is contiguous along another long loop than the stores are.
-    pub fn transposed(&self, plan: &Plan) -> Option<(ArrayId, &Axis)> {
-        let (fastest, others) = (self.fastest()?, &self.long[..self.long.len() - 1]);
-        let strided = |access: &&StridedAccess| {
-            plan.arrays[access.array.0].is_read_only()
-                && access.moves_with(fastest.var)
-                && !access.is_checked()
-        };
-        let found = self.accesses.iter().filter(strided).find_map(|access| {
-            Some((access.array, others.iter().find(|axis| access.runs_along(axis.var))?))
-        });
-        found.filter(|_| {
-            self.ambition == Ambition::Full && !self.has_reductions && !self.has_recurrences
-        })
-    }
-
-    /// The access under the long reduction that moves with it and with every long loop.
-    pub fn streamed(&self) -> Option<&StridedAccess> {
-        let sum = self.sum.as_ref()?;
-        self.accesses.iter().find(|access| {
-            access.moves_with(sum.axis.var)
-                && self.long.iter().all(|axis| access.moves_with(axis.var))
-        })
     }
 
     /// Gives groups to the long loops that have none, as far as the axes from `first` reach.
@@ -291,6 +265,17 @@ impl Survey {
         let tags = Statement::each(plan, &stages).into_iter().zip(stages.into_iter().map(short));
         draft.tag_each(tags.collect())
     }
+}
+
+/// The entries of the array that a loop with bounds from data runs through, shared among the rows.
+fn average_row(plan: &Plan, all: &[StridedAccess], shape: &Shape, var: Var, rows: i64) -> i64 {
+    let entries = all.iter().find_map(|access| {
+        let axis =
+            access.known.iter().position(|at| at.as_ref().is_some_and(|at| at.mentions(var)))?;
+        let extents = &plan.arrays[access.array.0].shape;
+        Some(shape.value(extents.get(axis)?) / if extents.len() == 1 { rows } else { 2 })
+    });
+    entries.unwrap_or(UNKNOWN_LENGTH).max(1)
 }
 
 /// How many terms a stage would have with its short reductions unrolled.

@@ -1,112 +1,122 @@
-//! Register tiles, for a long reduction whose operands each ignore one of two long loops.
+//! Contractions on a GPU: operands staged in local memory, and a tile of results in registers.
 
 use super::axes::Axis;
-use super::draft::{Argument, Draft, Drafted};
-use super::survey::{StridedAccess, Survey};
-use crate::plan::Plan;
-use kernel_ir::Machine;
-use kernel_ir::Tag::{For, Group, Ilp, Local, Unroll, Vector};
+use super::draft::{Draft, Drafted};
+use super::grid::outer_tags;
+use super::products::Product;
+use super::survey::Survey;
+use super::tiling::{Search, Tiling};
+use super::{spread, sums};
+use crate::diagnostics::Result;
+use kernel_ir::Tag::{For, Ilp, Local, Unroll, Vector};
+use kernel_ir::Var;
 
-pub struct Product<'s> {
-    rows: &'s Axis,
-    columns: &'s Axis,
-    terms: &'s Axis,
-    /// The inputs that a tile reuses, one access to each.
-    operands: Vec<&'s StridedAccess>,
+/// The most multiply-adds in a row, beyond which the instruction cache misses.
+const UNROLLED: i64 = 2400;
+
+/// For a long sum, which no rule for small blocks takes.
+pub fn long_on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let product = Product::find(&draft.plan, survey).filter(Product::is_long);
+    product.map_or(Ok(None), |product| schedule(draft, survey, &product, form, true))
 }
 
-impl<'s> Product<'s> {
-    pub fn find(plan: &Plan, survey: &'s Survey) -> Option<Product<'s>> {
-        let terms =
-            &survey.sum.as_ref().filter(|sum| !sum.by_data && survey.statements.len() == 1)?.axis;
-        let (columns, others) = survey.long.split_last().filter(|_| !survey.has_recurrences)?;
-        let inputs = || survey.accesses.iter().filter(|access| access.moves_with(terms.var));
-        let ignores = |a: &Axis, b: &Axis| {
-            inputs().any(|access| access.moves_with(a.var) && !access.moves_with(b.var))
-        };
-        let rows = others.iter().rfind(|rows| ignores(rows, columns) && ignores(columns, rows))?;
-        // An input with a new value for every term of every result leaves a tile nothing to save.
-        if inputs().any(|access| access.moves_with(rows.var) && access.moves_with(columns.var)) {
-            return None;
-        }
-        let reused = |access: &&StridedAccess| {
-            access.moves_with(rows.var) != access.moves_with(columns.var)
-                && !access.is_checked()
-                && plan.arrays[access.array.0].is_read_only()
-        };
-        let mut operands: Vec<&StridedAccess> = inputs().filter(reused).collect();
-        operands.sort_by_key(|access| access.array);
-        operands.dedup_by_key(|access| access.array);
-        Some(Product { rows, columns, terms, operands })
+pub fn short_on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let product = Product::find(&draft.plan, survey).filter(|product| !product.is_long());
+    product.map_or(Ok(None), |product| schedule(draft, survey, &product, form, false))
+}
+
+fn schedule(
+    draft: &mut Draft,
+    survey: &Survey,
+    product: &Product,
+    form: usize,
+    may_part: bool,
+) -> Drafted {
+    let search =
+        Search::new(product, survey, may_part && sums::can_be_parted(draft, survey, product.sum));
+    let Some(best) = search.best() else { return Ok(None) };
+    if let Some(terms) = best.part {
+        let mut parted = draft.clone();
+        let parts = sums::in_parts(&mut parted, survey, product.sum, terms)?;
+        let parts = survey.of(&parted.plan, &parts);
+        let Some(product) = Product::find(&parted.plan, &parts) else { return Ok(None) };
+        let done = schedule(&mut parted, &parts, &product, form, false)?;
+        let rest = survey.of(&parted.plan, &survey.launch);
+        spread::on_gpu(&mut parted, &rest, 0)?;
+        return Ok(done.map(|()| *draft = parted));
     }
-}
-
-pub fn on_gpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize) -> Drafted {
-    // Work items down the tile, and terms staged at a time.
-    let Some(&(height, depth)) = [(8, 16), (8, 32), (16, 32), (8, 8)].get(form) else {
-        return Ok(None);
+    // The others have deeper stages, more work items on the slowest loop, or smaller tiles on it.
+    let last = best.shares.iter().rposition(|share| share[1] > 1).unwrap_or(0);
+    let varied = |[items, results]: [i64; 2], scale| {
+        let mut shares = best.shares;
+        shares[last] = [shares[last][0] * items, (shares[last][1] / results).max(1)];
+        search.tiling(shares, scale)
     };
-    let (on, run) =
-        (&survey.statements, (survey.machine.vector_bytes / survey.element_bytes()).clamp(1, 4));
-    // Each work item has two runs in each direction, so that neighbours read neighbouring cells.
-    let [_, rows] = draft.split(on, &product.rows.name, 2 * height * run, Group(1), For)?;
-    let [_, columns] = draft.split(on, &product.columns.name, 2 * 16 * run, Group(0), For)?;
-    survey.spread_rest(draft, &[product.rows, product.columns], 2)?;
-    let [_, terms] = draft.split(on, &product.terms.name, depth, For, Unroll)?;
-    for operand in &product.operands {
-        let along = if operand.moves_with(product.rows.var) { &rows } else { &columns };
-        let sweep =
-            if survey.accesses.iter().filter(|access| access.array == operand.array).count() > 1 {
-                Argument::list([&rows, &columns, &terms])
-            } else {
-                Argument::list([along, &terms])
-            };
-        let buffer =
-            draft.prefetch(&draft.stages(on), &[operand.array], Some(sweep), Vec::new())?;
-        draft.move_axis(
-            &buffer,
-            operand.subscripts.len(),
-            operand.axis_of(product.terms.var).unwrap_or(0),
-            false,
-        )?;
-    }
-    let [_, rows] = draft.split(on, &rows, height * run, Ilp, For)?;
-    draft.split(on, &rows, run, Local(1), Ilp)?;
-    let [_, columns] = draft.split(on, &columns, 16 * run, Ilp, For)?;
-    draft.split(on, &columns, run, Local(0), Vector)?;
-    Ok(Some(()))
+    let forms = [Some(best), varied([1, 1], 2.0), varied([2, 1], 2.0), varied([2, 2], 1.0)];
+    let Some(tiling) = forms.into_iter().flatten().nth(form) else { return Ok(None) };
+    emit(draft, survey, product, &search, &tiling).map(Some)
 }
 
-pub fn on_cpu(draft: &mut Draft, survey: &Survey, product: &Product, form: usize) -> Drafted {
-    if form > 0 {
-        return Ok(None);
-    }
-    let Machine { vector_bytes, cache_line_bytes, register_bytes, .. } = survey.machine;
-    // The sums take half the registers, in rows of at least two vectors and a whole cache line.
-    let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
-    let (width, height) =
-        ((row_bytes / survey.element_bytes()).clamp(2, 32), register_bytes / 2 / row_bytes);
-    draft.register_bytes = register_bytes;
+fn emit(
+    draft: &mut Draft,
+    survey: &Survey,
+    product: &Product,
+    search: &Search,
+    tiling: &Tiling,
+) -> Result<()> {
     let on = &survey.statements;
-    let [_, rows] = draft.split(on, &product.rows.name, 128, Group(1), For)?;
-    let [_, columns] = draft.split(on, &product.columns.name, width, Group(0), Vector)?;
-    survey.spread_rest(draft, &[product.rows, product.columns], 2)?;
-    let [panel, terms] = draft.split(on, &product.terms.name, 128, For, For)?;
-    let [strip, row] = draft.split(on, &rows, height, For, Ilp)?;
-    draft.prioritize(on, &[&panel, &strip, &terms, &row])?;
-    for operand in product.operands.iter().filter(|access| access.moves_with(product.columns.var)) {
-        let buffer = draft.prefetch(
-            &draft.stages(on),
-            &[operand.array],
-            Some(Argument::list([&columns, &terms])),
-            Vec::new(),
-        )?;
-        draft.move_axis(
-            &buffer,
-            operand.subscripts.len(),
-            operand.axis_of(product.columns.var).unwrap_or(0),
-            true,
-        )?;
+    let lengths = product
+        .axes
+        .iter()
+        .zip(tiling.shares)
+        .map(|(axis, [items, results])| (*axis, items * results));
+    let lengths: Vec<(&Axis, i64)> = lengths.collect();
+    let (mut tiles, mut next) = (Vec::new(), 0);
+    for (at, outer) in outer_tags(&lengths, i64::MAX).into_iter().enumerate() {
+        let ((axis, length), [items, results]) = (lengths[at], tiling.shares[at]);
+        let run = search.run(at, tiling.shares[at]);
+        let in_vectors = at == 0
+            && !product.slides(axis.var)
+            && survey.accesses.iter().all(|access| !access.writes || access.runs_along(axis.var));
+        // Each work item has several runs, so that neighbours read neighbouring cells.
+        let parts = [
+            (results / run, Ilp),
+            (items, Local(next)),
+            (run, if in_vectors { Vector } else { Ilp }),
+        ];
+        tiles.push((draft.tile(on, axis, outer, &parts)?, length));
+        next += u8::from(items > 1);
     }
-    Ok(Some(()))
+    let mut straight: i64 =
+        tiling.shares.iter().map(|share| share[1]).product::<i64>() * product.accumulators;
+    let mut terms = Vec::new();
+    for (axis, depth) in product.sum.axes.iter().zip(tiling.depths).rev() {
+        let unrolled = (1..=depth)
+            .rfind(|count| depth % count == 0 && straight * count <= UNROLLED)
+            .unwrap_or(1);
+        straight = if unrolled == depth { straight * depth } else { UNROLLED };
+        terms.insert(
+            0,
+            (draft.tile(on, axis, For, &[(depth / unrolled, For), (unrolled, Unroll)])?, depth),
+        );
+    }
+    if terms.len() > 1 {
+        let outer = terms.iter().filter_map(|(tiled, _)| tiled.outer.as_deref());
+        let inner =
+            terms.iter().flat_map(|(tiled, _)| tiled.parts.iter().flatten().map(String::as_str));
+        draft.prioritize(on, &Vec::from_iter(outer.chain(inner)))?;
+    }
+    tiles.extend(terms);
+
+    // The loops along which a work item reads runs are fastest, and terms go before them.
+    let rank = |var: Var| match product.axes.iter().position(|axis| axis.var == var) {
+        Some(at) if lengths[at].1 == 1 => -2,
+        Some(at) if product.operands.iter().all(|operand| operand.depends_on(var)) && at > 0 => -1,
+        Some(at) => 100 - at as i64,
+        None => 0,
+    };
+    let staged =
+        product.operands.iter().copied().filter(|operand| product.can_stage(survey, operand));
+    product.stage(draft, survey, &Vec::from_iter(staged), &tiles, &rank)?;
+    survey.unroll_reductions(draft, 8)
 }

@@ -9,6 +9,7 @@ use crate::solver::Solver;
 use crate::verify::{self, Rejected, Verified};
 use crate::workers::Workers;
 use crate::{hints, schedule};
+use kernel_ir::estimate::Estimate;
 use kernel_ir::spec::Serves;
 
 pub struct Schedule {
@@ -17,6 +18,8 @@ pub struct Schedule {
     pub verified: Verified,
     pub lowered: Lowered,
     pub demand: Demand,
+    /// Of an automatic schedule that a launch may choose by its sizes.
+    pub estimate: Option<Estimate>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -41,5 +44,5 @@ pub fn check(workers: &Workers, job: Job, proposal: Proposal) -> Result<Schedule
     let lowered = workers.pass("lower", span, || {
         lower::lower(program, &verified, solver, job.serves, &hints::advise).map_err(|e| vec![e])
     })?;
-    Ok(Schedule { script, verified, lowered, demand, warnings })
+    Ok(Schedule { script, verified, lowered, demand, estimate: None, warnings })
 }

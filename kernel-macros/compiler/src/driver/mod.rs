@@ -2,12 +2,13 @@
 
 mod check;
 mod propose;
+mod search;
 mod sequential;
 
 pub use check::Schedule;
 pub use propose::{Proposal, as_written};
 
-use crate::auto::Ambition;
+use crate::auto::{Ambition, Shape};
 use crate::diagnostics::{Diagnostic, Lint, Severity};
 use crate::script::{Directive, Script};
 use crate::transform;
@@ -15,9 +16,14 @@ use crate::tree::Tree;
 use crate::workers::Workers;
 use kernel_ir::spec::Serves;
 use kernel_ir::{Machine, Program, Span};
+use propose::Demand;
+use search::{Candidate, Found, Quest};
+use std::collections::BTreeSet;
 
 /// How many automatic schedules are offered for tuning; each costs a verification.
 const OFFERED: usize = 3;
+/// How often to search, if each time the best is refused.
+const SEARCHES: usize = 3;
 
 /// A program, its script or `None` for an automatic one, and the devices that it is compiled for.
 #[derive(Clone, Copy)]
@@ -65,19 +71,22 @@ pub struct Outcome {
     /// The automatic scheduler's attempts that came to nothing, each with a name for the report.
     pub refused: Vec<(String, Refusal)>,
     pub warnings: Vec<Diagnostic>,
+    /// The sizes at which automatic schedules were ranked.
+    pub samples: Vec<Shape>,
 }
 
 /// Every candidate of a block must be accepted. No block is the same as `auto;`.
 pub fn schedule(workers: &Workers, job: Job) -> Result<Outcome, Vec<Refusal>> {
     let written = job.script.map_or(&[][..], Script::written);
     let blocks = transform::candidates(written).map_err(|error| vec![error.into()])?;
-    let wanted = if blocks.len() == 1 { OFFERED } else { 1 };
+    let is_alone = blocks.len() == 1;
     let (mut outcome, mut refusals) = (Outcome::default(), Vec::new());
-    for result in workers.map(blocks, |block| candidate(workers, job, &block, wanted)) {
+    for result in workers.map(blocks, |block| candidate(workers, job, &block, is_alone)) {
         match result {
             Ok(more) => {
                 outcome.schedules.extend(more.schedules);
                 outcome.refused.extend(more.refused);
+                outcome.samples = more.samples;
             }
             Err(refusal) => refusals.push(refusal),
         }
@@ -96,13 +105,13 @@ pub fn schedule(workers: &Workers, job: Job) -> Result<Outcome, Vec<Refusal>> {
     Ok(outcome)
 }
 
-/// For each machine that no schedule so far suits, tries each ambition until one gives any. The
-/// last resort is the block as it is written.
+/// Finds schedules for each machine that none so far suits at the first sample. The last resorts are
+/// parallel loops alone, and the block as it is written.
 fn candidate(
     workers: &Workers,
     job: Job,
     block: &[Directive],
-    wanted: usize,
+    is_alone: bool,
 ) -> Result<Outcome, Refusal> {
     let plain = || {
         let proposal = workers.pass("schedule", job.span(), || {
@@ -113,43 +122,68 @@ fn candidate(
     if !job.is_automatic() {
         return Ok(Outcome { schedules: vec![plain()?], ..Outcome::default() });
     }
+    let shapes = workers.pass("schedule", job.span(), || Ok(Shape::samples(job.program)))?;
     let mut outcome = Outcome::default();
+    let mut defaults: Vec<Demand> = Vec::new();
     for machine in Machine::profiles(job.serves != Serves::Cpu) {
-        let is_served =
-            |outcome: &Outcome| outcome.schedules.iter().any(|each| each.demand.suits(machine));
-        let wanted = if outcome.schedules.is_empty() { wanted } else { 1 };
-        for ambition in Ambition::ALL {
-            if !is_served(&outcome) {
-                attempt(workers, job, block, (machine, ambition), wanted, &mut outcome)?;
+        if defaults.iter().any(|default| default.suits(machine)) {
+            continue;
+        }
+        let first = outcome.schedules.len();
+        let (samples, offered) =
+            if first == 0 && is_alone { (shapes.len(), OFFERED) } else { (1, 1) };
+        let quest = Quest { job, block, machine, shapes: &shapes[..samples], offered };
+        for ambitions in [&[Ambition::Full, Ambition::Stored][..], &[Ambition::Parallel]] {
+            if outcome.schedules.len() == first {
+                attempt(workers, quest, ambitions, &mut outcome)?;
             }
         }
-        if !is_served(&outcome) {
+        if outcome.schedules.len() == first {
             let plain = plain()?;
-            if outcome.schedules.is_empty() || plain.demand.suits(machine) {
-                outcome.schedules.push(plain);
-            }
+            outcome.schedules.extend((first == 0 || plain.demand.suits(machine)).then_some(plain));
         }
+        defaults.extend(outcome.schedules.get(first).map(|default| default.demand));
     }
+    // The user's own candidates keep their order.
+    if !is_alone {
+        outcome.schedules.iter_mut().for_each(|schedule| schedule.estimate = None);
+    }
+    outcome.samples = shapes;
     Ok(outcome)
 }
 
+/// Adds what a search finds and the verifier accepts. If the best is refused, it searches again.
 fn attempt(
     workers: &Workers,
-    job: Job,
-    block: &[Directive],
-    (machine, ambition): (&Machine, Ambition),
-    wanted: usize,
+    quest: Quest,
+    ambitions: &[Ambition],
     outcome: &mut Outcome,
 ) -> Result<(), Refusal> {
-    let proposals = workers.pass("schedule", job.span(), || {
-        propose::finished(job, block, machine, ambition, wanted).map_err(|error| vec![error])
-    })?;
-    let checked = workers.map(proposals, |proposal| check::check(workers, job, proposal?));
-    for (position, result) in checked.into_iter().enumerate() {
-        let name = || format!("form {} for {}, {}", position + 1, machine.name, ambition.text());
-        match result {
-            Ok(schedule) => outcome.schedules.push(schedule),
-            Err(refusal) => outcome.refused.push((name(), refusal)),
+    let (job, mut barred) = (quest.job, BTreeSet::new());
+    for round in 1..=SEARCHES {
+        let Found { candidates, refused } = workers.pass("schedule", job.span(), || {
+            search::search(quest, ambitions, &barred).map_err(|error| vec![error])
+        })?;
+        let checked = workers.map(candidates, |Candidate { proposal, estimate, name, .. }| {
+            let (script, checked) = (proposal.script.clone(), check::check(workers, job, proposal));
+            let estimate = Some(estimate);
+            checked
+                .map(|schedule| Schedule { estimate, ..schedule })
+                .map_err(|why| (script, name, why))
+        });
+        let is_last = round == SEARCHES || checked.first().is_none_or(Result::is_ok);
+        for result in checked {
+            match result {
+                Ok(schedule) => outcome.schedules.extend(is_last.then_some(schedule)),
+                Err((script, name, refusal)) => {
+                    barred.insert(script);
+                    outcome.refused.push((name, refusal));
+                }
+            }
+        }
+        if is_last {
+            outcome.refused.extend(refused);
+            break;
         }
     }
     Ok(())

@@ -1,19 +1,15 @@
-//! Applies a block's directives, lets `auto` finish the plan, and builds the loop trees.
+//! Applies a block's directives, and builds a plan's loop tree.
 
-use super::{Job, Refusal};
-use crate::auto::{self, Ambition, Draft};
-use crate::code::ALIGNMENT;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
 use crate::script::Directive;
 use crate::solver::Solver;
-use crate::tree::{Space, Step, Tree};
-use crate::workers::guarded;
-use crate::{schedule, transform};
+use crate::tree::{Step, Tree};
+use crate::{cost, schedule, transform};
 use kernel_ir::{Machine, Program};
-use std::collections::{BTreeMap, BTreeSet};
 
 /// A schedule that nothing has checked yet.
+#[derive(Clone)]
 pub struct Proposal {
     pub tree: Tree,
     /// The directives that give this tree, with every choice made.
@@ -37,10 +33,10 @@ impl Demand {
         self.excess(machine).is_none()
     }
 
-    fn excess(&self, machine: &Machine) -> Option<String> {
+    pub(super) fn excess(&self, machine: &Machine) -> Option<String> {
         let limits = [
             ("work items in a group", self.group_items, machine.group_items),
-            ("bytes of local memory", self.local_bytes, machine.local_bytes),
+            ("bytes of local memory", self.local_bytes, machine.most_local_bytes),
             ("bytes of registers", self.register_bytes, machine.register_bytes),
         ];
         let (what, needed, most) = limits.into_iter().find(|(_, needed, most)| needed > most)?;
@@ -54,63 +50,33 @@ pub fn as_written(program: &Program, block: &[Directive]) -> Result<Proposal> {
     finish(apply(program, &solver, block)?, block, 0)
 }
 
-/// Ways to finish a block, best first, until `wanted` suit the machine. An error is the block's own.
-pub(super) fn finished(
-    job: Job,
+pub(super) fn apply<'a>(
+    program: &'a Program,
+    solver: &'a Solver,
     block: &[Directive],
-    machine: &Machine,
-    ambition: Ambition,
-    wanted: usize,
-) -> Result<Vec<std::result::Result<Proposal, Refusal>>> {
-    let solver = Solver::new(job.program.facts());
-    let plan = apply(job.program, &solver, block)?;
-    let last = job.script.and_then(|script| script.directives.last());
-    let span = last.map_or(job.program.span, |auto| auto.span);
-    let start = guarded("auto", span, || auto::Start::new(plan, span, *machine, ambition));
-    let start = match start.flatten() {
-        Ok(Some(start)) => start,
-        Ok(None) => return Ok(Vec::new()),
-        Err(error) => return Ok(vec![Err(error.into())]),
-    };
-    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    for form in 0..ambition.forms() {
-        let propose = || {
-            let is_new = |draft: &Draft| seen.insert(text(&draft.directives));
-            let Some(draft) = start.draft(form)?.filter(is_new) else { return Ok(None) };
-            let directives = [block, &draft.directives].concat();
-            let proposal = finish(draft.plan, &directives, draft.register_bytes)?;
-            match proposal.demand.excess(machine) {
-                Some(excess) => Err(Diagnostic::error(span, excess)),
-                None => Ok(Some(proposal)),
-            }
-        };
-        found.extend(guarded("auto", span, propose).flatten().map_err(Refusal::from).transpose());
-        if found.iter().flatten().count() == wanted {
-            break;
-        }
-    }
-    Ok(found)
-}
-
-fn apply<'a>(program: &'a Program, solver: &'a Solver, block: &[Directive]) -> Result<Plan<'a>> {
+) -> Result<Plan<'a>> {
     let mut plan = Plan::new(program, solver);
     block.iter().try_for_each(|directive| transform::apply(&mut plan, directive))?;
     Ok(plan)
 }
 
-fn finish(mut plan: Plan, directives: &[Directive], register_bytes: i64) -> Result<Proposal> {
+pub(super) fn finish(
+    mut plan: Plan,
+    directives: &[Directive],
+    register_bytes: i64,
+) -> Result<Proposal> {
     let mut warnings = std::mem::take(&mut plan.warnings);
     warnings.extend(plan.unstaged.iter().map(|(rule, span)| {
         let message = format!("this `extract_subst` has no effect: `{rule}` is never precomputed");
         Diagnostic::warning(*span, message)
     }));
     let tree = schedule::tree(plan)?;
-    let (group_items, local_bytes) = (most_items(&tree.steps), local_bytes(&tree));
+    let (group_items, local_bytes) = (most_items(&tree.steps), cost::local_bytes(&tree, |_| true));
     let demand = Demand { group_items, local_bytes, register_bytes };
     Ok(Proposal { tree, script: text(directives), demand, warnings })
 }
 
-fn text(directives: &[Directive]) -> String {
+pub(super) fn text(directives: &[Directive]) -> String {
     directives.iter().map(|directive| format!("{directive}\n")).collect()
 }
 
@@ -120,15 +86,4 @@ fn most_items(steps: &[Step]) -> i64 {
         Step::Repeat(_, body) => most_items(body),
     };
     steps.iter().map(items).max().unwrap_or(1)
-}
-
-fn local_bytes(tree: &Tree) -> i64 {
-    let mut slots: BTreeMap<usize, i64> = BTreeMap::new();
-    for (id, storage) in tree.storage.iter().filter(|(_, storage)| storage.space == Space::Local) {
-        let elements = storage.constant_strides().map_or(i64::MAX, |(_, elements)| elements);
-        let slot = slots.entry(storage.slot).or_default();
-        *slot = elements.saturating_mul(tree.arrays[id.0].ty.bytes() as i64).max(*slot);
-    }
-    let aligned = |bytes: i64| bytes.saturating_add((-bytes).rem_euclid(ALIGNMENT as i64));
-    slots.into_values().map(aligned).fold(0, i64::saturating_add)
 }

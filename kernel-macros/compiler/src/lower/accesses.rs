@@ -129,7 +129,9 @@ impl Lowering<'_> {
 
     /// The clause for a failed check.
     pub(super) fn out_of_bounds(&self, array: ArrayId) -> String {
-        format!("a subscript of `{}` was out of bounds", self.tree.arrays[array.0].name)
+        let named = self.tree.buffers.get(&array).and_then(|buffer| buffer.holds.argument());
+        let name = &self.tree.arrays[named.unwrap_or(array).0].name;
+        format!("a subscript of `{name}` was out of bounds")
     }
 
     fn check(&mut self, term: &Term, extent: &Bound, may_be_negative: bool) -> Checked {

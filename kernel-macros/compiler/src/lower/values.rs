@@ -161,8 +161,13 @@ impl Lowering<'_> {
         if let Some(taken) = bool_literal(&test) {
             return arm(self, &term.children[if taken { 1 } else { 2 }]);
         }
-        let (mut first, then) = self.scope(|this| arm(this, &term.children[1]));
-        let (mut second, otherwise) = self.scope(|this| arm(this, &term.children[2]));
+        let arms = [1, 2].map(|at| self.scope(|this| arm(this, &term.children[at])));
+        self.either(test, arms)
+    }
+
+    /// The value of one of two arms, each with the statements that come before it.
+    pub(super) fn either(&mut self, test: Expr, arms: [(Vec<Stmt>, Expr); 2]) -> Expr {
+        let [(mut first, then), (mut second, otherwise)] = arms;
         if first.is_empty() && second.is_empty() {
             return Expr::select(test, then, otherwise);
         }

@@ -241,11 +241,7 @@ impl Lowering<'_> {
         if lanes == 1 {
             return single(self, first);
         }
-        let passes = |lane: u8| {
-            self.indices.alias(var, first.clone() + i64::from(lane));
-            self.indices.resolve_cond(guard)
-        };
-        let passes: Vec<Cond> = (0..lanes).map(passes).collect();
+        let passes = self.for_lanes(guard, var, &first, lanes);
         let mut all = Cond::all(passes.iter().cloned());
         let mut ragged = false;
         if !all.is_true() {
@@ -274,6 +270,34 @@ impl Lowering<'_> {
             let test = self.test(&all);
             self.out.push(Stmt::If(test, whole, singles));
         }
+    }
+
+    /// The resolved condition of each lane.
+    fn for_lanes(&mut self, cond: &Cond, var: Var, first: &Aff, lanes: u8) -> Vec<Cond> {
+        let resolve = |lane: u8| {
+            self.indices.alias(var, first.clone() + i64::from(lane));
+            self.indices.resolve_cond(cond)
+        };
+        let conds = (0..lanes).map(resolve).collect();
+        self.indices.alias(var, first.clone());
+        conds
+    }
+
+    /// An `If` on the indices: a whole vector of the first arm where every lane takes it.
+    fn first_arm_or_lanes(&mut self, term: &Term, test: &Cond, ty: Type) -> Expr {
+        let Mode::Vector { var, first, lanes } = self.mode.clone() else {
+            unreachable!("lanes are being computed")
+        };
+        let all = Cond::all(self.for_lanes(test, var, &first, lanes));
+        let all = self.solver.simplify(&all, &self.context());
+        let whole = |this: &mut Self| this.value(&term.children[1]).cast(ty);
+        let singles = |this: &mut Self| Expr::op(Op::Vector, this.each_lane(|t| t.value(term)), ty);
+        if all.is_true() || all.is_false() {
+            return if all.is_true() { whole(self) } else { singles(self) };
+        }
+        let test = self.test(&all);
+        let arms = [self.scope(whole), self.scope(singles)];
+        self.either(test, arms)
     }
 
     /// Runs `write` for each lane of the current vector.
@@ -312,6 +336,9 @@ impl Lowering<'_> {
                 operation(*op, operands(self, children), ty)
             }
             (ExprKind::If(_), [test, ..]) if !test.varies.get() => self.choice(term, &spread),
+            (ExprKind::If(parts), _) if let ExprKind::Holds(test) = &parts[0].kind => {
+                self.first_arm_or_lanes(term, test, ty)
+            }
             (ExprKind::If(_), [test, arms @ ..])
                 if blends(term)
                     && let ExprKind::Op(op, _) = test.expr.kind =>

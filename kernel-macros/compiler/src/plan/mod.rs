@@ -10,7 +10,7 @@ mod uses;
 
 pub use conflicts::{StatementAccess, may_meet, plainly_miss, primed};
 pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
-pub use stage::{LoopChange, Scope, Sharing, Stage, is_sequential, reorder, tagged};
+pub use stage::{LoopChange, Scope, Sharing, Stage, copied, is_sequential, reorder, tagged};
 pub use uses::{Source, Use, point_of};
 
 use crate::diagnostics::Diagnostic;
@@ -40,6 +40,8 @@ pub struct Plan<'a> {
     pub by_value: Vec<ArrayId>,
     pub streamed: Vec<ArrayId>,
     pub warmed: Vec<(ArrayId, Span)>,
+    /// The buffers that hold zero wherever their footprint leaves the array.
+    pub padded: Vec<ArrayId>,
     /// The rules that `extract_subst` made, and that nothing has precomputed yet.
     pub unstaged: Vec<(String, Span)>,
     pub warnings: Vec<Diagnostic>,
@@ -80,6 +82,7 @@ impl<'a> Plan<'a> {
             by_value: Vec::new(),
             streamed: Vec::new(),
             warmed: Vec::new(),
+            padded: Vec::new(),
             unstaged: Vec::new(),
             warnings: Vec::new(),
             sharing_keys: blocks.max().map_or(0, |last| last + 1),

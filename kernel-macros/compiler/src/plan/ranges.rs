@@ -82,6 +82,33 @@ impl Plan<'_> {
         least.zip(greatest)
     }
 
+    /// What a subscript is away from the edges where it clamps or wraps, with the condition for
+    /// being away from them. `None` if it has no such edge.
+    pub fn interior(&self, cond: &Cond, index: &Aff) -> Option<(Aff, Cond)> {
+        /// The most points across an edge.
+        const THIN: i64 = 16;
+        let (mut value, mut away) = (Aff::from(index.constant), Cond::TRUE);
+        for (atom, factor) in index.terms() {
+            let mut part = Aff::term(atom.clone(), 1);
+            if let Atom::Product { small, count: 2, by } = atom
+                && small.is_affine()
+                && by.is_affine()
+            {
+                match self.solver.range(cond, small) {
+                    (None, Some(..=THIN)) => {
+                        (part, away) = (Aff::ZERO, away & Cond::at_most(&**small, 0));
+                    }
+                    (Some(least), None) if least > -THIN => {
+                        (part, away) = ((**by).clone(), away & Cond::at_most(1, &**small));
+                    }
+                    _ => {}
+                }
+            }
+            value = value.add_scaled(&part, *factor);
+        }
+        (!away.is_true()).then_some((value, away))
+    }
+
     /// The limits of `var` over all the sets, in terms of sizes.
     pub fn size_limits(&self, sets: &[&Cond], var: Var) -> Option<(Aff, Bound)> {
         let union = Cond::any(sets.iter().map(|set| (*set).clone()));

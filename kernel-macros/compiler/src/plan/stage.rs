@@ -2,7 +2,9 @@
 
 use super::tidy;
 use crate::tree::Role;
-use kernel_ir::{Aff, ArrayId, Cond, Domain, ExprKind, Loop, Span, Substitution, Tag, Var, Work};
+use kernel_ir::{
+    Access, Aff, ArrayId, Cond, Domain, Expr, ExprKind, Loop, Span, Substitution, Tag, Var, Work,
+};
 
 #[derive(Clone, Debug)]
 pub struct Stage {
@@ -251,6 +253,17 @@ impl LoopChange {
         let Some(at) = vars.iter().position(|var| self.is_old(*var)) else { return };
         vars.retain(|var| !self.is_old(*var));
         vars.splice(at..at, self.new.iter().map(|new| new.var));
+    }
+}
+
+/// The load that a value only copies, if need be with padding round it.
+pub fn copied(value: &Expr) -> Option<&Access> {
+    match &value.kind {
+        ExprKind::Load(access) => Some(access),
+        ExprKind::If(parts) if matches!(parts[0].kind, ExprKind::Holds(_)) && !parts[2].loads() => {
+            copied(&parts[1])
+        }
+        _ => None,
     }
 }
 

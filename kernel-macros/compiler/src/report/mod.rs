@@ -5,9 +5,11 @@ mod outline;
 mod polynomial;
 mod strides;
 mod symbols;
+mod variants;
 
 pub use outline::outline;
 pub use strides::uncoalesced;
+pub use variants::{Choice, variants};
 
 use crate::tree::{Holds, Space, Tree};
 use counts::Tally;
@@ -21,7 +23,7 @@ pub fn report(
     launches: &Launches,
     script: &str,
     serves: Serves,
-    refused: Vec<String>,
+    [variants, refused]: [Vec<String>; 2],
 ) -> String {
     let sections = [
         ("Script", script.lines().map(str::to_owned).collect()),
@@ -29,6 +31,7 @@ pub fn report(
         ("Memory", memory(tree, launches)),
         ("Counts (at most)", work(program, tree)),
         ("Strides in device memory, in elements", access_strides(program, tree)),
+        ("Variants and their estimates", variants),
         ("Automatic schedules that were refused", refused),
     ];
     let devices = match serves {

@@ -2,6 +2,7 @@
 //!
 //! That is needed where its loops must go outside the statement's, or hold other stages.
 
+use super::edges::whole_tiles;
 use super::order::{Staging, arrange, prioritized, stagings};
 use crate::analysis::implied;
 use crate::diagnostics::{Diagnostic, Result};
@@ -167,7 +168,8 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
     });
     let scope = Scope { loops: shared.map(|(_, each)| each.var).collect(), ..Scope::default() };
     let own: Vec<Loop> = loops.iter().filter(|each| !is_term(each)).cloned().collect();
-    let cond = stage.domain.cond.clone() & first.cond.clone();
+    let sums = Vec::from_iter(chosen.iter().map(|position| &found[*position].expr));
+    let cond = whole_tiles(plan, stage, &sums) & first.cond.clone();
     let started =
         Domain { loops: own.clone(), cond: cond.clone(), reads: stage.domain.reads.clone() };
     let reads = [&stage.domain.reads[..], &terms.reads].concat();

@@ -4,10 +4,10 @@ use super::GPU;
 use super::grid::{Grid, Grids, follow_tags, serving_order};
 use crate::analysis::work_sites;
 use crate::diagnostics::Result;
-use crate::plan::{LoopChange, Plan, Stage, is_sequential, tagged};
+use crate::plan::{LoopChange, Plan, Stage, copied, is_sequential, tagged};
 use crate::transform::axes_in_memory;
 use crate::tree::{Field, ItemMap, Role, Space};
-use kernel_ir::{Access, Aff, Bound, Cond, ExprKind, Loop, Tag, Var};
+use kernel_ir::{Access, Aff, Bound, Cond, Loop, Tag, Var};
 
 /// The most iterations that an `l.auto` loop left to one work item is unrolled for.
 const MAX_UNROLL: i64 = 64;
@@ -120,7 +120,7 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
     let scope = stage.scope.as_ref().filter(|_| !stage.borrows(var))?;
     let mut width = scope.width;
     for assignment in &stage.work.assignments {
-        let ExprKind::Load(source) = &assignment.value.kind else { return None };
+        let source = copied(&assignment.value)?;
         let global: &Access =
             if matches!(stage.role, Role::CopyOut) { &assignment.target } else { source };
         let array = &plan.arrays[global.array.0];

@@ -3,6 +3,7 @@
 mod accumulate;
 mod barriers;
 mod build;
+mod edges;
 mod grid;
 mod items;
 mod nest;
@@ -42,6 +43,7 @@ fn open_reductions(plan: &mut Plan) -> Result<()> {
     for expr in plan.stages.iter_mut().flat_map(|stage| stage.work.exprs_mut()) {
         expr.inline_rules();
     }
+    edges::separate_interiors(plan);
     // New stages go just before their consumer, so walking backwards reaches them too.
     let mut after = 0;
     while after < plan.stages.len() {

@@ -4,7 +4,7 @@ use super::context::{Context, Reported, Res};
 use super::ranges::{IndexScope, lookup};
 use crate::diagnostics::Diagnostic;
 use crate::solver::Point;
-use kernel_ir::{Access, Aff, Atom, Bound, Cond, Span, Subscript, Var};
+use kernel_ir::{Access, Aff, Atom, Bound, Cond, Expr, ExprKind, Op, Span, Subscript, Var};
 use std::collections::BTreeSet;
 
 impl Context<'_> {
@@ -47,6 +47,7 @@ impl Context<'_> {
         self.each(access.checked_mut(), |context, subscript| context.finish(subscript, scope))?;
         let mut proved = vec![true; access.subscripts.len()];
         if !scope.broken && !self.declared.facts_lost {
+            self.prove_wrapped(access, scope);
             proved = match self.program.array(access.array).is_temporary() {
                 true => {
                     let proved = self.prove_written(access, writes, scope)?;
@@ -64,6 +65,35 @@ impl Context<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Makes index arithmetic of a subscript such as `(i + 1) % n`, where it wraps at most once
+    /// either way and is then inside its axis.
+    fn prove_wrapped(&mut self, access: &mut Access, scope: &IndexScope) {
+        let array = self.program.array(access.array);
+        for (subscript, extent) in access.subscripts.iter_mut().zip(&array.shape) {
+            let Subscript::Checked(Expr { kind, .. }) = subscript else { continue };
+            let ExprKind::Op(op @ (Op::Rem | Op::ModFloor), operands) = kind else { continue };
+            let (ExprKind::Index(value), ExprKind::Index(period)) =
+                (&operands[0].kind, &operands[1].kind)
+            else {
+                continue;
+            };
+            let (at, length) = (scope.resolve(value), scope.resolve(period));
+            let least = if *op == Op::Rem { Aff::ZERO } else { -length.clone() };
+            let once = Cond::at_most(least, &at) & Cond::less(&at, length.clone() * 2);
+            if array.is_temporary() || !self.proves(scope, &(once & extent.above(&(length - 1)))) {
+                continue;
+            }
+            let mut wrapped = value.clone();
+            if !self.proves(scope, &Cond::less(&at, scope.resolve(period))) {
+                wrapped = wrapped - Aff::product(value.clone() - period + 1, 2, period.clone());
+            }
+            if !self.proves_non_negative(scope, &at) {
+                wrapped = wrapped + Aff::product(-value.clone(), 2, period.clone());
+            }
+            *kind = ExprKind::Index(wrapped);
+        }
     }
 
     /// Whether one subscript of an argument is proved; if not, the device checks it.

@@ -30,7 +30,7 @@ pub const SPLIT_TERMS: Transformation = Transformation {
     apply: split_terms,
 };
 
-fn unused_name<'v>(plan: &Plan, value: &'v Value) -> Result<&'v str> {
+pub fn unused_name<'v>(plan: &Plan, value: &'v Value) -> Result<&'v str> {
     let name = new_name(value)?;
     let mut taken = plan.arrays.iter().any(|array| array.name == name);
     for expr in plan.stages.iter().flat_map(|stage| stage.work.exprs()) {
@@ -45,7 +45,7 @@ fn unused_name<'v>(plan: &Plan, value: &'v Value) -> Result<&'v str> {
 }
 
 /// Makes `expr`, already written in terms of `params`, the body of a rule.
-fn wrap(expr: &mut Expr, name: &str, params: Vec<Var>, declared: usize, args: Vec<Aff>) {
+pub fn wrap(expr: &mut Expr, name: &str, params: Vec<Var>, declared: usize, args: Vec<Aff>) {
     let rule = Rule { id: None, name: name.to_owned(), params, declared, body: expr.clone() };
     expr.kind = ExprKind::Rule(Box::new(RuleUse { rule: rule.into(), args }));
 }
@@ -106,7 +106,8 @@ fn split_statement(plan: &mut Plan, name: &Value, split: &Split) -> Result<usize
     let Stage { domain, work, .. } = &mut plan.stages[at];
     let assignment = &mut work.assignments[position.unwrap_or(0)];
 
-    // The target's whole axes become the declared parameters, and the other loops are captured.
+    // The target's whole axes become the declared parameters, and the other loops are captured. A
+    // scatter's loops of known length count as its axes.
     let mut rest = domain.vars();
     let mut free = Vec::new();
     for index in assignment.target.subscripts.iter().filter_map(Subscript::known) {
@@ -114,6 +115,10 @@ fn split_statement(plan: &mut Plan, name: &Value, split: &Split) -> Result<usize
             index.as_var() == Some(*var) && matches!(box_of(&domain.cond, *var), (Some(_), Some(_)))
         };
         free.extend(rest.extract_if(.., is_whole));
+    }
+    if assignment.target.is_checked() {
+        let is_short = |var: &mut Var| matches!(box_of(&domain.cond, *var), (Some(_), Some(_)));
+        free.extend(rest.extract_if(.., is_short));
     }
     let declared = free.len();
     free.extend(rest);

@@ -138,7 +138,9 @@ fn rank(plan: &Plan, id: ArrayId) -> usize {
         (Some(Holds::Value { params, .. }), ArrayKind::Temporary { implicit }) => {
             params.len() - implicit
         }
-        (Some(Holds::Copy(source)), _) => plan.arrays[source.0].shape.len(),
+        (Some(Holds::Copy(source) | Holds::Updates(source, _)), _) => {
+            plan.arrays[source.0].shape.len()
+        }
         (_, ArrayKind::Temporary { implicit }) => array.shape.len() - implicit,
         _ => array.shape.len(),
     }

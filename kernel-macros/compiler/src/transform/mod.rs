@@ -12,18 +12,23 @@ mod fusion;
 mod hull;
 mod layout;
 mod memory;
+mod padding;
 mod pattern;
 mod precompute;
+mod reductions;
 mod select;
 mod split;
 mod staged;
 mod tag;
+mod updates;
 
 pub use arguments::tag_name;
 pub use candidates::candidates;
 pub use extract::terms;
 pub use layout::{axes_in_memory, settle_layouts};
 pub use memory::{by_value_obstacle, constant_bytes, input_obstacle};
+pub use padding::filled_box;
+pub use updates::gathering_obstacle;
 
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
@@ -45,6 +50,8 @@ const ALL: &[Transformation] = &[
     split::SPLIT_INAME,
     split::CHUNK_INAME,
     split::JOIN_INAMES,
+    reductions::SPLIT_REDUCTION_OUTWARD,
+    reductions::SPLIT_REDUCTION_INWARD,
     tag::TAG_INAMES,
     tag::PRIORITIZE_LOOPS,
     tag::GROUP_SIZE,
@@ -56,6 +63,7 @@ const ALL: &[Transformation] = &[
     precompute::PRECOMPUTE,
     precompute::ADD_PREFETCH,
     buffer_array::BUFFER_ARRAY,
+    updates::BUFFER_ATOMICS,
     extract::EXTRACT_SUBST,
     extract::SPLIT_TERMS,
     memory::SET_TEMPORARY_ADDRESS_SPACE,

@@ -2,7 +2,7 @@
 
 use super::arguments::{expected, integer};
 use crate::diagnostics::Result;
-use crate::plan::{Plan, point_of};
+use crate::plan::Plan;
 use crate::script::{Value, ValueKind};
 use kernel_ir::{Aff, Array, Expr, ExprKind, Literal, Op, Program, Subscript, Var};
 
@@ -25,7 +25,10 @@ pub fn index_names<'v>(
                     ValueKind::Word(word) if integer(&plan.constants, index).is_err() => {
                         found.push(word)
                     }
-                    ValueKind::Word(_) | ValueKind::Int(_) | ValueKind::Binary(..) => {
+                    ValueKind::Word(_)
+                    | ValueKind::Int(_)
+                    | ValueKind::Binary(..)
+                    | ValueKind::Subscripted(..) => {
                         index_names(plan, index, declared, found)?;
                     }
                     _ => return Err(expected(index, "index arithmetic")),
@@ -98,12 +101,6 @@ impl Pattern<'_> {
         expr: &Expr,
         equations: &mut Vec<Equation<'v>>,
     ) -> bool {
-        let mut indices_match = |indices: &'v [Value]| {
-            let point = point_of(expr);
-            let fits = indices.len() == point.len();
-            equations.extend(indices.iter().zip(point));
-            fits
-        };
         match (&pattern.kind, &expr.kind) {
             (_, ExprKind::Op(Op::Cast, operands)) => self.matches(pattern, &operands[0], equations),
             (ValueKind::Binary(sign, parts), ExprKind::Op(op, operands)) => {
@@ -121,12 +118,20 @@ impl Pattern<'_> {
                         .all(|(part, operand)| self.matches(part, operand, equations))
             }
             (ValueKind::Subscripted(name, indices), ExprKind::Load(access)) => {
+                let alike = |(index, subscript): (&'v Value, &Subscript)| match subscript {
+                    Subscript::Proved(value) => {
+                        equations.push((index, value.clone()));
+                        true
+                    }
+                    Subscript::Checked(value) => self.matches(index, value, equations),
+                };
                 self.arrays[access.array.0].name == *name
-                    && !access.is_checked()
-                    && indices_match(indices)
+                    && indices.len() == access.subscripts.len()
+                    && indices.iter().zip(&access.subscripts).all(alike)
             }
             (ValueKind::Call(name, indices), ExprKind::Rule(rule)) => {
-                rule.name == *name && indices_match(indices)
+                equations.extend(indices.iter().zip(rule.args.iter().cloned()));
+                rule.name == *name && indices.len() == rule.args.len()
             }
             (_, ExprKind::Index(value)) => {
                 equations.push((pattern, value.clone()));
@@ -220,7 +225,12 @@ impl Pattern<'_> {
                 }
             }
             (ValueKind::Subscripted(_, indices), ExprKind::Load(access)) => {
-                access.subscripts = indices.iter().map(general).map(Subscript::Proved).collect();
+                for (index, subscript) in indices.iter().zip(&mut access.subscripts) {
+                    match subscript {
+                        Subscript::Proved(value) => *value = general(index),
+                        Subscript::Checked(value) => self.generalise(index, value, params),
+                    }
+                }
             }
             (ValueKind::Call(_, indices), ExprKind::Rule(rule)) => {
                 rule.args = indices.iter().map(general).collect()

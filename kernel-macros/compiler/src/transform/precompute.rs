@@ -3,6 +3,7 @@
 use super::arguments::{self, expected, flag, members, option, tag_option};
 use super::footprint::{Footprint, Outline, Sweep, spells};
 use super::hull::hull;
+use super::padding::{filled_box, padded};
 use super::staged::{
     Staged, apply_name, array_source, name_and_pattern, no_uses, rule_source, rule_uses,
 };
@@ -26,6 +27,7 @@ pub const PRECOMPUTE: Transformation = Transformation {
 pub const ADD_PREFETCH: Transformation = Transformation {
     name: "add_prefetch",
     usage: "add_prefetch(a, [i_inner, k_inner])",
+    options: &["line", "default_tag", "space", "name", "early", "width", "pad", "within"],
     apply: |plan, directive| stage_all(plan, directive, members(&directive.args[0]), array_source),
     ..PRECOMPUTE
 };
@@ -104,15 +106,31 @@ fn stage_all(
 
     let mut others: Vec<Use> =
         others.into_iter().filter(|each| each.point.len() == first.axes.len()).collect();
-    let mut values = Values::new();
+    let (mut values, is_padded) = (Values::new(), flag(directive, "pad")?);
     for each in &named {
         values
             .entry(function(each))
             .or_insert_with(|| definition(plan, &sources[each.source], each));
     }
+    for ((at, ..), (params, value)) in values.iter_mut().filter(|_| is_padded) {
+        let (Source::Array(id, _), point) = (&sources[*at], params.iter().map(|p| Aff::from(*p)))
+        else {
+            continue;
+        };
+        let inside = filled_box(plan, *id, &Vec::from_iter(point));
+        let inside = inside.filter(|_| space != Some(Space::Global)).ok_or_else(|| {
+            Diagnostic::error(
+                directive.span,
+                format!("this stage of `{}` cannot be padded", targets[*at]),
+            )
+            .help("`pad` is for a tile of an argument, a temporary or a global buffer")
+        })?;
+        *value = padded(inside, value.clone());
+    }
     let changing: Vec<ArrayId> =
         values.values().flat_map(|(_, value)| plan.mutable_sources(value)).collect();
-    let request = Request { directive, staged: &staged, sweep: &sweep, space, values, changing };
+    let (staged, sweep) = (&staged[..], &sweep);
+    let request = Request { directive, staged, sweep, space, is_padded, values, changing };
     let mut replaced = BTreeMap::new();
     let mut producers = Vec::new();
     for (base, mut group) in request.groups(plan, named) {
@@ -191,6 +209,7 @@ struct Request<'a> {
     staged: &'a [Staged],
     sweep: &'a Sweep,
     space: Option<Space>,
+    is_padded: bool,
     values: Values,
     /// The arrays behind the values that the kernel may write.
     changing: Vec<ArrayId>,
@@ -290,6 +309,7 @@ impl Request<'_> {
             named.open_rule();
             let holds = Holds::Value { params: params.clone(), value: named };
             let buffer = plan.add_buffer(&self.staged[at].name, value.ty, holds, directive.span);
+            plan.padded.extend(self.is_padded.then_some(buffer));
             plan.spaces.extend(self.space.map(|space| (buffer, (space, directive.span))));
             let mut value = value.clone();
             avoid_capture(plan, &mut value, &footprint.domain.vars());
@@ -325,6 +345,9 @@ impl Request<'_> {
 
     /// Fetching more of an input than is used does no harm, and spares guards.
     fn clipped_box(&self, plan: &Plan, footprint: &Footprint) -> Option<Cond> {
+        if self.is_padded {
+            return Some(footprint.domain.cond.clone());
+        }
         let mut parts = vec![footprint.domain.cond.clone()];
         for staged in self.staged {
             let Source::Array(array, _) = staged.source else { return None };

@@ -72,7 +72,7 @@ pub fn array_source(plan: &Plan, value: &Value) -> Result<Staged> {
     let array = &plan.arrays[id.0];
     let rank = match plan.buffers.get(&id).map(|buffer| &buffer.holds) {
         Some(Holds::Value { params, .. }) => params.len(),
-        Some(Holds::Copy(_)) => {
+        Some(Holds::Copy(_) | Holds::Updates(..)) => {
             return Err(Diagnostic::error(
                 value.span,
                 format!("`{name}` is a working copy, and cannot be staged again"),

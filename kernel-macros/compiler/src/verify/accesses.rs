@@ -133,6 +133,11 @@ impl<'a> LeafAccess<'a> {
         false
     }
 
+    /// Whether both are atomic updates by one operation.
+    pub fn commutes_with(&self, other: &LeafAccess) -> bool {
+        self.site.atomic.is_some() && self.site.atomic == other.site.atomic
+    }
+
     pub fn is_transfer(&self) -> bool {
         matches!(self.role(), Role::CopyIn | Role::CopyOut)
     }

@@ -16,12 +16,9 @@ pub struct Traffic<'a> {
 }
 
 impl<'a> Checker<'a> {
-    /// The argument that a working copy stands for; any other array itself.
+    /// The argument that a working copy or a buffer of updates stands for; any other array itself.
     pub(super) fn original(&self, array: ArrayId) -> ArrayId {
-        match self.holds(array) {
-            Some(Holds::Copy(of)) => *of,
-            _ => array,
-        }
+        self.holds(array).and_then(Holds::argument).unwrap_or(array)
     }
 
     pub(super) fn traffic(&self, copy: ArrayId) -> Traffic<'a> {
@@ -36,17 +33,7 @@ impl<'a> Checker<'a> {
         let stores: Vec<_> = redirected.iter().copied().filter(|t| t.site.writes).collect();
         let certain: Vec<_> = stores.iter().copied().filter(|t| t.is_certain()).collect();
 
-        let writers = [&copied_in[..], &stores[..]].concat();
-        for (position, first) in writers.iter().enumerate() {
-            for second in &writers[position..] {
-                self.one_element_a_cell(first, second)?;
-                let (a, b) = (first.at(0), second.at(1));
-                let given = a.same_instance(b) & a.same_element(b);
-                if let Some(point) = self.pair(a, b, given, ways_to_fail(a.same_cell(b))) {
-                    return Err(self.held_twice(first, &point));
-                }
-            }
-        }
+        self.cells_match_elements(&[&copied_in[..], &stores[..]].concat())?;
         self.no_stray_races(copy)?;
         for access in redirected.iter().chain(&copied_out) {
             copied_in.iter().try_for_each(|load| self.precedes(load, access))?;
@@ -69,6 +56,21 @@ impl<'a> Checker<'a> {
             let modified = self.served(store, &certain, At::same_content);
             if !self.solver.implies(&store.at(0).set(), &modified) {
                 copied_in.iter().try_for_each(|load| self.restores(load, store, &modified))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Within an instance of the storage, each element has one cell, and each cell one element.
+    pub(super) fn cells_match_elements(&self, accesses: &[&'a LeafAccess<'a>]) -> Outcome {
+        for (position, first) in accesses.iter().enumerate() {
+            for second in &accesses[position..] {
+                self.one_element_a_cell(first, second)?;
+                let (a, b) = (first.at(0), second.at(1));
+                let given = a.same_instance(b) & a.same_element(b);
+                if let Some(point) = self.pair(a, b, given, ways_to_fail(a.same_cell(b))) {
+                    return Err(self.held_twice(first, &point));
+                }
             }
         }
         Ok(())

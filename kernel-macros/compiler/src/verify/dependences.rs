@@ -5,7 +5,7 @@ use super::order::{earlier, not_before, races};
 use super::repeats::representatives;
 use super::storage::conflicting;
 use super::{Checker, Outcome};
-use crate::tree::Space;
+use crate::tree::{Holds, Space};
 use kernel_ir::{ArrayId, Cond, Limit, Program};
 
 /// Paths multiply down a chain of buffers. Past this many, merged ones are tried first.
@@ -84,6 +84,11 @@ impl<'a> Checker<'a> {
         let mut outside = list(array);
         for copy in self.tree.buffers.keys().filter(|copy| self.original(**copy) == array) {
             let inside = list(*copy);
+            // They reach the array within their launch, where nothing else can tell when.
+            if let Some(Holds::Updates(..)) = self.holds(*copy) {
+                outside.extend(inside);
+                continue;
+            }
             self.keep_order(&inside, self.space(*copy), false)?;
             outside.extend(inside.into_iter().flat_map(|each| self.effects(each)));
         }
@@ -167,9 +172,9 @@ impl<'a> Checker<'a> {
         on_original: bool,
     ) -> Outcome {
         let (a, b) = (first.access(), second.access());
-        let redirected = |at: At| on_original && self.holds(at.access.array()).is_some();
-        let atomic = a.access.site.atomic;
-        if atomic.is_some() && atomic == b.access.site.atomic && !redirected(a) && !redirected(b) {
+        let redirected =
+            |at: At| on_original && matches!(self.holds(at.access.array()), Some(Holds::Copy(_)));
+        if a.access.commutes_with(b.access) && !redirected(a) && !redirected(b) {
             return Ok(());
         }
         let ways = self.program_order(first.consumer(), second.consumer());
@@ -246,7 +251,8 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         for (a, b) in conflicting(self.accesses(array)) {
-            if a.access.nest.statement().is_none() || b.access.nest.statement().is_none() {
+            let is_stray = [a, b].iter().any(|at| at.access.nest.statement().is_none());
+            if is_stray && !a.access.commutes_with(b.access) {
                 self.no_race(a, b, races(a, b, self.space(array)), || a.same_location(b))?;
             }
         }

@@ -109,7 +109,7 @@ impl<'c, 'a> Comparison<'c, 'a> {
                     let bindings = Bindings::of(params, point.map(|aff| bindings.aff(aff)));
                     Some((Some(access.array), (value, bindings)))
                 }
-                Holds::Copy(_) => None,
+                Holds::Copy(_) | Holds::Updates(..) => None,
             },
             _ => None,
         }
@@ -168,6 +168,14 @@ impl<'c, 'a> Comparison<'c, 'a> {
                         let cond = l.cond(&implied(&a[0], taken));
                         self.same_where(cond, (&a[arm], l.clone()), (&b[arm], r.clone()))
                     })
+            }
+            // Each arm must have the value wherever it is taken, which may be nowhere.
+            (ExprKind::If(arms), _) if let ExprKind::Holds(test) = &arms[0].kind => {
+                let test = l.cond(test);
+                [(1, test.clone()), (2, !test)].into_iter().all(|(arm, taken)| {
+                    self.same_where(taken.clone(), (&arms[arm], l.clone()), right.clone())
+                        || self.follows(!taken)
+                })
             }
             (ExprKind::Reduce(a), ExprKind::Reduce(b)) if a.op == b.op => {
                 let known = self.reads.len();

@@ -49,6 +49,9 @@ pub fn check(program: &Program, tree: &Tree) -> Outcome {
             Holds::Copy(of) => {
                 program.arrays.get(of.0).is_some_and(|of| !of.is_temporary() && of.ty == array.ty)
             }
+            Holds::Updates(of, _) => program.arrays.get(of.0).is_some_and(|of| {
+                !of.is_temporary() && (of.ty, &of.shape) == (array.ty, &array.shape)
+            }),
         };
         require(fits && array.is_temporary(), buffer.blame, "a buffer is of the wrong type")?;
     }
@@ -200,7 +203,9 @@ impl<'a> Scope<'a> {
                 require(!access.is_checked(), span, "data subscripts a buffer of values")?;
                 Some(params.len())
             }
-            Some(Holds::Copy(of)) => self.program.arrays.get(of.0).map(|of| of.shape.len()),
+            Some(Holds::Copy(of) | Holds::Updates(of, _)) => {
+                self.program.arrays.get(of.0).map(|of| of.shape.len())
+            }
             None => self.program.arrays.get(access.array.0).map(|array| array.shape.len()),
         };
         require(rank == Some(access.subscripts.len()), span, "an access has the wrong rank")?;

@@ -15,6 +15,7 @@ mod order;
 mod repeats;
 mod statements;
 mod storage;
+mod updates;
 mod values;
 mod variables;
 
@@ -130,6 +131,7 @@ impl<'a> Checker<'a> {
         match self.holds(array) {
             Some(Holds::Value { params, value }) => self.value_buffer(array, params, value),
             Some(Holds::Copy(_)) => self.working_copy(array),
+            Some(Holds::Updates(_, op)) => self.gathered_updates(array, *op),
             None => self.dependences(array),
         }
     }

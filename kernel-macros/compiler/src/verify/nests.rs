@@ -3,7 +3,7 @@
 use super::Outcome;
 use super::explain::bug;
 use super::form::{Scope, require};
-use crate::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Step, Tree};
+use crate::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Step, Tree, neutral};
 use kernel_ir::{Aff, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
 
 /// A leaf with the launch, loops and guards round it.
@@ -286,6 +286,7 @@ impl<'a> Walk<'a> {
                         && !source.is_checked()
                         && source.subscripts == target.subscripts)
             };
+            let mut atomic = None;
             let fits = match (&leaf.role, holds(target.array), &assignment.value.kind) {
                 (Role::Statement { .. }, held, _) => {
                     return !matches!(held, Some(Holds::Value { .. }));
@@ -294,13 +295,21 @@ impl<'a> Walk<'a> {
                     matches!(held, Some(Holds::Value { .. }))
                 }
                 (Role::CopyIn, Some(Holds::Copy(of)), _) => moves(*of, target.array),
+                (Role::CopyIn, Some(Holds::Updates(_, op)), ExprKind::Literal(value)) => {
+                    let ty = self.tree.arrays[target.array.0].ty;
+                    assignment.value.ty == ty && neutral(*op, ty) == Some(*value)
+                }
                 (Role::CopyOut, None, ExprKind::Load(source)) => {
-                    matches!(holds(source.array), Some(Holds::Copy(of)) if moves(source.array, *of))
+                    let held = holds(source.array);
+                    if let Some(Holds::Updates(_, op)) = held {
+                        atomic = Some(*op);
+                    }
+                    held.and_then(Holds::argument).is_some_and(|of| moves(source.array, of))
                         && !self.tree.arrays[target.array.0].is_read_only()
                 }
                 _ => false,
             };
-            fits && assignment.atomic.is_none() && leaf.work.guards.is_empty()
+            fits && assignment.atomic == atomic && leaf.work.guards.is_empty()
         });
         require(fits, span, "a leaf does what its role does not allow")?;
         if let Role::Statement { id, indices } = &leaf.role {

@@ -80,7 +80,11 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn written_first(&self, write: &'a LeafAccess<'a>, read: &'a LeafAccess<'a>) -> Outcome {
+    pub(super) fn written_first(
+        &self,
+        write: &'a LeafAccess<'a>,
+        read: &'a LeafAccess<'a>,
+    ) -> Outcome {
         self.is_written(write, read, At::same_content)?;
         self.precedes(write, read)
     }

@@ -115,6 +115,7 @@ fn describe(ordinal: i32, driver: i32) -> Result<Description> {
             limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
             limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
         ],
+        promised_local_bytes: None,
         local_bytes: limit(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(CUDA_STATIC_SHARED_BYTES),
         launch_items: usize::MAX,

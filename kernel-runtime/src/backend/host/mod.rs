@@ -30,6 +30,7 @@ pub(crate) fn limits() -> Limits {
         groups: [usize::MAX; 3],
         launch_items: usize::MAX,
         local_bytes: 128 << 20,
+        promised_local_bytes: None,
         // Compilers do not make frames of over 2 GB.
         private_bytes: 1 << 30,
         parameter_bytes: None,

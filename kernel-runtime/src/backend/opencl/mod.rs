@@ -13,6 +13,7 @@ use api::{ContextHandle, KernelHandle, ProgramHandle, QueueHandle, call, create,
 use cl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use cl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
 use cl3::program::CL_PROGRAM_BUILD_LOG;
+use kernel_ir::Machine;
 use kernel_ir::spec::{Entry, Flag, Needs};
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
@@ -66,6 +67,9 @@ fn describe(device: Device) -> opencl3::Result<Description> {
     let is_nvidia = extensions.contains("cl_nv_device_attribute_query");
     let nvidia = is_nvidia.then(|| device.compute_capability_major_nv()).transpose()?;
     let on_cpu_stack = CPU_PRIVATE_BYTES.min(stack::of_other_threads() / 2);
+    let reported = device.local_mem_size()? as usize;
+    // Hopper reports 48 KB, and runs static arrays as large as CUDA's.
+    let promised = (nvidia == Some(9)).then_some(reported);
     let limits = Limits {
         has: Needs {
             f64: extensions.contains("cl_khr_fp64"),
@@ -75,7 +79,8 @@ fn describe(device: Device) -> opencl3::Result<Description> {
         // OpenCL states no limit, but drivers have those of the hardware below them.
         groups: [i32::MAX as usize, 65_535, 65_535],
         launch_items: u32::MAX as usize,
-        local_bytes: device.local_mem_size()? as usize,
+        local_bytes: promised.map_or(reported, |_| Machine::HOPPER.most_local_bytes as usize),
+        promised_local_bytes: promised,
         private_bytes: if is_gpu { usize::MAX } else { on_cpu_stack },
         parameter_bytes: Some(device.max_parameter_size()?),
         tables: device.svm_mem_capability() != 0 && device.address_bits()? == 64,

@@ -1,7 +1,7 @@
 //! The conditions under which a second copy of some code can do without its guards.
 
 use super::{Builder, Context, Pending, has_barrier};
-use crate::plan::box_of;
+use crate::plan::{Stage, box_of, copied};
 use crate::tree::{Node, Role};
 use kernel_ir::{Aff, Atom, Cond, ExprKind, Tag};
 
@@ -38,10 +38,24 @@ impl Builder<'_> {
             && self.stages(child).all(|(at, stage)| {
                 let (placed, work) = (&self.nest.placed[at], &stage.work.assignments);
                 matches!(stage.role, Role::Fill | Role::CopyIn)
-                    && work.iter().all(|each| matches!(each.value.kind, ExprKind::Load(_)))
+                    && work.iter().all(|each| copied(&each.value).is_some())
                     && !placed.items.fields.is_empty()
                     && placed.loops[depth..].iter().all(|each| each.tag != Tag::For)
             })
+    }
+
+    /// What a padded stage needs for a point to be a plain copy.
+    fn unpadded<'s>(&self, stage: &'s Stage) -> &'s [Cond] {
+        match stage.work.assignments.first() {
+            Some(first)
+                if self.plan.padded.contains(&first.target.array)
+                    && let ExprKind::If(parts) = &first.value.kind
+                    && let ExprKind::Holds(inside) = &parts[0].kind =>
+            {
+                inside.conjuncts()
+            }
+            _ => &[],
+        }
     }
 
     fn simplest(&self, whole: Option<Whole>, context: &Context) -> Cond {
@@ -63,7 +77,7 @@ impl Builder<'_> {
             let is_unrolled =
                 |var| inner.iter().any(|each| each.var == var && each.tag != Tag::For);
             let in_rounds = self.nest.placed[at].rounds.is_some_and(is_unrolled);
-            for part in &each.unmet {
+            for part in each.unmet.iter().chain(self.unpadded(&self.plan.stages[at])) {
                 let Cond::NonNegative(value) = part else { continue };
                 let in_unrolled = value
                     .any_var(|var| is_unrolled(var) || in_rounds && !context.bound.contains(&var));

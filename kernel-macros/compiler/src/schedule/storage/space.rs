@@ -6,7 +6,7 @@ use super::{Coordinate, Temporary, TemporaryAccess};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{may_meet, primed};
 use crate::schedule::nest::shared_depth;
-use crate::tree::{Holds, Role, Space, Storage};
+use crate::tree::{Role, Space, Storage};
 use kernel_ir::{Aff, Bound, Cond, Var};
 
 /// Larger temporaries go to global memory unless a directive says otherwise.
@@ -193,12 +193,7 @@ impl Temporary<'_> {
         if items == Some(1) {
             return self.pack(self.axes(outer));
         }
-        if self
-            .plan
-            .buffers
-            .get(&self.id)
-            .is_some_and(|buffer| matches!(buffer.holds, Holds::Copy(_)))
-        {
+        if self.plan.buffers.get(&self.id).is_some_and(|buffer| buffer.holds.argument().is_some()) {
             return None;
         }
         let mut axes = self.axes(outer);

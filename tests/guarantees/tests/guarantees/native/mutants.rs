@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 const MUTATE: Depth = Depth { mutants: true, devices: false, only: None };
 
 /// Between them these have every kind of node and storage, whatever the random kernels have.
-const KERNELS: [&str; 6] = [
+const KERNELS: [&str; 9] = [
     "kernel Laplacian(u: [i32; K, 4, 4], D: [i32; 4, 4]) -> (lap: [i32; K, 4, 4]);
      domain { [e, i, j, m, o]: 0 <= e < K and 0 <= i, j, m, o < 4 };
      ur(a, b) := sum(o, D[a, o] * u[e, o, b]);
@@ -42,6 +42,29 @@ const KERNELS: [&str; 6] = [
          precompute(last, line = a);
          precompute(turned, line = b);
          precompute(first, line = b);
+     }",
+    "kernel Padded(a: [i32; n, p], x: [i32; p]) -> (y: [i32; n]);
+     domain { [i, k]: 0 <= i < n and 0 <= k < p };
+     y[i] = sum(k, a[i, k] * x[k]);
+     transforms {
+         split_iname(i, 4, outer_tag = g.0, inner_tag = l.0);
+         split_iname(k, 4);
+         add_prefetch(a, [i_inner, k_inner], pad = true);
+     }",
+    "kernel Count(x: [i32; n], count: mut [i32; 4]);
+     domain { [i]: 0 <= i < n };
+     atomic count[i % 4] += x[i];
+     transforms {
+         split_iname(i, 8, outer_tag = g.0, inner_tag = l.0);
+         buffer_atomics(count);
+     }",
+    "kernel Parts(a: [i32; n]) -> (total: i32);
+     domain { [i]: 0 <= i < n };
+     total = sum(i, a[i]);
+     transforms {
+         split_iname(i, 3);
+         split_reduction_outward(i_outer, name = part);
+         precompute(part, space = global, default_tag = g.0);
      }",
     "kernel Reverse(a: [i32; 8]) -> (b: [i32; 8], c: [i32; 8]);
      domain { [i]: 0 <= i < 8 };

@@ -1,0 +1,155 @@
+//! The sizes at which schedules are drafted and ranked.
+
+use super::axes::extent;
+use crate::plan::Plan;
+use kernel_ir::{Aff, Bound, Cond, Domain, Expr, ExprKind, Program, Var};
+
+/// A large problem fills this much memory, unless it would take more steps than that.
+const LARGE: [f64; 2] = [2e9, 2e11];
+/// The same for one that a GPU has hardly room to spread.
+const MODEST: [f64; 2] = [8e6, 5e8];
+const SHORT: i64 = 12;
+const MIDDLING: i64 = 96;
+/// How many of a kernel's sizes take their turn at being short.
+const VARIED: usize = 4;
+
+/// A value for each size.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shape {
+    /// By the numbers of their variables.
+    pub values: Vec<i64>,
+}
+
+/// What a size is, where those that are free are `t`.
+#[derive(Clone, Copy)]
+enum Length {
+    Fixed(i64),
+    Times(i64),
+}
+
+impl Shape {
+    /// The first has every size large. The others have each size short or far longer than the rest.
+    pub fn samples(program: &Program) -> Vec<Shape> {
+        use Length::{Fixed, Times};
+        let count = program.sizes.len();
+        let with = |at: usize, own: Length, others: Length| {
+            Vec::from_iter((0..count).map(|size| if size == at { own } else { others }))
+        };
+        let each =
+            |own, others| (0..count.min(VARIED)).map(move |at| (with(at, own, others), LARGE));
+        let mut patterns = vec![(vec![Times(1); count], LARGE)];
+        if has_bounds_from_data(program) {
+            // The entries are a few for each row, and one size counts them.
+            let ratios = [32, 4, 512].into_iter().flat_map(|ratio| each(Times(ratio), Times(1)));
+            patterns.splice(0..0, ratios.filter(|(pattern, _)| is_entries(program, pattern)));
+        }
+        if count > 1 {
+            patterns.extend(each(Fixed(SHORT), Times(1)).chain(each(Times(1), Fixed(SHORT))));
+            patterns.extend(each(Fixed(MIDDLING), Times(1)).chain(each(Times(1), Fixed(MIDDLING))));
+        }
+        patterns.push((vec![Times(1); count], MODEST));
+        let mut shapes: Vec<Shape> = Vec::new();
+        for (pattern, most) in patterns {
+            let shape = Shape::largest(program, &pattern, most);
+            shapes.extend((!shapes.contains(&shape)).then_some(shape));
+        }
+        shapes
+    }
+
+    fn largest(program: &Program, pattern: &[Length], [bytes, steps]: [f64; 2]) -> Shape {
+        let at = |step: &u32| {
+            // Two steps to each doubling, so that every length is a multiple of a tile.
+            let free = (2 + i64::from(step % 2)) << (step / 2);
+            let count = program.sizes.iter().map(|var| var.0 as usize + 1).max().unwrap_or(0);
+            let mut values = vec![0; count];
+            for (var, length) in program.sizes.iter().zip(pattern) {
+                values[var.0 as usize] = match length {
+                    Length::Fixed(length) => *length,
+                    Length::Times(factor) => factor * free,
+                };
+            }
+            Shape { values }
+        };
+        let fits = |step: &u32| {
+            let shape = at(step);
+            shape.bytes(program) <= bytes && shape.steps(program) <= steps
+        };
+        let steps = Vec::from_iter(4..56);
+        at(&steps[steps.partition_point(fits).max(1) - 1])
+    }
+
+    pub fn value(&self, bound: &Bound) -> i64 {
+        bound.eval(&|var| self.values.get(var.0 as usize).copied().unwrap_or(0)).unwrap_or(i64::MAX)
+    }
+
+    fn bytes(&self, program: &Program) -> f64 {
+        let arguments = program.arrays.iter().filter(|array| !array.is_temporary());
+        let bytes = arguments.map(|array| {
+            let extents = array.shape.iter().map(|extent| self.value(extent) as f64);
+            extents.product::<f64>() * array.ty.bytes() as f64
+        });
+        bytes.sum()
+    }
+
+    /// Of the deepest nest of loops whose lengths depend on the sizes alone.
+    fn steps(&self, program: &Program) -> f64 {
+        let points = |domain: &Domain| {
+            let lengths = domain.loops.iter().map(|each| {
+                self.value(&each.end).saturating_sub(self.value(&each.start)).max(1) as f64
+            });
+            if domain.reads.is_empty() { lengths.product() } else { 1.0 }
+        };
+        let terms = |expr: &Expr| {
+            expr.fold(&mut |expr, inside: Vec<f64>| match &expr.kind {
+                // A rule's loops may be staged, and so not be inside these.
+                ExprKind::Rule(_) => 1.0,
+                ExprKind::Reduce(sum) => {
+                    points(&sum.domain) * inside.into_iter().fold(1.0, f64::max)
+                }
+                _ => inside.into_iter().fold(1.0, f64::max),
+            })
+        };
+        let steps = program.statements.iter().map(|each| {
+            points(&each.domain) * each.work.exprs().into_iter().map(terms).fold(1.0, f64::max)
+        });
+        steps.fold(0.0, f64::max)
+    }
+
+    /// The length of a loop, unless data decides it.
+    pub fn length(&self, plan: &Plan, cond: &Cond, var: Var) -> Option<i64> {
+        let value = |var: Var| plan.is_size(var).then(|| Aff::from(self.values[var.0 as usize]));
+        match cond.substitute(&value) {
+            cond if cond.is_false() => Some(1),
+            cond => extent(plan, &cond, var).map(|length| length.max(1)),
+        }
+    }
+
+    /// Such as "n = 12, m = 4096".
+    pub fn show(&self, program: &Program) -> String {
+        let value =
+            |var: &Var| format!("{} = {}", program.vars.name(*var), self.values[var.0 as usize]);
+        Vec::from_iter(program.sizes.iter().map(value)).join(", ")
+    }
+}
+
+fn has_bounds_from_data(program: &Program) -> bool {
+    program.statements.iter().any(|statement| {
+        let mut found = !statement.domain.reads.is_empty();
+        for expr in statement.work.exprs() {
+            expr.walk(&mut |expr| {
+                found |=
+                    matches!(&expr.kind, ExprKind::Reduce(sum) if !sum.domain.reads.is_empty());
+            });
+        }
+        found
+    })
+}
+
+/// Whether the pattern's long size is one that no loop runs over, as the entries of a sparse matrix.
+fn is_entries(program: &Program, pattern: &[Length]) -> bool {
+    let long = pattern.iter().position(|length| matches!(length, Length::Times(2..)));
+    long.map(|at| program.sizes[at]).is_some_and(|size| {
+        let mut conds = program.statements.iter().map(|statement| &statement.domain.cond);
+        !conds.any(|cond| cond.any_var(|var| var == size))
+    })
+}

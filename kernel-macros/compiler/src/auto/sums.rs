@@ -1,0 +1,82 @@
+//! Long reductions in parts: over groups, to fill the device, and in blocks, to keep their digits.
+
+use super::axes::{Axis, points, round_up};
+use super::draft::{Argument, Draft, Statement};
+use super::launches::Launch;
+use super::survey::{Sum, Survey};
+use crate::diagnostics::Result;
+use kernel_ir::{ExprKind, Tag};
+
+/// The iterations that one accumulator of a delicate sum takes.
+const BLOCK: i64 = 256;
+
+/// Whether [`in_parts`] can divide it: it stands in the launch's only statement, like every other
+/// reduction over its first loop.
+pub fn can_be_parted(draft: &Draft, survey: &Survey, sum: &Sum) -> bool {
+    let [statement] = survey.statements[..] else { return false };
+    let stage = &draft.plan.stages[statement.stage(&draft.plan)];
+    let (mut in_rule, first) = (false, sum.axes[0].var);
+    for expr in stage.work.exprs() {
+        expr.walk(&mut |expr| {
+            let ExprKind::Rule(rule) = &expr.kind else { return };
+            rule.body.walk(&mut |inner| {
+                in_rule |= matches!(&inner.kind, ExprKind::Reduce(r) if r.domain.vars().contains(&first));
+            });
+        });
+    }
+    let is_bound =
+        stage.domain.reads.is_empty() && stage.shared_loops.len() <= survey.launch.host.len();
+    !sum.by_data && !in_rule && is_bound && stage.work.guards.is_empty()
+}
+
+/// Gives the sums of about `terms` terms each a launch and scratch memory, and returns that launch.
+pub fn in_parts(draft: &mut Draft, survey: &Survey, sum: &Sum, terms: i64) -> Result<Launch> {
+    let on = &survey.statements;
+    // The loops that go outside, of which the last may be split.
+    let inside = |at: usize| points(&sum.axes[at + 1..]);
+    let last = (0..sum.axes.len()).find(|at| inside(*at) <= terms).unwrap_or(0);
+    let mut outer = Vec::from_iter(sum.axes[..=last].iter().map(|axis| axis.name.clone()));
+    let count = round_up(terms / inside(last));
+    if count > 1 || last + 1 == sum.axes.len() {
+        [outer[last], _] =
+            draft.split(on, &sum.axes[last].name, count.max(2), Tag::For, Tag::For)?;
+    }
+    let stem = Statement::names(&draft.plan, on).remove(0).replace('.', "_");
+    let name = draft.fresh_name(&format!("{stem}_part"));
+    let mut options = vec![("name", (&name).into())];
+    options.extend(draft.within(on, &[&outer[last]]));
+    draft.emit("split_reduction_outward", vec![Argument::each(outer)], options)?;
+
+    let mut parts = Vec::new();
+    for expr in draft.plan.stages[on[0].stage(&draft.plan)].work.exprs() {
+        expr.walk(&mut |expr| match &expr.kind {
+            ExprKind::Rule(rule) if rule.name.starts_with(&name) => parts.push(rule.name.clone()),
+            _ => {}
+        });
+    }
+    let arrays = draft.plan.arrays.len();
+    draft.emit("precompute", vec![Argument::each(parts)], vec![("space", "global".into())])?;
+    Ok(Launch::filling(&draft.plan, draft.filler(arrays), &survey.launch.host))
+}
+
+/// Whether a run of the loop could be long enough to lose digits in one accumulator.
+pub fn loses_digits(survey: &Survey, axis: &Axis, each_round: i64) -> bool {
+    let has = |sum: &&Sum| sum.axes.iter().any(|own| own.name == axis.name);
+    let mut sums = survey.sums.iter().filter(has);
+    axis.length() / each_round > 4 * BLOCK
+        && axis.typical / each_round > 8
+        && sums.any(|sum| sum.is_delicate)
+}
+
+/// Sums blocks of a sequential loop on their own, with the loops `inside` it.
+pub fn in_blocks(
+    draft: &mut Draft,
+    on: &[Statement],
+    rounds: &str,
+    inside: &[String],
+) -> Result<()> {
+    let [_, block] = draft.split(on, rounds, BLOCK, Tag::For, Tag::For)?;
+    let within = draft.within(on, &[&block]);
+    let loops = Argument::each([&block].into_iter().chain(inside));
+    draft.emit("split_reduction_inward", vec![loops], within)
+}

@@ -1,0 +1,255 @@
+//! A schedule's time as a formula in the sizes. The compiler ranks its candidates by it, and a launch
+//! picks a variant by it. It decides speed, never results.
+
+use crate::usage::{Time, Usage};
+use crate::{Aff, Bound, Machine, Var};
+use serde::{Deserialize, Serialize};
+
+/// A position in [`Estimate::steps`], of a loop.
+pub type LoopId = usize;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Estimate {
+    /// Each may use the variables of those before it.
+    pub steps: Vec<Step>,
+    pub launches: Vec<Launch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Step {
+    /// The steps after it see its variable halfway through.
+    Loop { var: Var, start: Bound, end: Bound, spread: Spread },
+    /// A bound from data, taken to rise evenly to `entries` as `position` goes through `rows`.
+    Read { var: Var, position: Aff, rows: Bound, entries: Bound },
+}
+
+/// What runs a loop's iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Spread {
+    Host,
+    Groups,
+    /// One instruction of a subgroup covers this many of them: in its work items, or in a vector.
+    Lanes(i64),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub repeats: Vec<LoopId>,
+    pub groups: Vec<LoopId>,
+    pub items: Bound,
+    pub local_bytes: i64,
+    pub register_bytes: i64,
+    pub charges: Vec<Charge>,
+    pub traffic: Vec<Traffic>,
+}
+
+/// What a group does in each iteration of some loops. The fields are those of [`Usage`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Charge {
+    pub loops: Vec<LoopId>,
+    pub instructions: f64,
+    pub arithmetic: f64,
+    pub turns: f64,
+    pub waits: f64,
+}
+
+/// The accesses to an array in device memory that move alike.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Traffic {
+    pub array: usize,
+    pub kind: Kind,
+    pub element_bytes: i64,
+    /// What one instruction moves for a work item.
+    pub item_bytes: f64,
+    /// From the slowest in memory to the fastest.
+    pub axes: Vec<Axis>,
+    /// A group's subgroups make it `count` times in each iteration of `loops`.
+    pub count: f64,
+    pub loops: Vec<LoopId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    pub extent: Bound,
+    /// How far each loop moves the subscript, or `None` where data decides.
+    pub steps: Vec<(LoopId, Option<i64>)>,
+    /// The least and the greatest constant that is added.
+    pub shifts: [i64; 2],
+}
+
+/// Of the sectors that subscripts from data could reach, the share that they are taken to.
+const SCATTER: f64 = 0.25;
+
+/// The iterations that a footprint takes in.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Instruction,
+    Group,
+    Launch,
+}
+
+struct Evaluation<'a> {
+    machine: &'a Machine,
+    values: Vec<i64>,
+    /// By [`LoopId`].
+    loops: Vec<(f64, Spread)>,
+}
+
+impl Estimate {
+    /// `sizes` go by the numbers of their variables.
+    pub fn time(&self, machine: &Machine, sizes: &[i64]) -> Time {
+        let mut at = Evaluation { machine, values: sizes.to_vec(), loops: Vec::new() };
+        self.steps.iter().for_each(|step| at.take(step));
+        let mut time = Time::default();
+        for launch in &self.launches {
+            time.add(&at.usage(launch).time(machine), at.product(&launch.repeats));
+        }
+        time
+    }
+}
+
+impl Evaluation<'_> {
+    /// A number that overflows is one at which the launch is refused anyway.
+    fn value(&self, bound: &Bound) -> f64 {
+        let value = |var: Var| self.values.get(var.0 as usize).copied().unwrap_or(0);
+        bound.eval(&value).unwrap_or(i64::MAX) as f64
+    }
+
+    fn take(&mut self, step: &Step) {
+        let (var, value, each) = match step {
+            Step::Loop { var, start, end, spread } => {
+                let start = self.value(start);
+                let length = (self.value(end) - start).max(0.0);
+                (var, start + ((length - 1.0) / 2.0).max(0.0).floor(), (length, *spread))
+            }
+            Step::Read { var, position, rows, entries } => {
+                let share = self.value(&position.into()) / self.value(rows).max(1.0);
+                (var, (share * self.value(entries)).round(), (1.0, Spread::Host))
+            }
+        };
+        let at = var.0 as usize;
+        self.values.resize(self.values.len().max(at + 1), 0);
+        self.values[at] = value as i64;
+        self.loops.push(each);
+    }
+
+    fn product(&self, loops: &[LoopId]) -> f64 {
+        loops.iter().map(|id| self.loops[*id].0).product()
+    }
+
+    fn iterations(&self, id: LoopId, reach: Reach) -> f64 {
+        let (length, spread) = self.loops[id];
+        match (spread, reach) {
+            (Spread::Host, _) | (Spread::Groups, Reach::Instruction | Reach::Group) => 1.0,
+            (Spread::Lanes(lanes), Reach::Instruction) => length.min(lanes as f64).max(1.0),
+            _ => length.max(1.0),
+        }
+    }
+
+    /// How many blocks of `block` bytes the accesses reach.
+    fn blocks(&self, traffic: &Traffic, reach: Reach, block: i64) -> f64 {
+        let (block, mut stride) = (block as f64, traffic.element_bytes as f64);
+        // So many runs, each over this many bytes.
+        let (mut runs, mut run) = (1.0, stride);
+        let mut extend = |count: f64, step: f64| match step <= run.max(block) {
+            true => run += (count - 1.0) * step,
+            false => runs *= count,
+        };
+        let mut whole = 0.0;
+        for axis in traffic.axes.iter().rev() {
+            let extent = self.value(&axis.extent).max(1.0);
+            // The shortest steps make one span of the axis, and the others repeat it.
+            let shifts = axis.shifts[1] as f64 - axis.shifts[0] as f64;
+            let mut span = if reach == Reach::Instruction { 1.0 } else { shifts + 1.0 };
+            let mut joined = 0;
+            while let Some((id, Some(step))) = axis.steps.get(joined) {
+                let count = self.iterations(*id, reach);
+                if count > 1.0 && *step as f64 > span {
+                    break;
+                }
+                (span, joined) = (span + (count - 1.0) * *step as f64, joined + 1);
+            }
+            extend(span.min(extent), stride);
+            let mut scattered = 1.0;
+            for (id, step) in &axis.steps[joined..] {
+                let count = self.iterations(*id, reach);
+                match step.map(|step| step as f64) {
+                    Some(step) => extend(count.min((extent / step).ceil()), step * stride),
+                    None => scattered *= count,
+                }
+            }
+            extend((scattered * SCATTER).ceil(), f64::INFINITY);
+            stride *= extent;
+            whole = stride;
+        }
+        (runs * (run / block).ceil()).min((whole / block).ceil().max(1.0))
+    }
+
+    fn usage(&self, launch: &Launch) -> Usage {
+        let mut usage = Usage {
+            groups: self.product(&launch.groups),
+            items: self.value(&launch.items),
+            local_bytes: launch.local_bytes as f64,
+            register_bytes: launch.register_bytes as f64,
+            ..Usage::default()
+        };
+        for charge in &launch.charges {
+            let count = self.product(&charge.loops);
+            usage.instructions += count * charge.instructions;
+            usage.arithmetic += count * charge.arithmetic;
+            usage.turns += count * charge.turns;
+            usage.waits += count * charge.waits;
+        }
+        let mut moved: Vec<(usize, Kind, f64)> = Vec::new();
+        for traffic in &launch.traffic {
+            let bytes = self.add_traffic(traffic, &mut usage);
+            match moved.iter_mut().find(|each| (each.0, each.1) == (traffic.array, traffic.kind)) {
+                Some(each) => each.2 = bytes.max(each.2),
+                None => moved.push((traffic.array, traffic.kind, bytes)),
+            }
+        }
+        usage.memory_bytes = moved.iter().map(|each| each.2).sum();
+        usage
+    }
+
+    /// Gives the bytes that it moves to or from memory.
+    fn add_traffic(&self, traffic: &Traffic, usage: &mut Usage) -> f64 {
+        let Machine { is_gpu, cache_line_bytes, sector_bytes, nearest_cache_bytes, .. } =
+            *self.machine;
+        let bytes = |reach| self.blocks(traffic, reach, sector_bytes) * sector_bytes as f64;
+        let count = traffic.count * self.product(&traffic.loops);
+        let lines = self.blocks(traffic, Reach::Instruction, cache_line_bytes);
+        // A GPU hands each work item four bytes in a turn, even if all want the same.
+        usage.turns += count * if is_gpu { lines.max(traffic.item_bytes / 4.0) } else { lines };
+        let (each, held) = (count * bytes(Reach::Instruction), bytes(Reach::Group));
+        usage.cache_bytes += match traffic.kind {
+            Kind::Store if is_gpu => each,
+            Kind::Atomic => 2.0 * each,
+            _ if held <= nearest_cache_bytes as f64 / 4.0 => held.min(each),
+            // What a loop goes over again and again has left the nearest cache by then.
+            _ => {
+                let moves = |id| traffic.axes.iter().flat_map(|a| &a.steps).any(|s| s.0 == id);
+                let again = traffic.loops.iter().filter(|id| !moves(**id));
+                each.min(held * again.map(|id| self.loops[*id].0).product::<f64>())
+            }
+        };
+        if traffic.kind != Kind::Atomic {
+            return bytes(Reach::Launch);
+        }
+        // Neighbouring elements are updated together, but one element only in turn.
+        let is_scattered = traffic.axes.iter().flat_map(|axis| &axis.steps).any(|s| s.1.is_none());
+        let is_apart = !is_scattered && self.blocks(traffic, Reach::Instruction, 1) > 16.0;
+        let turns = if is_apart { lines } else { self.machine.subgroup_items as f64 };
+        let updates = usage.groups * count * turns;
+        let lines = self.blocks(traffic, Reach::Launch, cache_line_bytes);
+        usage.contention += updates / lines * if is_gpu { 1.0 } else { 20.0 };
+        2.0 * bytes(Reach::Launch)
+    }
+}

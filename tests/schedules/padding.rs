@@ -1,0 +1,48 @@
+//! Tiles that are padded where they leave their arrays.
+
+use crate::scheduled::{Scheduled, checked, refused};
+use kernel_compiler::tree::{Node, Role};
+
+const PRODUCT: &str = "kernel Product(a: [i32; n, n], b: [i32; n, n]) -> (c: [i32; n, n]);
+    domain { [i, j, k]: 0 <= i, j, k < n }; c[i, j] = sum(k, a[i, k] * b[k, j]);";
+
+fn tiled(pad: bool) -> Scheduled {
+    let script = format!(
+        "split_iname(i, 8, outer_tag = g.1); split_iname(j, 8, outer_tag = g.0); split_iname(k, 4);
+        add_prefetch(a, [i_inner, k_inner], pad = {pad});
+        add_prefetch(b, [k_inner, j_inner], pad = {pad});
+        split_iname(i_inner, 2, outer_tag = l.1, inner_tag = ilp);
+        split_iname(j_inner, 2, outer_tag = l.0, inner_tag = ilp);"
+    );
+    checked(PRODUCT, &script, &[0, 1, 8, 13])
+}
+
+/// Whether some addition to the register tile has a guard to itself.
+fn guards_an_addition(product: &Scheduled) -> bool {
+    0 < product.count(|node| match node {
+        Node::Guard(_, inside) => matches!(&inside[..], [Node::Leaf(leaf)]
+            if matches!(leaf.role, Role::Accumulate { .. })),
+        _ => false,
+    })
+}
+
+#[test]
+fn a_padded_product_has_no_guards_in_its_register_tile() {
+    assert!(guards_an_addition(&tiled(false)));
+    assert!(!guards_an_addition(&tiled(true)));
+}
+
+#[test]
+fn padding_never_reaches_a_result() {
+    let least = "kernel Least(a: [i32; n, n]) -> (out: [i32; n]);
+        domain { [i, k]: 0 <= i, k < n }; out[i] = reduce_min(k, (a[i, k] & 255) + 1);";
+    let script = "split_iname(i, 4, outer_tag = g.0, inner_tag = l.0); split_iname(k, 4);
+        add_prefetch(a, [i_inner, k_inner], pad = true);";
+    checked(least, script, &[1, 6]);
+}
+
+#[test]
+fn a_global_copy_has_no_edge_to_pad() {
+    let script = "add_prefetch(a, [i, k], space = global, pad = true);";
+    refused(PRODUCT, script, "add_prefetch", &["cannot be padded"]);
+}
