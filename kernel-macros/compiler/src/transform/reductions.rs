@@ -51,6 +51,7 @@ fn split(plan: &mut Plan, directive: &Directive, listed_go_out: bool) -> Result<
             }
             let goes_out = |var| listed.iter().any(|copies| copies.contains(&var)) == listed_go_out;
             nest(reduction, expr.ty, &goes_out, &|set, hidden| solver.project(set, hidden));
+            read_bounds_again(reduction, vars);
             count += 1;
             if let Some(name) = name {
                 let name = if count == 1 { name.to_owned() } else { format!("{name}_{count}") };
@@ -89,6 +90,20 @@ fn nest(
         body: whole.body.clone(),
     };
     whole.body = Expr { kind: ExprKind::Reduce(Box::new(part)), ty, span: whole.body.span };
+}
+
+/// Gives the partial result its own reads of the bounds from data, so that it depends on indices alone.
+fn read_bounds_again(whole: &mut Reduction, vars: &mut Vars) {
+    let old = Vec::from_iter(whole.domain.reads.iter().map(|read| read.var));
+    let new = Vec::from_iter(old.iter().map(|var| vars.fresh(vars.name(*var).to_owned())));
+    let renamed = Vec::from_iter(new.iter().map(|var| Aff::from(*var)));
+    whole.body.bind(&old, &renamed);
+    let ExprKind::Reduce(part) = &mut whole.body.kind else { unreachable!("it was just nested") };
+    part.domain.reads.clone_from(&whole.domain.reads);
+    for (read, var) in part.domain.reads.iter_mut().zip(new) {
+        read.var = var;
+        read.value.bind(&old, &renamed);
+    }
 }
 
 fn free_vars(expr: &Expr, sizes: &[Var]) -> Vec<Var> {
