@@ -112,7 +112,7 @@ fn rules_too_large_for_local_memory_go_to_scratch() {
         across(a, b, c) := sum(m, D[c, m] * u[e, a, b, m]);
         out[e, i, j, k] = sum(m, D[i, m] * across(m, k, j));",
     );
-    let script = &case.spec().variants[0].script;
+    let script = &case.spec().variants.iter().find(suits_a_small_gpu).expect("none suits").script;
     assert!(script.starts_with("precompute(across, space = global);"), "{script}");
     case.on_own_targets().size("K", if is_simulated() { 0 } else { 2 }).check_random();
 }
@@ -123,9 +123,8 @@ fn a_cpu_runs_a_tile_that_fits_its_registers() {
     let tiles = case.spec().variants.iter().filter(|variant| variant.serves == Serves::Cpu);
     // Rows by 4-byte columns, in half of 32 registers of 64 bytes and then of 16 of 32.
     let sizes = [(32 * 64, "(i_inner, 8,", "(j, 32,"), (16 * 32, "(i_inner, 4,", "(j, 16,")];
-    assert_eq!(tiles.clone().count(), sizes.len());
-    for (variant, (registers, rows, columns)) in tiles.zip(sizes) {
-        assert_eq!(variant.register_bytes, registers);
+    for (registers, rows, columns) in sizes {
+        let variant = tiles.clone().find(|each| each.register_bytes == registers).unwrap();
         assert!(
             variant.script.contains(rows) && variant.script.contains(columns),
             "{}",

@@ -1,7 +1,7 @@
 //! `split_reduction_outward` and `split_reduction_inward`.
 
 use crate::scheduled::{checked, refused};
-use kernel_compiler::tree::Space::{Global, Local};
+use kernel_compiler::tree::Space::{Global, Private};
 
 const ROWS: &str = "kernel Rows(a: [i32; n, n]) -> (out: [i32; n]);
     domain { [e, k]: 0 <= e, k < n }; out[e] = sum(k, a[e, k]);";
@@ -22,7 +22,7 @@ fn named_partial_results_can_have_a_launch_of_their_own() {
 fn the_inner_loop_can_go_outside() {
     let script = "tag_inames(e: g.0); split_iname(k, 4);
         split_reduction_outward(k_inner, name = part); precompute(part, [k_inner]);";
-    assert_eq!(checked(ROWS, script, &[1, 3, 14]).held("part"), (Local, 4));
+    assert_eq!(checked(ROWS, script, &[1, 3, 14]).held("part"), (Private, 4));
 }
 
 #[test]

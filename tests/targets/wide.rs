@@ -5,6 +5,8 @@ use crate::sketch::{Sketch, integers, store};
 use kernel_compiler::code::{Expr, ExprKind, MemoryLocation, SymbolKind};
 use kernel_compiler::target::Target;
 use kernel_ir::{Scalar, Type};
+use kernel_runtime::{Element, Queue};
+use test_support::Case;
 
 #[test]
 fn operations() {
@@ -78,4 +80,26 @@ mod native {
             assert!(said.contains("ok. 3 passed"), "{cc}: {said}");
         }
     }
+}
+
+/// From where it underflows to where it overflows, beside the standard library's.
+#[test]
+fn the_exponential_is_right_over_its_whole_range() {
+    fn check<T: Element + Into<f64>>(name: &str, reach: f64, narrow: fn(f64) -> T, ulp: [f64; 2]) {
+        let steps = (0..4000).map(|at| reach * (f64::from(at) / 1999.3 - 1.0));
+        let ends = [0.0, -0.0, 1e-20, 1e30, -1e30, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+        let x = Vec::from_iter(steps.chain(ends).map(narrow));
+        let case = Case::new(&format!(
+            "kernel Exp(x: [{name}; 4008]) -> (y: [{name}; 4008]); domain {{ [i]: 0 <= i < 4008 }};
+            y[i] = exp(x[i]); transforms {{ split_iname(i, 8, inner_tag = vec); }}"
+        ));
+        let y = case.array("x", &x).run_on(&Queue::host().unwrap()).get::<T>("y");
+        for (x, y) in x.into_iter().map(T::into).zip(y.into_iter().map(T::into)) {
+            let exact: f64 = narrow(f64::exp(x)).into();
+            let is_near = exact.is_finite() && (y - exact).abs() <= (exact * ulp[0]).max(ulp[1]);
+            assert!(is_near || y == exact || y.is_nan() && x.is_nan(), "exp({x}) is not {y}");
+        }
+    }
+    check("f32", 110.0, |x| x as f32, [f32::EPSILON, f32::from_bits(1)].map(f64::from));
+    check("f64", 750.0, |x| x, [f64::EPSILON, f64::from_bits(1)]);
 }

@@ -153,12 +153,27 @@ fn check_limit(what: &str, needed: usize, most: usize, device: &Device) -> Resul
     Err(Error::new(ErrorKind::Limit, message))
 }
 
+/// Lists for each entry the variables of the host's loops round it.
+fn note_loops(steps: &[HostStep], outer: &[Var], by_entry: &mut [Vec<Var>]) {
+    for step in steps {
+        match step {
+            HostStep::Launch(entry) => by_entry[*entry].extend(outer),
+            HostStep::Repeat { var, body, .. } => {
+                note_loops(body, &[outer, &[*var]].concat(), by_entry)
+            }
+        }
+    }
+}
+
 /// Goes through every launch, so that none is refused after an earlier one has written.
 fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demands> {
     let limits = device.limits();
     let items = vec![0; launches.entries.len()];
     let ranges = values.iter().map(|value| *value..=*value).collect();
     let mut demands = Demands { total_items: items.clone(), items, groups: [0; 3], values: ranges };
+    let (mut loops, mut is_set) =
+        (vec![Vec::new(); launches.entries.len()], vec![false; values.len()]);
+    note_loops(&launches.steps, &[], &mut loops);
     each_grid(launches, &launches.steps, &mut values.to_vec(), &mut |grid, values| {
         let entry = &launches.entries[grid.entry];
         check_limit("work items in a group", grid.items, limits.items, device)?;
@@ -169,8 +184,12 @@ fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demand
         let total = grid.groups.iter().try_fold(grid.items as i64, |n, g| n.checked_mul(*g as i64));
         let most = &mut demands.total_items[grid.entry];
         *most = (total.ok_or_else(overflow)? as usize).max(*most);
-        for (range, value) in demands.values.iter_mut().zip(values) {
-            *range = *value.min(range.start())..=*value.max(range.end());
+        for at in loops[grid.entry].iter().map(|var| var.0 as usize) {
+            let (range, value) = (&mut demands.values[at], values[at]);
+            *range = match std::mem::replace(&mut is_set[at], true) {
+                true => value.min(*range.start())..=value.max(*range.end()),
+                false => value..=value,
+            };
         }
         demands.items[grid.entry] = demands.items[grid.entry].max(grid.items);
         demands.groups = std::array::from_fn(|axis| demands.groups[axis].max(grid.groups[axis]));

@@ -9,6 +9,7 @@ mod devices;
 mod kernels;
 mod machine;
 mod mutants;
+mod operators;
 mod platforms;
 mod samples;
 mod scripts;
@@ -18,6 +19,7 @@ mod text;
 mod trial;
 
 pub use mutants::Mutation;
+pub use operators::Operator;
 pub use platforms::{Platform, Platforms};
 pub use source::draw;
 pub use survey::{FEATURES, Survey};

@@ -31,7 +31,13 @@ impl Survey<'_> {
             let is_shared = |load: &StridedAccess| sum.has(load) && !load.depends_on(axis.var);
             let fits =
                 (2..=8).contains(&axis.length()) && points(kept.clone()) * axis.length() <= 16;
-            kept.extend((fits && self.accesses.iter().any(is_shared)).then_some(axis));
+            // Work items side by side fetch a gathered row in one go.
+            let is_gathered = |load: &StridedAccess| {
+                sum.has(load) && !load.indirect.is_empty() && load.runs_along(axis.var)
+            };
+            let gains =
+                self.accesses.iter().any(is_shared) && !self.accesses.iter().any(is_gathered);
+            kept.extend((fits && gains).then_some(axis));
         }
         kept
     }

@@ -247,11 +247,7 @@ impl<'s> Spread<'s> {
                 (axis, lanes) = (Axis { name, extent: Some(length), typical: length, ..axis }, 1);
             }
             let by_data = inner.sum.is_some_and(|sum| sum.by_data);
-            let unrolled = if by_data && self.quarters <= 4 {
-                1
-            } else {
-                tiles(&axis, items * lanes).min(IN_FLIGHT)
-            };
+            let unrolled = if by_data { 1 } else { tiles(&axis, items * lanes).min(IN_FLIGHT) };
             draft.tile(
                 on,
                 &axis,
@@ -269,7 +265,9 @@ impl<'s> Spread<'s> {
                 draft.tile(on, outer, For, &[(IN_FLIGHT, Unroll)])?;
             }
         }
-        let group = if items >= survey.machine.subgroup_items { ITEMS / 2 } else { ITEMS };
+        let is_uneven = chosen.iter().any(|inner| inner.sum.is_some_and(|sum| sum.by_data));
+        let group =
+            if is_uneven || items >= survey.machine.subgroup_items { ITEMS / 2 } else { ITEMS };
         let shares = self.share(axes, (group / items).max(1), group, 1, 2);
         self.apply(draft, shares, 1)
     }

@@ -2,7 +2,7 @@
 
 use super::nest::{Kind, Level, Loops, Meter};
 use super::operations::{Value, key};
-use crate::transform::axes_in_memory;
+use crate::transform::{axes_in_memory, constant_bytes};
 use crate::tree::Space;
 use kernel_ir::estimate::{Axis, Kind as Direction, Traffic};
 use kernel_ir::{Access, Aff, Atom, Bound, Subscript};
@@ -70,7 +70,13 @@ impl Meter<'_> {
                     && super::stored_bytes(self.tree, access.array)
                         <= 2 * self.machine.register_bytes
             }
-            _ => self.tree.by_value.contains(&access.array) && is_fixed(&access.subscripts),
+            // The device's compiler tries to hold such a table in registers.
+            _ => {
+                let bytes = constant_bytes(&self.tree.arrays[access.array.0]);
+                self.tree.by_value.contains(&access.array)
+                    && is_fixed(&access.subscripts)
+                    && bytes.is_some_and(|bytes| bytes <= self.machine.register_bytes)
+            }
         };
         match space {
             _ if in_registers => {}

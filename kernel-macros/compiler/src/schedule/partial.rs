@@ -113,7 +113,10 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
     } else {
         producer.scope =
             Some(Scope { loops: consumer.domain.vars(), lines: true, ..Scope::default() });
-        plan.stages.insert(at, producer);
+        // With no loop over its terms, an accumulator lasts only while its start stays beside it.
+        let has_no_terms = matches!(&consumer.role, Role::Accumulate { term } if term.is_empty());
+        let follows_start = has_no_terms && matches!(plan.stages[at - 1].role, Role::Start);
+        plan.stages.insert(at - usize::from(follows_start), producer);
     }
     Ok(true)
 }
