@@ -69,8 +69,7 @@ fn finish(common: &Common, results: Results, table: fn(&Results) -> String) -> R
 /// Stores all that was measured, and shows and returns what its digests confirm.
 fn publish(directory: &Path, results: Results, table: fn(&Results) -> String) -> Result<Results> {
     let context = || format!("could not write to {}", directory.display());
-    fs::create_dir_all(directory).with_context(context)?;
-    fs::write(directory.join("results.json"), results.to_json()?).with_context(context)?;
+    results.write(directory)?;
     let results = results.confirmed();
     let table = table(&results);
     println!("{table}");

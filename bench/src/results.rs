@@ -173,9 +173,12 @@ impl Results {
         serde_json::from_value(value).with_context(context)
     }
 
-    /// With a line for each row. Inside a string, these quotes would be escaped.
-    pub fn to_json(&self) -> Result<String> {
-        Ok(serde_json::to_string(self)?.replace(r#"{"case":{"#, "\n{\"case\":{") + "\n")
+    /// As `results.json`, with a line for each row. Inside a string, these quotes would be escaped.
+    pub fn write(&self, directory: &Path) -> Result<()> {
+        let text = serde_json::to_string(self)?.replace(r#"{"case":{"#, "\n{\"case\":{") + "\n";
+        std::fs::create_dir_all(directory)
+            .and_then(|()| std::fs::write(directory.join("results.json"), text))
+            .with_context(|| format!("could not write to {}", directory.display()))
     }
 
     pub fn ensure_same_device(&self, device: &str) -> Result<()> {

@@ -176,27 +176,25 @@ impl Bench<'_> {
         for product in &products {
             flops_per_second.extend(self.flop_rate(&mut libraries, product)?);
         }
-        let mut rows = Vec::new();
-        for (Race { workload, .. }, field) in races.iter().zip(&fields) {
-            match field {
-                Ok((course, entrants)) => {
-                    rows.extend(self.race(workload, course, entrants, &mut libraries))
-                }
-                Err(error) => rows.push(failure(workload, error)),
-            }
-        }
-        self.progress("done");
-        let (device, scale) = (self.device.clone(), self.options.scale);
         let mut results = Results {
             version: VERSION,
-            device,
-            scale,
+            device: self.device.clone(),
+            scale: self.options.scale,
             bytes_per_second,
             flops_per_second,
             versions,
-            rows,
+            rows: Vec::new(),
         };
-        self.add_stored_peers(&mut results);
+        for (Race { workload, .. }, field) in races.iter().zip(&fields) {
+            results.rows.extend(match field {
+                Ok((course, entrants)) => self.race(workload, course, entrants, &mut libraries),
+                Err(error) => vec![failure(workload, error)],
+            });
+            self.add_stored_peers(&mut results);
+            // A run that is cut short keeps what it has measured.
+            results.write(&self.options.out)?;
+        }
+        self.progress("done");
         Ok(results)
     }
 

@@ -4,11 +4,14 @@ use kernel_compiler::driver::{self, Job};
 use kernel_compiler::limits::STACK_BYTES;
 use kernel_compiler::workers::Workers;
 use kernel_compiler::{report, sema, transform};
-use kernel_guarantees::{Depth, Failure, Platform, Platforms, Survey, Verdict, draw, trial};
+use kernel_guarantees::{
+    Depth, Failure, Operator, Platform, Platforms, Survey, Verdict, draw, trial,
+};
 use kernel_ir::spec::Serves;
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -21,11 +24,13 @@ const USAGE: &str = "\
 Usage: soak [--from SEED] [--count N] [--seconds N] [CHECKS]
        soak --file PATH [CHECKS]
        soak --show SEED
+       soak --operators DIR [--from SEED] [--count N]
 
   --from, --count  the seeds to try (default: 1000 from 0)
   --seconds        stop early after this long
   --file           try the kernel in a file, and print its loop trees
   --show           print one seed's kernel
+  --operators      write each seed's ordinary operator to a file, for `kernel-bench time`
 
 Checks, besides the interpreter's:
   --gcc N, --clang N, --pocl N, --intel N
@@ -129,12 +134,24 @@ fn main() -> Outcome {
     let seconds: u64 = args.opt_value_from_str("--seconds")?.unwrap_or(u64::MAX);
     let show: Option<u64> = args.opt_value_from_str("--show")?;
     let file: Option<String> = args.opt_value_from_str("--file")?;
+    let operators: Option<PathBuf> = args.opt_value_from_str("--operators")?;
     if !args.finish().is_empty() {
         eprint!("{USAGE}");
         return Ok(ExitCode::from(2));
     }
     if let Some(seed) = show {
         print!("{}", draw(seed));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(folder) = operators {
+        std::fs::create_dir_all(&folder)?;
+        for seed in (from..u64::MAX).take(count) {
+            let Operator { family, text, .. } = Operator::draw(seed);
+            std::fs::write(
+                folder.join(format!("{}{seed}.kernel", family.replace(' ', "_"))),
+                text,
+            )?;
+        }
         return Ok(ExitCode::SUCCESS);
     }
     if let Some(path) = file {

@@ -17,13 +17,19 @@ pub const ITEMS: i64 = Machine::PORTABLE_GPU.group_items;
 const UNROLLED_TERMS: i64 = 16;
 /// The loads that a work item should have under way in a long loop.
 const IN_FLIGHT: i64 = 4;
+/// How often a sum may be divided into parts: its terms, and then their partial sums.
+const DIVISIONS: u32 = 2;
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    with_divisions(draft, survey, form, DIVISIONS)
+}
+
+fn with_divisions(draft: &mut Draft, survey: &Survey, form: usize, divisions: u32) -> Drafted {
     // What a work item does, in quarters of the usual.
     let Some(&quarters) = [4, 2, 8, 32].get(form) else { return Ok(None) };
     let kept = survey.kept_in_item();
     let inner = survey.inner_loops(draft);
-    let spread = Spread { survey, kept, inner, quarters };
+    let spread = Spread { survey, kept, inner, quarters, divisions };
     spread.schedule(draft, form).map(Some)
 }
 
@@ -32,6 +38,7 @@ struct Spread<'s> {
     kept: Vec<&'s Axis>,
     inner: Vec<Inner<'s>>,
     quarters: i64,
+    divisions: u32,
 }
 
 /// How a parallel loop is divided within a group.
@@ -118,10 +125,11 @@ impl<'s> Spread<'s> {
             && let Some(launches) = survey.launch.take_apart(draft)?
         {
             return launches.iter().try_for_each(|launch| {
-                on_gpu(draft, &survey.of(&draft.plan, launch), form).map(drop)
+                with_divisions(draft, &survey.of(&draft.plan, launch), form, self.divisions)
+                    .map(drop)
             });
         }
-        if let Some(sum) = sum.filter(|_| needs_groups) {
+        if let Some(sum) = sum.filter(|_| needs_groups && self.divisions > 0) {
             // Otherwise the partial sums could take far more memory than the arguments.
             let streams = |inner: &Inner| {
                 inner.sum.is_some_and(|own| std::ptr::eq(own, sum))
@@ -139,8 +147,9 @@ impl<'s> Spread<'s> {
                     ),
                 };
                 let parts = sums::in_parts(draft, survey, sum, chunk)?;
-                on_gpu(draft, &survey.of(&draft.plan, &parts), form)?;
-                return on_gpu(draft, &survey.of(&draft.plan, &survey.launch), 0).map(drop);
+                with_divisions(draft, &survey.of(&draft.plan, &parts), form, 0)?;
+                let rest = survey.of(&draft.plan, &survey.launch);
+                return with_divisions(draft, &rest, 0, self.divisions - 1).map(drop);
             }
         }
 

@@ -5,7 +5,7 @@ use super::grid::Grid;
 use super::library::Library;
 use super::text::Text;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, Stmt, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Entry, For, Stmt, SymbolKind, Ty};
 use kernel_ir::Scalar;
 use kernel_ir::spec::Flag;
 use std::sync::LazyLock;
@@ -123,6 +123,14 @@ impl Dialect for OpenCl {
         }
         printer.piece("own", Ty::Index);
         Text::atom(format!("KR_OWN({})", first.text))
+    }
+
+    fn start_loop(&self, printer: &mut Printer, each: &For) {
+        if printer.module.overwriting.contains(&each.var) {
+            printer.directive("#ifdef __INTEL_LLVM_COMPILER");
+            printer.line("#pragma clang loop vectorize(disable)");
+            printer.directive("#endif");
+        }
     }
 
     /// PoCL 3 can drop the work of a branch that stands between a barrier and a loop's end.

@@ -134,6 +134,9 @@ fn stage_all(
     let mut replaced = BTreeMap::new();
     let mut producers = Vec::new();
     for (base, mut group) in request.groups(plan, named) {
+        if !is_padded {
+            check_extents(plan, targets, &sources, &group)?;
+        }
         let producer = request.producer(plan, base, &mut group, &mut others)?;
         let before = group.iter().map(|each| each.stage).min().unwrap_or(0);
         check_ready(plan, &producer.stages[0], before)?;
@@ -156,6 +159,29 @@ fn stage_all(
     producers.sort_by_key(|(before, _)| *before);
     for (before, stages) in producers.into_iter().rev() {
         plan.stages.splice(before..before, stages);
+    }
+    Ok(())
+}
+
+/// A shared stage reads every array at every point that any of them is used at.
+fn check_extents(plan: &Plan, targets: &[Value], sources: &[Source], uses: &[Use]) -> Result<()> {
+    let shape = |at: usize| match sources[at] {
+        Source::Array(id, _) => Some(&plan.arrays[id.0].shape),
+        Source::Rule(_) => None,
+    };
+    for (each, other) in
+        uses.iter().flat_map(|each| uses.iter().map(move |other| (each, other.source)))
+    {
+        let Some(extents) = shape(other).filter(|own| Some(*own) != shape(each.source)) else {
+            continue;
+        };
+        let inside = each.point.iter().zip(extents).map(|(index, extent)| extent.above(index));
+        if !plan.solver.implies(&each.cond, &Cond::all(inside)) {
+            let (long, short) = (&targets[each.source], &targets[other]);
+            let message =
+                format!("`{long}` is used past the end of `{short}`, so they cannot share a stage");
+            return Err(Diagnostic::error(long.span, message).help("stage each of them on its own"));
+        }
     }
     Ok(())
 }
@@ -295,7 +321,7 @@ impl Request<'_> {
         let mut values = Vec::from_iter(self.values.iter());
         values.retain(|(own, _)| group.iter().any(|each| function(each) == **own));
         let of_rules = uses[0].rule.is_some();
-        let cond = (self.clipped_box(plan, &footprint))
+        let cond = (self.clipped_box(plan, &footprint, &uses))
             .or_else(|| {
                 of_rules
                     .then(|| hull(plan, &footprint, &uses, values.iter().map(|v| v.1), global))?
@@ -344,12 +370,15 @@ impl Request<'_> {
     }
 
     /// Fetching more of an input than is used does no harm, and spares guards.
-    fn clipped_box(&self, plan: &Plan, footprint: &Footprint) -> Option<Cond> {
+    fn clipped_box(&self, plan: &Plan, footprint: &Footprint, uses: &[&Use]) -> Option<Cond> {
         if self.is_padded {
             return Some(footprint.domain.cond.clone());
         }
         let mut parts = vec![footprint.domain.cond.clone()];
-        for staged in self.staged {
+        for (at, staged) in self.staged.iter().enumerate() {
+            if uses.iter().all(|each| each.source != at) {
+                continue;
+            }
             let Source::Array(array, _) = staged.source else { return None };
             let array = &plan.arrays[array.0];
             if !array.is_read_only() || self.space == Some(Space::Global) {

@@ -67,8 +67,7 @@ fn stencil(w: &mut Writer) {
     let axes = Vec::from_iter((0..rank).map(|_| w.long()));
     let is_twice = edges == 0 && w.chance(40);
     let margin = if edges == 0 { 2 * radius * (1 + i64::from(is_twice)) } else { 0 };
-    let declaration = w.declaration("u", w.ty, &axes, margin);
-    w.inputs.push(declaration);
+    w.input_with_margin("u", &axes, margin);
     if edges == 2 {
         w.body.extend(axes.iter().map(|axis| format!("assume n{axis} >= {radius};")));
     }
@@ -111,7 +110,7 @@ fn element_operator(w: &mut Writer) {
     let is_gathered = w.chance(35);
     let mut value = match is_gathered {
         true => {
-            let node = w.input_of("node", "i32", &with_element(&from));
+            let node = w.neighbours("node", &with_element(&from));
             w.input("u", &[element]);
             format!("u[{node}]")
         }
@@ -159,7 +158,7 @@ fn all_pairs(w: &mut Writer) {
 fn indirect(w: &mut Writer) {
     let (row, entry, component) = (w.long(), w.short(), w.short());
     let fields = &[component][..w.rng.usize(..2)];
-    let which = w.input_of("which", "i32", &[row, entry]);
+    let which = w.neighbours("which", &[row, entry]);
     let (all, results) = ([&[row, entry], fields].concat(), [&[row], fields].concat());
     let chosen = [which].into_iter().chain(fields.iter().map(|axis| index(*axis)));
     let chosen = Vec::from_iter(chosen).join(", ");

@@ -12,6 +12,7 @@ const STEPS: f64 = 1e11;
 #[derive(Debug)]
 pub struct Operator {
     pub family: &'static str,
+    /// With the comments that `kernel-bench time` reads.
     pub text: String,
     pub sizes: Vec<(String, i64)>,
     /// The multiply-adds that no schedule can avoid.
@@ -47,6 +48,8 @@ struct Writer {
     inputs: Vec<String>,
     outputs: Vec<String>,
     body: Vec<String>,
+    /// How to fill the inputs that hold integers.
+    fills: Vec<String>,
     /// The axes of each array, and of each nest of loops with its multiply-adds for each point.
     arrays: Vec<Vec<AxisId>>,
     nests: Vec<(Vec<AxisId>, f64)>,
@@ -114,14 +117,24 @@ impl Writer {
     }
 
     /// Declares an input, and gives its element at the axes' own indices.
-    fn input_of(&mut self, name: &str, ty: &str, axes: &[AxisId]) -> String {
-        let declaration = self.declaration(name, ty, axes, 0);
-        self.inputs.push(declaration);
+    fn input(&mut self, name: &str, axes: &[AxisId]) -> String {
+        self.input_with_margin(name, axes, 0);
         format!("{name}[{}]", indices(axes))
     }
 
-    fn input(&mut self, name: &str, axes: &[AxisId]) -> String {
-        self.input_of(name, self.ty, axes)
+    fn input_with_margin(&mut self, name: &str, axes: &[AxisId], margin: i64) {
+        let declaration = self.declaration(name, self.ty, axes, margin);
+        self.inputs.push(declaration);
+        self.fills.extend((self.ty == "i32").then(|| format!("{name} = h % 7")));
+    }
+
+    /// The same for positions along the first axis, each near its own as in a mesh.
+    fn neighbours(&mut self, name: &str, axes: &[AxisId]) -> String {
+        let declaration = self.declaration(name, "i32", axes, 0);
+        self.inputs.push(declaration);
+        let row = Vec::from_iter(axes[1..].iter().map(|axis| self.extent(*axis))).join(" / ");
+        self.fills.push(format!("{name} = (i / {row} + h % 512) % {}", self.extent(axes[0])));
+        format!("{name}[{}]", indices(axes))
     }
 
     fn output(&mut self, name: &str, axes: &[AxisId]) -> String {
@@ -159,12 +172,18 @@ impl Writer {
             lengths.take_while(fits).last().unwrap_or(4) + [0, 0, 1, -1][self.rng.usize(..4)];
         let free = self.axes.iter().enumerate().filter(|(_, axis)| !axis.is_fixed);
         let sizes =
-            free.map(|(at, axis)| (format!("n{at}"), axis.length.unwrap_or(long))).collect();
+            Vec::from_iter(free.map(|(at, axis)| (format!("n{at}"), axis.length.unwrap_or(long))));
+        let given = Vec::from_iter(sizes.iter().map(|(name, value)| format!("{name} = {value}")));
+        let comments =
+            [format!("sizes: {}", given.join(", ")), format!("flops: {}", 2.0 * steps(long))]
+                .into_iter()
+                .chain(self.fills.iter().map(|fill| format!("fill: {fill}")));
+        let comments = String::from_iter(comments.map(|comment| format!("// {comment}\n")));
         let all = Vec::from_iter(0..self.axes.len());
         let bounds =
             all.iter().map(|axis| format!("0 <= {} < {}", index(*axis), self.extent(*axis)));
         let text = format!(
-            "kernel Varied({}) -> ({});\ndomain {{ [{}]: {} }};\n{}\n",
+            "{comments}kernel Varied({}) -> ({});\ndomain {{ [{}]: {} }};\n{}\n",
             self.inputs.join(", "),
             self.outputs.join(", "),
             indices(&all),
