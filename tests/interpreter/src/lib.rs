@@ -72,8 +72,18 @@ pub fn run(
     let divides =
         |(value, factor): &(Count, i64)| value.eval(&size).is_some_and(|n| n % factor == 0);
     let aligned = launches.multiples.iter().all(divides);
-    let mut host =
-        Host { lowered, scalars, stored: &stored, vars, memories, magnitude, aligned, fault: None };
+    let set = program.sizes.clone();
+    let mut host = Host {
+        lowered,
+        scalars,
+        stored: &stored,
+        vars,
+        set,
+        memories,
+        magnitude,
+        aligned,
+        fault: None,
+    };
     host.steps(&launches.steps).map_err(Failure::Defect)?;
 
     for (id, (stored, bytes)) in program.array_ids().zip(stored.iter().zip(arrays)) {
@@ -131,6 +141,8 @@ struct Host<'a> {
     scalars: &'a [Value],
     stored: &'a [Stored],
     vars: Vec<i64>,
+    /// The sizes, and the variables of the loops that are running.
+    set: Vec<Var>,
     /// The program's arrays, then the scratch arrays.
     memories: Vec<Memory>,
     /// The largest size, stride or length.
@@ -151,11 +163,13 @@ impl Host<'_> {
                 HostStep::Launch(entry) => self.launch(*entry)?,
                 HostStep::Repeat { var, start, end, descending, body } => {
                     let (start, end) = (self.bound(start)?, self.bound(end)?);
+                    self.set.push(*var);
                     for value in start..end {
                         let value = if *descending { start + end - 1 - value } else { value };
                         self.vars[var.0 as usize] = value;
                         self.steps(body)?;
                     }
+                    self.set.pop();
                 }
             }
         }
@@ -194,7 +208,11 @@ impl Host<'_> {
             .enumerate()
             .for_each(|(at, id)| slots[id.0] = Slot::Shared(globals + at));
         let mut slots = vec![slots; items as usize];
-        let value = |var: Var| self.vars[var.0 as usize]..=self.vars[var.0 as usize];
+        let value = |var: Var| {
+            // The range is empty for a loop that is not running.
+            let value = self.vars[var.0 as usize];
+            value..=value - i64::from(!self.set.contains(&var))
+        };
         let computed = self.lowered.launches.index_ranges.extremes(&value);
         let computed = computed.ok_or(OVERFLOW)?;
         let magnitude = self.magnitude.max(computed.start().saturating_neg()).max(*computed.end());

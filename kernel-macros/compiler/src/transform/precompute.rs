@@ -118,12 +118,19 @@ fn stage_all(
             continue;
         };
         let inside = filled_box(plan, *id, &Vec::from_iter(point));
-        let inside = inside.filter(|_| space != Some(Space::Global)).ok_or_else(|| {
+        // A temporary's indices may be negative.
+        let is_from_zero = |each: &Use| {
+            let from_zero = Cond::all(each.point.iter().map(|index| Cond::at_most(0, index)));
+            each.source != *at || plan.solver.implies(&each.cond, &from_zero)
+        };
+        let can_pad = space != Some(Space::Global)
+            && (!plan.arrays[id.0].is_temporary() || named.iter().chain(&others).all(is_from_zero));
+        let inside = inside.filter(|_| can_pad).ok_or_else(|| {
             Diagnostic::error(
                 directive.span,
                 format!("this stage of `{}` cannot be padded", targets[*at]),
             )
-            .help("`pad` is for a tile of an argument, a temporary or a global buffer")
+            .help("`pad` is for a tile of an argument, a global buffer, or a temporary indexed from zero")
         })?;
         *value = padded(inside, value.clone());
     }
