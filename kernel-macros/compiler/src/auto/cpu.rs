@@ -1,7 +1,7 @@
 //! The rules for a CPU: one work item to a group, vectors along memory, and no barriers.
 
 use super::accesses::StridedAccess;
-use super::axes::{Axis, points, round_up};
+use super::axes::{Axis, SHORT, points, round_up};
 use super::draft::{Ambition, Argument, Draft, Drafted, Statement};
 use super::gathers::{name_gathers, name_scattered};
 use super::lanes::Inner;
@@ -13,6 +13,8 @@ use kernel_ir::Tag::{For, Group, Ilp, Unroll, Vector};
 
 /// The terms of a sum down columns that a group takes, as there may be few strips of columns.
 const SHARED_TERMS: i64 = 256;
+/// The steps of a recurrence that a core can no longer overlap with those of the next.
+const CHAIN: i64 = 32;
 /// The most vectors in two joined loops, each of which may need code of its own.
 const JOINED_VECTORS: i64 = 8;
 
@@ -23,7 +25,17 @@ fn group_elements(survey: &Survey) -> i64 {
 }
 
 fn is_vectorised(survey: &Survey, axis: &Axis) -> bool {
-    survey.ambition == Ambition::Full && survey.is_dense(axis.var)
+    let has_vectors = |access: &StridedAccess| match access.is_checked() {
+        // Data may pick a row to load, if it is the same for all the lanes.
+        true => {
+            !access.writes && !access.indirect.contains(&axis.var) && access.runs_along(axis.var)
+                || !access.writes && !access.depends_on(axis.var)
+        }
+        false => !access.atomic && (access.runs_along(axis.var) || !access.moves_with(axis.var)),
+    };
+    survey.ambition == Ambition::Full
+        && survey.sums.iter().all(|sum| !sum.by_data)
+        && survey.accesses.iter().all(has_vectors)
 }
 
 /// The rule for any launch.
@@ -183,7 +195,8 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
     let (on, lanes) = (&survey.statements, survey.line_lanes());
     let Some((fastest, outer)) = survey.long.split_last() else { return Ok(()) };
     let (mut name, copies) = (fastest.name.clone(), Copies::find(draft, survey));
-    let kept = survey.kept_in_item();
+    let mut kept = survey.kept_in_item();
+    kept.retain(|axis| short_row(survey).is_none_or(|row| row.var != axis.var));
     if outer.is_empty() {
         let terms = survey.longest_sum().map_or(1, |sum| points(&sum.axes));
         let each = if survey.has_recurrences {
@@ -233,10 +246,32 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
             Vector,
         )?;
         survey.fastest().map_or(Ok(()), |_| stream_outputs(draft, survey))?;
+    } else if is_long_chain(survey) && fastest.typical >= lanes {
+        draft.split(on, &name, lanes, For, Vector)?;
+    } else if let Some(row) = short_row(survey) {
+        draft.tag(on, &[(row.name.clone(), Vector)])?;
     } else if survey.fastest().is_some() && is_plain_gather(survey) {
         draft.split(on, &name, 8, For, Unroll)?;
     }
     copies.map_or(Ok(()), |copies| copies.keep(draft, survey))
+}
+
+/// Whether each point is a recurrence, whose steps would wait for each other unless several points
+/// go side by side.
+fn is_long_chain(survey: &Survey) -> bool {
+    survey.ambition == Ambition::Full
+        && survey.steps_in_order >= CHAIN
+        && !survey.has_long_own_loops()
+        && survey.accesses.iter().all(|access| !access.is_checked() && !access.atomic)
+}
+
+/// The fastest loop, if it is short and its iterations can be the lanes of vectors.
+fn short_row<'s>(survey: &'s Survey) -> Option<&'s Axis> {
+    survey.parallel.last().filter(|last| {
+        (2..=SHORT).contains(&last.length())
+            && is_vectorised(survey, last)
+            && !survey.has_recurrences
+    })
 }
 
 /// Whether the work is little but loads and stores that data directs, which overlap if unrolled.

@@ -333,6 +333,15 @@ impl<'a> Draft<'a> {
         self.tag(&[filler], tag.as_slice())
     }
 
+    /// The same for its innermost loop of this length, or else its longest.
+    pub fn vectorise_copy(&mut self, filler: Statement, length: i64) -> Result<()> {
+        let stage = &self.plan.stages[filler.stage(&self.plan)];
+        let own = stage.domain.vars().into_iter().filter(|var| !stage.borrows(*var));
+        let axes = own.map(|var| Axis::new(&self.plan, &stage.domain.cond, var));
+        let best = axes.max_by_key(|axis| axis.length().min(length));
+        self.tag(&[filler], best.map(|axis| (axis.name, Tag::Vector)).as_slice())
+    }
+
     /// Tags each statement's loops, with one directive for statements that agree on every name.
     pub fn tag_each(&mut self, mut tags: Vec<(Statement, Tags)>) -> Result<()> {
         #[derive(Default)]

@@ -16,6 +16,7 @@ mod lanes;
 mod launches;
 mod lines;
 mod operands;
+mod order;
 mod panels;
 mod problems;
 mod products;
@@ -119,6 +120,11 @@ impl<'a> Start<'a> {
             ambition = Ambition::Full;
         }
         let launches = launches::divide(&mut draft)?;
+        if !machine.is_gpu && ambition == Ambition::Full {
+            launches
+                .iter()
+                .try_for_each(|each| order::order_terms(&mut draft, &each.statements))?;
+        }
         Ok(Some(Start { draft, launches, machine, ambition }))
     }
 

@@ -62,6 +62,8 @@ pub struct Survey<'s> {
     pub has_long_reductions: bool,
     /// Whether a statement has long loops besides the parallel ones of the launch.
     pub has_recurrences: bool,
+    /// The length of the longest loop that a statement has to run in order.
+    pub steps_in_order: i64,
     /// Whether the user has already spread or staged something here.
     pub begun: bool,
     pub ambition: Ambition,
@@ -118,10 +120,16 @@ impl<'s> Survey<'s> {
         let parallel = axes(stages[0], &launch.parallel, 1);
         let rows = points(&parallel);
         let (mut short, mut own, mut sums) = (Vec::new(), Vec::new(), Vec::new());
+        let mut steps_in_order = 1;
         for (statement, (at, work)) in stages.iter().zip(&works).enumerate() {
             let all = axes(*at, &[&launch.parallel[..], &launch.own[statement]].concat(), rows);
             short.push(all.iter().filter(|axis| !is_long(axis.extent)).cloned().collect());
             own.push(all.into_iter().filter(|axis| !launch.parallel.contains(&axis.var)).collect());
+            let free = [&launch.parallel[..], &launch.own[statement], &launch.host].concat();
+            let domain = &plan.stages[*at].domain;
+            for var in domain.vars().into_iter().filter(|var| !free.contains(var)) {
+                steps_in_order = measured(&domain.cond, var, rows).typical.max(steps_in_order);
+            }
             for (reduction, ty) in work.exprs().into_iter().flat_map(outermost) {
                 let cond = plan.stages[*at].domain.cond.clone() & reduction.domain.cond.clone();
                 let axes =
@@ -165,6 +173,7 @@ impl<'s> Survey<'s> {
                 |domain| domain.vars().iter().any(|var| is_long(extent(plan, &domain.cond, *var))),
             ),
             has_recurrences,
+            steps_in_order,
             begun: spread || staged,
             accesses: all.into_iter().filter(|access| access.fastest.is_some()).collect(),
             ambition,

@@ -73,17 +73,23 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// What `write` emits, without the guards and checks that a resolved condition settles.
+    pub(super) fn assuming(&mut self, cond: &Cond, write: impl FnOnce(&mut Self)) -> Vec<Stmt> {
+        let pruning = std::mem::replace(&mut self.pruning, true);
+        let (pruned, ()) = self.scope(|this| {
+            this.context.push(cond.clone());
+            write(this);
+        });
+        self.pruning = pruning;
+        pruned
+    }
+
     fn version(&mut self, cond: &Cond, body: &'a [Node], items: &Bound) {
         let cond = self.solver.simplify(&self.indices.resolve_cond(cond), &self.context());
         if cond.is_false() {
             return self.nodes(body, items);
         }
-        let pruning = std::mem::replace(&mut self.pruning, true);
-        let (mut pruned, ()) = self.scope(|this| {
-            this.context.push(cond.clone());
-            this.nodes(body, items);
-        });
-        self.pruning = pruning;
+        let mut pruned = self.assuming(&cond, |this| this.nodes(body, items));
         if cond.is_true() {
             return self.out.append(&mut pruned);
         }

@@ -116,7 +116,9 @@ impl Lowering<'_> {
         if !descents.iter().flat_map(|each| &each.sites).any(|site| site.access.is_checked()) {
             return self.each(each, write);
         }
-        let foreseen = Limit::catch(|| (self.has_work(&descents), self.overruns(&descents)));
+        let foreseen = Limit::catch(|| {
+            (self.has_work(&descents), self.overruns(&descents, DataRead::OVERRUN))
+        });
         let (has_work, overruns) = foreseen.unwrap_or((Cond::TRUE, Vec::new()));
         // Work items that wait for each other cannot leave a loop one by one.
         let waits =
@@ -131,8 +133,24 @@ impl Lowering<'_> {
                 let ends = [this.fault(clause)].into_iter().chain(this.end_outer_loops());
                 body = vec![Stmt::If(test, ends.collect(), body)];
             }
-            this.out.append(&mut body);
+            match this.stays_inside(&descents, inside) {
+                Some(cond) => {
+                    let unchecked = this.assuming(&cond, |this| this.each(each, write));
+                    let test = this.test(&cond);
+                    this.out.push(Stmt::If(test, unchecked, body));
+                }
+                None => this.out.append(&mut body),
+            }
         });
+    }
+
+    /// When a CPU's sum can do without the checks of subscripts that follow its index.
+    fn stays_inside(&self, descents: &[Descent], inside: Inside) -> Option<Cond> {
+        if !self.module.for_cpu || !matches!(inside, Inside::Terms(_)) {
+            return None;
+        }
+        let leaves = Limit::catch(|| self.overruns(descents, 0)).ok()?;
+        (!leaves.is_empty()).then(|| !Cond::any(leaves.into_iter().map(|each| each.1)))
     }
 
     fn may_run_away(&self, each: &Loop) -> bool {
@@ -155,8 +173,8 @@ impl Lowering<'_> {
         self.solver.simplify(&self.indices.resolve_cond(&Cond::any(possible)), &self.context())
     }
 
-    /// The conditions under which the loop is certain to overrun an array, resolved.
-    fn overruns(&self, descents: &[Descent]) -> Vec<(ArrayId, Cond)> {
+    /// The conditions under which the loop is certain to overrun an array by this much, resolved.
+    fn overruns(&self, descents: &[Descent], margin: i64) -> Vec<(ArrayId, Cond)> {
         let (mut asked, mut found) = (Vec::new(), Vec::<(ArrayId, Cond)>::new());
         for Descent { cond, vars, sites, .. } in descents.iter().filter(|d| d.reads.is_empty()) {
             for site in sites.iter().filter(|site| !site.conditional && site.reads.is_empty()) {
@@ -165,8 +183,8 @@ impl Lowering<'_> {
                 let far = axes.filter_map(|(subscript, extent)| {
                     let is_checked = matches!(subscript, Subscript::Checked(_));
                     let at = subscript.known().filter(|at| is_checked && at.mentions(vars[0]))?;
-                    let past = extent.at_most(&(at.clone() - DataRead::OVERRUN));
-                    Some(Cond::less(at, -DataRead::OVERRUN) | past)
+                    let past = extent.at_most(&(at.clone() - margin));
+                    Some(Cond::less(at, -margin) | past)
                 });
                 let set = Cond::all([cond.clone(), site.cond.clone(), Cond::any(far)]);
                 if set.is_false() || asked.contains(&set) {

@@ -5,7 +5,7 @@
 use super::instance::Instance;
 use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
-use super::values::operation;
+use super::values::{operation, zero};
 use crate::analysis::implied;
 use crate::code::{Expr, Stmt};
 use crate::tree::{Leaf, Node};
@@ -243,10 +243,15 @@ impl Lowering<'_> {
         }
         let passes = self.for_lanes(guard, var, &first, lanes);
         let mut all = Cond::all(passes.iter().cloned());
-        let mut ragged = false;
+        let (mut ragged, mut some) = (false, Cond::TRUE);
         if !all.is_true() {
             let context = self.context();
-            ragged = !self.solver.implies(&(context.clone() & Cond::any(passes)), &all);
+            let (head, any) = (passes[0].clone(), context.clone() & Cond::any(passes));
+            ragged = !self.solver.implies(&any, &all);
+            // A strip past the end then costs one test.
+            if ragged && self.module.for_cpu && self.solver.implies(&any, &head) {
+                some = self.solver.simplify(&head, &context);
+            }
             all = self.solver.simplify(&all, &context);
         }
         let (mut whole, ()) = self.scope(|this| {
@@ -258,8 +263,10 @@ impl Lowering<'_> {
         let (mut singles, ()) = self.scope(|this| {
             if ragged {
                 // On a GPU, only constant subscripts leave a private array in registers.
-                this.counted("lane", lanes.into(), !this.module.for_cpu, &mut |this, lane| {
-                    single(this, lane + &first)
+                this.guarded(some, |this| {
+                    this.counted("lane", lanes.into(), !this.module.for_cpu, &mut |this, lane| {
+                        single(this, lane + &first)
+                    });
                 });
             }
         });
@@ -328,6 +335,17 @@ impl Lowering<'_> {
         let Mode::Vector { var, .. } = self.mode else { unreachable!("lanes are being computed") };
         match (&term.expr.kind, &term.children[..]) {
             (ExprKind::Load(access), []) => self.vector_load(access, ty),
+            // Data picks one row for all the lanes, so they share its checks.
+            (ExprKind::Load(access), checked)
+                if self.module.for_cpu && checked.iter().all(|each| !each.varies.get()) =>
+            {
+                let addresses = self.addresses(access, checked);
+                let value = self.gather(&addresses, ty);
+                match addresses[0].valid.clone() {
+                    Some(valid) => Expr::select(valid, value, zero(ty)),
+                    None => value,
+                }
+            }
             (ExprKind::Op(op, _), children)
                 if works_on_vectors(*op)
                     && !term.expr.is_checked_division()

@@ -90,16 +90,20 @@ impl Plan<'_> {
         let (mut value, mut away) = (Aff::from(index.constant), Cond::TRUE);
         for (atom, factor) in index.terms() {
             let mut part = Aff::term(atom.clone(), 1);
+            // A clamp at both ends is one such product inside another.
+            let plain = |inner: &Aff| match inner.is_affine() {
+                true => Some((inner.clone(), Cond::TRUE)),
+                false => self.interior(cond, inner).filter(|(plain, _)| plain.is_affine()),
+            };
             if let Atom::Product { small, count: 2, by } = atom
-                && small.is_affine()
-                && by.is_affine()
+                && let Some(((small, inside), (by, also))) = plain(small).zip(plain(by))
             {
-                match self.solver.range(cond, small) {
+                match self.solver.range(cond, &small) {
                     (None, Some(..=THIN)) => {
-                        (part, away) = (Aff::ZERO, away & Cond::at_most(&**small, 0));
+                        (part, away) = (Aff::ZERO, away & inside & Cond::at_most(&small, 0));
                     }
                     (Some(least), None) if least > -THIN => {
-                        (part, away) = ((**by).clone(), away & Cond::at_most(1, &**small));
+                        (part, away) = (by, away & inside & also & Cond::at_most(1, &small));
                     }
                     _ => {}
                 }

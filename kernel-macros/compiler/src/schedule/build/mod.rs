@@ -19,8 +19,8 @@ struct Context {
     facts: Cond,
     bound: Vec<Var>,
     in_items: bool,
-    /// Whether a version further out has already taken the guards away.
-    versioned: bool,
+    /// For each version further out, how many variables were bound there.
+    versions: Vec<usize>,
     /// The middle iterations of loops with slabs, for the next body that has no barrier.
     middle: Cond,
 }
@@ -53,7 +53,7 @@ pub fn steps(plan: &Plan, nest: &Nest) -> Result<Vec<Step>> {
             facts: Cond::TRUE,
             bound,
             in_items: false,
-            versioned: false,
+            versions: Vec::new(),
             middle: Cond::TRUE,
         },
     )
@@ -273,7 +273,8 @@ impl Builder<'_> {
                     continue;
                 }
                 nodes.extend(self.distributed(&std::mem::take(&mut plain), depth, &context)?);
-                let inner = Context { versioned: true, ..context.clone() };
+                let mut inner = context.clone();
+                inner.versions.push(context.bound.len());
                 nodes.extend(version(full, self.distributed(run, depth, &inner)?));
             }
             nodes.extend(self.distributed(&plain, depth, &context)?);
@@ -337,7 +338,7 @@ impl Builder<'_> {
         };
         let each = self.bounded(&self.nest.loops[*id], &self.owners(&entries, depth), &context)?;
         let full = self.full_tile(&entries, depth, &context);
-        context.versioned |= !full.is_true();
+        context.versions.extend((!full.is_true()).then_some(context.bound.len()));
         context.enter(self.plan, &each);
         let middle = match context.in_items && each.tag != Tag::Vector {
             true => std::mem::replace(&mut context.middle, Cond::TRUE),

@@ -3,7 +3,7 @@
 use super::{Builder, Context, Pending, has_barrier};
 use crate::plan::{Stage, box_of, copied};
 use crate::tree::{Node, Role};
-use kernel_ir::{Aff, Atom, Cond, ExprKind, Tag};
+use kernel_ir::{Aff, Atom, Cond, ExprKind, Tag, Var};
 
 pub fn version(cond: Cond, body: Vec<Node>) -> Vec<Node> {
     if cond.is_true() || cond.is_false() { body } else { vec![Node::Version(cond, body)] }
@@ -12,14 +12,39 @@ pub fn version(cond: Cond, body: Vec<Node>) -> Vec<Node> {
 /// What makes every iteration of some loops pass its guards.
 struct Whole {
     parts: Vec<Cond>,
-    /// Whether any of those guards stands in unrolled code.
-    unrolled: bool,
+    /// Those of them whose guards stand in unrolled code.
+    unrolled: Vec<Cond>,
 }
 
 impl Builder<'_> {
     /// When the loops from `depth` inward need no guards, if some would stand in unrolled code.
     pub(super) fn full_tile(&self, entries: &[Pending], depth: usize, context: &Context) -> Cond {
-        self.simplest(self.whole(entries, depth, context).filter(|whole| whole.unrolled), context)
+        let whole = match context.versions[..] {
+            [] => self.whole(entries, depth, context),
+            [outer] => self.whole_strip(entries, depth, context, &context.bound[outer..]),
+            _ => None,
+        };
+        self.simplest(whole.filter(|whole| !whole.unrolled.is_empty()), context)
+    }
+
+    /// One thread takes a tile at the edge in strips, of which most are whole. Guards would keep a
+    /// strip's sums out of registers. `recent` are the variables bound inside the tile.
+    fn whole_strip(
+        &self,
+        entries: &[Pending],
+        depth: usize,
+        context: &Context,
+        recent: &[Var],
+    ) -> Option<Whole> {
+        let is_sum_in_one_thread = self.stages(entries).all(|(at, stage)| {
+            let placed = &self.nest.placed[at];
+            matches!(stage.role, Role::Accumulate { .. })
+                && placed.items.fields.is_empty()
+                && placed.loops[depth].tag == Tag::For
+        });
+        let whole = is_sum_in_one_thread.then(|| self.whole(entries, depth, context))??;
+        let is_of_strip = |part: &Cond| part.any_var(|var| recent.contains(&var));
+        whole.unrolled.iter().any(is_of_strip).then_some(whole)
     }
 
     /// When several fetches need no guards. A guard round one would keep the next one's loads
@@ -28,7 +53,8 @@ impl Builder<'_> {
         let mut maps = run.iter().flat_map(|child| self.stages(child)).map(|stage| stage.0);
         let first = maps.next().map(|at| &self.nest.placed[at].items);
         let differ = maps.any(|at| Some(&self.nest.placed[at].items) != first);
-        let whole = (run.len() > 1 && differ).then(|| self.whole(&run.concat(), depth, context));
+        let whole = (run.len() > 1 && differ && context.versions.is_empty())
+            .then(|| self.whole(&run.concat(), depth, context));
         self.simplest(whole.flatten(), context)
     }
 
@@ -66,10 +92,10 @@ impl Builder<'_> {
     }
 
     fn whole(&self, entries: &[Pending], depth: usize, context: &Context) -> Option<Whole> {
-        if context.versioned || has_barrier(entries) {
+        if has_barrier(entries) {
             return None;
         }
-        let mut whole = Whole { parts: Vec::new(), unrolled: false };
+        let mut whole = Whole { parts: Vec::new(), unrolled: Vec::new() };
         for each in entries {
             let Some(at) = each.entry.stage() else { continue };
             let (inner, set) =
@@ -86,7 +112,7 @@ impl Builder<'_> {
                         return None;
                     }
                     Some(worst) if !worst.is_false() && !context.knows(&worst) => {
-                        whole.unrolled |= in_unrolled;
+                        whole.unrolled.extend(in_unrolled.then(|| worst.clone()));
                         whole.parts.push(worst);
                     }
                     _ => {}

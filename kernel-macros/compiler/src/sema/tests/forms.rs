@@ -92,7 +92,8 @@ fn only_what_cannot_be_proved_is_checked() {
         ("a[i / 2] + a[min(i + 1, n - 1)] + a[i - i % 4]", 0),
         ("if i > 0 && a[i - 1] > 0 { a[i - 1] } else { a[i] }", 0),
         ("if i == 0 || a[i - 1] > 0 { 0 } else { a[i - 1] }", 0),
-        ("a[(i + 1) % n]", 1),
+        ("a[(i + 1) % n]", 0),
+        ("a[(i * i) % n]", 1),
         ("a[a[i]]", 1),
         ("if a[i] > 0 { a[i + 1] } else { 0 }", 1),
     ] {
