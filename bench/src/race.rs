@@ -88,7 +88,8 @@ impl<'a> Source<'a> {
         };
         let gpu = backends[0].is_gpu();
         let variants = kernel.spec().variants.iter().filter(|variant| variant.is_for(gpu));
-        let fixed = variants.enumerate().filter(|_| all_candidates).map(Some);
+        let has_rivals = all_candidates && variants.clone().count() > 1;
+        let fixed = variants.enumerate().filter(|_| has_rivals).map(Some);
         // `None` leaves the choice to the launch.
         let choices = [None].into_iter().chain(fixed);
         let pairs = choices.flat_map(|choice| backends.iter().map(move |on| (choice, on)));
