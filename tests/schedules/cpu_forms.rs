@@ -1,6 +1,7 @@
 //! The automatic schedules for CPUs, through the host's C compiler and an OpenCL driver.
 
 use kernel_ir::spec::Serves;
+use kernel_runtime::ErrorKind;
 use test_support::Case;
 
 /// The kernel with a plain schedule for GPUs, and the script that it gets for CPUs.
@@ -47,6 +48,54 @@ fn a_sum_down_columns_is_shared_among_groups() {
     );
     assert!(script.contains("split_iname(i, 256, outer_tag = g.1)"), "{script}");
     case.size("m", 259).size("n", 19).check_random();
+}
+
+#[test]
+fn a_sums_loops_follow_memory_however_they_are_written() {
+    let (case, script) = automatic(
+        "kernel Planes(a: [i32; n, m, l]) -> (out: [i32; n]);
+        domain { [i, j, k]: 0 <= i < n and 0 <= j < m and 0 <= k < l };
+        out[i] = sum([k, j], a[i, j, k]);",
+    );
+    assert!(script.starts_with("prioritize_loops(j, k);"), "{script}");
+    case.size("n", 2).size("m", 3).size("l", 37).check_random();
+}
+
+#[test]
+fn recurrences_go_side_by_side() {
+    let (case, script) = automatic(
+        "kernel Chains(a: [i32; n, 40]) -> (out: [i32; n, 40]);
+        domain { [e, k]: 0 <= e < n and 0 <= k < 40 };
+        for k { out[e, k] = a[e, k] + if k > 0 { 3 * out[e, k - 1] } else { 0 }; }",
+    );
+    assert!(script.contains("split_iname(e_inner, 16, inner_tag = vec)"), "{script}");
+    case.size("n", 19).check_random();
+}
+
+#[test]
+fn a_row_that_data_picks_is_loaded_as_a_vector() {
+    let (case, script) = automatic(
+        "kernel Pick(which: [i32; n, 2], a: [i32; 3, 8]) -> (out: [i32; n, 8]);
+        domain { [e, k, c]: 0 <= e < n and 0 <= k < 2 and 0 <= c < 8 };
+        out[e, c] = sum(k, a[which[e, k], c]);",
+    );
+    assert!(script.contains("tag_inames(c: vec)"), "{script}");
+    let case = case.size("n", 2).array("a", &Vec::from_iter(0..24));
+    let case = case.array("which", &[2, 0, 1, 2]);
+    let expected = Vec::from_iter([16, 24].into_iter().flat_map(|row| (row..).step_by(2).take(8)));
+    assert_eq!(case.run().get::<i32>("out"), expected);
+    case.array("which", &[2, 0, 3, 2]).fails(ErrorKind::Fault, "`a`");
+}
+
+#[test]
+fn the_components_of_a_long_sum_share_its_terms() {
+    let (case, script) = automatic(
+        "kernel Pull(x: [i32; n, 3]) -> (f: [i32; n, 3]);
+        domain { [i, j, c]: 0 <= i, j < n and 0 <= c < 3 };
+        f[i, c] = sum(j, abs(x[j, 0] - x[i, 0]) * (x[j, c] - x[i, c]));",
+    );
+    assert!(script.contains("tag_inames(c: ilp)") && script.contains("vec"), "{script}");
+    case.size("n", 19).check_random();
 }
 
 mod large {

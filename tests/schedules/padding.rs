@@ -2,6 +2,7 @@
 
 use crate::scheduled::{Scheduled, checked, refused};
 use kernel_compiler::tree::{Node, Role};
+use kernel_ir::Cond;
 
 const PRODUCT: &str = "kernel Product(a: [i32; n, n], b: [i32; n, n]) -> (c: [i32; n, n]);
     domain { [i, j, k]: 0 <= i, j, k < n }; c[i, j] = sum(k, a[i, k] * b[k, j]);";
@@ -30,6 +31,21 @@ fn guards_an_addition(product: &Scheduled) -> bool {
 fn a_padded_product_has_no_guards_in_its_register_tile() {
     assert!(guards_an_addition(&tiled(false)));
     assert!(!guards_an_addition(&tiled(true)));
+}
+
+#[test]
+fn a_whole_strip_of_a_ragged_tile_has_a_copy_without_guards() {
+    let script = "split_iname(i, 8, outer_tag = g.1); split_iname(i_inner, 2, inner_tag = ilp);
+        split_iname(j, 4, outer_tag = g.0, inner_tag = vec); split_iname(k, 4);
+        prioritize_loops(k_outer, i_inner_outer, k_inner, i_inner_inner);
+        add_prefetch(b, [k_inner, j_inner], pad = true);";
+    let product = checked(PRODUCT, script, &[1, 8, 13]);
+    let is_strip = |cond: &Cond| {
+        let mentions = |name| cond.any_var(|var| product.tree.vars.name(var) == name);
+        // However few terms are left.
+        mentions("i_inner_outer") && !mentions("k_outer")
+    };
+    assert_eq!(product.count(|node| matches!(node, Node::Version(cond, _) if is_strip(cond))), 1);
 }
 
 #[test]

@@ -195,8 +195,6 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
     let (on, lanes) = (&survey.statements, survey.line_lanes());
     let Some((fastest, outer)) = survey.long.split_last() else { return Ok(()) };
     let (mut name, copies) = (fastest.name.clone(), Copies::find(draft, survey));
-    let mut kept = survey.kept_in_item();
-    kept.retain(|axis| short_row(survey).is_none_or(|row| row.var != axis.var));
     if outer.is_empty() {
         let terms = survey.longest_sum().map_or(1, |sum| points(&sum.axes));
         let each = if survey.has_recurrences {
@@ -224,19 +222,12 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
             draft.prioritize(on, &own)?;
         }
     }
+    let is_dense = has_dense_points(survey, fastest);
+    let row = short_row(survey).filter(|_| !is_dense);
+    let mut kept = survey.kept_in_item();
+    kept.retain(|axis| row.is_none_or(|row| row.var != axis.var));
     draft.tag(on, &Vec::from_iter(kept.iter().map(|axis| (axis.name.clone(), Ilp))))?;
-    // What a long sum does not change is loaded once, however it lies.
-    let is_sum_dense = |sum: &Sum| {
-        let mut loads = survey.accesses.iter().filter(|access| {
-            sum.has(access) && sum.axes.iter().any(|term| access.depends_on(term.var))
-        });
-        !sum.by_data
-            && points(&sum.axes) >= 64
-            && loads.all(|load| load.runs_along(fastest.var) || !load.depends_on(fastest.var))
-    };
-    let is_dense = survey.fastest().is_some() && is_vectorised(survey, fastest)
-        || survey.longest_sum().is_some_and(is_sum_dense);
-    if is_dense && !survey.has_recurrences && fastest.typical >= lanes / 2 {
+    if is_dense {
         let vectors = if survey.has_reductions || fastest.typical < 4 * lanes { 1 } else { 2 };
         draft.split(
             on,
@@ -248,12 +239,28 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
         survey.fastest().map_or(Ok(()), |_| stream_outputs(draft, survey))?;
     } else if is_long_chain(survey) && fastest.typical >= lanes {
         draft.split(on, &name, lanes, For, Vector)?;
-    } else if let Some(row) = short_row(survey) {
+    } else if let Some(row) = row {
         draft.tag(on, &[(row.name.clone(), Vector)])?;
     } else if survey.fastest().is_some() && is_plain_gather(survey) {
         draft.split(on, &name, 8, For, Unroll)?;
     }
     copies.map_or(Ok(()), |copies| copies.keep(draft, survey))
+}
+
+/// Whether neighbouring points of the loop can be the lanes of vectors, with few gathers.
+fn has_dense_points(survey: &Survey, fastest: &Axis) -> bool {
+    // What a long sum does not change is loaded once, however it lies.
+    let is_sum_dense = |sum: &Sum| {
+        let mut loads = survey.accesses.iter().filter(|access| {
+            sum.has(access) && sum.axes.iter().any(|term| access.depends_on(term.var))
+        });
+        !sum.by_data
+            && points(&sum.axes) >= 64
+            && loads.all(|load| load.runs_along(fastest.var) || !load.depends_on(fastest.var))
+    };
+    let is_dense = survey.fastest().is_some() && is_vectorised(survey, fastest)
+        || survey.longest_sum().is_some_and(is_sum_dense);
+    is_dense && !survey.has_recurrences && fastest.typical >= survey.line_lanes() / 2
 }
 
 /// Whether each point is a recurrence, whose steps would wait for each other unless several points

@@ -152,8 +152,8 @@ impl<'a> Meter<'a> {
     }
 
     /// How often a group's subgroups compute what depends on these loops: a number, times the
-    /// lengths of some loops. A device's compiler shares it between unrolled iterations, and takes
-    /// it out of the loops that it does not depend on.
+    /// lengths of some loops. A device's compiler shares it between unrolled iterations and a
+    /// vector's lanes, and takes it out of the loops that it does not depend on.
     pub fn repeats(&self, loops: Loops) -> (f64, Vec<LoopId>) {
         let is_own = |depth: usize| loops & only(depth) != 0;
         let is_rolled = |depth: &usize| is_own(*depth) && self.levels[*depth].kind == Kind::Rolled;
@@ -163,7 +163,7 @@ impl<'a> Meter<'a> {
             match (level.kind, level.length) {
                 (Kind::Item { subgroups: own, .. }, _) => subgroups = own,
                 (Kind::Host | Kind::Group, _) => {}
-                _ if depth >= outside && !is_own(depth) => {}
+                _ if !is_own(depth) && (depth >= outside || level.kind == Kind::Vector) => {}
                 (_, Some(length)) => count *= length as f64,
                 (_, None) => unknown.push(level.id),
             }

@@ -42,9 +42,11 @@ impl Builder<'_> {
                 && placed.items.fields.is_empty()
                 && placed.loops[depth].tag == Tag::For
         });
-        let whole = is_sum_in_one_thread.then(|| self.whole(entries, depth, context))??;
+        let Whole { unrolled, .. } =
+            is_sum_in_one_thread.then(|| self.whole(entries, depth, context))??;
         let is_of_strip = |part: &Cond| part.any_var(|var| recent.contains(&var));
-        whole.unrolled.iter().any(is_of_strip).then_some(whole)
+        // A rolled loop of terms just ends early.
+        unrolled.iter().any(is_of_strip).then(|| Whole { parts: unrolled.clone(), unrolled })
     }
 
     /// When several fetches need no guards. A guard round one would keep the next one's loads
