@@ -14,7 +14,7 @@ fn automatic(kernel: &str) -> (Case, String) {
 
 #[test]
 fn short_rows_share_a_vector() {
-    for (ty, n) in [("f32", 5), ("i32", 8), ("f64", 4)] {
+    for (ty, n) in [("f32", 5), ("i32", 6), ("f64", 4)] {
         let (case, script) = automatic(&format!(
             "kernel Rows(u: [{ty}; K, {n}, {n}], D: [{ty}; {n}, {n}]) -> (out: [{ty}; K, {n}, {n}]);
             domain {{ [e, i, j, m]: 0 <= e < K and 0 <= i, j, m < {n} }};

@@ -222,6 +222,8 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
             draft.prioritize(on, &own)?;
         }
     }
+    // Atomic updates of shared memory cannot overlap.
+    let is_locked = copies.is_none() && survey.accesses.iter().any(|access| access.atomic);
     let is_dense = has_dense_points(survey, fastest);
     let row = short_row(survey).filter(|_| !is_dense);
     let mut kept = survey.kept_in_item();
@@ -241,7 +243,7 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
         draft.split(on, &name, lanes, For, Vector)?;
     } else if let Some(row) = row {
         draft.tag(on, &[(row.name.clone(), Vector)])?;
-    } else if survey.fastest().is_some() && is_plain_gather(survey) {
+    } else if survey.fastest().is_some() && is_plain_gather(survey) && !is_locked {
         draft.split(on, &name, 8, For, Unroll)?;
     }
     copies.map_or(Ok(()), |copies| copies.keep(draft, survey))
