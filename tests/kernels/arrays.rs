@@ -1,6 +1,6 @@
 //! Layouts, views, empty arrays and scratch memory.
 
-use kernel_runtime::{Array, Dyn, ErrorKind, kernel};
+use kernel_runtime::{Array, Const, Dyn, ErrorKind, kernel};
 use test_support::{Case, on_every_queue};
 
 kernel! {
@@ -56,6 +56,11 @@ kernel! {
     domain { [i, j]: 0 <= i < n and 0 <= j < m };
     roots[i, j] = sqrt(a[i, j]);
 
+    kernel Number(#[layout(any)] a: mut [i32; 2, 3]);
+    domain { [i, j]: 0 <= i < 2 and 0 <= j < 3 };
+    a[i, j] += 10 * i as i32 + j as i32;
+    transforms {}
+
     kernel Strides(
         #[layout(strides(8, 2))] fixed: [i32; 2, 3],
         #[layout(any)] any: [i32; 2, 3],
@@ -63,6 +68,16 @@ kernel! {
     domain { [i, j]: 0 <= i < 2 and 0 <= j < 3 };
     out[i, j] = 100 * fixed[i, j] + any[i, j];
     transforms {}
+}
+
+#[test]
+fn a_dense_array_can_be_written_as_a_strided_one() {
+    on_every_queue::<Number>(|queue| {
+        let mut a: Array<i32, (Const<2>, Const<3>)> = Array::from_slice(queue, [2, 3], &[100; 6])?;
+        Number::launch(queue, &mut *a.as_strided_mut()?)?;
+        assert_eq!(a.to_vec()?, [100, 101, 102, 110, 111, 112]);
+        Ok(())
+    });
 }
 
 #[test]

@@ -109,6 +109,21 @@ fn a_corrupt_bound_faults_at_once() {
 }
 
 #[test]
+fn a_corrupt_length_faults_at_once() {
+    for body in [
+        "y[i, c] = sum(k, v[rows[i] + k]); transforms {}",
+        "for i { for k { y[i, c] += v[k + rows[i]]; } } transforms {}",
+        "y[i, c] = sum(k, v[rows[i] + k]); transforms { split_iname(k, 4, inner_tag = l.0); }",
+    ] {
+        let case =
+            rows("i64", &format!("domain {{ [k]: 0 <= k < rows[i + 1] - rows[i] }}; {body}"));
+        let case = case.array("rows", &[0_i64, 1, 3]);
+        assert_eq!(case.run().get::<i32>("y"), [1, 5], "{body}");
+        case.array("rows", &[0, 1, 1_i64 << 39]).fails(Fault, "`v` was out of bounds");
+    }
+}
+
+#[test]
 fn a_corrupt_bound_of_any_type_faults_and_an_empty_row_does_not() {
     let body = "y[i, c] = sum(j, v[j]); transforms {}";
     let case = rows("i32", body).array("rows", &[i32::MIN, i32::MAX, 3]);

@@ -71,6 +71,17 @@ fn index_functions_are_shown_as_they_were_written() {
 }
 
 #[test]
+fn a_subscript_that_wraps_is_shown_as_a_remainder() {
+    let written = ["i + 1", "i - 1", "i + j - 1"].map(|index| format!("a[mod_floor({index}, n)]"));
+    let case = Case::new(&format!(
+        "kernel Ring(a: [i32; n]) -> (x: [i32; n, 3]); assume n > 2;
+        domain {{ [i, j]: 0 <= i < n and 0 <= j < 3 }}; x[i, j] = {}; transforms {{}}",
+        written.join(" + ")
+    ));
+    assert_has(&case.report, &written.each_ref().map(String::as_str));
+}
+
+#[test]
 fn bounds_from_data_are_shown_and_counted_as_they_are_read() {
     let text = "kernel Rows(rows: [u32; n + 1], a: [f32; m]) -> (y: [f32; n]);
         domain { [i, j]: 0 <= i < n and rows[i] <= j < rows[i + 1] };";

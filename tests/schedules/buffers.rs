@@ -56,7 +56,8 @@ fn only_written_elements_are_stored() {
     let kernel = "kernel Some(a: mut [i32; 8, 8], b: mut [i32; 8, 8], keep: [bool; 8]);
         domain { [i, j]: 0 <= i < 8 and 0 <= j <= i };
         a[i, j] = i - j; if keep[j] { b[i, j] = i + j; }";
-    checked(kernel, "tag_inames(j: l.0); buffer_array([a, b], [i, j]);", &[]);
+    let some = checked(kernel, "tag_inames(j: l.0); buffer_array([a, b], [i, j]);", &[]);
+    assert_eq!([some.held("a_buf"), some.held("b_buf")], [(Local, 64); 2]);
 }
 
 #[test]

@@ -35,6 +35,7 @@ fn a_last_vector_overlaps_only_where_that_changes_nothing() {
             b[e, i] = b[e, i] + a[e, i];
             transforms cpu {{ tag_inames(e: g.0, i: vec); }} transforms gpu {{}}"
         ));
+        assert!(case.report.contains("vec"), "{}", case.report);
         case.size("K", 3).check_random();
     }
 }

@@ -4,7 +4,7 @@ use crate::automatic::instance;
 use kernel_compiler::diagnostics::Lint;
 use kernel_examples as operators;
 use kernel_ir::spec::{Serves, Variant};
-use test_support::{Case, is_simulated};
+use test_support::Case;
 
 /// Each warning about a sequential loop, with its help.
 fn slow_loops(text: &str) -> Vec<String> {
@@ -94,6 +94,20 @@ mod native {
     }
 
     #[test]
+    fn rules_too_large_for_local_memory_go_to_scratch() {
+        let case = Case::new(
+            "kernel Wide(u: [i64; K, 20, 20, 20], D: [i64; 20, 20]) -> (out: [i64; K, 20, 20, 20]);
+            domain { [e, i, j, k, m]: 0 <= e < K and 0 <= i, j, k, m < 20 };
+            across(a, b, c) := sum(m, D[c, m] * u[e, a, b, m]);
+            out[e, i, j, k] = sum(m, D[i, m] * across(m, k, j));",
+        );
+        let script =
+            &case.spec().variants.iter().find(suits_a_small_gpu).expect("none suits").script;
+        assert!(script.starts_with("precompute(across, space = global);"), "{script}");
+        case.on_own_targets().size("K", 2).check_random();
+    }
+
+    #[test]
     fn every_everyday_operator_has_a_variant_for_small_gpus() {
         for (name, text) in operators::everyday::ALL {
             assert!(
@@ -102,19 +116,6 @@ mod native {
             );
         }
     }
-}
-
-#[test]
-fn rules_too_large_for_local_memory_go_to_scratch() {
-    let case = Case::new(
-        "kernel Wide(u: [i64; K, 20, 20, 20], D: [i64; 20, 20]) -> (out: [i64; K, 20, 20, 20]);
-        domain { [e, i, j, k, m]: 0 <= e < K and 0 <= i, j, k, m < 20 };
-        across(a, b, c) := sum(m, D[c, m] * u[e, a, b, m]);
-        out[e, i, j, k] = sum(m, D[i, m] * across(m, k, j));",
-    );
-    let script = &case.spec().variants.iter().find(suits_a_small_gpu).expect("none suits").script;
-    assert!(script.starts_with("precompute(across, space = global);"), "{script}");
-    case.on_own_targets().size("K", if is_simulated() { 0 } else { 2 }).check_random();
 }
 
 #[test]

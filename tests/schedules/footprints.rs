@@ -1,6 +1,6 @@
 //! Staging where indices are clamped, divided or joined, and of rules that are index arithmetic.
 
-use crate::scheduled::{checked, compiled};
+use crate::scheduled::{checked, compiled, refused};
 use kernel_compiler::tree::Space::{Local, Private};
 
 fn tiles(size: usize) -> String {
@@ -71,6 +71,13 @@ fn a_pattern_may_be_index_arithmetic() {
 }
 
 #[test]
+fn a_subscript_is_no_value_to_extract() {
+    let (kernel, script) =
+        (format!("{EVENS} out[i] = a[2 * i + 1];"), "extract_subst(g, 2 * x + 1);");
+    refused(&kernel, script, "2 * x", &["whole value", "a[2 * x + 1]"]);
+}
+
+#[test]
 fn a_tile_of_a_divided_index_is_prefetched() {
     let kernel = "kernel Thirds(a: [i32; n]) -> (out: [i32; 3 * n]);
         domain { [x]: 0 <= x < 3 * n }; out[x] = a[x / 3];";
@@ -87,6 +94,35 @@ fn a_tile_of_clamped_indices_is_prefetched_or_precomputed() {
             checked(kernel, &format!("{} {directive}, [x_inner]);", tiles(16)), &[1, 16, 37]);
         assert_eq!((slope.held(buffer), slope.barriers()), ((Local, 18), 1));
     }
+}
+
+#[test]
+fn a_clamp_that_holds_for_whole_tiles_is_prefetched() {
+    let script = format!("{} add_prefetch(a, [x_inner]);", tiles(16));
+    for (index, elements) in [("min(2 * x, n - 1)", 31), ("min(x, n - 1)", 16)] {
+        let kernel = format!(
+            "kernel Held(a: [i32; n], m: usize) -> (out: [i32; m]); assume n > 0;
+            domain {{ [x]: 0 <= x < m }}; out[x] = a[{index}];"
+        );
+        let held = compiled(&kernel, &script);
+        assert_eq!(held.held("a_fetch"), (Local, elements));
+        let mut case = held.case;
+        for (n, m) in [(1, 20), (21, 70), (70, 21)] {
+            case = case.size("n", n).size("m", m);
+            case.check_random();
+        }
+    }
+}
+
+#[test]
+fn a_tile_that_wraps_is_staged_through_a_rule() {
+    let kernel = "kernel Ring(a: [i32; n]) -> (out: [i32; n]); domain { [x]: 0 <= x < n };
+        f(p) := a[mod_floor(p, n)]; out[x] = f(x + 1) - f(x - 1);";
+    let ring = checked(kernel, &format!("{} precompute(f, [x_inner]);", tiles(16)), &[1, 16, 37]);
+    assert_eq!(ring.held("f"), (Local, 18));
+    let direct = kernel.replace("f(x + 1) - f(x - 1)", "a[(x + 1) % n]");
+    let script = format!("{} add_prefetch(a, [x_inner]);", tiles(16));
+    refused(&direct, &script, "add_prefetch", &["mod_floor(", "wraps round", "`precompute`"]);
 }
 
 #[test]

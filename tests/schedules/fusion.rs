@@ -171,7 +171,7 @@ fn one_barrier_serves_several_conflicts() {
 fn a_statement_without_the_parallel_loops_runs_once() {
     let kernel = "kernel Once(a: mut [i32; n], count: mut [i32; 1]);
         domain { [i]: 0 <= i < n }; a[i] += 1; count[0] += 1;";
-    checked(kernel, SPREAD, &[0, 10]);
+    assert!(checked(kernel, SPREAD, &[0, 10]).items() > 1);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_split_keeps_a_downward_loop_downward() {
     let kernel = "kernel Down(a: mut [i32; n + 1]);
         domain { [i]: 0 <= i < n }; for i.rev() { a[i] += a[i + 1]; }";
     for script in ["split_iname(i, 4, inner_tag = unr);", "chunk_iname(i, 3);"] {
-        checked(kernel, script, &[1, 10]);
+        assert!(checked(kernel, script, &[1, 10]).nest("a").starts_with("i_outer i_inner"));
     }
 }
 

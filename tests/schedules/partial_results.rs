@@ -35,7 +35,7 @@ fn other_reductions_and_domains_keep_their_results() {
             "kernel Lower(a: [i32; n, n]) -> (out: [i32; n]);
             domain {{ [e, k]: 0 <= e < n and 0 <= k <= e }}; out[e] = {value};"
         );
-        checked(&triangle, script, &[1, 11]);
+        assert_eq!(checked(&triangle, script, &[1, 11]).reductions(), 2, "{value}");
     }
 }
 

@@ -81,8 +81,11 @@ fn every_reduction_can_be_spread() {
         domain { [i]: 0 <= i < n };
         p = product(i, a[i] | 1); low = reduce_min(i, a[i]); high = reduce_max(i, a[i]);
         some = any(i, f[i]); every = all(i, f[i]);";
-    checked(kernel, "split_iname(i, 8, inner_tag = l.0);", &[0, 2, 30]);
-    checked(kernel, "split_iname(i, 8, outer_tag = g.0, inner_tag = l.0);", &[0, 2, 30]);
+    for (outer, has_more_launches) in [("", false), ("outer_tag = g.0,", true)] {
+        let all =
+            checked(kernel, &format!("split_iname(i, 8, {outer} inner_tag = l.0);"), &[0, 2, 30]);
+        assert_eq!((all.items(), all.launches().len() > 1), (8, has_more_launches));
+    }
 }
 
 #[test]
@@ -112,10 +115,9 @@ fn nested_and_triangular_sums_can_be_spread() {
     let kernel = "kernel Nested(a: [i32; 6, 6]) -> (s: i32, t: [i32; 6]);
         domain { [i, j]: 0 <= i < 6 and 0 <= j < i };
         s = sum(i, 3 * sum(j, a[i, j])); t[i] = sum(j, a[j, i]);";
-    for script in
-        ["tag_inames(j: l.0);", "tag_inames(i: l.1, j: l.0);", "tag_inames(i: g.0, j: l.0);"]
-    {
-        checked(kernel, script, &[]);
+    for (tags, items) in [("j: l.0", 5), ("i: l.1, j: l.0", 25), ("i: g.0, j: l.0", 5)] {
+        let nested = checked(kernel, &format!("tag_inames({tags});"), &[]);
+        assert!(nested.items() >= items && nested.barriers() > 0, "{tags}");
     }
 }
 
@@ -123,7 +125,8 @@ fn nested_and_triangular_sums_can_be_spread() {
 fn a_spread_sum_can_read_a_prefetch() {
     let script = "tag_inames(e: g.0); split_iname(i, 16); add_prefetch(a, [i_inner]);
         split_iname(i_inner, 4, outer_tag = l.0);";
-    checked(ROWS, script, &[21]);
+    let rows = checked(ROWS, script, &[21]);
+    assert_eq!((rows.held("a_fetch").1, rows.items()), (16, 4));
 }
 
 #[test]

@@ -5,8 +5,8 @@ use kernel_compiler::driver::{self, Job};
 use kernel_compiler::tree::{Launch, Node, Space, Step, Storage, Tree};
 use kernel_compiler::workers::Workers;
 use kernel_compiler::{pipeline, sema, syntax, transform};
-use kernel_ir::Tag;
 use kernel_ir::spec::Serves;
+use kernel_ir::{ExprKind, Tag};
 use test_support::Case;
 
 pub struct Scheduled {
@@ -120,6 +120,20 @@ impl Scheduled {
 
     pub fn versions(&self) -> usize {
         self.count(|node| matches!(node, Node::Version(..)))
+    }
+
+    /// The reductions that the leaves still hold.
+    pub fn reductions(&self) -> usize {
+        let mut found = 0;
+        for path in self.paths() {
+            let Node::Leaf(leaf) = path[path.len() - 1] else { continue };
+            for expr in leaf.work.exprs() {
+                expr.walk(&mut |expr| {
+                    found += usize::from(matches!(expr.kind, ExprKind::Reduce(_)))
+                });
+            }
+        }
+        found
     }
 
     pub fn loops_called(&self, name: &str) -> usize {

@@ -6,9 +6,9 @@ pub const NESTING: usize = 128;
 /// Operations between an expression's root and a leaf, with rules and functions expanded. A sum of
 /// `n` terms is `n` deep.
 pub const EXPRESSION_DEPTH: usize = 1024;
-/// Operations in one statement, with rules and functions expanded.
+/// Operations in one statement, with its functions expanded.
 pub const STATEMENT_SIZE: usize = 100_000;
-/// Operations in one kernel, with rules and functions expanded.
+/// Operations in one kernel, with its functions expanded.
 pub const KERNEL_SIZE: usize = 1_000_000;
 /// Indices round one expression, and axes of one array.
 pub const INDICES: usize = 32;

@@ -5,6 +5,9 @@ use crate::usage::{Time, Usage};
 use crate::{Aff, Bound, Machine, Var};
 use serde::{Deserialize, Serialize};
 
+/// The length of a row whose bounds come from data, where no array hints at it.
+pub const UNKNOWN_ROW: i64 = 32;
+
 /// A position in [`Estimate::steps`], of a loop.
 pub type LoopId = usize;
 

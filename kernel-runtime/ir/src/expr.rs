@@ -145,6 +145,17 @@ impl Expr {
         found
     }
 
+    /// Whether `test` accepts some index arithmetic of its own, and not of a subscript within it:
+    /// the `j` of `start[i] + j`.
+    pub fn steps_with(&self, test: &dyn Fn(&Aff) -> bool) -> bool {
+        match &self.kind {
+            ExprKind::Index(aff) => test(aff),
+            ExprKind::Rule(used) => used.args.iter().any(test),
+            ExprKind::Load(_) | ExprKind::Reduce(_) => false,
+            _ => self.children().into_iter().any(|child| child.steps_with(test)),
+        }
+    }
+
     /// Whether running this can record a fault.
     pub fn may_fault(&self) -> bool {
         let mut found = false;
@@ -202,8 +213,9 @@ impl DataRead {
     /// A bound past this on either side is a fault and counts as zero, which leaves room for sums.
     pub const LIMIT: i64 = 1 << 40;
 
-    /// A subscript that loads nothing, and that a bound takes further than this outside its axis,
-    /// shows the bound to be corrupt. The kernel may then leave out any of its work.
+    /// A subscript that loads nothing or [steps with](Expr::steps_with) a loop, and that a bound takes
+    /// further than this outside its axis, shows the bound to be corrupt. The kernel may then leave
+    /// out any of its work.
     pub const OVERRUN: i64 = 4096;
 
     /// The fault's clause.

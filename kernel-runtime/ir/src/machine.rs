@@ -20,6 +20,8 @@ pub struct Machine {
     pub vector_bytes: i64,
     /// All of a work item's registers, of which a CPU counts only those for vectors.
     pub register_bytes: i64,
+    /// What it needs of them for addresses, counters and values on their way.
+    pub spare_register_bytes: i64,
     pub cache_line_bytes: i64,
     /// The least that is fetched from memory at once.
     pub sector_bytes: i64,
@@ -49,6 +51,15 @@ pub struct Machine {
     pub memory_bytes_per_cycle: i64,
     /// How long a work item waits for a load from memory. A CPU fetches ahead.
     pub latency_cycles: i64,
+    /// The same for one that the nearest cache serves, for a barrier, and for an addition whose result
+    /// the next needs, where other work hides some of it.
+    pub hit_cycles: i64,
+    pub barrier_cycles: i64,
+    pub addition_cycles: i64,
+    /// The loads that a work item can have under way.
+    pub loads_at_once: i64,
+    /// The turns that an atomic update of local memory takes.
+    pub local_atomic_turns: i64,
     /// What it takes to start a group, and a launch.
     pub group_cycles: i64,
     pub launch_cycles: i64,
@@ -68,6 +79,7 @@ impl Machine {
         bank_bytes: 128,
         vector_bytes: 16,
         register_bytes: 256 * 4,
+        spare_register_bytes: 32 * 4,
         cache_line_bytes: 128,
         sector_bytes: 32,
         nearest_cache_bytes: 16 * KB,
@@ -86,6 +98,11 @@ impl Machine {
         cache_bytes_per_cycle: 32,
         memory_bytes_per_cycle: 400,
         latency_cycles: 800,
+        hit_cycles: 40,
+        barrier_cycles: 40,
+        addition_cycles: 2,
+        loads_at_once: 32,
+        local_atomic_turns: 6,
         group_cycles: 150,
         launch_cycles: 5000,
     };
@@ -136,6 +153,7 @@ impl Machine {
         latency_cycles: 0,
         group_cycles: 30,
         launch_cycles: 6000,
+        ..Machine::PORTABLE_GPU
     };
 
     pub const AVX2: Machine = Machine {

@@ -1,6 +1,6 @@
 //! Index arithmetic as a user would write it.
 //!
-//! `max`, `min`, `abs` and truncating division are all held as [`Atom::Product`]s, and are read
+//! `max`, `min`, `abs`, wrapping and truncating division are all held as [`Atom::Product`]s, and are read
 //! back out of them here.
 
 use crate::{Aff, Atom, Vars};
@@ -32,7 +32,7 @@ impl Aff {
     fn summands(&self, vars: &Vars) -> Vec<(i128, String)> {
         let (mut rest, mut calls) = (self.clone(), Vec::new());
         while let Some((multiple, text, value)) =
-            truncation(&rest, vars).or_else(|| extreme(&rest, vars))
+            [truncation, wrapping, extreme].iter().find_map(|call| call(&rest, vars))
         {
             rest = rest.add_scaled(&value, -multiple);
             calls.push((multiple, text));
@@ -84,6 +84,35 @@ fn truncation(sum: &Aff, vars: &Vars) -> Option<Call> {
     })
 }
 
+/// `mod_floor(a, n)` is `a`, less `n` where `a` reaches it, plus `n` where `a` is negative.
+fn wrapping(sum: &Aff, vars: &Vars) -> Option<Call> {
+    let readings = sum.terms().iter().filter_map(|(atom, multiple)| match atom {
+        Atom::Product { small, count: 2, by } if small != by && by.as_constant().is_none() => {
+            let (above, below) = ((**small).clone() + &**by - 1, -(**small).clone());
+            Some([(multiple.checked_neg()?, above, by), (*multiple, below, by)])
+        }
+        _ => None,
+    });
+    let fitting = readings.flatten().filter_map(|(multiple, inner, period)| {
+        let is_there =
+            |term: &&(Atom, i64)| term.1.checked_mul(multiple) == Some(sum.multiple_of(&term.0));
+        let (there, missing): (Vec<_>, Vec<_>) = inner.terms().iter().partition(is_there);
+        let is_size = |term: &&(Atom, i64)| period.multiple_of(&term.0) != 0;
+        let fits = missing.iter().all(is_size) && !there.iter().all(is_size);
+        let rank = (missing.len(), multiple < 0);
+        fits.then_some((rank, multiple, inner, period))
+    });
+    let (_, multiple, inner, period) = fitting.min_by_key(|reading| reading.0)?;
+    let mut value = inner.clone();
+    for (test, sign) in [(inner.clone() - &**period + 1, -1), (-inner.clone(), 1)] {
+        let turn = Atom::Product { small: test.into(), count: 2, by: period.clone() };
+        if sum.multiple_of(&turn) == sign * multiple {
+            value = value + Aff::term(turn, sign);
+        }
+    }
+    Some((multiple, format!("mod_floor({}, {})", inner.show(vars), period.show(vars)), value))
+}
+
 /// `a + max(b - a, 0)` is `max(a, b)`, and `a - max(a - b, 0)` is `min(b, a)`.
 fn extreme(sum: &Aff, vars: &Vars) -> Option<Call> {
     let parts = || sum.terms().iter().filter_map(|term| Some((term, term.0.as_positive_part()?)));
@@ -129,12 +158,17 @@ fn factor(aff: &Aff, vars: &Vars) -> String {
     }
 }
 
+fn is_chunk(number: &Aff, length: &Aff) -> bool {
+    let is_index = |term: &(Atom, i64)| term.1 > 0 && !term.0.any_var(|var| length.mentions(var));
+    length.as_constant().is_none() && number.terms().iter().all(is_index)
+}
+
 fn show_atom(atom: &Atom, vars: &Vars) -> String {
     match atom {
         Atom::Var(var) => vars.shown(*var).to_owned(),
         Atom::Floor(inner, divisor) => format!("floor({}/{divisor})", factor(inner, vars)),
         // The number of a chunk, which is always in its range, times the chunks' length.
-        Atom::Product { small, by, .. } if by.as_constant().is_none() && small != by => {
+        Atom::Product { small, by, .. } if is_chunk(small, by) => {
             format!("{}*{}", factor(small, vars), factor(by, vars))
         }
         Atom::Product { small, count, by } => {

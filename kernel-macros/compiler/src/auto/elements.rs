@@ -2,7 +2,7 @@
 
 use super::axes::Axis;
 use super::draft::{Ambition, Argument, Draft, Drafted, Options, Statement};
-use super::rules::{self, Crossing, Group};
+use super::staging::{self, Crossing, Group};
 use super::survey::Survey;
 use crate::diagnostics::Result;
 use kernel_ir::Tag;
@@ -36,7 +36,7 @@ pub fn precompute(draft: &mut Draft, group: &Group, options: Options) -> Result<
 pub fn staged_rules(draft: &Draft, survey: &Survey, by_lines: bool) -> Vec<Group> {
     let statements = draft.stages(&survey.statements).into_iter().map(|at| (at, None));
     match by_lines {
-        true => rules::groups(&draft.plan, &Vec::from_iter(statements), Crossing::Staged, &[]),
+        true => staging::groups(&draft.plan, &Vec::from_iter(statements), Crossing::Staged, &[]),
         false => repeated_rules(draft, survey),
     }
 }
@@ -46,7 +46,7 @@ pub fn repeated_rules(draft: &Draft, survey: &Survey) -> Vec<Group> {
     let statements: Vec<_> =
         draft.stages(&survey.statements).into_iter().map(|at| (at, None)).collect();
     let mut groups: Vec<Group> = Vec::new();
-    for group in rules::groups(&draft.plan, &statements, Crossing::Inline, &[]) {
+    for group in staging::groups(&draft.plan, &statements, Crossing::Inline, &[]) {
         match groups
             .iter_mut()
             .find(|other| (other.level, &other.extents) == (group.level, &group.extents))

@@ -8,7 +8,7 @@ use super::operands::{
     copy_tables_for_early_stages, fetch_early, place_tables, roll_lines, stage_inputs, warm_inputs,
 };
 use super::products::Product;
-use super::rules::{self, Crossing, Group, contractions, direct_uses, directions};
+use super::staging::{self, Crossing, Group, contractions, direct_uses, directions};
 use super::survey::Survey;
 use crate::diagnostics::Result;
 use crate::transform::{constant_bytes, terms};
@@ -259,7 +259,7 @@ fn groups(
 ) -> Vec<Group> {
     let statements: Vec<_> =
         draft.stages(&survey.statements).into_iter().zip(lines.iter().copied()).collect();
-    rules::groups(&draft.plan, &statements, crossing, running)
+    staging::groups(&draft.plan, &statements, crossing, running)
 }
 
 /// The work items that a block can keep busy. Stages with no line take as many rounds as they need.

@@ -6,7 +6,7 @@ use super::axes::{Axis, is_long, is_table};
 use super::draft::{Argument, Draft, Drafted};
 use super::elements::batch;
 use super::operands::place_tables;
-use super::rules::direct_uses;
+use super::staging::direct_uses;
 use super::survey::{Survey, keep_first_of_each};
 use crate::diagnostics::Result;
 use crate::plan::Plan;

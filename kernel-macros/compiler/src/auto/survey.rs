@@ -8,10 +8,8 @@ use super::shapes::Shape;
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Stage, is_sequential};
 use crate::tree::Space;
+use kernel_ir::estimate::UNKNOWN_ROW;
 use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, ReduceOp, Scalar, Tag, Type, Var, Work};
-
-/// The length of a loop that data decides, where no array hints at it.
-const UNKNOWN_LENGTH: i64 = 32;
 
 /// What a schedule is drafted for.
 #[derive(Clone, Copy)]
@@ -284,7 +282,7 @@ fn average_row(plan: &Plan, all: &[StridedAccess], shape: &Shape, var: Var, rows
         let extents = &plan.arrays[access.array.0].shape;
         Some(shape.value(extents.get(axis)?) / if extents.len() == 1 { rows } else { 2 })
     });
-    entries.unwrap_or(UNKNOWN_LENGTH).max(1)
+    entries.unwrap_or(UNKNOWN_ROW).max(1)
 }
 
 /// How many terms a stage would have with its short reductions unrolled.

@@ -7,11 +7,8 @@ use crate::tree::Space;
 use kernel_ir::estimate::{Axis, Kind as Direction, Traffic};
 use kernel_ir::{Access, Aff, Atom, Bound, Subscript};
 
-/// A load that the nearest cache serves.
-const HIT_CYCLES: f64 = 40.0;
-/// The instructions that check a subscript, and the turns of an atomic update of local memory.
+/// The instructions that check a subscript.
 const CHECK: f64 = 4.0;
-const LOCAL_ATOMIC: f64 = 6.0;
 
 /// How far a step of each loop moves a subscript, away from where it clamps or wraps.
 fn steps<'m>(meter: &'m Meter, index: &Aff) -> Vec<(&'m Level, i64)> {
@@ -132,7 +129,7 @@ impl Meter<'_> {
             turns = turns.max(width * bytes as f64 / 8.0);
         }
         if direction == Direction::Atomic && space == Space::Local {
-            turns *= LOCAL_ATOMIC;
+            turns *= self.machine.local_atomic_turns as f64;
         }
         let checks = if access.is_checked() { CHECK } else { 0.0 };
         let share = self.distinct(access) / width;
@@ -194,8 +191,8 @@ impl Meter<'_> {
             };
             let is_table = shape.iter().all(|extent| extent.as_constant().is_some_and(|n| n <= 64));
             let misses = if is_table { 0.0 } else { misses };
-            let cycles =
-                f64::from(hops) * (HIT_CYCLES + misses * self.machine.latency_cycles as f64);
+            let cycles = f64::from(hops)
+                * (self.machine.hit_cycles as f64 + misses * self.machine.latency_cycles as f64);
             let inside = self.among(loops).rev().take_while(|level| level.kind != Kind::Rolled);
             let straight = inside.filter(|level| level.kind == Kind::Unrolled);
             let loads: f64 = straight.filter_map(|level| level.length).map(|n| n as f64).product();

@@ -12,12 +12,6 @@ use kernel_ir::{Aff, ArrayId, Bound, DataRead, ExprKind, Machine, Subscript, Tag
 use nest::{Kind, Meter};
 use std::collections::BTreeMap;
 
-/// What a work item needs for addresses, counters and values on their way.
-const SPARE_REGISTER_BYTES: i64 = 32 * 4;
-const BARRIER_CYCLES: f64 = 40.0;
-/// The length of a row whose bounds come from data, where no array hints at it.
-const UNKNOWN_ROW: i64 = 32;
-
 pub fn estimate(tree: &Tree, machine: &Machine) -> Estimate {
     let (mut meter, mut launches) = (Meter::new(tree, machine), Vec::new());
     meter.host_steps(&tree.steps, &mut launches);
@@ -83,7 +77,8 @@ impl Meter<'_> {
             live.fold(0, i64::saturating_add)
         };
         let held = lives.values().map(|life| live_at(life[0])).max().unwrap_or(0);
-        let wanted = held.saturating_add(held / 2).saturating_add(SPARE_REGISTER_BYTES);
+        let wanted =
+            held.saturating_add(held / 2).saturating_add(self.machine.spare_register_bytes);
         estimate::Launch {
             repeats,
             groups,
@@ -117,7 +112,7 @@ impl Meter<'_> {
                 Node::Barrier(_) => {
                     self.finish_waiting();
                     self.charge(self.everything(), |charge, count| {
-                        charge.waits += count * BARRIER_CYCLES
+                        charge.waits += count * self.machine.barrier_cycles as f64
                     });
                 }
                 Node::Leaf(leaf) => self.leaf(leaf),
@@ -161,7 +156,8 @@ impl Meter<'_> {
             }
         });
         let (position, rows) = source.unwrap_or((1.into(), 1.into()));
-        let entries = entries.unwrap_or_else(|| rows.map(&|rows| rows.clone() * UNKNOWN_ROW));
+        let entries =
+            entries.unwrap_or_else(|| rows.map(&|rows| rows.clone() * estimate::UNKNOWN_ROW));
         self.steps.push(estimate::Step::Read { var: read.var, position, rows, entries });
         let loops = self.value(&read.value, false).loops;
         self.reads.push((read.var, loops));

@@ -53,9 +53,6 @@ pub struct Meter<'a> {
     pub lives: BTreeMap<ArrayId, [usize; 2]>,
 }
 
-/// The loads that a work item can have under way.
-const LOADS_AT_ONCE: f64 = 32.0;
-
 impl<'a> Meter<'a> {
     pub fn new(tree: &'a Tree, machine: &'a Machine) -> Meter<'a> {
         Meter {
@@ -199,7 +196,7 @@ impl<'a> Meter<'a> {
     pub fn finish_waiting(&mut self) {
         let (loads, cycles) = std::mem::take(&mut self.waiting);
         if loads > 0.0 {
-            self.wait(cycles * (loads / LOADS_AT_ONCE).max(1.0));
+            self.wait(cycles * (loads / self.machine.loads_at_once as f64).max(1.0));
         }
     }
 }

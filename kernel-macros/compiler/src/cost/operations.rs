@@ -6,9 +6,6 @@ use kernel_ir::estimate::Kind as Direction;
 use kernel_ir::{Expr, ExprKind, Literal, Loop, Math, Op, Reduction, Scalar, Type};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// From one addition to the next that needs its result, where other work hides some of it.
-const CYCLES_FOR_A_TERM: f64 = 2.0;
-
 #[derive(Clone, Copy, Default)]
 pub struct Value {
     /// Those that it depends on.
@@ -126,7 +123,7 @@ impl Meter<'_> {
                 let own = self.everything() & !outside;
                 self.arithmetic(value.loops | own, weight(Op::Add, body.ty), body.ty);
                 if self.among(own).any(|level| level.kind == Kind::Rolled) {
-                    self.wait(CYCLES_FOR_A_TERM);
+                    self.wait(self.machine.addition_cycles as f64);
                 }
             }
             return value;

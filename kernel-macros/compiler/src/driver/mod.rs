@@ -4,6 +4,8 @@ mod check;
 mod propose;
 mod search;
 mod sequential;
+#[cfg(test)]
+mod tests;
 
 pub use check::Schedule;
 pub use propose::{Proposal, as_written};
@@ -75,13 +77,20 @@ pub struct Outcome {
     pub samples: Vec<Shape>,
 }
 
+/// [`check::check`], or a test's stricter one.
+type Check<'c> = &'c (dyn Fn(&Workers, Job, Proposal) -> Result<Schedule, Refusal> + Sync);
+
 /// Every candidate of a block must be accepted. No block is the same as `auto;`.
 pub fn schedule(workers: &Workers, job: Job) -> Result<Outcome, Vec<Refusal>> {
+    schedule_with(workers, job, &check::check)
+}
+
+fn schedule_with(workers: &Workers, job: Job, check: Check) -> Result<Outcome, Vec<Refusal>> {
     let written = job.script.map_or(&[][..], Script::written);
     let blocks = transform::candidates(written).map_err(|error| vec![error.into()])?;
     let is_alone = blocks.len() == 1;
     let (mut outcome, mut refusals) = (Outcome::default(), Vec::new());
-    for result in workers.map(blocks, |block| candidate(workers, job, &block, is_alone)) {
+    for result in workers.map(blocks, |block| candidate(workers, job, &block, is_alone, check)) {
         match result {
             Ok(more) => {
                 outcome.schedules.extend(more.schedules);
@@ -112,12 +121,13 @@ fn candidate(
     job: Job,
     block: &[Directive],
     is_alone: bool,
+    check: Check,
 ) -> Result<Outcome, Refusal> {
     let plain = || {
         let proposal = workers.pass("schedule", job.span(), || {
             as_written(job.program, block).map_err(|error| vec![error])
         })?;
-        check::check(workers, job, proposal)
+        check(workers, job, proposal)
     };
     if !job.is_automatic() {
         return Ok(Outcome { schedules: vec![plain()?], ..Outcome::default() });
@@ -135,7 +145,7 @@ fn candidate(
         let quest = Quest { job, block, machine, shapes: &shapes[..samples], offered };
         for ambitions in [&[Ambition::Full, Ambition::Stored][..], &[Ambition::Parallel]] {
             if outcome.schedules.len() == first {
-                attempt(workers, quest, ambitions, &mut outcome)?;
+                attempt(workers, quest, ambitions, check, &mut outcome)?;
             }
         }
         if outcome.schedules.len() == first {
@@ -157,6 +167,7 @@ fn attempt(
     workers: &Workers,
     quest: Quest,
     ambitions: &[Ambition],
+    check: Check,
     outcome: &mut Outcome,
 ) -> Result<(), Refusal> {
     let (job, mut barred) = (quest.job, BTreeSet::new());
@@ -165,7 +176,7 @@ fn attempt(
             search::search(quest, ambitions, &barred).map_err(|error| vec![error])
         })?;
         let checked = workers.map(candidates, |Candidate { proposal, estimate, name, .. }| {
-            let (script, checked) = (proposal.script.clone(), check::check(workers, job, proposal));
+            let (script, checked) = (proposal.script.clone(), check(workers, job, proposal));
             let estimate = Some(estimate);
             checked
                 .map(|schedule| Schedule { estimate, ..schedule })

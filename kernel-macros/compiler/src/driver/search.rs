@@ -56,6 +56,7 @@ pub struct Found {
 struct Search<'a> {
     quest: Quest<'a>,
     span: Span,
+    barred: &'a BTreeSet<String>,
     seen: BTreeSet<String>,
     found: Found,
 }
@@ -67,13 +68,13 @@ pub fn search(quest: Quest, ambitions: &[Ambition], barred: &BTreeSet<String>) -
     let solver = Solver::new(job.program.facts());
     let last = job.script.and_then(|script| script.directives.last());
     let span = last.map_or(job.program.span, |auto| auto.span);
-    let mut search = Search { quest, span, seen: barred.clone(), found: Found::default() };
+    let mut search = Search { quest, span, barred, seen: BTreeSet::new(), found: Found::default() };
     let mut starts = Vec::new();
     for &ambition in ambitions {
         let plan = propose::apply(job.program, &solver, block)?;
         match guarded("auto", span, || Start::new(plan, span, *machine, ambition)).flatten() {
-            Ok(Some(start)) if !search.is_within(0, POOR) => starts.push((start, ambition)),
-            Ok(_) => continue,
+            Ok(Some(start)) => starts.push((start, ambition)),
+            Ok(None) => continue,
             Err(error) => {
                 search.found.refused.push((search.name("a start", ambition), error.into()));
                 continue;
@@ -176,13 +177,17 @@ impl Search<'_> {
     ) -> Tried {
         let (Quest { block, machine, shapes, .. }, span) = (self.quest, self.span);
         let name = self.name(&format!("form {} of {}", origin.2 + 1, rule.name), ambition);
-        let seen = &mut self.seen;
+        let (barred, seen) = (self.barred, &mut self.seen);
         let build = || {
             let Some(draft) = drafting.draft(rule, origin.2)? else {
                 return Ok(Err(Tried::NoSuchForm));
             };
             let directives = [block, &draft.directives].concat();
-            if !seen.insert(propose::text(&directives)) {
+            let script = propose::text(&directives);
+            if barred.contains(&script) {
+                return Ok(Err(Tried::Refused));
+            }
+            if !seen.insert(script) {
                 return Ok(Err(Tried::Known));
             }
             let proposal = propose::finish(draft.plan, &directives, draft.register_bytes)?;

@@ -274,6 +274,11 @@ impl Indices {
         }
     }
 
+    /// Whether a resolved value depends on a bound from data, or on a loop that has one.
+    pub fn follows_data(&self, aff: &Aff) -> bool {
+        aff.any_var(|var| self.range(var).from_data)
+    }
+
     pub fn is_lone_datum(&self, pieces: &[(Piece, i64)]) -> bool {
         matches!(pieces, [(Piece::Atom(Atom::Var(var)), 1)] if self.range(*var).from_data)
     }

@@ -10,7 +10,8 @@ use crate::analysis::{Site, sites, work_sites};
 use crate::code::{Expr, Stmt, SymbolKind, Ty};
 use crate::tree::{Node, Role};
 use kernel_ir::{
-    ArrayId, Bound, Cond, DataRead, ExprKind, Limit, Loop, Op, Reduction, Scalar, Subscript, Var,
+    Aff, ArrayId, Bound, Cond, DataRead, ExprKind, Limit, Loop, Op, Reduction, Scalar, Subscript,
+    Var,
 };
 
 /// What a loop holds.
@@ -223,7 +224,11 @@ impl Lowering<'_> {
 
     /// Ends the loops round a subscript that has failed its check, if it is far out of bounds.
     pub(super) fn note_overrun(&mut self, term: &Term, valid: &Expr, extent: &Bound) {
-        if self.frame.overran.is_empty() || term.expr.loads() {
+        // One bad entry of a gather's table says nothing about the bound.
+        let follows_bound = |aff: &Aff| self.indices.follows_data(&self.indices.resolve(aff));
+        if self.frame.overran.is_empty()
+            || term.expr.loads() && !term.expr.steps_with(&follows_bound)
+        {
             return;
         }
         self.emit_if(Expr::op(Op::Not, [valid.clone()], Ty::BOOL), |this| {

@@ -2,6 +2,7 @@
 
 use super::context::{Context, Reported, Res};
 use super::ranges::{IndexScope, lookup};
+use super::rules::Shortcut;
 use crate::diagnostics::Diagnostic;
 use crate::solver::Point;
 use kernel_ir::{Access, Aff, Atom, Bound, Cond, Expr, ExprKind, Op, Span, Subscript, Var};
@@ -70,8 +71,7 @@ impl Context<'_> {
     /// Makes index arithmetic of a subscript such as `(i + 1) % n`, where it wraps at most once
     /// either way and is then inside its axis.
     fn prove_wrapped(&mut self, access: &mut Access, scope: &IndexScope) {
-        let array = self.program.array(access.array);
-        for (subscript, extent) in access.subscripts.iter_mut().zip(&array.shape) {
+        for (axis, subscript) in access.subscripts.iter_mut().enumerate() {
             let Subscript::Checked(Expr { kind, .. }) = subscript else { continue };
             let ExprKind::Op(op @ (Op::Rem | Op::ModFloor), operands) = kind else { continue };
             let (ExprKind::Index(value), ExprKind::Index(period)) =
@@ -82,15 +82,18 @@ impl Context<'_> {
             let (at, length) = (scope.resolve(value), scope.resolve(period));
             let least = if *op == Op::Rem { Aff::ZERO } else { -length.clone() };
             let once = Cond::at_most(least, &at) & Cond::less(&at, length.clone() * 2);
-            if array.is_temporary() || !self.proves(scope, &(once & extent.above(&(length - 1)))) {
+            let array = self.program.array(access.array);
+            let fits = || array.shape[axis].above(&(length - 1));
+            if array.is_temporary() || !self.proves(scope, &(once & fits())) {
                 continue;
             }
             let mut wrapped = value.clone();
-            if !self.proves(scope, &Cond::less(&at, scope.resolve(period))) {
-                wrapped = wrapped - Aff::product(value.clone() - period + 1, 2, period.clone());
-            }
-            if !self.proves_non_negative(scope, &at) {
-                wrapped = wrapped + Aff::product(-value.clone(), 2, period.clone());
+            for (excess, sign) in [(value.clone() - period + 1, -1), (-value.clone(), 1)] {
+                let never = self.proves_non_negative(scope, &-scope.resolve(&excess));
+                let shortcut = if never { Shortcut::Least } else { Shortcut::None };
+                if self.agree_on(shortcut) == Shortcut::None {
+                    wrapped = wrapped + Aff::product(excess, 2, period.clone()) * sign;
+                }
             }
             *kind = ExprKind::Index(wrapped);
         }

@@ -231,7 +231,7 @@ impl<'k> Context<'k> {
             return;
         };
         Limit::exceeded(format!(
-            "{whole} passes the limit of {limit} operations once rules and functions are expanded: \
+            "{whole} passes the limit of {limit} operations once its functions are expanded: \
              store a repeated part with a `let` statement"
         ))
     }

@@ -25,7 +25,10 @@ pub struct Row {
 }
 
 pub fn too_large() -> ! {
-    Limit::exceeded("the numbers in the index arithmetic are too large to analyse")
+    Limit::exceeded(
+        "the numbers in the index arithmetic are too large to analyse: the limit for a coefficient, \
+         with the products that splits and layouts make, is 2^48",
+    )
 }
 
 pub fn narrow(value: Int) -> i64 {

@@ -147,3 +147,12 @@ pub fn space(value: &Value) -> Result<Space> {
     let spaces = [("private", Space::Private), ("local", Space::Local), ("global", Space::Global)];
     one_of(value, "an address space", &spaces)
 }
+
+/// The option `space` of a buffer that cannot be global.
+pub fn near_space(directive: &Directive) -> Result<Option<Space>> {
+    let near = |value| match space(value)? {
+        Space::Global => Err(expected(value, "`private` or `local`")),
+        space => Ok(space),
+    };
+    option(directive, "space").map(near).transpose()
+}

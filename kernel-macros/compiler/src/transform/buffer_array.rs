@@ -1,13 +1,13 @@
 //! `buffer_array`: statements work on a copy of part of an argument, which is stored afterwards.
 
-use super::arguments::{self, members, option, tag_option};
+use super::arguments::{self, members, tag_option};
 use super::footprint::{Footprint, Outline, Sweep, spells};
 use super::staged::{apply_name, array_source, name_and_pattern, no_uses};
 use super::{Transformation, axes_in_memory, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan, Source, Stage, Use};
 use crate::script::{Directive, Value};
-use crate::tree::{Holds, Role, Space};
+use crate::tree::{Holds, Role};
 use kernel_ir::{Access, Aff, ArrayId, Assignment, Domain, Expr, ExprKind, Tag, Work};
 
 pub const BUFFER_ARRAY: Transformation = Transformation {
@@ -67,12 +67,7 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     footprint.scope.pinned = blocks.filter(unswept).collect();
     footprint.scope.width = arguments::width(&plan.constants, directive)?;
     let copy = plan.add_buffer(&staged.name, array.ty, Holds::Copy(id), directive.span);
-    if let Some(value) = option(directive, "space") {
-        match arguments::space(value)? {
-            Space::Global => return Err(arguments::expected(value, "`private` or `local`")),
-            space => plan.spaces.insert(copy, (space, directive.span)),
-        };
-    }
+    plan.spaces.extend(arguments::near_space(directive)?.map(|at| (copy, (at, directive.span))));
 
     let transfer = |plan: &mut Plan, role: Role, to: ArrayId, from: ArrayId, uses: Vec<&Use>| {
         let access = |array| Access::new(array, footprint.point.clone(), directive.span);

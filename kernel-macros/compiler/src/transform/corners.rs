@@ -20,11 +20,14 @@ pub fn corner(plan: &Plan, cond: &Cond, index: &Aff, fixed: &dyn Fn(Var) -> bool
             candidates.push(corner);
         }
     }
-    let measured = candidates.into_iter().filter_map(|corner| {
+    let measure = |corner: Aff| {
         let (least, greatest) = plan.range(cond, &(index.clone() - &corner))?;
         Some((greatest.checked_sub(least)?, corner))
-    });
-    measured.min_by_key(|(length, _)| *length).map_or(plain, |(_, corner)| corner)
+    };
+    let smallest = candidates.into_iter().filter_map(measure).min_by_key(|(length, _)| *length);
+    // A clamp that can hold for whole tiles needs a corner that is clamped too.
+    let clamped = || measure(index.substitute(&|var| (!fixed(var)).then_some(Aff::ZERO)));
+    smallest.or_else(clamped).map_or(plain, |(_, corner)| corner)
 }
 
 /// The index with its moving variables and constants at 0, for each way that its clamps can go.

@@ -5,7 +5,7 @@ use super::pattern::{Pattern, index_names};
 use super::{Transformation, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Stage, box_of};
-use crate::script::{Directive, Value};
+use crate::script::{Directive, Value, ValueKind};
 use kernel_ir::{Aff, Expr, ExprKind, Op, Rule, RuleUse, Subscript, Var, Vars};
 
 pub const EXTRACT_SUBST: Transformation = Transformation {
@@ -195,9 +195,22 @@ fn extract_subst(plan: &mut Plan, directive: &Directive) -> Result<()> {
             });
         }
     }
-    match found {
-        true => Ok(()),
-        false => Err(Diagnostic::error(directive.args[1].span, "no expression has this form")
-            .help("write it with its operands in the kernel's order")),
+    if found {
+        return Ok(());
+    }
+    let help = match names_data(&directive.args[1]) {
+        true => "write it with its operands in the kernel's order",
+        false => {
+            "write it with its operands in the kernel's order. Index arithmetic is matched only as a \
+             whole value, so take in the sum or the array round it, as in `a[2 * x + 1]`"
+        }
+    };
+    Err(Diagnostic::error(directive.args[1].span, "no expression has this form").help(help))
+}
+
+fn names_data(pattern: &Value) -> bool {
+    match &pattern.kind {
+        ValueKind::Binary(_, operands) => operands.iter().any(names_data),
+        other => matches!(other, ValueKind::Subscripted(..) | ValueKind::Call(..)),
     }
 }

@@ -9,6 +9,10 @@ use crate::plan::{Plan, Scope, Source, Use, box_of, is_sequential, tagged, tidy}
 use crate::script::{Value, ValueKind};
 use kernel_ir::{Aff, Cond, Domain, Loop, Span, Tag, Var};
 
+const SWEEP_LESS: &str = "split its loop with `split_iname`, and sweep only the inner part";
+const WRAP_IN_A_RULE: &str = "If it wraps round, a tile reads both ends of the array: \
+    `precompute` a rule such as `f(p) := a[mod_floor(p, n)]` instead";
+
 /// What the footprint takes in, rather than moves with.
 #[derive(Clone)]
 pub struct Sweep {
@@ -191,11 +195,18 @@ impl Footprint {
                 own.push(plan.vars.fresh(name));
                 value = value + own[0];
             } else {
-                let shown = uses[0].point[axis].show(&plan.vars);
+                let is_loose = |each: &&&Use| {
+                    plan.range(&each.cond, &(each.point[axis].clone() - corner)).is_none()
+                };
+                let shown =
+                    uses.iter().find(is_loose).unwrap_or(&uses[0]).point[axis].show(&plan.vars);
                 let message =
                     format!("the staged range of the index `{shown}` is not known at compile time");
-                return Err(Diagnostic::error(outline.blame, message)
-                    .help("split its loop with `split_iname`, and sweep only the inner part"));
+                let help = match uses.iter().all(|each| each.point[axis].is_affine()) {
+                    true => SWEEP_LESS.to_owned(),
+                    false => format!("{SWEEP_LESS}. {WRAP_IN_A_RULE}"),
+                };
+                return Err(Diagnostic::error(outline.blame, message).help(help));
             }
             loops.extend(own.iter().map(|var| tagged(*var, outline.tag, outline.blame)));
             point.push(value);

@@ -1,12 +1,12 @@
 //! `buffer_atomics`: a group or a work item gathers its atomic updates, and then makes one for each
 //! element.
 
-use super::arguments::{self, option, tag_option};
+use super::arguments::{self, tag_option};
 use super::{Transformation, axes_in_memory, constant_bytes, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Scope, Stage, tagged};
 use crate::script::Directive;
-use crate::tree::{Holds, Role, Space, neutral};
+use crate::tree::{Holds, Role, neutral};
 use kernel_ir::{
     Access, Aff, ArrayId, Assignment, Cond, Domain, Expr, ExprKind, Op, Tag, Var, Work,
 };
@@ -88,12 +88,7 @@ fn gather(plan: &mut Plan, directive: &Directive, id: ArrayId, chosen: &[usize])
     let buffer =
         plan.add_buffer(&format!("{}_updates", array.name), array.ty, Holds::Updates(id, op), span);
     plan.arrays[buffer.0].shape.clone_from(&array.shape);
-    if let Some(value) = option(directive, "space") {
-        match arguments::space(value)? {
-            Space::Global => return Err(arguments::expected(value, "`private` or `local`")),
-            space => plan.spaces.insert(buffer, (space, span)),
-        };
-    }
+    plan.spaces.extend(arguments::near_space(directive)?.map(|space| (buffer, (space, span))));
     for at in users {
         let own = plan.stages[at].work.assignments.iter_mut();
         own.filter(|each| each.target.array == id).for_each(|each| each.target.array = buffer);

@@ -272,7 +272,7 @@ impl Machine<'_> {
                 self.overran |= self.reads_bounds
                     && matches!(
                         element.coordinates[axis],
-                        Coordinate::Checked { loads: false, .. }
+                        Coordinate::Checked { can_overrun: true, .. }
                     )
                     && (at < -DataRead::OVERRUN || at - DataRead::OVERRUN >= extent);
             } else if temporary {

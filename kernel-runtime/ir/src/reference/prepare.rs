@@ -35,7 +35,7 @@ pub struct ArrayElement<'p> {
 
 pub enum Coordinate<'p> {
     Proved(Index<'p>),
-    Checked { term: Term<'p>, loads: bool },
+    Checked { term: Term<'p>, can_overrun: bool },
 }
 
 /// The operations, with nested rules written out, past which a rule is costly.
@@ -133,7 +133,8 @@ impl<'p> Preparer<'p> {
         let coordinates = access.subscripts.iter().map(|subscript| match subscript {
             Subscript::Proved(aff) => Coordinate::Proved(index(aff)),
             Subscript::Checked(expr) => {
-                Coordinate::Checked { term: self.term(expr), loads: expr.loads() }
+                let can_overrun = !expr.loads() || expr.steps_with(&|aff| aff.any_var(|_| true));
+                Coordinate::Checked { term: self.term(expr), can_overrun }
             }
         });
         ArrayElement { array: access.array, coordinates: coordinates.collect() }
