@@ -54,7 +54,8 @@ fn padding_never_reaches_a_result() {
         domain { [i, k]: 0 <= i, k < n }; out[i] = reduce_min(k, (a[i, k] & 255) + 1);";
     let script = "split_iname(i, 4, outer_tag = g.0, inner_tag = l.0); split_iname(k, 4);
         add_prefetch(a, [i_inner, k_inner], pad = true);";
-    assert_eq!(checked(least, script, &[1, 6]).held("a_fetch").1, 4 * 4);
+    // Each work item holds its own row of the tile.
+    assert_eq!(checked(least, script, &[1, 6]).held("a_fetch").1, 4);
 }
 
 #[test]

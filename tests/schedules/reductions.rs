@@ -126,7 +126,8 @@ fn a_spread_sum_can_read_a_prefetch() {
     let script = "tag_inames(e: g.0); split_iname(i, 16); add_prefetch(a, [i_inner]);
         split_iname(i_inner, 4, outer_tag = l.0);";
     let rows = checked(ROWS, script, &[21]);
-    assert_eq!((rows.held("a_fetch").1, rows.items()), (16, 4));
+    // Each work item fetches just its own terms.
+    assert_eq!((rows.held("a_fetch").1, rows.items()), (4, 4));
 }
 
 #[test]
