@@ -9,7 +9,8 @@ fn tiles(size: usize) -> String {
 
 #[test]
 fn a_rule_is_one_function_wherever_its_uses_would_simplify_it() {
-    let rules: [(&str, fn(i64) -> i64); 6] = [
+    type Function = fn(i64) -> i64;
+    let rules: [(&str, Function); 6] = [
         ("max(p, 0)", |p| p.max(0)),
         ("min(p, 2)", |p| p.min(2)),
         ("clamp(p, 0, 2)", |p| p.clamp(0, 2)),

@@ -57,7 +57,7 @@ fn cost(expr: &Expr) -> usize {
 
 /// The terms of a short reduction whose indices shift the arguments of rules, with those uses.
 fn window(expr: &Expr) -> (usize, Vec<&RuleUse>) {
-    fn rules_in<'e>(expr: &'e Expr) -> Vec<&'e RuleUse> {
+    fn rules_in(expr: &Expr) -> Vec<&RuleUse> {
         match &expr.kind {
             ExprKind::Rule(used) => vec![used],
             _ => expr.children().into_iter().flat_map(rules_in).collect(),
