@@ -76,7 +76,7 @@ fn refused(errors: &[Diagnostic], verdict: impl FnOnce(String) -> Verdict) -> St
     }
 }
 
-/// See [`source`] for what the text may hold.
+/// See `source.rs` for what the text may hold.
 pub fn trial(source: &str, depth: Depth) -> Result<Verdict, Failure> {
     let run = || Limit::catch(|| attempt(source, depth).unwrap_or_else(|stop| stop));
     let verdict = match catch_unwind(AssertUnwindSafe(run)) {
