@@ -59,6 +59,16 @@ fn padding_never_reaches_a_result() {
 }
 
 #[test]
+fn a_triangular_temporary_is_padded_where_it_is_not_set() {
+    let lower = "kernel Lower(a: [i32; n, n]) -> (out: [i32; n]);
+        domain { [i, k]: 0 <= i < n and 0 <= k <= i };
+        let t[i, k] = 2 * a[k, i]; gbarrier; out[i] = sum(k, t[i, k]);";
+    let script = "split_iname(i, 4, outer_tag = g.0, inner_tag = l.0); split_iname(k, 4);
+        add_prefetch(t, [i_inner, k_inner], pad = true);";
+    assert_eq!(checked(lower, script, &[1, 6]).held("t_fetch").1, 4 * 4);
+}
+
+#[test]
 fn a_global_copy_has_no_edge_to_pad() {
     let script = "add_prefetch(a, [i, k], space = global, pad = true);";
     refused(PRODUCT, script, "add_prefetch", &["cannot be padded"]);

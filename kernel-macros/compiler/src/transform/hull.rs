@@ -86,7 +86,7 @@ fn defined(plan: &Plan, value: &Expr, may_change: bool) -> Option<Cond> {
 }
 
 /// Where an argument has this element, or a temporary's `let` writes it.
-fn exists(plan: &Plan, id: ArrayId, point: &[Aff]) -> Option<Cond> {
+pub fn exists(plan: &Plan, id: ArrayId, point: &[Aff]) -> Option<Cond> {
     let array = plan.program.arrays.get(id.0)?;
     if !array.is_temporary() {
         let within =

@@ -1,5 +1,6 @@
 //! The option `pad` of `add_prefetch`: a buffer that holds zero wherever it leaves its array.
 
+use super::hull::exists;
 use crate::plan::Plan;
 use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Literal, Op, Scalar, Type, Var};
 
@@ -8,7 +9,13 @@ use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Literal, Op, Scalar, Type, V
 pub fn filled_box(plan: &Plan, id: ArrayId, point: &[Aff]) -> Option<Cond> {
     if !plan.buffers.contains_key(&id) {
         let axes = point.iter().zip(&plan.arrays[id.0].shape);
-        return Some(Cond::all(axes.map(|(at, end)| Cond::at_most(0, at) & end.above(at))));
+        let inside = Cond::all(axes.map(|(at, end)| Cond::at_most(0, at) & end.above(at)));
+        if !plan.arrays[id.0].is_temporary() {
+            return Some(inside);
+        }
+        // It may have holes.
+        let set = exists(plan, id, point)?;
+        return Some(if plan.solver.implies(&inside, &set) { inside } else { set });
     }
     let fills = |target| target == id;
     let stage = plan.stages.iter().find(|stage| stage.targets().any(fills))?;

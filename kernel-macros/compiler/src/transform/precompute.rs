@@ -130,7 +130,7 @@ fn stage_all(
                 directive.span,
                 format!("this stage of `{}` cannot be padded", targets[*at]),
             )
-            .help("`pad` is for a tile of an argument, a global buffer, or a temporary indexed from zero")
+            .help("`pad` is for a tile of an argument, a global buffer, or a temporary indexed from zero and set whatever the data")
         })?;
         *value = padded(inside, value.clone());
     }
