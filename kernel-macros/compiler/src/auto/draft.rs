@@ -5,7 +5,9 @@ use crate::diagnostics::Result;
 use crate::plan::{Plan, Stage};
 use crate::script::{Directive, Name, Value, ValueKind};
 use crate::transform::{self, tag_name};
+use crate::tree::Role;
 use kernel_ir::{ArrayId, ExprKind, Span, Tag, Var};
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How much to attempt. A kernel whose schedules are all refused gets the next.
@@ -40,11 +42,13 @@ pub struct Draft<'a> {
     span: Span,
 }
 
-/// A statement as directives name it, which stays right while stages come and go.
+/// A stage's identity, which stays right while stages come and go, and when a buffer takes its stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Statement {
-    target: ArrayId,
-    nth: usize,
+pub enum Statement {
+    /// The kernel's own, by its number.
+    Written(usize),
+    /// The `nth` of those that write a buffer.
+    Added { target: ArrayId, nth: usize },
 }
 
 impl Statement {
@@ -54,9 +58,12 @@ impl Statement {
 
     pub fn each(plan: &Plan, stages: &[usize]) -> Vec<Statement> {
         let writers = plan.writers();
-        let one = |stage: &usize| {
-            let target = plan.stages[*stage].work.assignments[0].target.array;
-            Statement { target, nth: writers[plan.name(target)].partition_point(|at| at < stage) }
+        let one = |stage: &usize| match plan.stages[*stage].role {
+            Role::Statement { id, .. } => Statement::Written(id),
+            _ => {
+                let (target, nth) = among_writers(plan, &writers, *stage);
+                Statement::Added { target, nth }
+            }
         };
         stages.iter().map(one).collect()
     }
@@ -66,18 +73,40 @@ impl Statement {
     }
 
     pub fn stages(plan: &Plan, statements: &[Statement]) -> Vec<usize> {
-        let writers = plan.writers();
-        statements.iter().map(|each| writers[plan.name(each.target)][each.nth]).collect()
-    }
-
-    pub fn names(plan: &Plan, statements: &[Statement]) -> Vec<String> {
-        let writers = plan.writers();
-        let one = |Statement { target, nth }: &Statement| match plan.name(*target) {
-            name if writers[name].len() > 1 => format!("{name}.{nth}"),
-            name => name.to_owned(),
+        let written = plan.stages.iter().enumerate().filter_map(|(at, stage)| match stage.role {
+            Role::Statement { id, .. } => Some((id, at)),
+            _ => None,
+        });
+        let (written, writers) = (BTreeMap::from_iter(written), LazyCell::new(|| plan.writers()));
+        let one = |statement: &Statement| match statement {
+            Statement::Written(id) => written[id],
+            Statement::Added { target, nth } => writers[plan.name(*target)][*nth],
         };
         statements.iter().map(one).collect()
     }
+
+    /// As directives name them now.
+    pub fn names(plan: &Plan, statements: &[Statement]) -> Vec<String> {
+        let writers = plan.writers();
+        let one = |stage: usize| {
+            let (target, nth) = among_writers(plan, &writers, stage);
+            match plan.name(target) {
+                name if writers[name].len() > 1 => format!("{name}.{nth}"),
+                name => name.to_owned(),
+            }
+        };
+        Statement::stages(plan, statements).into_iter().map(one).collect()
+    }
+}
+
+/// What a stage writes first, and how many stages write that before it.
+fn among_writers(
+    plan: &Plan,
+    writers: &BTreeMap<&str, Vec<usize>>,
+    stage: usize,
+) -> (ArrayId, usize) {
+    let target = plan.stages[stage].work.assignments[0].target.array;
+    (target, writers[plan.name(target)].partition_point(|at| *at < stage))
 }
 
 /// An argument of a directive.
