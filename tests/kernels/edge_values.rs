@@ -61,14 +61,15 @@ fn floats_divide_downward_exactly() {
 
 #[test]
 fn an_atomic_update_of_mixed_types_is_the_plain_one() {
+    // `last` fills a word, or Oclgrind would take the rest of that word for uninitialised.
     let case = Case::new(
         "kernel Mixed(x: [i32; 4], big: [u64; 4], d: [f64; 4], z: [c64; 4],
             peak: mut [u32; 4], low: mut [u8; 4], signed: mut [i32; 4], sum: mut [f32; 4],
             rest: mut [f32; 4], product: mut [f32; 4], half: mut [f16; 4], turn: mut [c32; 4],
-            shift: mut [c32; 4]) -> (last: i16, own: [u8; 4]);
+            shift: mut [c32; 4]) -> (last: [i16; 2], own: [u8; 4]);
         domain { [i]: 0 <= i < 4 };
         atomic peak[i] = max(peak[i], x[i]); atomic low[i] = min(x[i], low[i]);
-        atomic signed[i] = max(signed[i], big[i]); atomic last = max(last, i);
+        atomic signed[i] = max(signed[i], big[i]); atomic last[0] = max(last[0], i);
         atomic sum[i] += d[i]; atomic rest[i] -= d[i]; atomic product[i] *= d[i];
         atomic half[i] += d[i] as f32; atomic turn[i] *= z[i]; atomic shift[i] += z[i];
         for i { let t: u8 = 9; atomic t = max(t, x[i]); own[i] = t; }
@@ -95,7 +96,7 @@ fn an_atomic_update_of_mixed_types_is_the_plain_one() {
             out.get::<i32>("signed"),
             [0, 1, 2, 3].map(|i| big[i].max(signed[i] as u64) as i32)
         );
-        assert_eq!(out.get::<i16>("last"), [3]);
+        assert_eq!(out.get::<i16>("last"), [3, 0]);
         assert_eq!(out.get::<f32>("sum"), plain(|a, b| a + b));
         assert_eq!(out.get::<f32>("rest"), plain(|a, b| a - b));
         assert_eq!(out.get::<f32>("product"), plain(|a, b| a * b));

@@ -338,9 +338,12 @@ fn varies(value: &Expr, bindings: &Bindings, flat: &Flat) -> bool {
     if flat.loops.is_empty() {
         return false;
     }
+    // `extract_subst` can make a rule of a bound.
+    let mut value = value.clone();
+    value.inline_rules();
     let mut found = false;
     let mut look = |aff: &Aff| found |= bindings.aff(aff).any_var(|var| flat.binds(var));
-    for site in sites(value) {
+    for site in sites(&value) {
         site.access.subscripts.iter().filter_map(Subscript::known).for_each(&mut look);
     }
     let mut plain = true;
