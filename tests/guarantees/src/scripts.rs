@@ -7,6 +7,7 @@ use kernel_compiler::plan::Plan;
 use kernel_compiler::solver::Solver;
 use kernel_compiler::{schedule, syntax, transform, verify};
 use kernel_ir::{Aff, ArrayId, ExprKind, Program, Tag};
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A block for the program, or nothing to leave the schedule to the compiler.
@@ -27,15 +28,21 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
             continue;
         };
         let Ok(directives) = syntax::parse_directives(&line.to_string()) else { continue };
-        let mut next = plan.clone();
+        let joins_loops = ["rename_iname", "fuse_loops"]
+            .map(|name| line.to_string().contains(name))
+            .contains(&true);
+        let (mut next, mut is_endless) = (plan.clone(), false);
         let apply =
             || match directives.iter().try_for_each(|each| transform::apply(&mut next, each)) {
-                Ok(()) => Some(!(careful && is_refused(&next))),
+                Ok(()) => {
+                    is_endless = joins_loops && spans_a_gulf(&next);
+                    Some(!(careful && is_refused(&next)))
+                }
                 Err(error) => (error.severity != Severity::Bug).then_some(false),
             };
         // A directive that meets a bug stays, for the trial to report; so do a few that are refused.
         let applied = catch_unwind(AssertUnwindSafe(apply)).ok().flatten();
-        if applied == Some(false) && rng.u32(..100) >= 2 {
+        if applied == Some(false) && rng.u32(..100) >= 2 || is_endless {
             continue;
         }
         lines.push(text!["    ", line, "\n"].optional());
@@ -52,6 +59,17 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
         lines.push(text!["    auto;\n"].optional());
     }
     text!["transforms {\n", Text::Joined(lines), "}\n"]
+}
+
+/// Whether statements share a loop over ranges so far apart that it would take hours to run.
+fn spans_a_gulf(plan: &Plan) -> bool {
+    let mut starts = BTreeMap::new();
+    plan.stages.iter().filter(|stage| stage.scope.is_none()).any(|stage| {
+        stage.domain.loops.iter().any(|each| {
+            let start = plan.solver.range(&stage.domain.cond, &each.var.into()).0;
+            start.is_some_and(|at| at.abs_diff(*starts.entry(each.var).or_insert(at)) > 1 << 20)
+        })
+    })
 }
 
 fn is_refused(plan: &Plan) -> bool {

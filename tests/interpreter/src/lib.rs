@@ -215,7 +215,9 @@ impl Host<'_> {
         };
         let computed = self.lowered.launches.index_ranges.extremes(&value);
         let computed = computed.ok_or(OVERFLOW)?;
-        let magnitude = self.magnitude.max(computed.start().saturating_neg()).max(*computed.end());
+        let parameters = self.set.iter().map(|var| self.vars[var.0 as usize]);
+        let limits = parameters.chain([*computed.start(), *computed.end()]);
+        let magnitude = limits.map(i64::saturating_abs).fold(self.magnitude, i64::max);
         for number in 0..counts.iter().product() {
             for id in &entry.locals {
                 let SymbolKind::Local(len) = module.symbol(*id).kind else {

@@ -25,8 +25,6 @@ pub struct Module {
     pub for_cpu: bool,
     /// The variables of the loops that a C compiler is kept from vectorising.
     pub in_order: BTreeSet<Id>,
-    /// The same for Intel's OpenCL: those that store to one element in every iteration.
-    pub overwriting: BTreeSet<Id>,
 }
 
 /// A position in [`Module::symbols`]. It may be declared again once it is out of scope.
@@ -99,9 +97,8 @@ pub struct Movable {
 pub struct Advice {
     /// Its body, with more `Prefetch`es or more loops left rolled.
     pub body: Option<Vec<Stmt>>,
-    /// For [`Module::in_order`] and [`Module::overwriting`].
+    /// For [`Module::in_order`].
     pub in_order: BTreeSet<Id>,
-    pub overwriting: BTreeSet<Id>,
 }
 
 /// How the work items' copies of some storage lie, where one thread holds them all.

@@ -10,11 +10,7 @@ mod unrolling;
 use crate::code::{Advice, Entry, Module, Stmt};
 
 pub fn advise(module: &Module, entry: &Entry) -> Advice {
-    Advice {
-        body: hinted_body(module, entry),
-        in_order: recurrence::loops_in_order(entry),
-        overwriting: recurrence::overwriting_loops(module, entry),
-    }
+    Advice { body: hinted_body(module, entry), in_order: recurrence::loops_in_order(entry) }
 }
 
 fn hinted_body(module: &Module, entry: &Entry) -> Option<Vec<Stmt>> {

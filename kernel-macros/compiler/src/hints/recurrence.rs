@@ -1,69 +1,26 @@
-//! Finds the loops that a device's compiler must not vectorise.
+//! Finds the loops that a C compiler must not vectorise.
 //!
 //! GCC 12 vectorises some loops whose iterations meet in memory, and gets them wrong: those that
 //! stride over an array, and those with a loop inside. So it is left only the loops whose iterations
 //! plainly keep apart, and innermost loops that step through each written array by one element.
 //! Nothing is promised to the compiler about those, so a mistake here cannot make right code wrong.
 
-use crate::code::{
-    Copies, Entry, Expr, ExprKind, For, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty, Unroll,
-};
+use crate::code::{Copies, Entry, Expr, ExprKind, For, Id, MemoryLocation, Stmt, Ty};
 use kernel_ir::{Op, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// By their variables.
 pub fn loops_in_order(entry: &Entry) -> BTreeSet<Id> {
-    loops_where(entry, |each| must_stay_in_order(each, &entry.per_item))
-}
-
-/// Intel's OpenCL 2026 vectorises a loop that stores to the same elements in each iteration, and
-/// keeps the values of an iteration past the last.
-pub fn overwriting_loops(module: &Module, entry: &Entry) -> BTreeSet<Id> {
-    let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
-    loops_where(entry, |each| {
-        each.unroll != Unroll::Fully
-            && !each.body.iter().any(|stmt| stmt.any(&is_barrier))
-            && overwrites(module, each)
-    })
-}
-
-fn loops_where(entry: &Entry, test: impl Fn(&For) -> bool) -> BTreeSet<Id> {
     let mut found = BTreeSet::new();
     for stmt in &entry.body {
         stmt.walk(&mut |stmt| match stmt {
-            Stmt::For(each) if test(each) => _ = found.insert(each.var),
+            Stmt::For(each) if must_stay_in_order(each, &entry.per_item) => {
+                found.insert(each.var);
+            }
             _ => {}
         });
     }
     found
-}
-
-/// A temporary that the loop also reads is an accumulator or a buffer, and those come out right.
-fn overwrites(module: &Module, each: &For) -> bool {
-    let values = BTreeMap::from([(each.var, Some(Offset { stride: 1, ..Offset::default() }))]);
-    let mut survey = Survey { values, offsets: BTreeMap::new() };
-    let (mut fixed, mut read) = (BTreeSet::new(), BTreeSet::new());
-    for stmt in &each.body {
-        stmt.walk(&mut |stmt| {
-            survey.statement(stmt);
-            for expr in stmt.exprs().into_iter().flatten() {
-                expr.walk(&mut |expr| {
-                    if let ExprKind::Load(place) = &expr.kind {
-                        read.insert(place.array);
-                    }
-                });
-            }
-            if let Stmt::Store { place, .. } = stmt
-                && survey.offset(&place.offset).is_some_and(|offset| offset.stride == 0)
-            {
-                fixed.insert(place.array);
-            }
-        });
-    }
-    let is_in_device_memory = |array| {
-        matches!(module.symbol(array).kind, SymbolKind::Global { .. } | SymbolKind::Scratch)
-    };
-    fixed.into_iter().any(|array| is_in_device_memory(array) || !read.contains(&array))
 }
 
 /// Whether the loop needs a mark that stops the vectoriser. One on a loop inside it serves too.

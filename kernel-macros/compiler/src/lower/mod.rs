@@ -79,9 +79,8 @@ pub fn lower(
         return Err(error);
     }
     for at in 0..module.entries.len() {
-        let Advice { body, in_order, overwriting } = advise(&module, &module.entries[at]);
+        let Advice { body, in_order } = advise(&module, &module.entries[at]);
         module.in_order.extend(in_order);
-        module.overwriting.extend(overwriting);
         let Some(advised) = body else { continue };
         if !advice::only_adds_hints(&module.entries[at].body, &advised) {
             return Err(Diagnostic::bug(program.span, "a hint changed what the code does"));

@@ -2,6 +2,7 @@
 
 use crate::analysis::sites;
 use crate::plan::{Plan, Stage, box_of, tidy};
+use crate::tree::Role;
 use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Scalar, Subscript, Tag, Type, Var};
 
 /// The stage's condition, widened to whole tiles along the loops on which these reductions read
@@ -43,10 +44,10 @@ pub fn whole_tiles(plan: &Plan, stage: &Stage, sums: &[&Expr]) -> Cond {
 /// interior, where the lanes are neighbours in memory.
 pub fn separate_interiors(plan: &mut Plan) {
     for at in 0..plan.stages.len() {
-        let domain = &plan.stages[at].domain;
-        let Some(lanes) = domain.loops.iter().rfind(|each| each.tag == Tag::Vector) else {
-            continue;
-        };
+        let Stage { domain, role, .. } = &plan.stages[at];
+        let lanes = domain.loops.iter().rfind(|each| each.tag == Tag::Vector);
+        // A working copy is only ever moved, element for element.
+        let Some(lanes) = lanes.filter(|_| !matches!(role, Role::CopyIn)) else { continue };
         let mut work = plan.stages[at].work.clone();
         for assignment in &mut work.assignments {
             separate(plan, &domain.cond, lanes.var, &mut assignment.value);

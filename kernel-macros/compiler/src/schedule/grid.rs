@@ -84,12 +84,7 @@ pub fn assign(plan: &mut Plan) -> Result<Grids> {
             .help("stage it once for each with `within`, or use `space = global`"));
         }
         follow_tags(plan, at, first)?;
-        // Loops that enclose the stage are checked as it is placed in the nest.
-        let stage = &plan.stages[at];
-        let encloses = |each: &Loop| is_sequential(each) || matches!(each.tag, Tag::Group(_));
-        for each in stage.domain.loops.iter().filter(|l| stage.borrows(l.var) && !encloses(l)) {
-            users[at].iter().try_for_each(|user| lent(plan, at, *user, each.var).map(drop))?;
-        }
+        check_lenders(plan, at, &users[at])?;
     }
     let mut members = vec![Vec::new(); boundaries + 1];
     for (at, grid) in of_stage.iter().enumerate() {
@@ -99,7 +94,20 @@ pub fn assign(plan: &mut Plan) -> Result<Grids> {
         }
     }
     let grids = members.iter().map(|members| grid(plan, members, &users)).collect::<Result<_>>()?;
+    // Counting work items from 0 parts their loop from its namesakes that run in order.
+    users.iter().enumerate().try_for_each(|(at, users)| check_lenders(plan, at, users))?;
     Ok(Grids { grids, of_stage, users })
+}
+
+/// Each user has the loops that a stage borrows. Those that enclose the stage are checked as it is
+/// placed in the nest.
+fn check_lenders(plan: &Plan, at: usize, users: &[usize]) -> Result<()> {
+    let stage = &plan.stages[at];
+    let encloses = |each: &Loop| is_sequential(each) || matches!(each.tag, Tag::Group(_));
+    for each in stage.domain.loops.iter().filter(|l| stage.borrows(l.var) && !encloses(l)) {
+        users.iter().try_for_each(|user| lent(plan, at, *user, each.var).map(drop))?;
+    }
+    Ok(())
 }
 
 fn users(plan: &Plan) -> Vec<Vec<usize>> {

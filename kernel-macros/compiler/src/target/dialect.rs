@@ -106,9 +106,6 @@ pub trait Dialect {
         first
     }
 
-    /// Stands before a loop.
-    fn start_loop(&self, _printer: &mut Printer, _each: &For) {}
-
     /// Starts the body of a loop.
     fn start_round(&self, _printer: &mut Printer, _each: &For) {}
 

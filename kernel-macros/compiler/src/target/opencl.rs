@@ -5,7 +5,7 @@ use super::grid::Grid;
 use super::library::Library;
 use super::text::Text;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, For, Stmt, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Entry, Stmt, SymbolKind, Ty};
 use kernel_ir::Scalar;
 use kernel_ir::spec::Flag;
 use std::sync::LazyLock;
@@ -22,6 +22,14 @@ const GRID: Grid = Grid {
 
 const ITEM_OF_LAUNCH: &str = "get_global_id(0) + get_global_size(0) * \
                               (get_global_id(1) + get_global_size(1) * get_global_id(2))";
+
+/// The loop vectoriser of Intel's OpenCL 2026 gets even `s -= a[k]` wrong. This stands after the
+/// preambles, whose loops are their author's.
+const SCALAR_LOOPS: [&str; 3] = [
+    "#ifdef __INTEL_LLVM_COMPILER",
+    "#define for _Pragma(\"clang loop vectorize(disable)\") for",
+    "#endif",
+];
 
 impl Dialect for OpenCl {
     fn words(&self) -> &'static Words {
@@ -50,6 +58,9 @@ impl Dialect for OpenCl {
             .any(|kind| matches!(kind, SymbolKind::Constant | SymbolKind::ByValue(_)))
         {
             printer.piece("constant", Ty::Index);
+        }
+        if entry.body.iter().any(|stmt| stmt.any(&|stmt| matches!(stmt, Stmt::For(_)))) {
+            SCALAR_LOOPS.into_iter().for_each(|line| printer.directive(line));
         }
         if let Some(items) = entry.items.as_integer().filter(|items| *items > 0) {
             printer.line(&format!("__attribute__((reqd_work_group_size({items}, 1, 1)))"));
@@ -123,14 +134,6 @@ impl Dialect for OpenCl {
         }
         printer.piece("own", Ty::Index);
         Text::atom(format!("KR_OWN({})", first.text))
-    }
-
-    fn start_loop(&self, printer: &mut Printer, each: &For) {
-        if printer.module.overwriting.contains(&each.var) {
-            printer.directive("#ifdef __INTEL_LLVM_COMPILER");
-            printer.line("#pragma clang loop vectorize(disable)");
-            printer.directive("#endif");
-        }
     }
 
     /// PoCL 3 can drop the work of a branch that stands between a barrier and a loop's end.

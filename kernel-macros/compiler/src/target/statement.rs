@@ -98,7 +98,6 @@ impl Printer<'_> {
         let (start, end) = (self.expr(&each.start), self.expr(&each.end));
         let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
         let holds_barrier = each.body.iter().any(|stmt| stmt.any(&is_barrier));
-        self.dialect.start_loop(self, each);
         match (each.unroll, start.integer, end.integer) {
             _ if self.is_between_items() => {}
             (Unroll::Fully, Some(start), Some(end)) if holds_barrier => {

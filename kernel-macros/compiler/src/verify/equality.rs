@@ -162,13 +162,7 @@ impl<'c, 'a> Comparison<'c, 'a> {
                     && a.len() == b.len()
                     && a.iter().zip(b).all(|(a, b)| self.same((a, l.clone()), (b, r.clone())))
             }
-            (ExprKind::If(a), ExprKind::If(b)) => {
-                self.same((&a[0], l.clone()), (&b[0], r.clone()))
-                    && [(1, true), (2, false)].into_iter().all(|(arm, taken)| {
-                        let cond = l.cond(&implied(&a[0], taken));
-                        self.same_where(cond, (&a[arm], l.clone()), (&b[arm], r.clone()))
-                    })
-            }
+            (ExprKind::If(a), ExprKind::If(b)) if self.same_choice((a, l), (b, r)) => true,
             // Each arm must have the value wherever it is taken, which may be nowhere.
             (ExprKind::If(arms), _) if let ExprKind::Holds(test) = &arms[0].kind => {
                 let test = l.cond(test);
@@ -185,6 +179,25 @@ impl<'c, 'a> Comparison<'c, 'a> {
             }
             _ => false,
         }
+    }
+
+    fn same_choice(
+        &mut self,
+        (a, l): (&'a [Expr; 3], &Bindings),
+        (b, r): (&'a [Expr; 3], &Bindings),
+    ) -> bool {
+        self.same((&a[0], l.clone()), (&b[0], r.clone()))
+            && [(1, true), (2, false)].into_iter().all(|(arm, taken)| {
+                let cond = l.cond(&implied(&a[0], taken));
+                self.same_where(cond, (&a[arm], l.clone()), (&b[arm], r.clone()))
+            })
+    }
+
+    /// The first arm of a choice, such as a padded fetch, if it is taken throughout `set`.
+    fn sure_arm(&self, (expr, bindings): &Term<'a>, set: &Cond) -> Option<Term<'a>> {
+        let ExprKind::If(arms) = &expr.kind else { return None };
+        let ExprKind::Holds(test) = &arms[0].kind else { return None };
+        self.entails(set, &bindings.cond(test)).then(|| (&arms[1], bindings.clone()))
     }
 
     fn same_where(&mut self, cond: Cond, left: Term<'a>, right: Term<'a>) -> bool {
@@ -265,8 +278,10 @@ impl<'c, 'a> Comparison<'c, 'a> {
                 return Some(flat);
             }
             let mut body = flat.body.clone();
-            while let Some((_, named)) = self.unfold(&body) {
-                body = named;
+            while let Some(inner) = (self.unfold(&body).map(|(_, named)| named))
+                .or_else(|| self.sure_arm(&body, &flat.set))
+            {
+                body = inner;
             }
             match &body.0.kind {
                 ExprKind::Reduce(part) if part.op == reduction.op && part.body.ty == body.0.ty => {
