@@ -5,28 +5,34 @@ use super::draft::{Argument, Draft, Statement};
 use super::launches::Launch;
 use super::survey::{Sum, Survey};
 use crate::diagnostics::Result;
-use kernel_ir::{ExprKind, Tag};
+use crate::transform::free_vars;
+use kernel_ir::{Expr, ExprKind, Tag};
 
 /// The iterations that one accumulator of a delicate sum takes.
 const BLOCK: i64 = 256;
 
 /// Whether [`in_parts`] can divide it: it stands in the launch's only statement, like every other
-/// reduction over its first loop.
+/// reduction over its first loop. One stage fills the parts of them all, so they have the same indices.
 pub fn can_be_parted(draft: &Draft, survey: &Survey, sum: &Sum) -> bool {
     let [statement] = survey.statements[..] else { return false };
     let stage = &draft.plan.stages[statement.stage(&draft.plan)];
     let (mut in_rule, first) = (false, sum.axes[0].var);
+    let is_divided =
+        |expr: &Expr| matches!(&expr.kind, ExprKind::Reduce(r) if r.domain.vars().contains(&first));
+    let mut indices = Vec::new();
     for expr in stage.work.exprs() {
         expr.walk(&mut |expr| {
+            if is_divided(expr) {
+                indices.push(free_vars(expr, &draft.plan.program.sizes));
+            }
             let ExprKind::Rule(rule) = &expr.kind else { return };
-            rule.body.walk(&mut |inner| {
-                in_rule |= matches!(&inner.kind, ExprKind::Reduce(r) if r.domain.vars().contains(&first));
-            });
+            rule.body.walk(&mut |inner| in_rule |= is_divided(inner));
         });
     }
+    let are_alike = indices.windows(2).all(|pair| pair[0] == pair[1]);
     let is_bound =
         stage.domain.reads.is_empty() && stage.shared_loops.len() <= survey.launch.host.len();
-    !sum.by_data && !in_rule && is_bound && stage.work.guards.is_empty()
+    !sum.by_data && !in_rule && are_alike && is_bound && stage.work.guards.is_empty()
 }
 
 /// Gives the sums of about `terms` terms each a launch and scratch memory, and returns that launch.

@@ -106,7 +106,8 @@ fn read_bounds_again(whole: &mut Reduction, vars: &mut Vars) {
     }
 }
 
-fn free_vars(expr: &Expr, sizes: &[Var]) -> Vec<Var> {
+/// The indices that a value depends on, in order.
+pub fn free_vars(expr: &Expr, sizes: &[Var]) -> Vec<Var> {
     let found = RefCell::new(Vec::new());
     expr.clone().substitute(&|var| {
         found.borrow_mut().push(var);
