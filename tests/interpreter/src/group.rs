@@ -29,7 +29,7 @@ pub struct Group<'a> {
     pub position: [i64; 3],
     /// How many have been passed that order local memory, and global memory.
     pub barriers: [u64; 2],
-    pub magnitude: i64,
+    pub magnitude: u64,
     pub aligned: bool,
     pub fault: &'a mut Option<u32>,
 }
@@ -301,7 +301,7 @@ impl Group<'_> {
                         Op::Max => result.max(value),
                         _ => return None,
                     };
-                    (result.checked_abs()? <= self.magnitude).then_some(())?;
+                    (result.unsigned_abs() <= self.magnitude).then_some(())?;
                 }
                 Some(result)
             }

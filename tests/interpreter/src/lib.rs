@@ -217,7 +217,7 @@ impl Host<'_> {
         let computed = computed.ok_or(OVERFLOW)?;
         let parameters = self.set.iter().map(|var| self.vars[var.0 as usize]);
         let limits = parameters.chain([*computed.start(), *computed.end()]);
-        let magnitude = limits.map(i64::saturating_abs).fold(self.magnitude, i64::max);
+        let magnitude = limits.chain([self.magnitude]).map(i64::unsigned_abs).fold(0, u64::max);
         for number in 0..counts.iter().product() {
             for id in &entry.locals {
                 let SymbolKind::Local(len) = module.symbol(*id).kind else {
