@@ -39,9 +39,15 @@ fn is_collective(stmt: &Stmt) -> bool {
     stmt.any(&|inner| matches!(inner, Stmt::Barrier { .. } | Stmt::Items { .. }))
 }
 
-fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Value> {
+/// No test's arrays need a loop this long, and it would look like a hang.
+const ENDLESS: usize = 1 << 22;
+
+fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Outcome<Value>> {
     let value = move |up| Value::Signed(if each.descending { start + end - 1 - up } else { up });
-    (start..end).map(value)
+    (start..end).map(value).enumerate().map(move |(done, value)| match done {
+        ENDLESS => Err(format!("a loop is endless ({start}..{end})")),
+        _ => Ok(value),
+    })
 }
 
 fn same_type(found: Ty, expected: Ty, what: &dyn std::fmt::Debug) -> Outcome<()> {
@@ -83,6 +89,7 @@ impl Group<'_> {
                 Stmt::For(each) => {
                     let (start, end) = (self.uniform(&each.start)?, self.uniform(&each.end)?);
                     for value in iterations(each, start.to_i128() as i64, end.to_i128() as i64) {
+                        let value = value?;
                         self.slots
                             .iter_mut()
                             .for_each(|s| s[each.var.0] = Slot::Value(value.clone()));
@@ -189,7 +196,7 @@ impl Group<'_> {
             Stmt::For(each) => {
                 let (start, end) = (self.index(item, &each.start)?, self.index(item, &each.end)?);
                 for value in iterations(each, start, end) {
-                    self.slots[item][each.var.0] = Slot::Value(value);
+                    self.slots[item][each.var.0] = Slot::Value(value?);
                     self.body(item, &each.body)?;
                     if let Some(flag) = each.until
                         && self.value(item, &self.module.read(flag))?.is_true()

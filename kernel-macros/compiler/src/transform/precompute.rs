@@ -333,7 +333,7 @@ impl Request<'_> {
                 of_rules
                     .then(|| hull(plan, &footprint, &uses, values.iter().map(|v| v.1), global))?
             })
-            .unwrap_or_else(|| footprint.exactly(plan, &uses));
+            .unwrap_or_else(|| self.used_points(plan, &footprint, &uses));
 
         let mut work = Work::default();
         let mut buffers = vec![None; self.staged.len()];
@@ -396,6 +396,21 @@ impl Request<'_> {
             }
         }
         Some(tidy(Cond::all(parts)))
+    }
+
+    /// The loops run over the gaps between the uses too, so they must end with the array: a use under
+    /// a condition may lie any distance outside it.
+    fn used_points(&self, plan: &Plan, footprint: &Footprint, uses: &[&Use]) -> Cond {
+        let used = footprint.exactly(plan, uses);
+        let has_gaps = used.conjuncts().iter().any(|part| matches!(part, Cond::Or(_)));
+        match self.staged {
+            [Staged { source: Source::Array(id, _), .. }]
+                if has_gaps && !plan.arrays[id.0].is_temporary() =>
+            {
+                used & filled_box(plan, *id, &footprint.point).unwrap_or(Cond::TRUE)
+            }
+            _ => used,
+        }
     }
 
     fn line_axis(&self, line: &Value) -> Result<usize> {
