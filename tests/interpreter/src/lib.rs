@@ -62,7 +62,9 @@ pub fn run(
         memories.push(memory);
     }
     for each in &launches.scratch {
-        let len = each.len.eval(&size).ok_or(Failure::Defect(OVERFLOW.into()))?;
+        // A launch could not allocate more either.
+        let len = each.len.eval(&size).filter(|len| *len < 1 << 48);
+        let len = len.ok_or(Failure::Defect(OVERFLOW.into()))?;
         memories.push(Memory::new(len.max(0) as usize));
     }
 

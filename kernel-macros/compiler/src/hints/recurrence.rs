@@ -3,6 +3,7 @@
 //! GCC 12 vectorises some loops whose iterations meet in memory, and gets them wrong: those that
 //! stride over an array, and those with a loop inside. So it is left only the loops whose iterations
 //! plainly keep apart, and innermost loops that step through each written array by one element.
+//! It also mixes up the lanes of several integer sums in one loop, so it is not left those.
 //! Nothing is promised to the compiler about those, so a mistake here cannot make right code wrong.
 
 use crate::code::{Copies, Entry, Expr, ExprKind, For, Id, MemoryLocation, Stmt, Ty};
@@ -46,6 +47,7 @@ fn may_be_misjudged(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
     let (mut written, mut own) = (BTreeSet::new(), BTreeSet::new());
     let (mut has_vectors, mut is_innermost) = (false, true);
     let mut values = BTreeMap::from([(each.var, Some(Offset { stride: 1, ..Offset::default() }))]);
+    let mut integer_lanes = BTreeMap::new();
     for stmt in &each.body {
         stmt.walk(&mut |stmt| match stmt {
             Stmt::Store { place, value, .. } | Stmt::Atomic { place, value, .. } => {
@@ -53,7 +55,13 @@ fn may_be_misjudged(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
                 has_vectors |= is_native_vector(value.ty);
             }
             Stmt::Declare(id, _) => _ = own.insert(*id),
-            Stmt::Assign(id, _) => _ = values.insert(*id, None),
+            Stmt::Assign(id, value) => {
+                values.insert(*id, None);
+                let ty = value.ty.value();
+                if ty.scalar().is_integer() && !is_native_vector(value.ty) {
+                    integer_lanes.insert(*id, ty.lanes());
+                }
+            }
             Stmt::For(_) => is_innermost = false,
             _ => {}
         });
@@ -61,6 +69,10 @@ fn may_be_misjudged(each: &For, per_item: &BTreeMap<Id, Copies>) -> bool {
     // The vectoriser does not take code that has vectors already.
     if has_vectors {
         return false;
+    }
+    integer_lanes.retain(|id, _| !own.contains(id));
+    if integer_lanes.len() > 1 || integer_lanes.values().any(|lanes| *lanes > 1) {
+        return true;
     }
     if !is_innermost && values.keys().any(|assigned| per_item.contains_key(assigned)) {
         return true;

@@ -119,7 +119,8 @@ impl Dialect for OpenCl {
         true
     }
 
-    /// PoCL 3's time to compile doubles with each barrier that follows a branch.
+    /// PoCL 3's time to compile doubles with each barrier that follows a branch, and it can drop a
+    /// row of unrolled branches that only some work items reach.
     fn unroll_rounds(&self, printer: &mut Printer, count: i128) {
         printer.directive("#ifndef POCL_DEVICE_ADDRESS_BITS");
         printer.line(&self.unroll(count));

@@ -98,9 +98,14 @@ impl Printer<'_> {
         let (start, end) = (self.expr(&each.start), self.expr(&each.end));
         let is_barrier = |stmt: &Stmt| matches!(stmt, Stmt::Barrier { .. });
         let holds_barrier = each.body.iter().any(|stmt| stmt.any(&is_barrier));
+        let is_branch = |stmt: &Stmt| matches!(stmt, Stmt::If(..));
+        let may_diverge = self.divergences > 0
+            && !holds_barrier
+            && (each.unroll != Unroll::Fully
+                || self.has_barriers && each.body.iter().any(|stmt| stmt.any(&is_branch)));
         match (each.unroll, start.integer, end.integer) {
             _ if self.is_between_items() => {}
-            (Unroll::Fully, Some(start), Some(end)) if holds_barrier => {
+            (Unroll::Fully, Some(start), Some(end)) if holds_barrier || may_diverge => {
                 self.dialect.unroll_rounds(self, end - start)
             }
             (Unroll::Fully, Some(start), Some(end)) => self.line(&self.dialect.unroll(end - start)),
@@ -117,7 +122,6 @@ impl Printer<'_> {
         let mut test = format!("{var} {test} {}", limit.at_least(Binding::Shift));
         test.extend(each.until.map(|flag| format!(" && !{}", self.names.of(flag))));
         let qualifier = self.dialect.qualifier(self, each.var, &[&each.start, &each.end]);
-        let may_diverge = self.divergences > 0 && !holds_barrier && each.unroll != Unroll::Fully;
         let first = if may_diverge { self.dialect.own_start(self, first) } else { first }.text;
         self.open(&format!("for ({qualifier}kr_index {var} = {first}; {test}; {sign}{sign}{var})"));
         self.dialect.start_round(self, each);

@@ -36,7 +36,7 @@ pub fn hull<'v>(
         let shift = footprint.point[axis].clone() - own;
         near.push(match least < greatest {
             true => Cond::at_most(least, &shift) & Cond::at_most(shift, greatest),
-            false => Cond::zero(shift),
+            false => Cond::equal(shift, least),
         });
     }
     if spread_axes < if has_own_launch { 1 } else { 2 } {
