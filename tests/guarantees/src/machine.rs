@@ -133,6 +133,11 @@ impl Machine<'_> {
     fn nest(&mut self, loops: &[Loop], body: &mut dyn FnMut(&mut Self)) {
         let Some((each, inner)) = loops.split_first() else { return body(self) };
         let (start, end) = (self.bound(&each.start), self.bound(&each.end));
+        // Only a corrupt bound makes a loop this long, and that is a fault.
+        if end - start > 1 << 20 {
+            self.run.results = None;
+            return;
+        }
         for step in 0..end - start {
             self.vars[each.var.0 as usize] =
                 if each.descending { end - 1 - step } else { start + step };
