@@ -91,6 +91,11 @@ impl Printer<'_> {
                 let function = self.piece_with("saturate", &variant, target.into(), &bindings);
                 self.cast(Text::call(&function, [value]), target.into(), to)
             }
+            (Scalar::U16 | Scalar::U32 | Scalar::U64, Scalar::F32 | Scalar::F64)
+                if self.find_piece("opaque", from).is_some() =>
+            {
+                self.call_piece("opaque", from, vec![value]).cast(&self.type_name(to))
+            }
             _ => value.cast(&self.type_name(to)),
         }
     }

@@ -24,9 +24,6 @@ const C_OPTIONS: &[&str] = &[
     "-fPIC",
 ];
 
-/// Clang 19, as it packs scalars into vectors, drops the sign from `x as u64 as f64` for a narrow `x`.
-const CLANG_OPTION: &str = "-fno-slp-vectorize";
-
 const THIS_CPU: &[&str] = if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
     &["-march=native", "-mprefer-vector-width=512"]
 } else {
@@ -99,16 +96,14 @@ impl Tool {
     }
 }
 
-fn macro_value(macros: &str, name: &str) -> Option<u32> {
-    let definition = format!("#define {name} ");
-    macros.lines().find_map(|line| line.strip_prefix(&definition)?.parse().ok())
-}
-
 /// The predefined macros name the compiler's version and every feature of the CPU that it uses.
 fn cc_identity() -> Result<&'static str> {
     static KNOWN: OnceLock<String> = OnceLock::new();
     let macros = CC.identity(&KNOWN, &[THIS_CPU[0], "-dM", "-E", "-x", "c", "-"])?;
-    let number = |name: &str| macro_value(macros, name);
+    let number = |name: &str| {
+        let definition = format!("#define {name} ");
+        macros.lines().find_map(|line| line.strip_prefix(&definition)?.parse::<u32>().ok())
+    };
     // Clang calls itself GCC 4.
     match (number("__clang__"), number("__GNUC__")) {
         (None, Some(major)) if major < OLDEST_GCC => {
@@ -148,10 +143,7 @@ impl Compiler {
 
     /// All that is known of it without running it.
     pub fn command(&self) -> String {
-        format!(
-            "{:?}",
-            (self.is_ispc.then(|| ISPC.words()), CC.words(), &self.options, CLANG_OPTION)
-        )
+        format!("{:?}", (self.is_ispc.then(|| ISPC.words()), CC.words(), &self.options))
     }
 
     /// An error if it is missing or too old.
@@ -172,9 +164,7 @@ impl Compiler {
             })
         };
         if !self.is_ispc {
-            let is_clang = macro_value(cc_identity()?, "__clang__").is_some();
-            let own = Vec::from_iter(is_clang.then(|| CLANG_OPTION.to_owned()));
-            return link(&[&self.options[..], &own].concat(), text).map(drop);
+            return link(&self.options, text).map(drop);
         }
         let object = folder.join("kernel.o");
         ISPC.run(|ispc| ispc.args(&self.options).arg(text).arg("-o").arg(&object))?;
