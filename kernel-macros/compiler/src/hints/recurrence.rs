@@ -3,8 +3,9 @@
 //! GCC 12 vectorises some loops whose iterations meet in memory, and gets them wrong: those that
 //! stride over an array, and those with a loop inside. So it is left only the loops whose iterations
 //! plainly keep apart, and innermost loops that step through each written array by one element.
-//! It also mixes up the lanes of several integer sums in one loop, so it is not left those.
 //! Nothing is promised to the compiler about those, so a mistake here cannot make right code wrong.
+//!
+//! It also mixes up several integer sums in one loop, so such a loop is never left to it.
 
 use crate::code::{Copies, Entry, Expr, ExprKind, For, Id, MemoryLocation, Stmt, Ty};
 use kernel_ir::{Op, Type};
