@@ -28,9 +28,8 @@ pub fn block(rng: &mut Rng, program: &Program) -> Text {
             continue;
         };
         let Ok(directives) = syntax::parse_directives(&line.to_string()) else { continue };
-        let joins_loops = ["rename_iname", "fuse_loops"]
-            .map(|name| line.to_string().contains(name))
-            .contains(&true);
+        let joins_loops =
+            directives.iter().any(|each| matches!(&*each.name.text, "rename_iname" | "fuse_loops"));
         let (mut next, mut is_endless) = (plan.clone(), false);
         let apply =
             || match directives.iter().try_for_each(|each| transform::apply(&mut next, each)) {

@@ -5,16 +5,15 @@ use kernel_guarantees::{Depth, Operator, Verdict, trial};
 use kernel_ir::Machine;
 use kernel_ir::spec::{Serves, Spec};
 use kernel_ir::usage::preferred;
-use std::ops::Range;
 
 /// How many times its floor an estimate may be.
 const FAR: f64 = 12.0;
 
 /// `OPERATOR_SEEDS=1000..2000` tries others.
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(range) = std::env::var("OPERATOR_SEEDS") else { return usual };
+fn seeds(usual: impl Iterator<Item = u64>) -> Vec<u64> {
+    let Ok(range) = std::env::var("OPERATOR_SEEDS") else { return usual.collect() };
     let (first, end) = range.split_once("..").expect("a range, such as 0..1000");
-    first.parse().unwrap()..end.parse().unwrap()
+    (first.parse::<u64>().unwrap()..end.parse().unwrap()).collect()
 }
 
 /// The estimate of the variant that a launch would take, over the time that the operator's own bytes and
@@ -71,7 +70,8 @@ fn none_falls_back_or_is_estimated_far_above_its_floor() {
 
 #[test]
 fn every_variant_gives_the_references_result() {
-    for seed in seeds(0..14) {
+    // Two of each family. Seed 14 takes minutes to interpret, and 32 is of its family.
+    for seed in seeds((0..14).chain(15..18).chain([32])) {
         let text = Operator::draw(seed).text;
         let verdict = trial(&text, Depth::default());
         assert!(
