@@ -2,10 +2,9 @@
 
 use crate::device::{self, Arrays, Batch};
 use crate::opencl::PeerKernel;
-use crate::problem::{ALPHA, Inputs, Sample};
-use crate::values;
+use crate::problem::{Inputs, Problem, Sample, alpha};
 use anyhow::{Result, anyhow};
-use kernel_ir::{Argument, ArrayKind, Type};
+use kernel_ir::{Argument, ArrayKind, Machine};
 use kernel_runtime::__private::{Arg, Kernel};
 use kernel_runtime::Queue;
 use std::iter::zip;
@@ -36,7 +35,7 @@ impl Contender<'_> {
             self.bind(&mut arrays)?(1)?;
             for (output, expected) in zip(&problem.outputs, outputs) {
                 let error = output.check(&arrays.read(&output.name)?, expected);
-                errors.push(error.map_err(|error| anyhow!("{error}, at size {}", problem.size()))?);
+                errors.push(error.map_err(|error| anyhow!("{error}, at {:?}", problem.sizes))?);
             }
         }
         Ok(errors.into_iter().reduce(f64::max))
@@ -48,6 +47,21 @@ impl Contender<'_> {
             std::thread::sleep(REST);
         }
         device::seconds(&batch)
+    }
+
+    /// The cost model's seconds for each of our variants that this kind of device has.
+    pub fn estimates(&self, problem: &Problem) -> Vec<f64> {
+        let (Code::Ours(kernel), gpu) = (&self.code, self.queue.device().is_gpu()) else {
+            return Vec::new();
+        };
+        let (program, machine) = (&kernel.spec().program, if gpu { &Machine::HOPPER } else { Machine::this_cpu() });
+        let mut sizes = vec![0; program.vars.count() as usize];
+        for var in &program.sizes {
+            sizes[var.0 as usize] = problem.sizes[program.vars.name(*var)] as i64;
+        }
+        let own = kernel.spec().variants.iter().filter(|variant| variant.is_for(gpu));
+        let cycles = own.filter_map(|variant| Some(variant.estimate.as_ref()?.time(machine, &sizes).cycles));
+        cycles.map(|cycles| cycles / machine.cycles_per_microsecond as f64 * 1e-6).collect()
     }
 
     fn bind(&self, arrays: &mut Arrays) -> Result<Batch<'_>> {
@@ -64,11 +78,6 @@ fn bind_ours<'a>(kernel: &'a Kernel, queue: &'a Queue, arrays: &mut Arrays) -> R
         (!array.is_temporary()).then(|| arrays.get(&array.name, &array.layout)).transpose()
     });
     let bound = visible.collect::<Result<Vec<_>>>()?;
-    let alpha = |ty: Type| {
-        let (part, mut bytes) = (ty.scalar().real(), vec![0; ty.bytes()]);
-        bytes.chunks_mut(part.bytes()).for_each(|to| values::encode(ALPHA, part, to));
-        bytes
-    };
     let scalars: Vec<_> = program.scalars.iter().map(|scalar| alpha(scalar.ty)).collect();
     Ok(Box::new(move |count| {
         let array = |at: usize| bound[at].as_deref().expect("only temporaries are unbound");

@@ -1,14 +1,25 @@
 //! A workload at one size: the arrays that its kernel's signature asks for, and their contents.
 
 use crate::arithmetic::{self, Sizes};
-use crate::values::{Fill, Operand};
-use crate::workloads::Workload;
+use crate::values::{self, Fill, Operand};
+use crate::workloads::{Suite, Workload};
 use anyhow::{Context, Result, ensure};
+use kernel_ir::reference::{Value, evaluate};
 use kernel_ir::{Array, ArrayKind, Program, Scalar, Type, Var};
 use std::cell::OnceCell;
 
 /// The value of every scalar argument, as nearly as its type allows.
 pub const ALPHA: f64 = 1.5;
+
+/// The most that the sizes of a problem for the reference evaluator multiply to.
+const EVALUATED_POINTS: usize = 2048;
+
+/// The bytes of a scalar argument.
+pub fn alpha(ty: Type) -> Vec<u8> {
+    let (part, mut bytes) = (ty.scalar().real(), vec![0; ty.bytes()]);
+    bytes.chunks_mut(part.bytes()).for_each(|to| values::encode(ALPHA, part, to));
+    bytes
+}
 
 pub struct Problem {
     /// The kernel's sizes, and the workload's own names.
@@ -72,7 +83,11 @@ impl Problem {
                 array.ty.scalar().real().is_float(),
                 "`{name}` is not real, so it needs a fill"
             );
-            Ok(if workload.suite.is_signed() { Fill::Signed } else { Fill::Unit })
+            Ok(match workload.suite {
+                Suite::Files => Fill::Repeating,
+                suite if suite.is_signed() => Fill::Signed,
+                _ => Fill::Unit,
+            })
         };
         let visible = program.arrays.iter().filter(|array| !array.is_temporary());
         let (outputs, inputs): (Vec<_>, Vec<_>) =
@@ -142,9 +157,9 @@ impl<'a> Inputs<'a> {
 }
 
 impl Sample {
-    /// Whole tiles first, then sizes that end in a part of one. None if there is no reference.
+    /// Whole tiles first, then sizes that end in a part of one. A file has one, of its own sizes made small.
     pub fn of(workload: &Workload, program: &Program) -> Result<Vec<Sample>> {
-        let Some(formula) = workload.reference else { return Ok(Vec::new()) };
+        let Some(formula) = workload.reference else { return Sample::evaluated(workload, program) };
         let sample = |sizes: &String| {
             let problem = Problem::new(workload, program, None, sizes)?;
             let inputs = Inputs::new(&problem);
@@ -155,5 +170,39 @@ impl Sample {
             Ok(Sample { problem, outputs })
         };
         workload.samples.iter().map(sample).collect()
+    }
+
+    /// By the reference evaluator. None if the kernel or its inputs do not hold at small sizes.
+    fn evaluated(workload: &Workload, program: &Program) -> Result<Vec<Sample>> {
+        let definitions = workload.sizes.split(',').filter_map(|each| each.split_once('='));
+        let numbers = definitions.filter_map(|(name, n)| Some((name, n.trim().parse::<usize>().ok()?)));
+        let numbers = Vec::from_iter(numbers);
+        // The remainder is kept, so that the device builds the same form of the source.
+        let small = |most: usize| numbers.iter().map(move |(_, n)| *n.min(&(most + n % 4)));
+        let fits = |most: &usize| small(*most).fold(1, usize::saturating_mul) <= EVALUATED_POINTS;
+        let most = (1..=EVALUATED_POINTS / 16).rev().map(|n| 4 * n).find(fits).unwrap_or(4);
+        let given = numbers.iter().zip(small(most)).map(|((name, _), n)| format!("{name} = {n},"));
+        let problem = Problem::new(workload, program, None, &String::from_iter(given))?;
+        let size = |var: Var| problem.sizes[program.vars.name(var)] as i64;
+        if program.facts().eval(&size) != Some(true) {
+            return Ok(Vec::new());
+        }
+        let (inputs, mut arrays) = (Inputs::new(&problem), vec![Vec::new(); program.arrays.len()]);
+        let position = |name: &str| {
+            let found = program.arrays.iter().position(|a| a.name == name && !a.is_temporary());
+            found.expect("operands are named after arguments")
+        };
+        for (at, (operand, _)) in problem.inputs.iter().enumerate() {
+            arrays[position(&operand.name)] = inputs.bytes(at)?.to_vec();
+        }
+        let sizes = Vec::from_iter(program.sizes.iter().map(|var| size(*var)));
+        let scalars = Vec::from_iter(program.scalars.iter().map(|x| Value::read(&alpha(x.ty), x.ty)));
+        if evaluate(program, &sizes, &scalars, &mut arrays).is_err() {
+            return Ok(Vec::new());
+        }
+        let outputs = problem.outputs.iter().map(|x| x.decode(&arrays[position(&x.name)]));
+        let outputs = Vec::from_iter(outputs);
+        let is_finite = outputs.iter().flatten().all(|value| value.is_finite());
+        Ok(Vec::from_iter(is_finite.then_some(Sample { problem, outputs })))
     }
 }

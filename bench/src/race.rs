@@ -39,6 +39,8 @@ pub struct Entrant<'a> {
     pub label: String,
     pub api: Option<Api>,
     pub script: Option<String>,
+    /// The position of the variant, unless the launch chooses.
+    pub candidate: Option<usize>,
     pub checked: Result<(Contender<'a>, Option<f64>)>,
 }
 
@@ -69,7 +71,7 @@ impl<'a> Source<'a> {
             |contender: Contender<'a>| contender.check(samples).map(|error| (contender, error));
         let (family, label) = (self.family, &self.label);
         let entrant =
-            |api, checked| Entrant { family, label: label.clone(), api, script: None, checked };
+            |api, checked| Entrant { family, label: label.clone(), api, script: None, candidate: None, checked };
         let (kernel, all_candidates) = match &self.kind {
             Kind::Ours(None, all_candidates) => (plain.clone(), *all_candidates),
             Kind::Ours(Some(text), all_candidates) => match compile::kernel(workload, text) {
@@ -102,7 +104,7 @@ impl<'a> Source<'a> {
                 if error.is_some_and(|error: &Error| error.kind() == ErrorKind::Limit) {
                     return None;
                 }
-                entrant.script = Some(variant.script.clone());
+                (entrant.script, entrant.candidate) = (Some(variant.script.clone()), Some(position));
                 entrant.label = format!("{label} candidate {position}").trim().into();
                 if family == Family::Automatic {
                     entrant.family = Family::Tuned;

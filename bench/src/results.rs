@@ -119,6 +119,9 @@ pub struct Timing {
     pub seconds: Vec<f64>,
     /// On the small problems, relative to the reference.
     pub error: Option<f64>,
+    /// The cost model's seconds, for one of an automatic schedule's variants.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<f64>,
     /// Of each output at full size, where libraries take part.
     pub digest: Option<Vec<Vec<f64>>>,
 }

@@ -11,12 +11,16 @@ use crate::results::{Case, Family, Results, Row, Timing, VERSION};
 use crate::workloads::{self, Workload};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernel_ir::Scalar;
+use kernel_ir::usage::preferred;
 use kernel_runtime::__private::Kernel;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
+
+/// A variant that is estimated at this many times another's time is for other sizes, and is not timed.
+const HOPELESS: f64 = 8.0;
 
 struct Bench<'a> {
     options: &'a Common,
@@ -138,8 +142,9 @@ impl Bench<'_> {
     fn course(&self, race: &Race, ragged: bool) -> Result<Course> {
         let plain = race.plain()?;
         let size = race.workload.extent.map(|extent| extent.on(self.gpu, self.options.scale));
-        let at = |size: Option<usize>| Problem::new(race.workload, &plain.spec().program, size, "");
-        let ragged = ragged.then(|| at(size.map(workloads::ragged))).transpose()?;
+        let given = if self.gpu { "" } else { &race.workload.cpu_sizes };
+        let at = |size| Problem::new(race.workload, &plain.spec().program, size, given);
+        let ragged = (ragged && size.is_some()).then(|| at(size.map(workloads::ragged))).transpose()?;
         Ok(Course { problem: at(size)?, ragged, plain })
     }
 
@@ -282,7 +287,13 @@ impl Bench<'_> {
         let mut arrays: Vec<_> = arrays.collect();
         let is_default = |e: &Entrant| e.family.is_ours() && e.family != Family::Tuned;
         let entrants = entrants.iter().filter(|e| !ragged || is_default(e) && e.checked.is_ok());
-        let rows = entrants.map(|Entrant { family, label, api, script, checked }| {
+        let rows = entrants.filter_map(|Entrant { family, label, api, script, candidate, checked }| {
+            let estimates = checked.as_ref().map_or(Vec::new(), |own| own.0.estimates(inputs.problem));
+            let chosen = candidate.or(preferred(estimates.iter().copied()));
+            let estimate = chosen.and_then(|at| estimates.get(at).copied());
+            if estimate.is_some_and(|own| estimates.iter().any(|other| own > HOPELESS * other)) {
+                return None;
+            }
             let mut timing = || {
                 let (contender, error) = checked.as_ref().map_err(|error| anyhow!("{error:#}"))?;
                 let found = arrays.iter_mut().find(|(on, _)| Some(*on) == *api);
@@ -295,11 +306,11 @@ impl Bench<'_> {
                 let digests = outputs.map(|output| output.digest(&arrays.read(&output.name)?));
                 let is_compared = family.is_ours() && !ragged && !workload.libraries.is_empty();
                 let digest = is_compared.then(|| digests.collect()).transpose()?;
-                anyhow::Ok(Timing { seconds: vec![seconds], error: *error, digest })
+                anyhow::Ok(Timing { seconds: vec![seconds], error: *error, estimate, digest })
             };
             let outcome = timing().map_err(|error| format!("{error:#}"));
             let (label, script) = (label.clone(), script.clone());
-            Row { case: case.clone(), family: *family, label, api: *api, script, outcome }
+            Some(Row { case: case.clone(), family: *family, label, api: *api, script, outcome })
         });
         rows.collect()
     }

@@ -7,7 +7,7 @@ use kernel_ir::{Scalar, Type};
 use kernel_runtime::half::{bf16, f16};
 use rayon::prelude::*;
 
-/// Signed values repeat after this many, a prime, so that a device can fill an array by copying.
+/// Some values repeat after this many, a prime, so that a device can fill an array by copying.
 pub const PERIOD: usize = 250_007;
 
 /// How many values one thread takes at a time.
@@ -24,6 +24,8 @@ pub struct Operand {
 pub enum Fill {
     /// In [0, 1).
     Unit,
+    /// The same, with a period.
+    Repeating,
     /// In [-1, 1), and exact in `f32`.
     Signed,
     /// Of `i` and `h`.
@@ -39,6 +41,7 @@ impl Fill {
     fn at(&self, i: usize, seed: usize) -> Option<f64> {
         Some(match self {
             Fill::Unit => hash(i, seed) as f64 / f64::from(1 << 28),
+            Fill::Repeating => return Fill::Unit.at(i % PERIOD, seed),
             Fill::Signed => (hash(i % PERIOD, seed) >> 4) as f64 / f64::from(1 << 23) - 1.0,
             Fill::Formula(formula) => formula(&[i as i64, hash(i, seed)])? as f64,
         })

@@ -1,14 +1,7 @@
 //! Everyday operators from many fields, as plain mathematics with no schedule.
 
-macro_rules! files {
-    ($($name:literal)*) => {
-        /// Each operator's name, and the text between the braces of `kernel!`.
-        pub const ALL: &[(&str, &str)] =
-            &[$(($name, include_str!(concat!("everyday/", $name, ".kernel")))),*];
-    };
-}
-
 files! {
+    "everyday":
     "gemm_f32" "gemm_f64" "gemm_f16" "batched_gemm" "gram" "ccsd" "mttkrp"
     "jacobi2d" "wave25" "harris" "blur15" "periodic" "conv" "nbody"
     "neighbours" "histogram" "assemble" "spmv27" "spmv_skewed" "softmax" "short_rows"

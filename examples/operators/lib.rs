@@ -29,6 +29,15 @@ macro_rules! operator {
     };
 }
 
+/// Defines `ALL`, of the `.kernel` files in a folder.
+macro_rules! files {
+    ($folder:literal: $($name:literal)*) => {
+        /// Each operator's name, and the text between the braces of `kernel!`.
+        pub const ALL: &[(&str, &str)] =
+            &[$(($name, include_str!(concat!($folder, "/", $name, ".kernel")))),*];
+    };
+}
+
 pub mod advect;
 pub mod advect_dealias;
 pub mod column_sum;
@@ -37,6 +46,7 @@ pub mod dg_volume;
 pub mod distances;
 pub mod dot;
 pub mod everyday;
+pub mod fields;
 pub mod gather;
 pub mod gemm;
 pub mod gradient;

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+import fields_first
+import fields_second
 import formulas
 from job import Array, Bound, Job, Library, Module, Operand
 
 
 def formula(job: Job, xp: Module) -> Callable[..., Any]:
-    return partial(getattr(formulas, job.formula), xp)
+    functions = vars(formulas) | vars(fields_first) | vars(fields_second)
+    return partial(functions[job.formula], xp)
 
 
 class Numpy(Library):

@@ -5,7 +5,7 @@ use crate::reference::{dense, elements, irregular, solves, stencils, vectors};
 use crate::results::Family::{self, Halide, Jax, Libceed, Numpy, Torch, TorchCompile};
 use kernel_examples::{Text, everyday};
 
-const ARRAY_LIBRARIES: &[Family] = &[Torch, TorchCompile, Jax, Numpy];
+pub const ARRAY_LIBRARIES: &[Family] = &[Torch, TorchCompile, Jax, Numpy];
 
 pub fn all() -> Vec<Workload> {
     let groups = [products(), stencils(), irregular(), reductions(), elements(), solves()];

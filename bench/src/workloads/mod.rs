@@ -28,13 +28,15 @@ pub enum Suite {
     Streams,
     /// Operators that were written after the automatic scheduler, which was not fitted to them.
     Unseen,
+    /// Operators from other fields, by authors who did not know the scheduler.
+    Fields,
     /// The user's own `.kernel` files.
     Files,
 }
 
 impl Suite {
     pub fn name(self) -> &'static str {
-        ["everyday", "main", "family", "streams", "unseen", "files"][self as usize]
+        ["everyday", "main", "family", "streams", "unseen", "fields", "files"][self as usize]
     }
 
     pub fn has_opencl_peers(self) -> bool {
@@ -43,7 +45,7 @@ impl Suite {
 
     /// Whether real inputs lie in [-1, 1), and not in [0, 1).
     pub fn is_signed(self) -> bool {
-        !matches!(self, Suite::Everyday | Suite::Files)
+        !matches!(self, Suite::Everyday | Suite::Fields | Suite::Files)
     }
 }
 
@@ -60,6 +62,8 @@ pub struct Workload {
     pub is_for_cpus: bool,
     /// `name = formula, …`
     pub sizes: String,
+    /// Those that go ahead of them on a CPU.
+    pub cpu_sizes: String,
     /// The sizes of the small problems.
     pub samples: Vec<String>,
     /// Inputs by name, with their formulas in the position `i`, its hash `h` and the sizes.
@@ -107,6 +111,7 @@ impl Workload {
             extent,
             is_for_cpus: true,
             sizes: String::new(),
+            cpu_sizes: String::new(),
             samples: Vec::new(),
             fills: Vec::new(),
             flops: "0".into(),
@@ -174,5 +179,10 @@ pub fn select(names: &[String]) -> Result<Vec<Workload>> {
 }
 
 pub fn all() -> Vec<Workload> {
-    everyday::all().into_iter().chain(fitted::all()).collect()
+    let field = |(name, text): &(&str, &str)| {
+        let workload = file::parse(name, Suite::Fields, text, "").expect("its comments are in order");
+        workload.beside(everyday::ARRAY_LIBRARIES)
+    };
+    let fields = kernel_examples::fields::ALL.iter().map(field);
+    everyday::all().into_iter().chain(fitted::all()).chain(fields).collect()
 }

@@ -12,6 +12,7 @@ mod expr;
 mod layout;
 mod limit;
 mod machine;
+mod matrix;
 mod op;
 mod program;
 pub mod ranges;
@@ -34,6 +35,7 @@ pub use expr::{
 pub use layout::{LayoutStep, Placement, SplitPart, StoredAxis};
 pub use limit::Limit;
 pub use machine::Machine;
+pub use matrix::MatrixInstruction;
 pub use op::{Math, NO_POSITION, Op, ReduceOp};
 pub use program::{
     Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Preamble, Program, ScalarArgument,

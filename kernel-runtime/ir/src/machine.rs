@@ -10,6 +10,8 @@ pub struct Machine {
     pub group_items: i64,
     /// The work items that run in step.
     pub subgroup_items: i64,
+    /// The newest matrix instructions that it has, by their `generation`.
+    pub matrix_generation: i64,
     /// The local memory that a group can have and leave room for others.
     pub local_bytes: i64,
     /// What it can have at the most.
@@ -74,6 +76,7 @@ impl Machine {
         is_gpu: true,
         group_items: 256,
         subgroup_items: 32,
+        matrix_generation: 0,
         local_bytes: 32 * KB,
         most_local_bytes: 32 * KB,
         bank_bytes: 128,
@@ -111,6 +114,7 @@ impl Machine {
     pub const HOPPER: Machine = Machine {
         name: "Hopper",
         group_items: 1024,
+        matrix_generation: 9,
         local_bytes: 48 * KB,
         most_local_bytes: 200 * KB,
         nearest_cache_bytes: 256 * KB,

@@ -21,6 +21,8 @@ pub struct Program {
     /// Each `assume`, with its text.
     pub assumptions: Vec<(Cond, String)>,
     pub statements: Vec<Statement>,
+    /// Whether `#[tf32]` lets its `f32` products lose bits in matrix instructions.
+    pub allows_tf32: bool,
     /// The rules that the statements use, each after those that it uses.
     pub rules: Vec<Arc<Rule>>,
     /// The rules of which some uses left no trace, having become part of the index arithmetic,

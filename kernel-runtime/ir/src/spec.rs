@@ -109,6 +109,8 @@ pub struct Launches {
     /// A clause for each check on the device: "a subscript of `a` was out of bounds".
     pub faults: Vec<String>,
     pub needs: Needs,
+    /// The newest of its matrix instructions, or 0. An older GPU runs their loops instead.
+    pub matrix_generation: u32,
     /// The bytes to which the source takes its pointers to be aligned, at most 128; 0 or 1 if it
     /// relies on nothing beyond the element types.
     pub alignment: usize,
@@ -213,10 +215,14 @@ pub enum Flag {
     PrivateBuffer,
     /// OpenCL: the NVIDIA GPU is too old to have an instruction that adds an `f64` atomically.
     NoF64AtomicAdd,
+    /// OpenCL: the NVIDIA GPU has this major compute capability, or for the last, at least this one.
+    Nvidia7,
+    Nvidia8,
+    Nvidia9,
 }
 
 impl Flag {
-    pub const ALL: [Flag; 10] = {
+    pub const ALL: [Flag; 13] = {
         use Flag::*;
         [
             Wide,
@@ -229,6 +235,9 @@ impl Flag {
             NoTasks,
             PrivateBuffer,
             NoF64AtomicAdd,
+            Nvidia7,
+            Nvidia8,
+            Nvidia9,
         ]
     };
 
@@ -244,6 +253,9 @@ impl Flag {
             Flag::NoTasks => "KERNEL_NO_TASKS",
             Flag::PrivateBuffer => "KERNEL_PRIVATE_BUFFER",
             Flag::NoF64AtomicAdd => "KERNEL_NO_F64_ATOMIC_ADD",
+            Flag::Nvidia7 => "KERNEL_NVIDIA_7",
+            Flag::Nvidia8 => "KERNEL_NVIDIA_8",
+            Flag::Nvidia9 => "KERNEL_NVIDIA_9",
         }
     }
 }

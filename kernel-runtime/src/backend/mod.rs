@@ -40,6 +40,8 @@ pub(crate) struct Limits {
     pub constant_bytes: usize,
     pub constant_parameters: usize,
     pub allocation_bytes: usize,
+    /// The major compute capability of an NVIDIA GPU, or 0.
+    pub generation: u32,
     /// A form of the source that every launch on the device needs.
     pub flag: Option<Flag>,
 }

@@ -26,6 +26,9 @@ use plan::Plan;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+/// How much longer a schedule is taken to need where its matrix instructions are loops.
+const WITHOUT_MATRIX_INSTRUCTIONS: f64 = 3.0;
+
 /// How many plans a kernel keeps.
 const RECENT_PLANS: usize = 32;
 
@@ -183,7 +186,11 @@ impl Kernel {
         let is_cramped = |variant: &usize| all[*variant].register_bytes > machine.register_bytes;
         variants.sort_by_key(is_cramped);
         let roomy = variants.partition_point(|variant| !is_cramped(variant));
-        let cycles = |at: &usize| Some(all[*at].estimate.as_ref()?.time(machine, sizes).cycles);
+        let cycles = |at: &usize| {
+            let has_instructions = all[*at].launches.matrix_generation <= device.limits().generation;
+            let cycles = all[*at].estimate.as_ref()?.time(machine, sizes).cycles;
+            Some(if has_instructions { cycles } else { cycles * WITHOUT_MATRIX_INSTRUCTIONS })
+        };
         let Some(mut cycles) = variants[..roomy].iter().map(cycles).collect::<Option<Vec<_>>>()
         else {
             return;

@@ -4,7 +4,7 @@
 
 use crate::data::Data;
 use crate::samples::Results;
-use kernel_compiler::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Space, Step, Tree};
+use kernel_compiler::tree::{Exchange, Pipeline, Rounds, Holds, ItemMap, Launch, Leaf, Node, Role, Space, Step, Tree};
 use kernel_ir::reference::{Value, apply, combine, identity};
 use kernel_ir::{
     Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Op, Program, Reduction,
@@ -21,6 +21,7 @@ pub struct Stamp {
     item: i64,
     /// The barriers passed: all, and those that order global memory.
     barriers: [u32; 2],
+    exchanges: u32,
     /// The run of a vector loop, and the lane.
     lane: Option<(u64, i64)>,
 }
@@ -196,11 +197,40 @@ impl Machine<'_> {
                     self.nodes(body);
                 }
                 Node::Version(_, body) => self.nodes(body),
+                Node::Matrix(matrix, body) => {
+                    let lanes = matrix.lanes.map(|lane| self.vars[lane.0 as usize]);
+                    if lanes != [self.now.item % 4, self.now.item / 4 % 8] {
+                        self.run.mishap.get_or_insert("a matrix instruction has other lanes".into());
+                    }
+                    self.nodes(body);
+                }
+                Node::Pipeline(pipeline, body) => {
+                    self.check_ring(pipeline, body);
+                    self.nodes(body);
+                }
+                Node::Exchange(_) => self.now.exchanges += 1,
                 Node::Barrier(barrier) => {
                     self.now.barriers[0] += 1;
                     self.now.barriers[1] += u32::from(barrier.global);
                 }
                 Node::Leaf(leaf) => self.leaf(leaf),
+            }
+        }
+    }
+
+    /// Plays through which tile each buffer of a ring holds, where copies take as long as they may.
+    fn check_ring(&mut self, pipeline: &Pipeline, body: &[Node]) {
+        let Some(rounds) = Rounds::of(body) else { return };
+        let count = self.bound(&rounds.each.end) - self.bound(&rounds.each.start);
+        for (id, storage) in &self.tree.storage {
+            let fills = |leaf: &Leaf| leaf.work.assignments.iter().any(|a| a.target.array == *id);
+            let is_spoilt = |used: i64| {
+                let mut later = used + 1..count.min(used + pipeline.ahead + 1);
+                let arrived = used + pipeline.ahead - pipeline.pending;
+                used >= arrived || later.any(|tile| (tile - used) % storage.ring == 0)
+            };
+            if rounds.fetches.iter().any(|node| node.any_leaf(&fills)) && (0..count).any(is_spoilt) {
+                self.mishap("a copy is under way while a work item reads", *id);
             }
         }
     }
@@ -296,10 +326,15 @@ impl Machine<'_> {
         let held = cell.value.clone().filter(|_| cell.owner == Some(array));
         if !self.tree.arrays[array.0].is_read_only() {
             let space = self.tree.storage.get(&array).map_or(Space::Global, |each| each.space);
+            let is_exchanged = self.tree.storage.get(&array).is_some_and(|s| s.exchange.is_some());
+            let is_before = |stamp: &Stamp| match is_exchanged {
+                true => stamp.item == now.item || stamp.exchanges < now.exchanges || operation == Operation::Store,
+                false => stamp.happens_before(&now, space),
+            };
             let earlier = &mut cell.since_store;
             races = earlier.iter().any(|(kind, stamp)| {
                 (*kind != operation || operation == Operation::Store)
-                    && !stamp.happens_before(&now, space)
+                    && !is_before(stamp)
             });
             if operation == Operation::Store {
                 earlier.clear();
@@ -351,6 +386,12 @@ impl Machine<'_> {
             stride *= extent;
         }
         let Stamp { launch, group, item, .. } = self.now;
+        if let Some(Exchange { lanes, stride, .. }) = storage.and_then(|storage| storage.exchange) {
+            let (holder, first) = (offset % self.items, |item| item - item / stride % lanes * stride);
+            if first(holder) != first(item) {
+                self.mishap("a work item is no peer of the one that holds", array);
+            }
+        }
         let memory = match storage.map(|storage| (storage.space, storage.slot)) {
             None => Memory::Argument(array),
             Some((Space::Global, slot)) => Memory::Global { slot },

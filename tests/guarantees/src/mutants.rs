@@ -30,10 +30,18 @@ pub enum Mutation {
     DropAtomic,
     /// A padded fetch loads its value wherever it runs.
     DropPadding,
+    DropExchange,
+    /// A buffer in subgroups is exchanged among half of those that share it.
+    HalvePeers,
+    /// The work items of a matrix instruction lie the other way round.
+    SwapLanes,
+    /// A pipeline waits for one fetch fewer.
+    DropWait,
+    ShrinkRing,
 }
 
 impl Mutation {
-    pub const ALL: [Mutation; 17] = {
+    pub const ALL: [Mutation; 22] = {
         use Mutation::*;
         [
             DropBarrier,
@@ -53,6 +61,11 @@ impl Mutation {
             SpoilStart,
             DropAtomic,
             DropPadding,
+            DropExchange,
+            HalvePeers,
+            SwapLanes,
+            DropWait,
+            ShrinkRing,
         ]
     };
 
@@ -73,6 +86,14 @@ impl Mutation {
                 storage.space =
                     if storage.space == Space::Global { Space::Local } else { Space::Private };
                 storage.slot = usize::MAX;
+            }
+            Mutation::HalvePeers => {
+                let exchanges = mutant.storage.values_mut().filter_map(|s| s.exchange.as_mut());
+                rng.choice(exchanges.collect::<Vec<_>>())?.lanes /= 2;
+            }
+            Mutation::ShrinkRing => {
+                let rings = mutant.storage.values_mut().filter(|s| s.ring > 1);
+                rng.choice(rings.collect::<Vec<_>>())?.ring -= 1;
             }
             Mutation::FoldStorage => {
                 let (id, storage) = rng.choice(&tree.storage)?;
@@ -111,7 +132,10 @@ impl Mutation {
     fn fits(self, body: &[Node], at: usize) -> bool {
         let node = &body[at];
         match (self, node) {
-            (Mutation::DropBarrier, Node::Barrier(_)) => true,
+            (Mutation::DropBarrier, Node::Barrier(_))
+            | (Mutation::DropExchange, Node::Exchange(_))
+            | (Mutation::SwapLanes, Node::Matrix(..))
+            | (Mutation::DropWait, Node::Pipeline(..)) => true,
             (Mutation::WeakenFence, Node::Barrier(barrier)) => barrier.global,
             (Mutation::ShortenFetch | Mutation::ShortenLoop, Node::Items(map, _))
                 if map.fields.is_empty() =>
@@ -151,8 +175,12 @@ impl Mutation {
     fn damage(self, body: &mut Vec<Node>, at: usize, rng: &mut Rng) {
         let shorter = |bound: &Bound| bound.map(&|end| end.clone() - 1);
         match (self, &mut body[at]) {
-            (Mutation::DropBarrier | Mutation::DropLeaf, _) => drop(body.remove(at)),
+            (Mutation::DropBarrier | Mutation::DropExchange | Mutation::DropLeaf, _) => {
+                drop(body.remove(at))
+            }
             (Mutation::SwapSiblings, _) => body.swap(at - 1, at),
+            (_, Node::Matrix(matrix, _)) => matrix.lanes.reverse(),
+            (_, Node::Pipeline(pipeline, _)) => pipeline.pending += 1,
             (Mutation::SwapLoops, Node::Loop(outer, inner)) => {
                 if let Node::Loop(inner, _) = &mut inner[0] {
                     std::mem::swap(outer, inner);
@@ -224,7 +252,9 @@ fn each_body(steps: &mut [Step], visit: &mut dyn FnMut(&mut Vec<Node>)) {
             | Node::Items(_, inner)
             | Node::Guard(_, inner)
             | Node::Read(_, inner)
-            | Node::Version(_, inner) = node
+            | Node::Version(_, inner)
+            | Node::Matrix(_, inner)
+            | Node::Pipeline(_, inner) = node
             {
                 descend(inner, visit);
             }

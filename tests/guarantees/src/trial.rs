@@ -3,6 +3,7 @@
 use crate::mutants::Mutation;
 use crate::samples::{self, Sample};
 use crate::{conflicts, devices, machine, source};
+use code_interpreter::Form;
 use fastrand::Rng;
 use kernel_compiler::diagnostics::{Diagnostic, Severity};
 use kernel_compiler::driver::{self, Job, Refusal, Schedule};
@@ -226,9 +227,13 @@ fn harm(program: &Program, tree: &Tree, samples: &[Sample]) -> Option<String> {
 }
 
 fn interpret(program: &Program, lowered: &lower::Lowered, sample: &Sample) -> Result<(), Stop> {
+    Form::of(lowered).iter().try_for_each(|form| interpret_as(program, lowered, *form, sample))
+}
+
+fn interpret_as(program: &Program, lowered: &lower::Lowered, form: Form, sample: &Sample) -> Result<(), Stop> {
     let Sample { data, .. } = sample;
     let mut arrays = data.arrays.clone();
-    let got = match code_interpreter::run(program, lowered, &data.sizes, &data.scalars, &mut arrays)
+    let got = match code_interpreter::run(program, lowered, form, &data.sizes, &data.scalars, &mut arrays)
     {
         Ok(()) => Some(arrays),
         Err(code_interpreter::Failure::Fault(_)) => None,

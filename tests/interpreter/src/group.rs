@@ -2,6 +2,7 @@
 
 use crate::Outcome;
 use crate::memory::{AccessKind, Memory, Who};
+use crate::subgroup::{WIDTH, has_collective};
 use kernel_compiler::code::{
     Entry, Expr, ExprKind, For, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty,
 };
@@ -31,6 +32,9 @@ pub struct Group<'a> {
     pub barriers: [u64; 2],
     pub magnitude: u64,
     pub aligned: bool,
+    pub is_native: bool,
+    /// For each work item, the batches of its copies that are under way. The last is open.
+    pub batches: Vec<Vec<Vec<(Id, i64, Value)>>>,
     pub fault: &'a mut Option<u32>,
 }
 
@@ -42,7 +46,7 @@ fn is_collective(stmt: &Stmt) -> bool {
 /// No test's arrays need a loop this long, and it would look like a hang.
 const ENDLESS: usize = 1 << 22;
 
-fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Outcome<Value>> {
+pub fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Outcome<Value>> {
     let value = move |up| Value::Signed(if each.descending { start + end - 1 - up } else { up });
     (start..end).map(value).enumerate().map(move |(done, value)| match done {
         ENDLESS => Err(format!("a loop is endless ({start}..{end})")),
@@ -71,6 +75,13 @@ impl Group<'_> {
     pub fn together(&mut self, body: &[Stmt]) -> Outcome<()> {
         for stmt in body {
             match stmt {
+                Stmt::Items { body, .. } if self.is_native && has_collective(stmt) => {
+                    let all = Vec::from_iter(0..self.slots.len());
+                    all.chunks(WIDTH).try_for_each(|items| self.in_step(items, body))?;
+                }
+                Stmt::Native { native, portable, .. } => {
+                    self.together(if self.is_native { native } else { portable })?
+                }
                 Stmt::Items { body, .. } => {
                     (0..self.slots.len()).try_for_each(|item| self.body(item, body))?;
                 }
@@ -141,7 +152,7 @@ impl Group<'_> {
         Ok(first)
     }
 
-    fn leave(&mut self, item: usize, body: &[Stmt]) {
+    pub fn leave(&mut self, item: usize, body: &[Stmt]) {
         for stmt in body {
             if let Stmt::Let(id, _) | Stmt::Declare(id, _) = stmt {
                 self.slots[item][id.0] = Slot::Undeclared;
@@ -155,7 +166,7 @@ impl Group<'_> {
         Ok(())
     }
 
-    fn stmt(&mut self, item: usize, stmt: &Stmt) -> Outcome<()> {
+    pub fn stmt(&mut self, item: usize, stmt: &Stmt) -> Outcome<()> {
         match stmt {
             Stmt::Comment(_) => {}
             Stmt::Let(id, value) | Stmt::Declare(id, Some(value)) | Stmt::Assign(id, value) => {
@@ -215,12 +226,31 @@ impl Group<'_> {
             Stmt::Barrier { .. } | Stmt::Items { .. } => {
                 return Err("`Items` holds a barrier or more `Items`".into());
             }
+            Stmt::Native { native, portable, .. } => {
+                self.body(item, if self.is_native { native } else { portable })?
+            }
+            Stmt::Copy { to, from, ty } => {
+                let ((first, lanes), (source, _)) = (self.place(item, to, *ty)?, self.place(item, from, *ty)?);
+                for lane in 0..lanes {
+                    let value = self.load(item, from.array, source + lane, AccessKind::Load)?;
+                    *self.cell(item, to.array, first + lane, AccessKind::Store)? = None;
+                    self.batches[item].last_mut().unwrap().push((to.array, first + lane, value));
+                }
+            }
+            Stmt::EndBatch => self.batches[item].push(Vec::new()),
+            Stmt::Wait(pending) => {
+                let done = self.batches[item].len().saturating_sub(*pending as usize + 1);
+                for (array, at, value) in Vec::from_iter(self.batches[item].drain(..done).flatten()) {
+                    *self.cell(item, array, at, AccessKind::Store)? = Some(value);
+                }
+            }
+            Stmt::Collective(_) => return Err("one work item does what a subgroup has to".into()),
             Stmt::Fault(number) => *self.fault = self.fault.or(Some(*number)),
         }
         Ok(())
     }
 
-    fn index(&mut self, item: usize, expr: &Expr) -> Outcome<i64> {
+    pub fn index(&mut self, item: usize, expr: &Expr) -> Outcome<i64> {
         same_type(expr.ty, Ty::Index, &"an offset or a limit")?;
         Ok(self.value(item, expr)?.to_i128() as i64)
     }
@@ -316,7 +346,7 @@ impl Group<'_> {
         }
     }
 
-    fn value(&mut self, item: usize, expr: &Expr) -> Outcome<Value> {
+    pub fn value(&mut self, item: usize, expr: &Expr) -> Outcome<Value> {
         if let Some(index) = self.plain_index(item, expr) {
             return Ok(Value::Signed(index));
         }

@@ -7,9 +7,10 @@
 
 mod group;
 mod memory;
+mod subgroup;
 
 use group::{Group, Slot};
-use kernel_compiler::code::SymbolKind;
+use kernel_compiler::code::{Stmt, SymbolKind};
 use kernel_compiler::lower::Lowered;
 use kernel_ir::reference::Value;
 use kernel_ir::spec::{HostStep, Param};
@@ -32,11 +33,30 @@ pub enum Failure {
 
 type Outcome<T> = Result<T, String>;
 
+/// Which of its two scopes a `Native` statement runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Portable,
+    Native,
+}
+
+impl Form {
+    /// Those that differ for this code.
+    pub fn of(lowered: &Lowered) -> &'static [Form] {
+        let mut all = lowered.module.entries.iter().flat_map(|entry| &entry.body);
+        match all.any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::Native { .. }))) {
+            true => &[Form::Portable, Form::Native],
+            false => &[Form::Portable],
+        }
+    }
+}
+
 /// Takes its arguments and leaves its results as `kernel_ir::reference::evaluate` does: `arrays`
 /// has the row-major bytes of each of the program's arrays, and an output's are replaced.
 pub fn run(
     program: &Program,
     lowered: &Lowered,
+    form: Form,
     sizes: &[i64],
     scalars: &[Value],
     arrays: &mut [Vec<u8>],
@@ -77,6 +97,7 @@ pub fn run(
     let set = program.sizes.clone();
     let mut host = Host {
         lowered,
+        form,
         scalars,
         stored: &stored,
         vars,
@@ -140,6 +161,7 @@ impl Stored {
 
 struct Host<'a> {
     lowered: &'a Lowered,
+    form: Form,
     scalars: &'a [Value],
     stored: &'a [Stored],
     vars: Vec<i64>,
@@ -227,6 +249,7 @@ impl Host<'_> {
                 };
                 self.memories.push(Memory::new(len));
             }
+            let items = slots.len();
             let mut group = Group {
                 module,
                 entry,
@@ -241,6 +264,8 @@ impl Host<'_> {
                 barriers: [0, 0],
                 magnitude,
                 aligned: self.aligned,
+                batches: vec![vec![Vec::new()]; items],
+                is_native: self.form == Form::Native,
                 fault: &mut self.fault,
             };
             group.together(&entry.body)?;

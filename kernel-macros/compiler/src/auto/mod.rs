@@ -15,6 +15,7 @@ mod grid;
 mod lanes;
 mod launches;
 mod lines;
+mod matrices;
 mod operands;
 mod order;
 mod panels;
@@ -64,11 +65,13 @@ const fn sized(name: &'static str, draft: fn(&mut Draft, &Survey, usize) -> Draf
 
 /// In the order of preference where estimates are close. One of each list takes any launch.
 const GPU_RULES: &[Rule] = &[
+    sized("matrix instructions for a long sum", tiles::long_in_matrices),
     sized("tiles of a long sum", tiles::long_on_gpu),
     fixed("blocks in local memory", blocks::on_gpu),
     fixed("interleaved blocks", elements::interleaved),
     fixed("rows in registers", rows::on_gpu),
     fixed("lines in registers", lines::on_gpu),
+    sized("matrix instructions for a short sum", tiles::short_in_matrices),
     sized("tiles of a short sum", tiles::short_on_gpu),
     sized("transposed tiles", transposes::on_gpu),
     fixed("staged windows", windows::on_gpu),

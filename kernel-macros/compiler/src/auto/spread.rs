@@ -6,17 +6,19 @@ use super::draft::{Ambition, Argument, Draft, Drafted};
 use super::grid::{outer_tags, tiles};
 use super::lanes::Inner;
 use super::sums;
-use super::survey::Survey;
+use super::survey::{Sum, Survey};
 use super::updates::Copies;
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{For, Ilp, Local, LocalAuto, Unroll, Vector};
-use kernel_ir::{Machine, Var};
+use kernel_ir::{Cond, Machine, Type, Var};
 
 /// Larger groups gain nothing where work items do not share data.
 pub const ITEMS: i64 = Machine::PORTABLE_GPU.group_items;
 const UNROLLED_TERMS: i64 = 16;
 /// The loads that a work item should have under way in a long loop.
 const IN_FLIGHT: i64 = 4;
+/// The iterations of a sparse row beyond which its whole subgroup makes it.
+const SHARE_AFTER: i64 = 32;
 /// How often a sum may be divided into parts: its terms, and then their partial sums.
 const DIVISIONS: u32 = 2;
 
@@ -108,7 +110,10 @@ impl<'s> Spread<'s> {
         let mut rivals = Vec::from_iter(candidates.map(|inner| (weigh(inner), *inner)));
         rivals.retain(|rival| rival.0 > 0.0 || axes.is_empty());
         rivals.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let leading = rivals.first().filter(|best| lead.is_none_or(|at| best.0 > weights[at]));
+        // Some rows from data may be long, however short they are on average.
+        let is_uneven = |inner: &Inner| inner.sum.is_some_and(|sum| sum.by_data) && axes.len() == 1;
+        let leads = |best: &&(f64, Inner)| is_uneven(&best.1) || lead.is_none_or(|at| best.0 > weights[at]);
+        let leading = rivals.first().filter(leads);
         let leading = leading.map(|best| best.1);
 
         let results = points(axes.iter().copied());
@@ -196,7 +201,7 @@ impl<'s> Spread<'s> {
     /// The loop, with those of known length before it in its reduction that a group can take too.
     fn run(&self, inner: Inner<'s>) -> Vec<&'s Axis> {
         let mut run = vec![inner.axis];
-        let is_last = |sum: &&super::survey::Sum| {
+        let is_last = |sum: &&Sum| {
             sum.axes.last().is_some_and(|last| last.var == inner.axis.var)
         };
         let alone = self.survey.statements.len() == 1 && self.survey.sums.len() == 1;
@@ -245,6 +250,11 @@ impl<'s> Spread<'s> {
                 chosen.push(*inner);
             }
         }
+        let width = survey.machine.subgroup_items;
+        let can_share = items < width && self.has_plain_rows(draft);
+        let has_sum = chosen.iter().any(|inner| self.is_shuffled(draft, inner, items));
+        let shuffles = has_sum && (width % items == 0 || items % width == 0);
+        let subgroups = if shuffles { (items / width).max(1) } else { 1 };
         for inner in &chosen {
             let (run, mut axis) = (self.run(*inner), inner.axis.clone());
             let mut lanes = survey.vector_lanes(&axis);
@@ -257,12 +267,13 @@ impl<'s> Spread<'s> {
             }
             let by_data = inner.sum.is_some_and(|sum| sum.by_data);
             let unrolled = if by_data { 1 } else { tiles(&axis, items * lanes).min(IN_FLIGHT) };
-            draft.tile(
-                on,
-                &axis,
-                For,
-                &[(unrolled, Unroll), (items, Local(0)), (lanes, Vector)],
-            )?;
+            let parts = [(unrolled, Unroll), (subgroups, Local(1)), (items / subgroups, Local(0)), (lanes, Vector)];
+            let peers = draft.tile(on, &axis, For, &parts)?.parts.remove(2);
+            if let Some(peers) = peers.filter(|_| shuffles && self.is_shuffled(draft, inner, items)) {
+                let mut options = draft.within(on, &[&peers]);
+                options.extend((by_data && can_share).then(|| ("share_after", SHARE_AFTER.into())));
+                draft.emit("reduce_in_subgroups", vec![peers.into()], options)?;
+            }
             let outer = inner
                 .sum
                 .map_or(&[][..], |sum| &sum.axes)
@@ -278,7 +289,37 @@ impl<'s> Spread<'s> {
         let group =
             if is_uneven || items >= survey.machine.subgroup_items { ITEMS / 2 } else { ITEMS };
         let shares = self.share(axes, (group / items).max(1), group, 1, 2);
-        self.apply(draft, shares, 1)
+        self.apply(draft, shares, if subgroups > 1 { 2 } else { 1 })
+    }
+
+    /// Whether the loop is that of sums whose parts fit registers, and gives all the work items a term.
+    fn is_shuffled(&self, draft: &Draft, inner: &Inner, items: i64) -> bool {
+        let named = self.inner.iter().filter(|other| other.axis.name == inner.axis.name);
+        let mut sums = named.filter_map(|other| Some((other.sum?, *other))).peekable();
+        let fits = |(sum, inner): (&Sum, Inner)| {
+            let terms = self.run(inner).iter().map(|axis| axis.length()).fold(1, i64::saturating_mul);
+            matches!(sum.ty, Type::Scalar(scalar) if scalar.bytes() >= 4 && !scalar.is_complex())
+                && terms >= items * self.survey.vector_lanes(inner.axis)
+        };
+        sums.peek().is_some() && sums.all(fits) && draft.plan.group_size.is_none()
+    }
+
+    /// Whether the launch is one sum over one loop, of inputs alone.
+    fn has_plain_rows(&self, draft: &Draft) -> bool {
+        let (survey, plan) = (self.survey, &draft.plan);
+        let [sum] = &survey.sums[..] else { return false };
+        let domains = plan.stages[survey.statements[sum.statement].stage(plan)].domains();
+        let terms = domains.iter().find(|domain| domain.vars().contains(&sum.axes[0].var));
+        sum.axes.len() == 1
+            && survey.statements.len() == 1
+            && survey.parallel.len() == 1
+            && domains[0].loops.len() == 1
+            && self.kept.is_empty()
+            && terms.is_some_and(|terms| {
+                let limits = |part: &&Cond| part.any_var(|var| var == sum.axes[0].var);
+                terms.cond.conjuncts().iter().filter(limits).count() == 2
+            })
+            && survey.accesses.iter().all(|each| !sum.has(each) || plan.arrays[each.array.0].is_read_only())
     }
 
     /// Each work item has results of its own, and neighbours have neighbouring ones.

@@ -1,7 +1,8 @@
 //! Contractions on a GPU: operands staged in local memory, and a tile of results in registers.
 
 use super::axes::Axis;
-use super::draft::{Draft, Drafted};
+use super::draft::{Draft, Drafted, Tiled};
+use super::matrices::Matrices;
 use super::grid::outer_tags;
 use super::products::Product;
 use super::survey::Survey;
@@ -14,15 +15,33 @@ use kernel_ir::Var;
 /// The most multiply-adds in a row, beyond which the instruction cache misses.
 const UNROLLED: i64 = 2400;
 
+/// What makes a tile's products.
+#[derive(Clone, Copy, PartialEq)]
+enum Unit {
+    Plain,
+    Matrix,
+}
+
 /// For a long sum, which no rule for small blocks takes.
 pub fn long_on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    let product = Product::find(&draft.plan, survey).filter(Product::is_long);
-    product.map_or(Ok(None), |product| schedule(draft, survey, &product, form, true))
+    on_gpu(draft, survey, form, Unit::Plain, true)
 }
 
 pub fn short_on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    let product = Product::find(&draft.plan, survey).filter(|product| !product.is_long());
-    product.map_or(Ok(None), |product| schedule(draft, survey, &product, form, false))
+    on_gpu(draft, survey, form, Unit::Plain, false)
+}
+
+pub fn long_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    on_gpu(draft, survey, form, Unit::Matrix, true)
+}
+
+pub fn short_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    on_gpu(draft, survey, form, Unit::Matrix, false)
+}
+
+fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize, unit: Unit, is_long: bool) -> Drafted {
+    let product = Product::find(&draft.plan, survey).filter(|product| product.is_long() == is_long);
+    product.map_or(Ok(None), |product| schedule(draft, survey, &product, form, unit, is_long))
 }
 
 fn schedule(
@@ -30,17 +49,25 @@ fn schedule(
     survey: &Survey,
     product: &Product,
     form: usize,
+    unit: Unit,
     may_part: bool,
 ) -> Drafted {
-    let search =
-        Search::new(product, survey, may_part && sums::can_be_parted(draft, survey, product.sum));
+    let matrices = match unit {
+        Unit::Plain => None,
+        Unit::Matrix => match Matrices::find(&draft.plan, survey, product) {
+            None => return Ok(None),
+            found => found,
+        },
+    };
+    let may_part = may_part && sums::can_be_parted(draft, survey, product.sum);
+    let search = Search::new(product, survey, matrices.as_ref(), may_part);
     let Some(best) = search.best() else { return Ok(None) };
     if let Some(terms) = best.part {
         let mut parted = draft.clone();
         let parts = sums::in_parts(&mut parted, survey, product.sum, terms)?;
         let parts = survey.of(&parted.plan, &parts);
         let Some(product) = Product::find(&parted.plan, &parts) else { return Ok(None) };
-        let done = schedule(&mut parted, &parts, &product, form, false)?;
+        let done = schedule(&mut parted, &parts, &product, form, unit, false)?;
         let rest = survey.of(&parted.plan, &survey.launch);
         spread::on_gpu(&mut parted, &rest, 0)?;
         return Ok(done.map(|()| *draft = parted));
@@ -54,7 +81,61 @@ fn schedule(
     };
     let forms = [Some(best), varied([1, 1], 2.0), varied([2, 1], 2.0), varied([2, 2], 1.0)];
     let Some(tiling) = forms.into_iter().flatten().nth(form) else { return Ok(None) };
-    emit(draft, survey, product, &search, &tiling).map(Some)
+    match &matrices {
+        Some(matrices) => emit_matrices(draft, survey, product, matrices, &tiling),
+        None => emit(draft, survey, product, &search, &tiling),
+    }
+    .map(Some)
+}
+
+fn lengths<'s>(product: &Product<'s>, tiling: &Tiling) -> Vec<(&'s Axis, i64)> {
+    let shares = product.axes.iter().zip(tiling.shares);
+    shares.map(|(axis, [items, results])| (*axis, items * results)).collect()
+}
+
+/// Nests the loops of terms: the rounds of each, then what one round stages.
+fn order_terms(draft: &mut Draft, survey: &Survey, terms: &[&Tiled]) -> Result<()> {
+    let outer = terms.iter().filter_map(|tiled| tiled.outer.as_deref());
+    let inner = terms.iter().flat_map(|tiled| tiled.parts.iter().flatten().map(String::as_str));
+    match terms.len() {
+        1 => Ok(()),
+        _ => draft.prioritize(&survey.statements, &Vec::from_iter(outer.chain(inner))),
+    }
+}
+
+fn emit_matrices(
+    draft: &mut Draft,
+    survey: &Survey,
+    product: &Product,
+    matrices: &Matrices,
+    tiling: &Tiling,
+) -> Result<()> {
+    let (on, lengths) = (&survey.statements, lengths(product, tiling));
+    let (mut tiles, mut next) = (Vec::new(), 2);
+    for (at, outer) in outer_tags(&lengths, i64::MAX).into_iter().enumerate() {
+        let ((axis, length), lanes) = (lengths[at], matrices.lanes(at));
+        let subgroups = tiling.shares[at][0] / lanes;
+        let parts = [(subgroups, Local(next)), (length / subgroups, if lanes > 1 { For } else { Ilp })];
+        tiles.push((draft.tile(on, axis, outer, &parts)?, length));
+        next += u8::from(subgroups > 1);
+    }
+    let depth: i64 = tiling.depths.iter().product();
+    for (at, (axis, own)) in product.sum.axes.iter().zip(tiling.depths).enumerate() {
+        let tag = if at == matrices.terms || depth > 64 { For } else { Unroll };
+        tiles.push((draft.tile(on, axis, For, &[(1, For), (own, tag)])?, own));
+    }
+    let mut terms = Vec::from_iter(tiles[lengths.len()..].iter().map(|tile| &tile.0));
+    terms[matrices.terms..].rotate_left(1);
+    order_terms(draft, survey, &terms)?;
+    let places = [matrices.rows, matrices.columns, lengths.len() + matrices.terms];
+    let names = places.map(|at| tiles[at].0.parts[1].clone().unwrap_or_default());
+    let within = draft.within(on, &names.each_ref().map(String::as_str));
+    draft.emit("use_matrix_instructions", names.iter().map(Into::into).collect(), within)?;
+    let along = product.axes[matrices.columns].var;
+    if survey.accesses.iter().all(|access| !access.writes || access.runs_along(along)) {
+        draft.tag(on, &[(format!("{}_pair", names[1]), Vector)])?;
+    }
+    product.stage(draft, survey, &product.operands, &tiles, &|_| 0).map(drop)
 }
 
 fn emit(
@@ -64,13 +145,7 @@ fn emit(
     search: &Search,
     tiling: &Tiling,
 ) -> Result<()> {
-    let on = &survey.statements;
-    let lengths = product
-        .axes
-        .iter()
-        .zip(tiling.shares)
-        .map(|(axis, [items, results])| (*axis, items * results));
-    let lengths: Vec<(&Axis, i64)> = lengths.collect();
+    let (on, lengths) = (&survey.statements, lengths(product, tiling));
     let (mut tiles, mut next) = (Vec::new(), 0);
     for (at, outer) in outer_tags(&lengths, i64::MAX).into_iter().enumerate() {
         let ((axis, length), [items, results]) = (lengths[at], tiling.shares[at]);
@@ -100,12 +175,7 @@ fn emit(
             (draft.tile(on, axis, For, &[(depth / unrolled, For), (unrolled, Unroll)])?, depth),
         );
     }
-    if terms.len() > 1 {
-        let outer = terms.iter().filter_map(|(tiled, _)| tiled.outer.as_deref());
-        let inner =
-            terms.iter().flat_map(|(tiled, _)| tiled.parts.iter().flatten().map(String::as_str));
-        draft.prioritize(on, &Vec::from_iter(outer.chain(inner)))?;
-    }
+    order_terms(draft, survey, &Vec::from_iter(terms.iter().map(|term| &term.0)))?;
     tiles.extend(terms);
 
     // The loops along which a work item reads runs are fastest, and terms go before them.

@@ -1,6 +1,7 @@
 //! The search for the numbers of a contraction's tile on a GPU.
 
 use super::axes::{Axis, points, round_up};
+use super::matrices::{Matrices, Side};
 use super::products::{Product, RANK};
 use super::survey::Survey;
 use kernel_ir::Machine;
@@ -61,6 +62,7 @@ impl Operand {
 pub struct Search<'s> {
     product: &'s Product<'s>,
     machine: &'s Machine,
+    matrices: Option<&'s Matrices>,
     operands: Vec<Operand>,
     typical: Lengths,
     slides: Vec<bool>,
@@ -72,7 +74,7 @@ pub struct Search<'s> {
 }
 
 impl<'s> Search<'s> {
-    pub fn new(product: &'s Product, survey: &'s Survey, may_part: bool) -> Search<'s> {
+    pub fn new(product: &'s Product, survey: &'s Survey, matrices: Option<&'s Matrices>, may_part: bool) -> Search<'s> {
         let loops = product.axes.iter().copied().enumerate();
         let loops = Vec::from_iter(loops.chain((RANK..).zip(&product.sum.axes)));
         let mut typical = [1.0; 2 * RANK];
@@ -107,6 +109,7 @@ impl<'s> Search<'s> {
         Search {
             product,
             machine: &survey.machine,
+            matrices,
             operands: operands.collect(),
             typical,
             slides: product.axes.iter().map(|axis| product.slides(axis.var)).collect(),
@@ -122,6 +125,7 @@ impl<'s> Search<'s> {
     /// How many neighbouring results along a loop a work item takes in one run.
     pub fn run(&self, at: usize, [items, results]: [i64; 2]) -> i64 {
         match self.slides[at] {
+            _ if let Some(matrices) = self.matrices => 1 + i64::from(at == matrices.columns),
             // Its loads are not aligned, so neighbours take neighbouring cells.
             true if at == 0 && items > 1 => 1,
             true => results,
@@ -134,6 +138,9 @@ impl<'s> Search<'s> {
         let terms = &self.product.sum.axes;
         for (at, axis) in terms.iter().enumerate() {
             lengths[RANK + at] = if axis.length() <= 5 { axis.length() as f64 } else { 1.0 };
+        }
+        if let Some(Matrices { instruction, terms: at, .. }) = self.matrices {
+            lengths[RANK + at] = instruction.terms as f64;
         }
         let room = (scale * STAGED_BYTES * items).min(self.machine.local_bytes as f64 * 0.75);
         loop {
@@ -158,7 +165,10 @@ impl<'s> Search<'s> {
             };
             // The next divisor of a known length, if it is near.
             let now = lengths[at] as i64;
-            let divides = |depth: &i64| terms[at - RANK].extent.is_some_and(|n| n % depth == 0);
+            let is_whole = |depth: &i64| self.matrices.is_none_or(|own| own.terms + RANK != at || depth % 4 == 0);
+            let divides = |depth: &i64| {
+                terms[at - RANK].extent.is_some_and(|n| n % depth == 0) && is_whole(depth)
+            };
             lengths[at] = (now * 3 / 2 + 1..=now * 3)
                 .filter(divides)
                 .min_by_key(|d| (d - 2 * now).abs())
@@ -175,7 +185,8 @@ impl<'s> Search<'s> {
         for at in 0..rank {
             let [own, kept] = shares[at];
             lanes[at] = (width / items).clamp(1, own) as f64;
-            (items, results, spread) = (items * own, results * kept, spread + i32::from(own > 1));
+            let is_spread = own > self.matrices.map_or(1, |matrices| matrices.lanes(at));
+            (items, results, spread) = (items * own, results * kept, spread + i32::from(is_spread));
             lengths[at] = (own * kept) as f64;
             let tiles = self.typical[at] / lengths[at];
             // A length that is only typical leaves half of its last tile empty.
@@ -187,7 +198,7 @@ impl<'s> Search<'s> {
             };
         }
         let held = results * self.product.accumulators;
-        if spread > 3
+        if spread > if self.matrices.is_some() { 2 } else { 3 }
             || items > 256
             || held > MOST_ACCUMULATORS
             || held * self.bytes > machine.register_bytes / 2
@@ -203,7 +214,7 @@ impl<'s> Search<'s> {
         // For one round of the staged terms.
         let mut each =
             Usage { register_bytes: (held * self.bytes + 128) as f64, ..Usage::default() };
-        each.arithmetic = subgroups * depth * results as f64 * self.arithmetic;
+        each.arithmetic = subgroups * depth * results as f64 * self.arithmetic(shares)?;
         let mut own = lengths;
         (0..rank).for_each(|at| own[at] = shares[at][1] as f64);
         for operand in &self.operands {
@@ -218,9 +229,15 @@ impl<'s> Search<'s> {
                 operand.moves.first() == Some(&0) && self.slides[0] && shares[0][0] > 1;
             own[0] = if slides_apart { 1.0 } else { own[0] };
             let copies = if slides_apart { shares[0][1] as f64 } else { 1.0 };
-            let loads = subgroups * copies * operand.footprint(&own, &self.typical).0 / wide;
+            let mut loads = subgroups * copies * operand.footprint(&own, &self.typical).0 / wide;
             own[0] = shares[0][1] as f64;
-            let bytes = wide * operand.bytes;
+            let (mut bytes, mut apart) = (wide * operand.bytes, apart);
+            if let Some(matrices) = self.matrices {
+                // One work item loads each operand, for all that lie along the other side.
+                let sharers = if operand.moves.contains(&matrices.rows) { 4.0 } else { 8.0 };
+                (bytes, apart) = (operand.bytes.max(4.0), width as f64);
+                loads = subgroups * kept * depth * operand.bytes / bytes / sharers;
+            }
             let sectors = count / run * (run * operand.bytes / sector).ceil();
             each.instructions += loads + 3.0 * count / width as f64;
             each.turns +=
@@ -271,10 +288,26 @@ impl<'s> Search<'s> {
         })
     }
 
+    /// The instructions of one term of one result, if the tile can be made.
+    fn arithmetic(&self, shares: Shares) -> Option<f64> {
+        let Some(Matrices { instruction, sides, .. }) = self.matrices else {
+            return Some(self.arithmetic);
+        };
+        let own = (0..sides.len()).filter(|at| sides[*at] == Side::Rows).map(|at| shares[at][1]);
+        let plain = self.arithmetic / (instruction.sum.bytes() / 4) as f64;
+        match own.product::<i64>() % instruction.halves {
+            0 => Some(plain * 2.0 / instruction.half_speeds as f64),
+            _ => (instruction.sum.bytes() == 8).then_some(self.arithmetic),
+        }
+    }
+
     /// The shares that one loop can have.
-    fn choices(&self, axis: &Axis) -> Vec<[i64; 2]> {
-        let mut choices = Vec::new();
+    fn choices(&self, at: usize) -> Vec<[i64; 2]> {
+        let (mut choices, axis) = (Vec::new(), self.product.axes[at]);
         let length = axis.extent.unwrap_or(round_up(axis.typical));
+        if let Some(matrices) = self.matrices {
+            return matrices.choices(at, length, axis.extent.is_some());
+        }
         let divides = |count: &i64| axis.extent.is_some_and(|n| n % count == 0);
         for results in (1..=8).filter(|n: &i64| *n <= length && (n.count_ones() == 1 || divides(n)))
         {
@@ -289,7 +322,7 @@ impl<'s> Search<'s> {
     /// Starts from the tile of a large square product, and changes one thing at a time.
     pub fn best(&self) -> Option<Tiling> {
         let axes = &self.product.axes;
-        let choices = Vec::from_iter(axes.iter().map(|axis| self.choices(axis)));
+        let choices = Vec::from_iter((0..axes.len()).map(|at| self.choices(at)));
         let nearest = |at: usize, [items, results]: [i64; 2]| {
             let apart = |a: i64, b: i64| a.max(b) * 16 / a.min(b);
             let distance = |own: &&[i64; 2]| apart(own[0], items) + apart(own[1], results);
@@ -298,10 +331,14 @@ impl<'s> Search<'s> {
         let crosses = |at: &usize| {
             self.operands.iter().any(|each| each.moves.contains(at) != each.moves.contains(&0))
         };
-        let rows = (1..axes.len()).find(crosses)?;
+        let ([columns, rows], [across, down]) = match self.matrices {
+            Some(matrices) => ([matrices.columns, matrices.rows], [8, 16]),
+            None => ([0, (1..axes.len()).find(crosses)?], [16, 8]),
+        };
         let mut best = [8, 4, 2, 1].into_iter().find_map(|results| {
             let mut shares = [[1, 1]; RANK];
-            (shares[0], shares[rows]) = (nearest(0, [16, results]), nearest(rows, [8, results]));
+            shares[columns] = nearest(columns, [across, results]);
+            shares[rows] = nearest(rows, [down, results]);
             self.tiling(shares, 1.0)
         })?;
         for _ in 0..8 {

@@ -3,9 +3,11 @@
 //! Each work item of each group runs an entry point's body. Expressions have no effects. In a group
 //! of several work items, whatever is outside [`Stmt::Items`] is the same for all of them.
 
+mod collective;
 mod expr;
 mod walk;
 
+pub use collective::Collective;
 pub use expr::{Expr, ExprKind, MemoryLocation, Ty, negated};
 
 use kernel_ir::{Foreign, Machine, Op, Preamble, Type};
@@ -156,6 +158,26 @@ pub enum Stmt {
         /// Whether it orders global memory as well as local.
         global: bool,
     },
+    /// Two scopes that give the same results. An NVIDIA GPU of at least this major compute capability
+    /// runs the first.
+    Native {
+        generation: u32,
+        native: Vec<Stmt>,
+        portable: Vec<Stmt>,
+    },
+    /// Only in a native scope, and inside `Items`.
+    Collective(Collective),
+    /// Only in a native scope. Starts to copy a scalar, or an aligned vector, of 4, 8 or 16 bytes from
+    /// global memory to local. It is done once the work item has waited for it.
+    Copy {
+        to: MemoryLocation,
+        from: MemoryLocation,
+        ty: Ty,
+    },
+    /// Ends a batch of the work item's copies.
+    EndBatch,
+    /// Waits until at most this many of its latest batches are under way.
+    Wait(i64),
     /// Records the fault with this number, and goes on.
     Fault(u32),
 }

@@ -45,6 +45,7 @@ impl Stmt {
             Stmt::Store { place, value, .. }
             | Stmt::Atomic { place, value, .. }
             | Stmt::Prefetch { place, distance: value, .. } => [Some(&place.offset), Some(value)],
+            Stmt::Copy { to, from, .. } => [Some(&to.offset), Some(&from.offset)],
             Stmt::For(each) => [Some(&each.start), Some(&each.end)],
             _ => [None, None],
         }
@@ -61,6 +62,7 @@ impl Stmt {
             | Stmt::Prefetch { place, distance: value, .. } => {
                 [Some(&mut place.offset), Some(value)]
             }
+            Stmt::Copy { to, from, .. } => [Some(&mut to.offset), Some(&mut from.offset)],
             Stmt::For(each) => [Some(&mut each.start), Some(&mut each.end)],
             _ => [None, None],
         }
@@ -70,6 +72,7 @@ impl Stmt {
         match self {
             Stmt::For(each) => [&each.body, &[]],
             Stmt::If(_, then, otherwise) => [then, otherwise],
+            Stmt::Native { native, portable, .. } => [native, portable],
             Stmt::Block(body) | Stmt::Items { body, .. } => [body, &[]],
             _ => [&[], &[]],
         }
@@ -79,6 +82,7 @@ impl Stmt {
         match self {
             Stmt::For(each) => [&mut each.body, &mut []],
             Stmt::If(_, then, otherwise) => [then, otherwise],
+            Stmt::Native { native, portable, .. } => [native, portable],
             Stmt::Block(body) | Stmt::Items { body, .. } => [body, &mut []],
             _ => [&mut [], &mut []],
         }

@@ -61,7 +61,9 @@ impl Meter<'_> {
                 |index: &Aff| self.among(self.loops_of(index)).any(|l| l.kind == Kind::Rolled);
             places.iter().all(|place| place.known().is_some_and(|index| !moves(index)))
         };
+        let exchange = storage.and_then(|storage| storage.exchange);
         let in_registers = match space {
+            _ if exchange.is_some() => direction != Direction::Load,
             Space::Private => {
                 is_fixed(&access.cell)
                     && super::stored_bytes(self.tree, access.array)
@@ -117,8 +119,9 @@ impl Meter<'_> {
     /// In local memory, or in a private array that is not in registers.
     fn near(&mut self, access: &Access, direction: Direction, loops: Loops, space: Space) {
         let bytes = self.tree.arrays[access.array.0].ty.bytes();
-        let width = self.width(access.cell.last(), bytes, self.machine.is_gpu);
-        let lanes = self.among(if space == Space::Private { self.everything() } else { loops });
+        let width = self.width(access.cell.last(), bytes, self.machine.is_gpu && self.sharers == 1);
+        let is_own = space == Space::Private || self.sharers > 1;
+        let lanes = self.among(if is_own { self.everything() } else { loops });
         let lanes =
             lanes.map(|level| if let Kind::Item { lanes, .. } = level.kind { lanes } else { 1 });
         let moved =

@@ -1,12 +1,13 @@
 //! Reads a schedule's [`Estimate`] off its loop tree. Nothing here is trusted.
 
 mod accesses;
+mod collectives;
 mod nest;
 mod operations;
 
 use crate::analysis::work_sites;
 use crate::code::ALIGNMENT;
-use crate::tree::{Launch, Leaf, Node, Role, Space, Step, Tree};
+use crate::tree::{Launch, Leaf, Node, Pipeline, Role, Rounds, Space, Step, Tile, Tree};
 use kernel_ir::estimate::{self, Estimate};
 use kernel_ir::{Aff, ArrayId, Bound, DataRead, ExprKind, Machine, Subscript, Tag};
 use nest::{Kind, Meter};
@@ -33,7 +34,7 @@ pub fn local_bytes(tree: &Tree, counts: impl Fn(ArrayId) -> bool) -> i64 {
 
 fn stored_bytes(tree: &Tree, id: ArrayId) -> i64 {
     let elements = tree.storage[&id].constant_strides().map_or(i64::MAX, |(_, elements)| elements);
-    elements.saturating_mul(tree.arrays[id.0].ty.bytes() as i64)
+    elements.saturating_mul(tree.storage[&id].ring).saturating_mul(tree.arrays[id.0].ty.bytes() as i64)
 }
 
 fn each_leaf<'t>(nodes: &'t [Node], visit: &mut dyn FnMut(&'t Leaf)) {
@@ -115,11 +116,32 @@ impl Meter<'_> {
                         charge.waits += count * self.machine.barrier_cycles as f64
                     });
                 }
+                Node::Pipeline(pipeline, body) => match Rounds::of(body) {
+                    Some(rounds) => self.pipeline(pipeline, &rounds),
+                    None => self.nodes(body),
+                },
+                Node::Exchange(array) => self.exchange(*array),
+                Node::Matrix(matrix, body) => match Tile::of(matrix, body) {
+                    Ok(tile) => self.matrix(&tile),
+                    Err(_) => self.nodes(body),
+                },
                 Node::Leaf(leaf) => self.leaf(leaf),
                 Node::Guard(_, body) | Node::Version(_, body) => self.nodes(body),
             }
             self.levels.truncate(depth);
         }
+    }
+
+    /// The fetches of several iterations are under way together, and beside the other work.
+    fn pipeline(&mut self, pipeline: &Pipeline, rounds: &Rounds) {
+        self.finish_waiting();
+        self.wait(self.machine.latency_cycles as f64);
+        self.in_loop(rounds.each, &mut |this| {
+            this.nodes(rounds.fetches);
+            let latency = std::mem::take(&mut this.waiting).1 / (1 + pipeline.ahead).pow(2) as f64;
+            this.wait(latency + this.machine.barrier_cycles as f64);
+            this.nodes(rounds.rest);
+        });
     }
 
     fn leaf(&mut self, leaf: &Leaf) {

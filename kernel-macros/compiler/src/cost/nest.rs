@@ -49,6 +49,8 @@ pub struct Meter<'a> {
     /// The loads under way: how many, and the longest that one takes.
     pub waiting: (f64, f64),
     pub leaves: usize,
+    /// How many of a work item's loads one load for a matrix instruction stands for.
+    pub sharers: i64,
     /// The first and the last leaf of the launch that has each temporary.
     pub lives: BTreeMap<ArrayId, [usize; 2]>,
 }
@@ -66,6 +68,7 @@ impl<'a> Meter<'a> {
             computed: HashSet::new(),
             waiting: (0.0, 0.0),
             leaves: 0,
+            sharers: 1,
             lives: BTreeMap::new(),
         }
     }
@@ -165,7 +168,7 @@ impl<'a> Meter<'a> {
                 (_, None) => unknown.push(level.id),
             }
         }
-        (count * subgroups, unknown)
+        (count * subgroups / self.sharers as f64, unknown)
     }
 
     /// Has `add` pay for something that depends on these loops, given how often it is done.

@@ -105,6 +105,12 @@ impl Meter<'_> {
     }
 
     fn reduction(&mut self, reduction: &Reduction) -> Value {
+        if let ExprKind::Load(access) = &reduction.body.kind
+            && let Some(exchange) = self.tree.storage.get(&access.array).and_then(|s| s.exchange)
+            && exchange.combines.is_some()
+        {
+            return Value { loops: self.everything(), key: key(access.array), hops: 0 };
+        }
         for read in &reduction.domain.reads {
             let mut loads = sites(&reduction.body).into_iter();
             self.read(read, loads.find_map(|site| self.entries(site.access)));

@@ -4,7 +4,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::Plan;
 use crate::script::Directive;
 use crate::solver::Solver;
-use crate::tree::{Step, Tree};
+use crate::tree::{Launch, Node, Step, Tile, Tree};
 use crate::{cost, schedule, transform};
 use kernel_ir::{Machine, Program};
 
@@ -26,6 +26,8 @@ pub struct Demand {
     pub local_bytes: i64,
     /// The registers that its tile was sized for; 0 if it has none.
     pub register_bytes: i64,
+    /// Of the newest matrix instruction that it is laid out for; 0 if it has none.
+    pub matrix_generation: i64,
 }
 
 impl Demand {
@@ -38,6 +40,7 @@ impl Demand {
             ("work items in a group", self.group_items, machine.group_items),
             ("bytes of local memory", self.local_bytes, machine.most_local_bytes),
             ("bytes of registers", self.register_bytes, machine.register_bytes),
+            ("generations of matrix instructions", self.matrix_generation, machine.matrix_generation),
         ];
         let (what, needed, most) = limits.into_iter().find(|(_, needed, most)| needed > most)?;
         Some(format!("it needs {needed} {what}, and there are {most}"))
@@ -71,8 +74,10 @@ pub(super) fn finish(
         Diagnostic::warning(*span, message)
     }));
     let tree = schedule::tree(plan)?;
-    let (group_items, local_bytes) = (most_items(&tree.steps), cost::local_bytes(&tree, |_| true));
-    let demand = Demand { group_items, local_bytes, register_bytes };
+    let group_items = most(&tree.steps, &|launch| launch.items.as_constant().unwrap_or(1));
+    let local_bytes = cost::local_bytes(&tree, |_| true);
+    let matrix_generation = most(&tree.steps, &|launch| matrix_generation(&launch.body));
+    let demand = Demand { group_items, local_bytes, register_bytes, matrix_generation };
     Ok(Proposal { tree, script: text(directives), demand, warnings })
 }
 
@@ -80,10 +85,20 @@ pub(super) fn text(directives: &[Directive]) -> String {
     directives.iter().map(|directive| format!("{directive}\n")).collect()
 }
 
-fn most_items(steps: &[Step]) -> i64 {
-    let items = |step: &Step| match step {
-        Step::Launch(launch) => launch.items.as_constant().unwrap_or(1),
-        Step::Repeat(_, body) => most_items(body),
+fn most(steps: &[Step], measure: &dyn Fn(&Launch) -> i64) -> i64 {
+    let own = |step: &Step| match step {
+        Step::Launch(launch) => measure(launch),
+        Step::Repeat(_, body) => most(body, measure),
     };
-    steps.iter().map(items).max().unwrap_or(1)
+    steps.iter().map(own).max().unwrap_or(0)
+}
+
+fn matrix_generation(nodes: &[Node]) -> i64 {
+    let own = |node: &Node| match node {
+        Node::Matrix(matrix, body) => {
+            Tile::of(matrix, body).map_or(0, |tile| tile.instruction.generation.into())
+        }
+        _ => matrix_generation(node.children()),
+    };
+    nodes.iter().map(own).max().unwrap_or(0)
 }

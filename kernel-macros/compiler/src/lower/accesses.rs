@@ -28,10 +28,13 @@ impl Lowering<'_> {
         }
         let (array, storage) = (&self.tree.arrays[id.0], self.tree.storage.get(&id));
         let (shape, steps) = storage.map_or((&array.shape, &array.layout[..]), |s| (&s.shape, &[]));
+        // A work item has only its own part of what lies in subgroups.
+        let is_whole = storage.is_none_or(|storage| storage.exchange.is_none());
+        let shape = &shape[..shape.len() - usize::from(!is_whole)];
         let shape: Vec<Count> = shape.iter().cloned().map(Count::Bound).collect();
         let placement = Placement::new(&shape, array.ty.bytes(), steps);
         let Placement { axes, mut len } = placement.expect("a verified layout names real axes");
-        let padded = storage.and_then(|storage| storage.constant_strides());
+        let padded = storage.filter(|_| is_whole).and_then(|storage| storage.constant_strides());
         let axes = axes.into_iter().map(|axis| {
             let stride = match (steps, &padded) {
                 (_, Some((strides, _))) => Stride::Count(strides[axis.logical].into()),
@@ -104,7 +107,8 @@ impl Lowering<'_> {
             self.fault_unless(valid.clone(), self.out_of_bounds(access.array));
         }
 
-        let (mut affine, mut scaled) = (Aff::ZERO, Vec::new());
+        let mut affine = self.frame.rings.get(&access.array).cloned().unwrap_or(Aff::ZERO);
+        let mut scaled = Vec::new();
         for axis in &self.layout(access.array).axes {
             let part = |index: Aff, part: &SplitPart| match *part {
                 SplitPart::Quotient(count) => self.indices.quotient(&index, count),

@@ -41,6 +41,10 @@ pub struct Checked {
 }
 
 impl Address {
+    pub fn at(array: Id, offset: impl Into<Aff>) -> Address {
+        Address { array, affine: offset.into(), scaled: Vec::new(), valid: None }
+    }
+
     /// How many elements this comes after `first`, if that is a constant.
     pub fn distance(&self, first: &Address) -> Option<i64> {
         let parallel = self.array == first.array

@@ -30,6 +30,7 @@ fn has_same_head(old: &Stmt, new: &Stmt) -> bool {
         }
         (Stmt::If(a, ..), Stmt::If(b, ..)) => a == b,
         (Stmt::Block(_), Stmt::Block(_)) => true,
+        (Stmt::Native { generation: a, .. }, Stmt::Native { generation: b, .. }) => a == b,
         (Stmt::Items { row: a, .. }, Stmt::Items { row: b, .. }) => a == b,
         _ => old == new,
     }

@@ -10,7 +10,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn items(&mut self, map: &ItemMap, body: &'a [Node], items: &Bound) {
         self.frame.in_items = true;
         let (statements, ()) = self.scope(|this| {
-            let takes_part = this.bind_digits(map, items);
+            let takes_part = this.bind_digits(map, items, this.indices.item().into());
             let digits = std::mem::take(&mut this.indices.digits);
             this.guarded(takes_part, |this| {
                 this.indices.digits = digits;
@@ -51,8 +51,7 @@ impl<'a> Lowering<'a> {
 
     /// Makes each variable an alias, so that an address which joins digits again has no division
     /// left. Gives the condition for a work item to take part.
-    fn bind_digits(&mut self, map: &ItemMap, items: &Bound) -> Cond {
-        let item = Aff::from(self.indices.item());
+    pub(super) fn bind_digits(&mut self, map: &ItemMap, items: &Bound, item: Aff) -> Cond {
         let Some(first) = map.fields.first() else { return Cond::zero(item) };
         let mut rest = self.indices.quotient(&item, first.stride);
         let mut conditions = vec![Cond::zero(item.add_scaled(&rest, -first.stride))];
@@ -90,7 +89,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Divides `number` by the radix and gives the remainder.
-    fn take_digit(&self, number: &mut Aff, radix: i64) -> Aff {
+    pub(super) fn take_digit(&self, number: &mut Aff, radix: i64) -> Aff {
         let quotient = self.indices.quotient(number, radix);
         std::mem::replace(number, quotient).add_scaled(number, -radix)
     }

@@ -129,7 +129,7 @@ impl Lowering<'_> {
         Stmt::If(is_large, vec![store(true)], vec![store(false)])
     }
 
-    fn store(
+    pub(super) fn store(
         &mut self,
         address: &Address,
         value: Expr,

@@ -27,7 +27,16 @@ impl<'a> Lowering<'a> {
                     };
                     self.out.append(&mut statements);
                 }
-                Node::Items(map, body) => self.items(map, body, items),
+                Node::Items(map, body) => {
+                    let plain = self.scope(|this| this.items(map, body, items)).0;
+                    self.with_long_rows(map, body, items, plain);
+                }
+                Node::Pipeline(pipeline, body) => self.pipeline(pipeline, body, items),
+                Node::Exchange(array) => self.exchange(*array),
+                Node::Matrix(matrix, body) => {
+                    let portable = self.scope(|this| this.nodes(body, items)).0;
+                    self.matrix(matrix, body, portable);
+                }
                 Node::Guard(cond, body) => self.guarded(cond.clone(), |t| t.nodes(body, items)),
                 Node::Read(read, body) => {
                     let (mut body, ()) = self.scope(|this| {
@@ -135,7 +144,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// As [`each`](Self::each), for resolved limits.
-    fn emit_loop(
+    pub(super) fn emit_loop(
         &mut self,
         name: &str,
         each: Loop,

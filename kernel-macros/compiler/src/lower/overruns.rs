@@ -64,7 +64,8 @@ impl<'t> Descent<'t> {
                 }
                 Node::Guard(cond, _) => inner.enter(cond.clone(), []),
                 Node::Read(read, _) => inner.reads.push(read.var),
-                Node::Version(..) | Node::Barrier(_) => {}
+                Node::Version(..) | Node::Matrix(..) | Node::Pipeline(..) => {}
+                Node::Barrier(_) | Node::Exchange(_) => {}
                 Node::Leaf(leaf) => {
                     let runs = !matches!(leaf.role, Role::Start);
                     let sites = if runs { work_sites(&leaf.work) } else { Vec::new() };

@@ -1,6 +1,6 @@
 //! Where private storage is declared: as far in as it can be, so that it is short-lived.
 
-use crate::tree::{Launch, Node, Space, Tree};
+use crate::tree::{Launch, Node, Tree};
 use kernel_ir::{ArrayId, ExprKind};
 use std::collections::BTreeMap;
 
@@ -49,13 +49,16 @@ impl<'a> Search<'a> {
                     });
                 }
             }
+            if let Node::Exchange(array) = node {
+                self.access(*array);
+            }
             self.visit(node.children());
             self.path.pop();
         }
     }
 
     fn access(&mut self, array: ArrayId) {
-        if self.tree.storage.get(&array).is_some_and(|storage| storage.space == Space::Private) {
+        if self.tree.storage.get(&array).is_some_and(|storage| storage.is_in_items()) {
             let home = self.homes.entry(array).or_insert_with(|| self.path.clone());
             let shared = home.iter().zip(&self.path).take_while(|(a, b)| std::ptr::eq(**a, **b));
             home.truncate(shared.count() + 1);

@@ -10,7 +10,7 @@ use crate::diagnostics::Diagnostic;
 use crate::solver::Solver;
 use crate::tree::Tree;
 use kernel_ir::spec::{Launches, Param};
-use kernel_ir::{ArrayId, Cond, Program, Span, Var};
+use kernel_ir::{Aff, ArrayId, Cond, Program, Span, Var};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -42,6 +42,10 @@ pub struct Frame {
     pub params: Vec<(Param, Id)>,
     /// Each slot's symbol.
     pub locals: Vec<(usize, Id)>,
+    /// The local memory through which a device with no shuffles hands round each buffer in subgroups.
+    pub relays: BTreeMap<ArrayId, Id>,
+    /// Where the instance in use starts, of each array that a pipeline keeps several of.
+    pub rings: BTreeMap<ArrayId, Aff>,
     /// The symbol of each array in scope.
     pub arrays: BTreeMap<ArrayId, Id>,
     pub layouts: BTreeMap<ArrayId, Rc<Layout>>,

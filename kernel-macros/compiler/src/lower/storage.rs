@@ -82,7 +82,9 @@ impl Lowering<'_> {
     }
 
     fn local(&mut self, array: ArrayId, slot: usize) -> Id {
-        let (len, declared) = (self.constant_len(array), &self.tree.arrays[array.0]);
+        let (declared, ring) = (&self.tree.arrays[array.0], self.tree.storage[&array].ring as usize);
+        let earlier = self.ring_stride(array).saturating_mul(ring - 1);
+        let len = self.constant_len(array).saturating_add(earlier);
         let Some(&(_, id)) = self.frame.locals.iter().find(|(other, _)| *other == slot) else {
             let id = self.module.add(&declared.name, declared.ty, SymbolKind::Local(len));
             self.frame.locals.push((slot, id));
@@ -128,6 +130,9 @@ impl Lowering<'_> {
             // Each declaration counts, since a compiler need not let them share memory.
             let bytes = len.saturating_mul(declared.ty.bytes());
             self.frame.private_bytes = self.frame.private_bytes.saturating_add(bytes);
+            if self.tree.storage[&array].exchange.is_some() {
+                self.prepare_exchange(array);
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::diagnostics::Diagnostic;
 use crate::solver::Solver;
 use crate::tree::{Buffer, Holds, Role, Space};
 use kernel_ir::{
-    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, RuleEdits, Span, Type, Var, Vars,
+    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, ReduceOp, RuleEdits, Span, Type, Var, Vars,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,10 +42,40 @@ pub struct Plan<'a> {
     pub warmed: Vec<(ArrayId, Span)>,
     /// The buffers that hold zero wherever their footprint leaves the array.
     pub padded: Vec<ArrayId>,
+    /// The loops of reductions whose work items combine their results in subgroups.
+    pub subgroup_loops: Vec<SubgroupLoop>,
+    /// The buffers that lie in subgroups, with the loop and the reduction that combine each, if any do.
+    pub exchanged: BTreeMap<ArrayId, Option<(SubgroupLoop, ReduceOp)>>,
+    pub matrices: Vec<MatrixLoops>,
+    /// The loops that keep several iterations' tiles at once, and how many.
+    pub pipelines: Vec<(Var, i64, Span)>,
     /// The rules that `extract_subst` made, and that nothing has precomputed yet.
     pub unstaged: Vec<(String, Span)>,
     pub warnings: Vec<Diagnostic>,
     sharing_keys: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct SubgroupLoop {
+    pub var: Var,
+    pub shares_after: Option<i64>,
+    pub blame: Span,
+}
+
+impl SubgroupLoop {
+    pub fn untagged(&self, plan: &Plan) -> Diagnostic {
+        let message = format!("`{}` does not run over work items", plan.vars.name(self.var));
+        Diagnostic::error(self.blame, message).help("tag it `l.0`, and split it no further")
+    }
+}
+
+/// What `use_matrix_instructions` made.
+#[derive(Clone)]
+pub struct MatrixLoops {
+    pub terms: Var,
+    /// The loops over a work item's two neighbouring columns.
+    pub pairs: Vec<Var>,
+    pub blame: Span,
 }
 
 impl<'a> Plan<'a> {
@@ -83,6 +113,10 @@ impl<'a> Plan<'a> {
             streamed: Vec::new(),
             warmed: Vec::new(),
             padded: Vec::new(),
+            subgroup_loops: Vec::new(),
+            exchanged: BTreeMap::new(),
+            matrices: Vec::new(),
+            pipelines: Vec::new(),
             unstaged: Vec::new(),
             warnings: Vec::new(),
             sharing_keys: blocks.max().map_or(0, |last| last + 1),

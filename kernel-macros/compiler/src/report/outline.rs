@@ -1,6 +1,6 @@
 //! The loop tree as indented text, in the language's own notation.
 
-use crate::tree::{ItemMap, Leaf, Node, Role, Step, Tree};
+use crate::tree::{ItemMap, Leaf, Node, Role, Step, Tile, Tree};
 use kernel_ir::{
     Access, DataRead, Expr, ExprKind, Literal, Loop, Op, Program, ReduceOp, Subscript, Tag, Vars,
 };
@@ -112,6 +112,12 @@ impl<'a> Outline<'a> {
                     format!("barrier with a global fence: {}", barrier.reason)
                 }
                 Node::Barrier(barrier) => format!("barrier: {}", barrier.reason),
+                Node::Exchange(array) => format!("subgroups exchange {}", self.tree.arrays[array.0].name),
+                Node::Matrix(matrix, body) => match Tile::of(matrix, body) {
+                    Ok(tile) => format!("as {}", tile.instruction.name),
+                    Err(_) => "as matrix instructions".into(),
+                },
+                Node::Pipeline(pipeline, _) => format!("fetching {} iterations early", pipeline.ahead),
                 Node::Leaf(leaf) => self.leaf(leaf),
             };
             self.line(depth, &line);

@@ -121,6 +121,7 @@ fn reason(plan: &Plan, stage: &Stage, stagings: &[Staging], expr: &Expr) -> Opti
         let is_ragged = reads.any(|read| reduction.domain.cond.any_var(|var| var == read.var));
         for each in &reduction.domain.loops {
             if !is_sequential(each)
+                || plan.matrices.iter().any(|matrix| matrix.terms == each.var)
                 || stagings.iter().any(|staging| staging.moves_with.contains(&each.var))
                 || outer.iter().any(|other| prioritized(stage, each.var, other.var))
             {

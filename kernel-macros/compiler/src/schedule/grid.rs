@@ -10,12 +10,15 @@ use std::collections::BTreeMap;
 /// The group size that `l.auto` loops get at most, unless `group_size` asks for more.
 const DEFAULT_ITEMS: i64 = super::GPU.group_items;
 
+/// The axes of work items.
+pub const AXES: usize = 4;
+
 /// Shared by the stages between two launch boundaries.
 #[derive(Clone)]
 pub struct Grid {
     pub groups: Vec<Loop>,
-    /// The extent of `l.0`, `l.1` and `l.2`; only the last above 1 may depend on sizes.
-    pub axes: [Bound; 3],
+    /// The extent of `l.0` and so on; only the last above 1 may depend on sizes.
+    pub axes: [Bound; AXES],
     pub items: Bound,
 }
 
@@ -247,7 +250,7 @@ fn grid(plan: &mut Plan, members: &[usize], users: &[Vec<usize>]) -> Result<Grid
         }
     }
     let groups = groups(plan, members, users)?;
-    let mut axes = [Bound::from(1), Bound::from(1), Bound::from(1)];
+    let mut axes = [1; AXES].map(Bound::from);
     let mut blame: Option<Span> = None;
     for each in tagged_loops(plan, members, |tag| matches!(tag, Tag::Local(_))) {
         let Tag::Local(axis) = each.tag else { continue };
@@ -300,7 +303,7 @@ fn groups(plan: &mut Plan, members: &[usize], users: &[Vec<usize>]) -> Result<Ve
     Ok(groups)
 }
 
-fn items(plan: &Plan, members: &[usize], axes: &[Bound; 3], blame: Option<Span>) -> Result<Bound> {
+fn items(plan: &Plan, members: &[usize], axes: &[Bound], blame: Option<Span>) -> Result<Bound> {
     let mut needed = Bound::from(1);
     for extent in axes.iter().filter(|extent| extent.as_constant() != Some(1)) {
         let Some(stride) = needed.as_constant() else {

@@ -1,10 +1,10 @@
 //! Each stage's map from its loops to work items, and the loops that stay sequential.
 
 use super::GPU;
-use super::grid::{Grid, Grids, follow_tags, serving_order};
+use super::grid::{AXES, Grid, Grids, follow_tags, serving_order};
 use crate::analysis::work_sites;
-use crate::diagnostics::Result;
-use crate::plan::{LoopChange, Plan, Stage, copied, is_sequential, tagged};
+use crate::diagnostics::{Diagnostic, Result};
+use crate::plan::{LoopChange, MatrixLoops, Plan, Stage, copied, is_sequential, tagged};
 use crate::transform::axes_in_memory;
 use crate::tree::{Field, ItemMap, Role, Space};
 use kernel_ir::{Access, Aff, Bound, Cond, Loop, Tag, Var};
@@ -27,6 +27,8 @@ pub struct Placed {
     pub rounds: Option<Var>,
     /// Whether every work item computes for itself all that it reads of the buffer.
     pub replicated: bool,
+    /// Present if it is a sum that matrix instructions make.
+    pub matrix: Option<MatrixLoops>,
 }
 
 pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
@@ -60,8 +62,19 @@ pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
                 spread(plan, at, grid, &mut own)
             }
         }
-        sequence(&plan.stages[at], &mut own);
+        let stage = &plan.stages[at];
+        sequence(stage, &mut own);
+        let mut matrices = plan.matrices.iter().filter(|_| matches!(stage.role, Role::Accumulate { .. }));
+        own.matrix = matrices.find(|each| stage.find_loop(each.terms).is_some()).cloned();
         placed[at] = own;
+    }
+    let is_used = |each: &&MatrixLoops| {
+        let mut used = placed.iter().filter_map(|placed| placed.matrix.as_ref());
+        used.any(|used| used.terms == each.terms)
+    };
+    if let Some(lost) = plan.matrices.iter().find(|each| !is_used(each)) {
+        let message = format!("no sum over `{}` is left for matrix instructions", plan.vars.name(lost.terms));
+        return Err(Diagnostic::error(lost.blame, message).help("split and stage the sum before this"));
     }
     Ok(placed)
 }
@@ -146,7 +159,7 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
 }
 
 /// The longest run of work items that the stage's `l.N` loops leave free: its stride and length.
-fn free_run(grid: &Grid, used: &[bool; 3]) -> (i64, i64) {
+fn free_run(grid: &Grid, used: &[bool; AXES]) -> (i64, i64) {
     let mut extents: Vec<Option<i64>> = grid
         .axes
         .iter()
@@ -155,7 +168,7 @@ fn free_run(grid: &Grid, used: &[bool; 3]) -> (i64, i64) {
         .collect();
     match grid.items.as_constant() {
         Some(items) if !used.contains(&true) => return (1, items),
-        Some(items) => extents.push(Some(items / grid.stride(3))),
+        Some(items) => extents.push(Some(items / grid.stride(AXES))),
         None => {}
     }
     let (mut best, mut run) = ((1, 1), (1, 1));
@@ -171,7 +184,7 @@ fn free_run(grid: &Grid, used: &[bool; 3]) -> (i64, i64) {
 }
 
 fn spread(plan: &mut Plan, at: usize, grid: &Grid, placed: &mut Placed) {
-    let mut used = [false; 3];
+    let mut used = [false; AXES];
     for each in &plan.stages[at].domain.loops {
         if let Tag::Local(axis) = each.tag {
             let (stride, size) = (grid.stride(axis.into()), grid.axes[axis as usize].clone());

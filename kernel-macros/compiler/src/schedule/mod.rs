@@ -15,8 +15,8 @@ mod warm;
 
 pub use warm::warm;
 
-use crate::diagnostics::Result;
-use crate::plan::Plan;
+use crate::diagnostics::{Diagnostic, Result};
+use crate::plan::{Plan, SubgroupLoop};
 use crate::tree::Tree;
 use kernel_ir::Machine;
 
@@ -26,13 +26,30 @@ const GPU: Machine = Machine::PORTABLE_GPU;
 
 pub fn tree(mut plan: Plan) -> Result<Tree> {
     open_reductions(&mut plan)?;
+    let is_used = |each: &&SubgroupLoop| {
+        plan.exchanged.values().flatten().any(|(used, _)| used.var == each.var)
+    };
+    if let Some(unused) = plan.subgroup_loops.iter().find(|each| !is_used(each)) {
+        return Err(unused.untagged(&plan));
+    }
     grid::separate_host_loops(&mut plan);
     let grids = grid::assign(&mut plan)?;
     let placed = items::place(&mut plan, &grids)?;
     let mut nest = nest::Nest::new(&plan, placed, grids)?;
     let mut storage = storage::assign(&mut plan, &mut nest)?;
+    let has_ring = |var| {
+        let round = |entry: &nest::Entry| entry.path.iter().any(|id| nest.loops[*id].var == var);
+        let inside = nest.entries.iter().filter(|entry| round(entry)).filter_map(nest::Entry::stage);
+        let mut targets = inside.flat_map(|at| plan.stages[at].targets());
+        targets.any(|id| storage.get(&id).is_some_and(|own| own.ring > 1))
+    };
+    if let Some((var, _, blame)) = plan.pipelines.iter().find(|each| !has_ring(each.0)) {
+        let message = format!("no loop `{}` stages anything in local memory", plan.vars.name(*var));
+        return Err(Diagnostic::error(*blame, message).help("name the loop that a fetch moves with"));
+    }
     barriers::place(&plan, &mut nest, &storage);
     slots::share(&plan, &mut nest, &mut storage);
+    nest.add_exchanges(&plan, &storage);
     let steps = build::steps(&plan, &nest)?;
     let Plan { vars, arrays, buffers, by_value, streamed, warmed, .. } = plan;
     Ok(Tree { vars, arrays, buffers, storage, by_value, streamed, warmed, steps })

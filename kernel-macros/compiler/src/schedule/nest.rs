@@ -4,9 +4,10 @@ use super::grid::{Grids, serving_order};
 use super::items::Placed;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Sharing, Stage, StatementAccess, may_meet, plainly_miss, primed};
-use crate::tree::{Barrier, Role};
+use crate::tree::{Barrier, Role, Storage};
 use kernel_ir::{Aff, ArrayId, Cond, Loop, Var};
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 /// The loop tree without its limits, as a list of its leaves.
 pub struct Nest {
@@ -31,6 +32,8 @@ pub enum What {
     Stage(usize),
     Boundary,
     Barrier(Barrier),
+    /// Ends the work items' own code, and hands round these buffers.
+    Exchange(Vec<ArrayId>),
 }
 
 impl Entry {
@@ -170,6 +173,22 @@ impl Nest {
         (placed.borrowed, placed.loops) = (depth, [outer, inner].concat());
         self.entries.insert(position, Entry { path, what: What::Stage(at) });
         Ok(())
+    }
+
+    /// Gives each stage that fills buffers in subgroups an `Items` of its own, and their exchanges.
+    pub fn add_exchanges(&mut self, plan: &Plan, storage: &BTreeMap<ArrayId, Storage>) {
+        for entry in (0..self.entries.len()).rev() {
+            let Some(at) = self.entries[entry].stage() else { continue };
+            let is_exchanged = |id: &ArrayId| storage.get(id).is_some_and(|s| s.exchange.is_some());
+            let filled = Vec::from_iter(plan.stages[at].targets().filter(is_exchanged));
+            let Some(first) = filled.first().map(|id| &storage[id]) else { continue };
+            let path = self.entries[entry].path[..first.depth].to_vec();
+            let (start, end) = (self.start_of_child(entry, first.depth), self.end_of_child(entry, first.depth));
+            self.entries.insert(end, Entry { path: path.clone(), what: What::Exchange(filled) });
+            if first.exchange.is_some_and(|exchange| exchange.shares_after.is_some()) && start == entry {
+                self.entries.insert(start, Entry { path, what: What::Exchange(Vec::new()) });
+            }
+        }
     }
 
     pub fn host_depth(&self, path: &[usize]) -> usize {

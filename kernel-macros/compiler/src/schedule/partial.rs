@@ -2,7 +2,7 @@
 
 use super::accumulate::{each_outermost, outermost};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::plan::{LoopChange, Plan, Scope, Stage, is_sequential, tagged};
+use crate::plan::{LoopChange, Plan, Scope, Stage, SubgroupLoop, is_sequential, tagged};
 use crate::tree::{Holds, Role, Space};
 use kernel_ir::{
     Access, Aff, Assignment, Cond, Domain, Expr, ExprKind, Loop, Reduction, Span, Tag, Work,
@@ -28,9 +28,21 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
     let mut part = whole.reduction().clone();
     let is_group = |each: &Loop| matches!(each.tag, Tag::Group(_));
     let across_groups = part.domain.loops.iter().any(is_group);
-    let spread =
-        |each: &mut Loop| if across_groups { is_group(each) } else { !is_sequential(each) };
+    let in_subgroups = subgroup_loop(plan, &part.domain)?;
+    // A subgroup combines what its work items have combined, and the group what its subgroups have.
+    let is_wider = |each: &Loop| {
+        matches!(each.tag, Tag::Local(_) | Tag::LocalAuto)
+            && in_subgroups.is_some_and(|own| own.var != each.var)
+    };
+    let has_wider = part.domain.loops.iter().any(is_wider);
+    let spread = |each: &mut Loop| match in_subgroups {
+        _ if across_groups => is_group(each),
+        Some(_) if has_wider => is_wider(each),
+        Some(own) => own.var == each.var,
+        None => !is_sequential(each),
+    };
     let parallel: Vec<Loop> = part.domain.loops.extract_if(.., spread).collect();
+    let exchanged = in_subgroups.filter(|own| own.var == parallel[0].var);
     let blame = parallel[0].blame.unwrap_or(consumer.span);
     whole.check_movable(blame)?;
     if across_groups && consumer.scope.is_some() {
@@ -93,7 +105,12 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
             .loops
             .iter()
             .any(|each| matches!(each.tag, Tag::Local(_) | Tag::LocalAuto));
-    spread_combination(plan, &mut combiner, &parallel, items.filter(|_| !busy), &terms, blame);
+    let items = items.filter(|_| !busy && (across_groups || in_subgroups.is_none()));
+    spread_combination(plan, &mut combiner, &parallel, items, &terms, blame);
+    if let Some(own) = exchanged {
+        plan.spaces.insert(buffer, (Space::Local, own.blame));
+        plan.exchanged.insert(buffer, Some((own, op)));
+    }
     each_outermost(&mut plan.stages[at].work, &mut |place, expr| {
         if place == position {
             *expr = combiner.work.guards[0].clone();
@@ -119,6 +136,16 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         plan.stages.insert(at - usize::from(follows_start), producer);
     }
     Ok(true)
+}
+
+/// The reduction's loop that `reduce_in_subgroups` names.
+fn subgroup_loop(plan: &Plan, domain: &Domain) -> Result<Option<SubgroupLoop>> {
+    let named = |each: &Loop| plan.subgroup_loops.iter().find(|own| own.var == each.var).copied();
+    match domain.loops.iter().find_map(|each| Some((each.tag, named(each)?))) {
+        Some((Tag::Local(_), own)) => Ok(Some(own)),
+        Some((_, own)) => Err(own.untagged(plan)),
+        None => Ok(None),
+    }
 }
 
 /// The values of a parallel loop that get a partial result; those with no terms get the identity.

@@ -25,7 +25,7 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
         nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
     {
         for id in plan.stages[stage].arrays() {
-            if storage.get(&id).is_some_and(|stored| stored.space != Space::Private) {
+            if storage.get(&id).is_some_and(|stored| !stored.is_in_items() && stored.ring == 1) {
                 users.entry(id).or_default().push((entry, stage));
             }
         }

@@ -45,6 +45,7 @@ impl<'k> Context<'k> {
             scalars: Vec::new(),
             assumptions: Vec::new(),
             statements: Vec::new(),
+            allows_tf32: kernel.tf32,
             rules: Vec::new(),
             folded_rules: Vec::new(),
             foreign: Vec::new(),

@@ -40,6 +40,7 @@ impl Parser {
             inputs: Vec::new(),
             outputs: Vec::new(),
             ispc: None,
+            tf32: false,
             declarations: Vec::new(),
             domains: Vec::new(),
             assumptions: Vec::new(),
@@ -62,6 +63,7 @@ impl Parser {
     fn kernel_attribute(&mut self, attribute: Attribute, kernel: &mut Kernel) -> Result<()> {
         match attribute.name.as_str() {
             "ispc" => kernel.ispc = Some(self.attribute_rest(&attribute, |_| Ok(attribute.span))?),
+            "tf32" => kernel.tf32 = self.attribute_rest(&attribute, |_| Ok(true))?,
             "allow" => self.allow(attribute, kernel),
             _ => kernel.attributes.push(attribute),
         }

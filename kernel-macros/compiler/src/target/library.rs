@@ -33,6 +33,7 @@ static SHARED: LazyLock<Library> = LazyLock::new(|| {
         include_str!("library/bessel.txt"),
         include_str!("library/complex.txt"),
         include_str!("library/half.txt"),
+        include_str!("library/ptx.txt"),
         include_str!("library/random.txt"),
     ])
 });

@@ -18,6 +18,7 @@ mod opencl;
 mod parameters;
 mod parts;
 mod printer;
+mod ptx;
 mod scalar;
 mod serial;
 mod statement;

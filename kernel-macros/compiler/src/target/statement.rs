@@ -44,6 +44,15 @@ impl Printer<'_> {
             Stmt::Items { row, body } => self.items(*row, body),
             Stmt::Barrier { .. } if self.group.is_some() => {}
             Stmt::Barrier { global } => self.line(self.dialect.barrier(*global)),
+            Stmt::Native { generation, native, portable } => {
+                self.native(*generation, native, portable)
+            }
+            Stmt::Collective(collective) => self.collective(collective),
+            Stmt::Copy { to, from, ty } => self.copy(to, from, *ty),
+            Stmt::EndBatch => self.line("asm volatile(\"cp.async.commit_group;\");"),
+            Stmt::Wait(pending) => {
+                self.line(&format!("asm volatile(\"cp.async.wait_group {pending};\" : : : \"memory\");"))
+            }
             Stmt::Fault(number) => {
                 let record = self.piece("fault", Ty::Index);
                 let [word, base] = &self.faults;

@@ -109,13 +109,14 @@ pub fn flag(directive: &Directive, name: &str) -> Result<bool> {
     word(value, "`true` or `false`")?.parse().map_err(|_| expected(value, "`true` or `false`"))
 }
 
-const TAGS: [(&str, Tag); 11] = [
+const TAGS: [(&str, Tag); 12] = [
     ("g.0", Tag::Group(0)),
     ("g.1", Tag::Group(1)),
     ("g.2", Tag::Group(2)),
     ("l.0", Tag::Local(0)),
     ("l.1", Tag::Local(1)),
     ("l.2", Tag::Local(2)),
+    ("l.3", Tag::Local(3)),
     ("l.auto", Tag::LocalAuto),
     ("unr", Tag::Unroll),
     ("ilp", Tag::Ilp),

@@ -11,14 +11,17 @@ mod footprint;
 mod fusion;
 mod hull;
 mod layout;
+mod matrices;
 mod memory;
 mod padding;
 mod pattern;
+mod pipelines;
 mod precompute;
 mod reductions;
 mod select;
 mod split;
 mod staged;
+mod subgroups;
 mod tag;
 mod updates;
 
@@ -71,6 +74,10 @@ const ALL: &[Transformation] = &[
     memory::PASS_BY_VALUE,
     memory::STREAM_STORES,
     memory::WARM_CACHE,
+    pipelines::PIPELINE_LOOP,
+    subgroups::REDUCE_IN_SUBGROUPS,
+    subgroups::SHUFFLE_IN_SUBGROUPS,
+    matrices::USE_MATRIX_INSTRUCTIONS,
     layout::SPLIT_ARRAY_DIM,
     layout::SPLIT_ARRAY_AXIS,
     layout::TAG_ARRAY_AXES,

@@ -38,7 +38,7 @@ pub struct Iteration {
     pub writes: bool,
 }
 
-fn refuse(diagnostic: Diagnostic) -> Box<Refusal> {
+pub fn refuse(diagnostic: Diagnostic) -> Box<Refusal> {
     Box::new(Refusal { diagnostic, conflict: None })
 }
 

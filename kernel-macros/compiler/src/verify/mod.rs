@@ -10,11 +10,14 @@ mod dependences;
 mod equality;
 mod explain;
 mod form;
+mod matrices;
 mod nests;
 mod order;
+mod pipelines;
 mod repeats;
 mod statements;
 mod storage;
+mod subgroups;
 mod updates;
 mod values;
 mod variables;
@@ -74,6 +77,8 @@ pub fn refusals(program: &Program, tree: &Tree, solver: &Solver) -> Vec<Refusal>
     let mut outcomes = checker.statements();
     outcomes.extend(checker.bounds());
     outcomes.extend(checker.arrays().map(|array| checker.storage(array)));
+    outcomes.extend(checker.arrays().map(|array| checker.subgroups(array)));
+    outcomes.extend(nests.iter().flat_map(|nest| [checker.matrix(nest), checker.pipelines(nest)]));
     if outcomes.iter().all(Result::is_ok) {
         outcomes.extend(checker.arrays().map(|array| checker.contents(array)));
     }

@@ -3,8 +3,8 @@
 use super::Outcome;
 use super::explain::bug;
 use super::form::{Scope, require};
-use crate::tree::{Holds, ItemMap, Launch, Leaf, Node, Role, Step, Tree, neutral};
-use kernel_ir::{Aff, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
+use crate::tree::{Holds, ItemMap, Launch, Leaf, Matrix, Node, Pipeline, Role, Step, Tree, neutral};
+use kernel_ir::{Aff, ArrayId, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
 
 /// A leaf with the launch, loops and guards round it.
 pub struct LeafNest<'a> {
@@ -13,11 +13,25 @@ pub struct LeafNest<'a> {
     pub leaf: &'a Leaf,
     pub launch: &'a Launch,
     pub map: &'a ItemMap,
+    pub items: Items<'a>,
+    pub matrix: Option<(&'a Matrix, &'a [Node])>,
     pub path: Path<'a>,
     /// The number of the work item that runs an instance.
     pub item: Aff,
     /// Its instances.
     pub set: Cond,
+}
+
+/// The `Items` node round a leaf.
+#[derive(Clone, Copy)]
+pub struct Items<'a> {
+    pub body: &'a [Node],
+    /// How many of the path's loops are outside it.
+    pub loops: usize,
+    /// The position of its own condition in the path's.
+    cond: usize,
+    /// The `Exchange` nodes that follow it.
+    pub exchanges: &'a [Node],
 }
 
 #[derive(Clone, Default)]
@@ -29,6 +43,9 @@ pub struct Path<'a> {
     pub reads: Vec<(usize, &'a DataRead)>,
     pub conds: Vec<Cond>,
     pub levels: Vec<Level>,
+    versions: Vec<&'a Cond>,
+    /// Each with its body, and the number of loops outside it.
+    pub pipelines: Vec<(&'a Pipeline, &'a [Node], usize)>,
 }
 
 /// One of the bodies that a path passes through, with counts of the barriers that certainly run
@@ -59,6 +76,13 @@ impl<'a> LeafNest<'a> {
         self.path.reads.iter().map(|(_, read)| *read)
     }
 
+    /// Whether work items that differ only in this digit take the same way to the leaf.
+    pub fn is_in_step_along(&self, digit: Var) -> bool {
+        let inside = self.path.conds[self.items.cond + 1..].iter();
+        let mut conds = inside.chain(self.path.versions.iter().copied());
+        self.path.reads.is_empty() && !conds.any(|cond| cond.any_var(|var| var == digit))
+    }
+
     pub fn shares_launch(&self, other: &LeafNest) -> bool {
         std::ptr::eq(self.launch, other.launch)
     }
@@ -84,8 +108,13 @@ impl<'a> LeafNest<'a> {
 pub fn list<'a>(program: &'a Program, tree: &'a Tree) -> Outcome<Vec<LeafNest<'a>>> {
     let scope = Scope::new(program, tree);
     let path = Path::default();
-    let mut walk = Walk { program, tree, scope, path, bodies: 0, nests: Vec::new() };
+    let mut walk = Walk { program, tree, scope, path, bodies: 0, nests: Vec::new(), exchanged: Vec::new() };
     walk.steps(&tree.steps)?;
+    let is_filled = |array: &ArrayId| {
+        let mut targets = walk.nests.iter().flat_map(|nest| &nest.leaf.work.assignments);
+        targets.any(|each| each.target.array == *array)
+    };
+    require(walk.exchanged.iter().all(is_filled), program.span, "an exchange has no fill")?;
     Ok(walk.nests)
 }
 
@@ -96,33 +125,38 @@ struct Walk<'a> {
     path: Path<'a>,
     bodies: usize,
     nests: Vec<LeafNest<'a>>,
+    exchanged: Vec<ArrayId>,
 }
 
 #[derive(Clone, Copy)]
 struct Within<'a> {
     launch: &'a Launch,
-    map: Option<&'a ItemMap>,
+    map: Option<(&'a ItemMap, Items<'a>)>,
+    matrix: Option<(&'a Matrix, &'a [Node])>,
     barriers_allowed: bool,
 }
 
 impl<'a> Walk<'a> {
-    /// Visits each member of a body, undoing what it adds to the path.
+    /// Visits each member of a body with those after it, undoing what it adds to the path.
     fn body<T>(
         &mut self,
         members: &'a [T],
         barriers: fn(&T) -> Barriers,
-        mut visit: impl FnMut(&mut Self, &'a T) -> Outcome,
+        mut visit: impl FnMut(&mut Self, &'a T, &'a [T]) -> Outcome,
     ) -> Outcome {
         self.bodies += 1;
         let (body, loops, mark) = (self.bodies, self.path.loops.len(), self.scope.mark());
         let (repeats, reads, conds) =
             (self.path.repeats, self.path.reads.len(), self.path.conds.len());
         let total = members.iter().map(barriers).fold([0, 0], add);
-        let mut before = [0, 0];
-        for member in members {
+        let (mut before, versions) = ([0, 0], self.path.versions.len());
+        let pipelines = self.path.pipelines.len();
+        for (at, member) in members.iter().enumerate() {
             let through = add(before, barriers(member));
             self.path.levels.push(Level { body, loops, before, through, total });
-            visit(self, member)?;
+            visit(self, member, &members[at + 1..])?;
+            self.path.versions.truncate(versions);
+            self.path.pipelines.truncate(pipelines);
             self.path.levels.pop();
             self.path.loops.truncate(loops);
             self.path.reads.truncate(reads);
@@ -135,7 +169,7 @@ impl<'a> Walk<'a> {
     }
 
     fn steps(&mut self, steps: &'a [Step]) -> Outcome {
-        self.body(steps, |_| [0, 0], Self::step)
+        self.body(steps, |_| [0, 0], |walk, step, _| walk.step(step))
     }
 
     fn step(&mut self, step: &'a Step) -> Outcome {
@@ -175,14 +209,14 @@ impl<'a> Walk<'a> {
             require(fits, span, "the cache is asked for what is no part of an input")?;
             self.scope.aff(&run.start, span)?;
         }
-        self.nodes(&launch.body, Within { launch, map: None, barriers_allowed: true })
+        self.nodes(&launch.body, Within { launch, map: None, matrix: None, barriers_allowed: true })
     }
 
     fn nodes(&mut self, nodes: &'a [Node], within: Within<'a>) -> Outcome {
-        self.body(nodes, certain_barriers, |walk, node| walk.node(node, within))
+        self.body(nodes, certain_barriers, |walk, node, rest| walk.node(node, rest, within))
     }
 
-    fn node(&mut self, node: &'a Node, mut within: Within<'a>) -> Outcome {
+    fn node(&mut self, node: &'a Node, rest: &'a [Node], mut within: Within<'a>) -> Outcome {
         let span = self.program.span;
         match node {
             Node::Loop(each, _) => {
@@ -192,10 +226,13 @@ impl<'a> Walk<'a> {
                 }
                 self.enter(each)?;
             }
-            Node::Items(map, _) => {
+            Node::Items(map, body) => {
                 require(within.map.is_none(), span, "one item map is inside another")?;
+                let count = rest.iter().take_while(|next| matches!(next, Node::Exchange(_))).count();
+                let (loops, cond) = (self.path.loops.len(), self.path.conds.len());
+                let items = Items { body, loops, cond, exchanges: &rest[..count] };
                 self.items(map, within.launch)?;
-                within = Within { map: Some(map), barriers_allowed: false, ..within };
+                within = Within { map: Some((map, items)), barriers_allowed: false, ..within };
             }
             Node::Guard(cond, _) => {
                 self.scope.cond(cond, span)?;
@@ -204,7 +241,25 @@ impl<'a> Walk<'a> {
             Node::Read(read, _) => self.read(read)?,
             Node::Version(cond, _) => {
                 self.scope.cond(cond, span)?;
+                self.path.versions.push(cond);
                 within.barriers_allowed = false;
+            }
+            Node::Matrix(matrix, body) => {
+                let in_vector = self.path.loops.iter().any(|each| each.tag == Tag::Vector);
+                let fits = within.map.is_some() && within.matrix.is_none() && !in_vector;
+                require(fits && leaves(node) > 0, span, "matrix instructions are out of place")?;
+                within.matrix = Some((matrix, body));
+            }
+            Node::Pipeline(pipeline, body) => {
+                require(leaves(node) > 0, span, "a pipeline is empty")?;
+                self.path.pipelines.push((pipeline, body, self.path.loops.len()));
+            }
+            Node::Exchange(array) => {
+                let is_stored = self.tree.storage.get(array).is_some_and(|s| s.exchange.is_some());
+                let is_first = !self.exchanged.contains(array);
+                self.exchanged.push(*array);
+                let fits = within.barriers_allowed && is_stored && is_first;
+                return require(fits, span, "an exchange is out of place");
             }
             Node::Barrier(_) => {
                 return require(within.barriers_allowed, span, "a work item may miss a barrier");
@@ -248,7 +303,7 @@ impl<'a> Walk<'a> {
     }
 
     fn leaf(&mut self, leaf: &'a Leaf, within: Within<'a>) -> Outcome {
-        let Some(map) = within.map else {
+        let Some((map, items)) = within.map else {
             return Err(bug(leaf.span, "a leaf is under no item map"));
         };
         leaf.work.guards.iter().try_for_each(|guard| self.scope.expr(guard))?;
@@ -268,6 +323,8 @@ impl<'a> Walk<'a> {
             leaf,
             launch: within.launch,
             map,
+            items,
+            matrix: within.matrix,
             path: self.path.clone(),
             item: map.item(),
             set: Cond::all(self.path.conds.iter().cloned()),

@@ -92,6 +92,16 @@ fn barrier_between(first: &LeafNest, second: &LeafNest, sequence: &Sequence, spa
         || right[shared + 1..].iter().any(precedes)
 }
 
+/// Whether a sequence holds between different work items. A buffer in subgroups is handed round once
+/// the `Items` that fills it ends, and a later fill changes nothing that has been read.
+fn is_ordered(a: At, b: At, sequence: &Sequence, space: Space) -> bool {
+    let (first, second) = (a.access.nest, b.access.nest);
+    match a.access.storage.and_then(|storage| storage.exchange) {
+        Some(_) => !std::ptr::eq(first.map, second.map) || sequence.agreed < first.items.loops,
+        None => barrier_between(first, second, sequence, space),
+    }
+}
+
 fn on_other_items<'a>(a: At<'a>, b: At<'a>, cond: &Cond, agreed: usize) -> [Case<'a>; 2] {
     apart(&a.item(), &b.item()).map(|differ| Case {
         cond: cond.clone() & differ,
@@ -107,9 +117,7 @@ fn unsynchronised<'a>(a: At<'a>, b: At<'a>, space: Space) -> Vec<Case<'a>> {
         let agreed = sequence.agreed;
         if let Some(each) = sequence.carrier.filter(|each| each.tag == Tag::Vector) {
             cases.push(Case { cond: sequence.cond, cause: Cause::Lanes(each), agreed });
-        } else if space != Space::Private
-            && !barrier_between(a.access.nest, b.access.nest, &sequence, space)
-        {
+        } else if space != Space::Private && !is_ordered(a, b, &sequence, space) {
             cases.extend(on_other_items(a, b, &sequence.cond, agreed));
         }
     }

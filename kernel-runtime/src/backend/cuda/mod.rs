@@ -125,6 +125,7 @@ fn describe(ordinal: i32, driver: i32) -> Result<Description> {
         constant_bytes: usize::MAX,
         constant_parameters: usize::MAX,
         allocation_bytes: total_memory(device)?,
+        generation: (capability(device)? / 10) as u32,
         flag: None,
     };
     Ok(Description {

@@ -38,6 +38,7 @@ pub(crate) fn limits() -> Limits {
         constant_bytes: usize::MAX,
         constant_parameters: usize::MAX,
         allocation_bytes: isize::MAX as usize - 2 * ALIGNMENT,
+        generation: 0,
         flag: None,
     }
 }

@@ -54,7 +54,10 @@ fn flag_for_gpu(vendor: u32, nvidia: Option<u32>) -> Option<Flag> {
     match (vendor, nvidia) {
         // AMD's compiler gives each work item a copy of an array that is passed by value.
         (AMD, _) => Some(Flag::ByPointer),
-        (_, Some(..6)) => Some(Flag::NoF64AtomicAdd),
+        (_, Some(..=5)) => Some(Flag::NoF64AtomicAdd),
+        (_, Some(7)) => Some(Flag::Nvidia7),
+        (_, Some(8)) => Some(Flag::Nvidia8),
+        (_, Some(9..)) => Some(Flag::Nvidia9),
         _ => None,
     }
 }
@@ -88,6 +91,7 @@ fn describe(device: Device) -> opencl3::Result<Description> {
         constant_parameters: device.max_constant_args()? as usize,
         // NVIDIA's driver reports a quarter of its memory as the limit, and allows more.
         allocation_bytes: device.global_mem_size()?.max(device.max_mem_alloc_size()?) as usize,
+        generation: nvidia.unwrap_or(0),
         flag: flag_for_gpu(device.vendor_id()?, nvidia).filter(|_| is_gpu),
     };
     Ok(Description {
@@ -170,5 +174,6 @@ mod tests {
         assert_eq!(flag_for_gpu(AMD, None), Some(Flag::ByPointer));
         assert_eq!(flag_for_gpu(NVIDIA, Some(5)), Some(Flag::NoF64AtomicAdd));
         assert_eq!(flag_for_gpu(NVIDIA, Some(6)), None);
+        assert_eq!(flag_for_gpu(NVIDIA, Some(12)), Some(Flag::Nvidia9));
     }
 }

@@ -6,7 +6,7 @@ mod indices;
 mod values;
 mod vectors;
 
-use code_interpreter::Failure;
+use code_interpreter::{Failure, Form};
 use kernel_compiler::code::{Expr, ExprKind, Stmt};
 use kernel_compiler::diagnostics::Diagnostic;
 use kernel_compiler::driver::{self, Job, Schedule};
@@ -70,7 +70,8 @@ impl Kernel {
     }
 
     fn interpret(&self, sizes: &[i64], arrays: &mut [Vec<u8>]) -> Result<(), Failure> {
-        code_interpreter::run(&self.program, &self.lowered, sizes, &[], arrays)
+        let newest = *Form::of(&self.lowered).last().unwrap();
+        code_interpreter::run(&self.program, &self.lowered, newest, sizes, &[], arrays)
     }
 
     /// Asserts that the results are the reference's, and gives the fault if both record one.

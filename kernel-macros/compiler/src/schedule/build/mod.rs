@@ -6,7 +6,7 @@ use super::nest::{Entry, Nest, What};
 use crate::analysis::implied;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Stage, box_of, implied_by_box};
-use crate::tree::{Launch, Leaf, Node, Step};
+use crate::tree::{Launch, Leaf, Matrix, Node, Pipeline, Step};
 use kernel_ir::{Aff, Bound, Cond, DataRead, Domain, Expr, ExprKind, Loop, Tag, Var};
 use versions::version;
 
@@ -333,6 +333,7 @@ impl Builder<'_> {
                     vec![self.leaf(&self.plan.stages[*at], &entries[0].unmet, &context)?]
                 }
                 What::Barrier(barrier) => vec![Node::Barrier(barrier.clone())],
+                What::Exchange(arrays) => arrays.iter().copied().map(Node::Exchange).collect(),
                 What::Boundary => Vec::new(),
             });
         };
@@ -344,10 +345,27 @@ impl Builder<'_> {
             true => std::mem::replace(&mut context.middle, Cond::TRUE),
             false => Cond::TRUE,
         };
-        Ok(version(
-            full,
-            vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))],
-        ))
+        let matrix = self.matrix(&entries, each.var);
+        let pipeline = self.plan.pipelines.iter().find(|own| own.0 == each.var && has_barrier(&entries));
+        let mut nodes = vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))];
+        if let Some(matrix) = matrix {
+            nodes = vec![Node::Matrix(matrix, nodes)];
+        }
+        if let Some(&(_, depth, blame)) = pipeline {
+            let pipeline = Pipeline { ahead: depth - 1, pending: depth - 2, blame };
+            nodes = vec![Node::Pipeline(pipeline, nodes)];
+        }
+        Ok(version(full, nodes))
+    }
+
+    /// What the loop over `terms` stands in, if matrix instructions are to run it.
+    fn matrix(&self, entries: &[Pending], terms: Var) -> Option<Matrix> {
+        self.stages(entries).find_map(|(at, _)| {
+            let placed = &self.nest.placed[at];
+            let blame = placed.matrix.as_ref().filter(|matrix| matrix.terms == terms)?.blame;
+            let lanes = [0, 1].map(|digit| placed.items.vars().nth(digit).unwrap_or(terms));
+            Some(Matrix { lanes, allows_tf32: self.plan.program.allows_tf32, blame })
+        })
     }
 
     fn leaf(&self, stage: &Stage, unmet: &[Cond], context: &Context) -> Result<Node> {

@@ -4,7 +4,8 @@ use super::{Coordinate, TemporaryAccess};
 use crate::plan::box_of;
 use crate::schedule::GPU;
 use crate::schedule::nest::Nest;
-use crate::tree::{ItemMap, Storage};
+use crate::schedule::items::Placed;
+use crate::tree::Storage;
 use kernel_ir::{Aff, Atom, Var};
 
 /// The first subgroups stand for all.
@@ -54,7 +55,7 @@ impl Paddings {
         }
         let mut patterns: Vec<Pattern> = Vec::new();
         for (access, cell) in accesses.iter().zip(cells) {
-            let Some(new) = pattern(&nest.placed[access.stage].items, access, cell) else {
+            let Some(new) = pattern(&nest.placed[access.stage], element, access, cell) else {
                 continue;
             };
             match patterns.iter_mut().find(|old| old.cells == new.cells && old.runs == new.runs) {
@@ -83,7 +84,8 @@ fn requested(shape: &[i64], element: i64, aligned: &[Option<i64>]) -> Vec<u32> {
     padding
 }
 
-fn pattern(map: &ItemMap, access: &TemporaryAccess, cell: &[Coordinate]) -> Option<Pattern> {
+fn pattern(placed: &Placed, element: i64, access: &TemporaryAccess, cell: &[Coordinate]) -> Option<Pattern> {
+    let map = &placed.items;
     let cell: Vec<&Aff> = cell
         .iter()
         .map(|place| match place {
@@ -106,6 +108,12 @@ fn pattern(map: &ItemMap, access: &TemporaryAccess, cell: &[Coordinate]) -> Opti
                 position /= radix;
             }
         }
+        // A matrix instruction takes each operand from one work item, and not from all that use it.
+        if let (Some(matrix), [.., (_, down), (_, across)]) = (&placed.matrix, &mut values[..]) {
+            let (terms, second) = ((matrix.terms, *across * (4 / element).max(1)), *down % 2);
+            *across = *down / 2;
+            values.extend(matrix.pairs.iter().map(|pair| (*pair, second)).chain([terms]));
+        }
         let value = |var| values.iter().find(|known| known.0 == var).map_or(0, |known| known.1);
         if rest == 0 {
             cells.push((item, cell.iter().map(|index| index.eval(&value)).collect::<Option<_>>()?));
@@ -121,7 +129,7 @@ fn pattern(map: &ItemMap, access: &TemporaryAccess, cell: &[Coordinate]) -> Opti
         _ => 1,
     };
     let along = |term: &(Atom, i64)| matches!(term, (Atom::Var(var), 1) if access.unrolled.contains(var) && steps(var) > 1);
-    let runs = cell.last()?.terms().iter().any(along);
+    let runs = cell.last()?.terms().iter().any(along) && placed.matrix.is_none();
     Some(Pattern {
         cells,
         runs,

@@ -3,6 +3,7 @@
 mod axes;
 mod banks;
 mod space;
+mod subgroups;
 
 use super::nest::Nest;
 use crate::analysis::work_sites;

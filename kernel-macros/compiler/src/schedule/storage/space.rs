@@ -115,6 +115,8 @@ impl Temporary<'_> {
             padding: Vec::new(),
             depth,
             slot: self.id.0,
+            ring: 1,
+            exchange: None,
             blame: forced.map(|f| f.1),
         };
 
@@ -135,10 +137,19 @@ impl Temporary<'_> {
             let most = if is_scarce { MAX_LOCAL_BYTES } else { MAX_NEAR_BYTES };
             if let Some(packed) = packed.filter(|packed| bytes(packed) <= most || forced.is_some())
             {
+                if self.plan.exchanged.contains_key(&self.id) && space == Space::Local {
+                    let (packed, exchange) = self.in_subgroups(packed, grid.items.as_constant());
+                    let shape = packed.iter().map(|axis| Bound::from(axis.0)).collect();
+                    let held = Storage { exchange: Some(exchange), ..storage(space, shape, depth) };
+                    return Ok((held, self.cells(packed.iter().map(|axis| &axis.1))));
+                }
                 let mut near =
                     storage(space, packed.iter().map(|axis| Bound::from(axis.0)).collect(), depth);
                 let cells = self.cells(packed.iter().map(|axis| &axis.1));
                 if space == Space::Local {
+                    let innermost = self.loop_vars(depth).pop().filter(|_| self.serving().is_some());
+                    let mut pipelines = self.plan.pipelines.iter();
+                    near.ring = pipelines.find(|each| Some(each.0) == innermost).map_or(1, |each| each.1);
                     let aligned: Vec<Option<i64>> =
                         packed.iter().map(|axis| axis.1.aligned).collect();
                     near.padding = paddings.choose(

@@ -7,7 +7,45 @@ use std::collections::BTreeSet;
 const MUTATE: Depth = Depth { mutants: true, devices: false, only: None };
 
 /// Between them these have every kind of node and storage, whatever the random kernels have.
-const KERNELS: [&str; 9] = [
+const KERNELS: [&str; 13] = [
+    "kernel Rows(rows: [i32; n + 1], a: [i32; z]) -> (y: [i32; n]);
+     domain { [i]: 0 <= i < n };
+     domain { [j]: rows[i] <= j < rows[i + 1] };
+     y[i] = sum(j, a[j]);
+     transforms {
+         split_iname(j, 2, inner_tag = l.0);
+         split_iname(i, 16, outer_tag = g.0, inner_tag = l.1);
+         reduce_in_subgroups(j_inner, share_after = 1);
+     }",
+    "kernel Norms(a: [i32; n, 9]) -> (y: [i32; n]);
+     domain { [i, j]: 0 <= i < n and 0 <= j < 9 };
+     y[i] = sum(j, a[i, j] * a[i, j]);
+     transforms {
+         split_iname(j, 4, inner_tag = l.0);
+         split_iname(i, 2, outer_tag = g.0, inner_tag = l.1);
+         reduce_in_subgroups(j_inner);
+     }",
+    "kernel Apply(d: [i32; 4, 4], u: [i32; n, 4]) -> (out: [i32; n, 4]);
+     domain { [e, i, m]: 0 <= e < n and 0 <= i, m < 4 };
+     out[e, i] = sum(m, d[i, m] * u[e, m]);
+     transforms {
+         split_iname(e, 2, outer_tag = g.0, inner_tag = l.1);
+         tag_inames(i: l.0, m: unr);
+         add_prefetch(u[e, :]);
+         shuffle_in_subgroups(u_fetch);
+     }",
+    "kernel Tiles(a: [f64; n, 13], b: [f64; 13, m]) -> (c: [f64; n, m]);
+     domain { [i, j, k]: 0 <= i < n and 0 <= j < m and 0 <= k < 13 };
+     c[i, j] = sum(k, a[i, k] * b[k, j]);
+     transforms {
+         split_iname(i, 16, outer_tag = g.1);
+         split_iname(j, 8, outer_tag = g.0);
+         split_iname(k, 4);
+         add_prefetch(a, [i_inner, k_inner], pad = true);
+         add_prefetch(b, [k_inner, j_inner], pad = true);
+         use_matrix_instructions(i_inner, j_inner, k_inner);
+         pipeline_loop(k_outer, 3);
+     }",
     "kernel Laplacian(u: [i32; K, 4, 4], D: [i32; 4, 4]) -> (lap: [i32; K, 4, 4]);
      domain { [e, i, j, m, o]: 0 <= e < K and 0 <= i, j, m, o < 4 };
      ur(a, b) := sum(o, D[a, o] * u[e, o, b]);

@@ -3,6 +3,14 @@
 //! The scheduler builds it, the verifier trusts none of it, and lowering adds no decisions that
 //! could change a result. Rules appear only in the values that buffers name.
 
+mod matrix;
+mod pipeline;
+mod subgroups;
+
+pub use matrix::{Matrix, Tile};
+pub use pipeline::{Pipeline, Rounds};
+pub use subgroups::{Exchange, Rows, SUBGROUP_ITEMS};
+
 use kernel_ir::{
     Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Literal, Loop, Op, Scalar, Span, Type, Var,
     Vars, Work,
@@ -96,6 +104,11 @@ pub struct Storage {
     pub depth: usize,
     /// Local or global storage with the same space and slot has one type and the same memory.
     pub slot: usize,
+    /// How many instances of local storage are kept at once, so that a pipeline can fill them early.
+    pub ring: i64,
+    /// Present for local storage that lies in the registers of subgroups. Its last axis is then the
+    /// number of the work item that holds the cell.
+    pub exchange: Option<Exchange>,
     /// The directive that chose the space.
     pub blame: Option<Span>,
 }
@@ -151,6 +164,13 @@ pub enum Node {
     /// condition holds, without the guards and limits that then fall away.
     Version(Cond, Vec<Node>),
     Barrier(Barrier),
+    /// Hands round a buffer that lies in subgroups, and follows the `Items` that fills it. It stands
+    /// where a barrier could, and orders that buffer alone.
+    Exchange(ArrayId),
+    /// Just runs its body, a [`Tile`]. A device that has matrix instructions uses them instead.
+    Matrix(Matrix, Vec<Node>),
+    /// Just runs its body, [`Rounds`]. Lowering starts each iteration's fetches early.
+    Pipeline(Pipeline, Vec<Node>),
     Leaf(Leaf),
 }
 
@@ -213,6 +233,11 @@ pub enum Role {
 }
 
 impl Storage {
+    /// Whether each work item keeps its own part.
+    pub fn is_in_items(&self) -> bool {
+        self.space == Space::Private || self.exchange.is_some()
+    }
+
     /// Whether, in one slot, the same subscripts would mean the same memory at the same times.
     pub fn has_cells_of(&self, other: &Storage) -> bool {
         (self.space, &self.shape, self.depth) == (other.space, &other.shape, other.depth)
@@ -262,8 +287,15 @@ impl ItemMap {
 }
 
 impl Node {
+    pub fn any_leaf(&self, test: &dyn Fn(&Leaf) -> bool) -> bool {
+        match self {
+            Node::Leaf(leaf) => test(leaf),
+            _ => self.children().iter().any(|child| child.any_leaf(test)),
+        }
+    }
+
     pub fn holds_barrier(&self) -> bool {
-        matches!(self, Node::Barrier(_)) || self.children().iter().any(Node::holds_barrier)
+        matches!(self, Node::Barrier(_) | Node::Exchange(_)) || self.children().iter().any(Node::holds_barrier)
     }
 
     pub fn children(&self) -> &[Node] {
@@ -272,8 +304,10 @@ impl Node {
             | Node::Items(_, body)
             | Node::Guard(_, body)
             | Node::Read(_, body)
-            | Node::Version(_, body) => body,
-            Node::Barrier(_) | Node::Leaf(_) => &[],
+            | Node::Version(_, body)
+            | Node::Matrix(_, body)
+            | Node::Pipeline(_, body) => body,
+            Node::Barrier(_) | Node::Exchange(_) | Node::Leaf(_) => &[],
         }
     }
 }

@@ -1,0 +1,32 @@
+//! Loops that fetch their tiles some iterations early.
+
+use super::Node;
+use kernel_ir::{Loop, Span};
+
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    /// How many iterations early each fetch starts.
+    pub ahead: i64,
+    /// How many later fetches may still be under way when an iteration starts.
+    pub pending: i64,
+    pub blame: Span,
+}
+
+/// A loop whose body is a barrier, its fetches, a barrier and the rest.
+pub struct Rounds<'t> {
+    pub each: &'t Loop,
+    pub fetches: &'t [Node],
+    pub rest: &'t [Node],
+    /// Whether either barrier orders global memory.
+    pub global: bool,
+}
+
+impl<'t> Rounds<'t> {
+    pub fn of(body: &'t [Node]) -> Option<Rounds<'t>> {
+        let [Node::Loop(each, inside)] = body else { return None };
+        let [Node::Barrier(first), inside @ ..] = &inside[..] else { return None };
+        let (fetches, rest) = inside.split_at(inside.iter().position(Node::holds_barrier)?);
+        let [Node::Barrier(second), rest @ ..] = rest else { return None };
+        Some(Rounds { each, fetches, rest, global: first.global || second.global })
+    }
+}
