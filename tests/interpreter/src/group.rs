@@ -307,7 +307,7 @@ impl Group<'_> {
         }
     }
 
-    fn load(&mut self, item: usize, array: Id, at: i64, access: AccessKind) -> Outcome<Value> {
+    pub fn load(&mut self, item: usize, array: Id, at: i64, access: AccessKind) -> Outcome<Value> {
         let value = self.cell(item, array, at, access)?.clone();
         value.ok_or_else(|| format!("`{}[{at}]` is uninitialised", self.name(array)))
     }

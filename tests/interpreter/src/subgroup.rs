@@ -2,6 +2,7 @@
 
 use crate::Outcome;
 use crate::group::{Group, Slot, iterations};
+use crate::memory::AccessKind;
 use kernel_compiler::code::{Collective, Id, Stmt};
 use kernel_ir::reference::{Value, apply};
 use kernel_ir::{MatrixInstruction, Op, Type};
@@ -86,6 +87,17 @@ impl Group<'_> {
                     let all = items.iter().map(|peer| self.held(*peer, *from));
                     let any = all.collect::<Outcome<Vec<_>>>()?.iter().any(|each| each.to_i128() != 0);
                     results.push((item, *to, Value::Unsigned(any.into())));
+                }
+                Collective::LoadBlocks { to, array, offset, is_transposed } => {
+                    for (at, half) in to.iter().enumerate() {
+                        let (line, along) = (item % WIDTH / 4, item % 4 * 2 + at % 2);
+                        let (row, column) = if *is_transposed { (along, line) } else { (line, along) };
+                        let start = from_peer(self, item / WIDTH * WIDTH + at / 2 * 8 + row, *offset)?.to_i128() as i64;
+                        if start % 8 != 0 {
+                            return Err("a block's row is misaligned".into());
+                        }
+                        results.push((item, *half, self.load(item, *array, start + column as i64, AccessKind::Load)?));
+                    }
                 }
                 Collective::Matrix { instruction, sums, left, right } => {
                     if items.len() < WIDTH {

@@ -127,6 +127,7 @@ fn emit_matrices(
     let mut terms = Vec::from_iter(tiles[lengths.len()..].iter().map(|tile| &tile.0));
     terms[matrices.terms..].rotate_left(1);
     order_terms(draft, survey, &terms)?;
+    let rounds = terms.iter().rev().find_map(|tiled| tiled.outer.clone());
     let places = [matrices.rows, matrices.columns, lengths.len() + matrices.terms];
     let names = places.map(|at| tiles[at].0.parts[1].clone().unwrap_or_default());
     let within = draft.within(on, &names.each_ref().map(String::as_str));
@@ -135,7 +136,10 @@ fn emit_matrices(
     if survey.accesses.iter().all(|access| !access.writes || access.runs_along(along)) {
         draft.tag(on, &[(format!("{}_pair", names[1]), Vector)])?;
     }
-    product.stage(draft, survey, &product.operands, &tiles, &|_| 0).map(drop)
+    product.stage(draft, survey, &product.operands, &tiles, &|_| 0)?;
+    let Some(rounds) = rounds.filter(|_| tiling.ring > 1) else { return Ok(()) };
+    let within = draft.within(on, &[&rounds]);
+    draft.emit("pipeline_loop", vec![rounds.into(), tiling.ring.into()], within)
 }
 
 fn emit(

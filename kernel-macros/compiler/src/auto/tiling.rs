@@ -11,6 +11,7 @@ use kernel_ir::usage::Usage;
 const STAGED_BYTES: f64 = 100.0;
 /// A change must gain this much to be made.
 const GAIN: f64 = 1.04;
+const RING: i64 = 3;
 const MOST_ACCUMULATORS: i64 = 64;
 /// A sum in parts spends at most one part in so many of its traffic on the partial sums.
 const PART_TRAFFIC: f64 = 32.0;
@@ -25,6 +26,8 @@ pub struct Tiling {
     pub shares: Shares,
     /// The terms that are staged at a time.
     pub depths: [i64; RANK],
+    /// The tiles of each operand that are kept at once.
+    pub ring: i64,
     /// The terms of each part, if the sum is to be made in parts.
     pub part: Option<i64>,
     cycles: f64,
@@ -200,7 +203,7 @@ impl<'s> Search<'s> {
         let held = results * self.product.accumulators;
         if spread > if self.matrices.is_some() { 2 } else { 3 }
             || items > 256
-            || held > MOST_ACCUMULATORS
+            || held > MOST_ACCUMULATORS && self.matrices.is_none()
             || held * self.bytes > machine.register_bytes / 2
         {
             return None;
@@ -263,6 +266,9 @@ impl<'s> Search<'s> {
                 (rounds / parts, groups * parts, written * (1.0 + 2.0 * parts));
             part = Some(round_up((rounds * depth * 0.7) as i64));
         }
+        let along = (RANK..2 * RANK).map(|at| self.typical[at] / lengths[at]).rfind(|count| *count > 1.0);
+        let is_pipelined = self.matrices.is_some() && along.is_some_and(|count| count.min(rounds) >= 3.0);
+        let ring = if is_pipelined { RING } else { 1 };
         // The stores fill their sectors only where work items lie along the fastest loop.
         let contiguous = (shares[0][0] * self.run(0, shares[0]) * self.bytes) as f64;
         let stores = stored * (machine.sector_bytes as f64 / contiguous).max(1.0);
@@ -273,7 +279,8 @@ impl<'s> Search<'s> {
                 + subgroups * (50 + 2 * held) as f64,
             turns: rounds * each.turns + stores / contiguous.clamp(32.0, 128.0),
             cache_bytes: rounds * each.cache_bytes + stores,
-            waits: (rounds + 1.0) * (machine.latency_cycles + 80) as f64,
+            waits: (rounds / (ring * ring) as f64 + 1.0) * (machine.latency_cycles + 80) as f64,
+            local_bytes: each.local_bytes * ring as f64,
             memory_bytes: each.memory_bytes + written,
             register_bytes: each.register_bytes.min(machine.register_bytes as f64),
             ..each
@@ -283,6 +290,7 @@ impl<'s> Search<'s> {
         Some(Tiling {
             shares,
             depths: std::array::from_fn(|at| lengths[RANK + at] as i64),
+            ring,
             part,
             cycles,
         })

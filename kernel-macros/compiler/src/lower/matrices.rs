@@ -4,8 +4,8 @@ use super::address::Address;
 use super::state::Lowering;
 use super::values::zero;
 use crate::code::{Collective, Expr, Id, Stmt, SymbolKind};
-use crate::tree::{Matrix, Node, Tile};
-use kernel_ir::{Access, Aff, Cond, Loop, MatrixInstruction, Op, Type};
+use crate::tree::{Matrix, Node, Space, Tile};
+use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, MatrixInstruction, Op, Type, Var};
 
 /// For each part of a complex sum: the parts of the two factors, and whether their product is negated.
 const COMPLEX: [(usize, [Op; 2], bool); 4] = [
@@ -69,18 +69,22 @@ impl Lowering<'_> {
         };
         let array = self.module.add(name, factor.ty, SymbolKind::Private((count * own) as usize));
         self.out.push(Stmt::Declare(array, None));
-        self.counted("line", count, true, &mut |this, line| {
+        // Stands at a term, and at one of the eight rows or columns of a line.
+        let stand = |this: &mut Self, line: Aff, mut lane: Aff, term: Aff| {
             if side == 0 {
-                this.alias_loops(&tile.rows, line.clone());
+                this.alias_loops(&tile.rows, line);
             } else {
-                let mut owner = down.clone();
-                let second = this.take_digit(&mut owner, 2);
-                this.indices.alias(matrix.lanes[0], owner);
-                this.alias_loops(&tile.columns, line.clone() * 2 + second);
+                let second = this.take_digit(&mut lane, 2);
+                this.alias_loops(&tile.columns, line * 2 + second);
             }
+            this.indices.alias(matrix.lanes[1 - side], lane);
+            this.indices.alias(tile.terms.var, term + first);
+        };
+        let in_blocks = pack == 2 && self.load_blocks(tile, factor, (side, array, count), &stand).is_some();
+        self.counted("line", if in_blocks { 0 } else { count }, true, &mut |this, line| {
             for at in 0..own {
                 let register = across.clone() + at / pack * MatrixInstruction::LANES[0];
-                this.indices.alias(tile.terms.var, register * pack + at % pack + first);
+                stand(this, line.clone(), down.clone(), register * pack + at % pack);
                 let cond = this.remaining(&tile.cond);
                 let value = match cond.is_true() {
                     true => this.evaluate(factor),
@@ -93,7 +97,52 @@ impl Lowering<'_> {
             }
         });
         self.indices.alias(matrix.lanes[0], across);
+        self.indices.alias(matrix.lanes[1], down);
         array
+    }
+
+    /// Fills an array of operands with whole blocks, if they are halves in local memory that lie in
+    /// aligned runs along the terms or along the lines.
+    fn load_blocks(
+        &mut self,
+        tile: &Tile,
+        factor: &kernel_ir::Expr,
+        (side, operands, count): (usize, Id, i64),
+        stand: &dyn Fn(&mut Self, Aff, Aff, Aff),
+    ) -> Option<()> {
+        let ExprKind::Load(access) = &factor.kind else { return None };
+        self.tree.storage.get(&access.array).filter(|storage| storage.space == Space::Local)?;
+        let [line, lane, term] = [count, 8, 16].map(|count| self.indices.fresh_below(count));
+        stand(self, line.into(), lane.into(), term.into());
+        self.context.push(Cond::within(term, 16));
+        let is_whole = self.remaining(&tile.cond).is_true();
+        self.context.pop();
+        let address = self.address(access, &[]).affine;
+        let is_run = |var: Var| {
+            let rest = address.clone() - var;
+            !rest.mentions(var) && rest.content() % 8 == 0 && rest.constant % 8 == 0
+        };
+        let is_transposed = [term, lane].into_iter().position(is_run).filter(|_| is_whole)? == 1;
+        let lines = if count % 2 == 0 { 2 } else { 1 };
+        self.counted("lines", count / lines, true, &mut |this, first| {
+            let mut rest = Aff::from(this.indices.item());
+            // The blocks come in the order in which the instruction takes its registers.
+            let radices = if side == 0 { [8, lines, 2] } else { [8, 2, lines] };
+            let [row, faster, slower] = radices.map(|radix| this.take_digit(&mut rest, radix));
+            let (half, line) = if side == 0 { (slower, faster) } else { (faster, slower) };
+            let (lane, term) = if is_transposed { (Aff::ZERO, row) } else { (row, Aff::ZERO) };
+            stand(this, first.clone() * lines + line, lane, half * 8 + term);
+            let Address { array, affine, .. } = this.address(access, &[]);
+            let offset = this.index(&affine);
+            let offset = this.emit_let("row", offset);
+            let to = Vec::from_iter((0..4 * lines).map(|_| this.emit_variable("half", factor.ty.into(), None)));
+            this.out.push(Stmt::Collective(Collective::LoadBlocks { to: to.clone(), array, offset, is_transposed }));
+            for (at, half) in (0..).zip(to) {
+                let at = if side == 0 { at / 2 % lines * 4 + at / 2 / lines * 2 + at % 2 } else { at };
+                this.set(&Address::at(operands, first.clone() * (4 * lines) + at), this.module.read(half));
+            }
+        });
+        Some(())
     }
 
     fn multiply(&mut self, tile: &Tile, target: &Access, [left, right]: [Id; 2]) {

@@ -8,7 +8,7 @@ use super::terms::{Mode, Term, domain_mentions};
 use super::values::{operation, zero};
 use crate::analysis::implied;
 use crate::code::{Expr, Stmt};
-use crate::tree::{Leaf, Node};
+use crate::tree::{Leaf, Node, Role};
 use kernel_ir::{Aff, Atom, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var};
 
 /// The widest vector type.
@@ -55,6 +55,17 @@ fn works_on_vectors(op: Op) -> bool {
             | Cast
             | Math(_)
     )
+}
+
+/// Whether it only loads a scalar of this type, or pads such a load.
+fn is_copy(term: &Term, ty: Type) -> bool {
+    match (&term.expr.kind, &term.children[..]) {
+        (ExprKind::Load(_), []) => term.expr.ty == ty && ty.lanes() == 1 && term.varies.get(),
+        (ExprKind::If(parts), [_, then, otherwise]) => {
+            matches!(parts[0].kind, ExprKind::Holds(_)) && is_copy(then, ty) && !otherwise.varies.get()
+        }
+        _ => false,
+    }
 }
 
 /// Whether an arm can run in the lanes that do not take it.
@@ -153,8 +164,12 @@ impl Lowering<'_> {
         let mut lanes = if instance.guards.iter().any(|g| g.varies.get()) { 1 } else { MOST_LANES };
         for store in &instance.stores {
             let ty = self.tree.arrays[store.assignment.target.array.0].ty;
+            let moves_halves = ty.bytes() == 2
+                && !self.module.for_cpu
+                && matches!(instance.leaf.role, Role::Fill)
+                && is_copy(&store.value, ty);
             let plain =
-                has_lanes(ty) && store.assignment.atomic.is_none() && store.subscripts.is_empty();
+                (has_lanes(ty) || moves_halves) && store.assignment.atomic.is_none() && store.subscripts.is_empty();
             lanes = lanes.min(if plain { self.widest(&store.value, ty.bytes()) } else { 1 });
         }
         lanes

@@ -43,6 +43,18 @@ impl Printer<'_> {
                             selp.u32 %0, 1, 0, p; }";
                 self.assembly(text, &self.operands("=", &[*to]), &self.operands("", &[*from]));
             }
+            Collective::LoadBlocks { to, array, offset, is_transposed } => {
+                let (count, order) = (to.len() / 2, if *is_transposed { ".trans" } else { "" });
+                let words = Vec::from_iter((0..count).map(|at| format!("r{at}"))).join(", ");
+                let halves = (0..count).map(|at| format!("mov.b32 {{%{}, %{}}}, r{at}; ", 2 * at, 2 * at + 1));
+                let text = format!(
+                    "{{ .reg .b32 {words}; ldmatrix.sync.aligned.m8n8.x{count}{order}.shared.b16 {{{words}}}, [%{}]; {}}}",
+                    to.len(),
+                    String::from_iter(halves)
+                );
+                let row = format!("\"r\"(KR_SHARED(&{}[{}]))", self.names.of(*array), self.names.of(*offset));
+                self.assembly(&text, &self.operands("=", to), &(row + " : \"memory\""));
+            }
             Collective::Matrix { instruction, sums, left, right } => {
                 let text = matrix_text(instruction, [sums.len(), left.len(), right.len()]);
                 let factors = self.operands("", &[&left[..], right].concat());

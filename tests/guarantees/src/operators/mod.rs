@@ -175,7 +175,7 @@ impl Writer {
             Vec::from_iter(free.map(|(at, axis)| (format!("n{at}"), axis.length.unwrap_or(long))));
         let given = Vec::from_iter(sizes.iter().map(|(name, value)| format!("{name} = {value}")));
         let comments =
-            [format!("sizes: {}", given.join(", ")), format!("flops: {}", 2.0 * steps(long))]
+            [format!("sizes: {}", given.join(", ")), format!("flops: {}", (2.0 * steps(long)) as u64)]
                 .into_iter()
                 .chain(self.fills.iter().map(|fill| format!("fill: {fill}")));
         let comments = String::from_iter(comments.map(|comment| format!("// {comment}\n")));

@@ -27,6 +27,8 @@ struct Problem {
     shape: Vec<i64>,
     element: i64,
     patterns: Vec<Pattern>,
+    /// Whether matrix instructions read it, which take two sectors of each row at once.
+    is_operand: bool,
 }
 
 /// Remembers its answers: a kernel's buffers are often alike.
@@ -50,12 +52,18 @@ impl Paddings {
         if aligned.iter().any(Option::is_some) {
             return requested(&shape, element, aligned);
         }
+        let is_operand = accesses.iter().any(|access| nest.placed[access.stage].matrix.is_some());
+        // They load halves as 16 bytes of each of eight rows.
+        if let (true, 2, [.., _, last]) = (is_operand, element, &shape[..]) {
+            let rows = (0..shape.len()).map(|axis| u32::from(axis + 2 == shape.len()));
+            return rows.map(|is_row| is_row * (8 - last).rem_euclid(16) as u32).collect();
+        }
         if shape.len() < 2 || !matches!(element, 4 | 8 | 16) {
             return Vec::new();
         }
         let mut patterns: Vec<Pattern> = Vec::new();
         for (access, cell) in accesses.iter().zip(cells) {
-            let Some(new) = pattern(&nest.placed[access.stage], element, access, cell) else {
+            let Some(new) = pattern(&nest.placed[access.stage], access, cell) else {
                 continue;
             };
             match patterns.iter_mut().find(|old| old.cells == new.cells && old.runs == new.runs) {
@@ -63,7 +71,7 @@ impl Paddings {
                 None => patterns.push(new),
             }
         }
-        let problem = Problem { shape, element, patterns };
+        let problem = Problem { shape, element, patterns, is_operand };
         if let Some((_, padding)) = self.known.iter().find(|known| known.0 == problem) {
             return padding.clone();
         }
@@ -84,7 +92,7 @@ fn requested(shape: &[i64], element: i64, aligned: &[Option<i64>]) -> Vec<u32> {
     padding
 }
 
-fn pattern(placed: &Placed, element: i64, access: &TemporaryAccess, cell: &[Coordinate]) -> Option<Pattern> {
+fn pattern(placed: &Placed, access: &TemporaryAccess, cell: &[Coordinate]) -> Option<Pattern> {
     let map = &placed.items;
     let cell: Vec<&Aff> = cell
         .iter()
@@ -110,7 +118,7 @@ fn pattern(placed: &Placed, element: i64, access: &TemporaryAccess, cell: &[Coor
         }
         // A matrix instruction takes each operand from one work item, and not from all that use it.
         if let (Some(matrix), [.., (_, down), (_, across)]) = (&placed.matrix, &mut values[..]) {
-            let (terms, second) = ((matrix.terms, *across * (4 / element).max(1)), *down % 2);
+            let (terms, second) = ((matrix.terms, *across), *down % 2);
             *across = *down / 2;
             values.extend(matrix.pairs.iter().map(|pair| (*pair, second)).chain([terms]));
         }
@@ -143,7 +151,7 @@ impl Problem {
         let rows = self.shape.len() - 2;
         let wide = (GPU.vector_bytes / self.element) as u32;
         let mut best = (self.cost(&vec![0; self.shape.len()]), Vec::new());
-        for row_padding in [0, wide, 1] {
+        for row_padding in [0, wide, 1].into_iter().chain(self.is_operand.then_some(2 * wide)) {
             let mut padding = vec![0; self.shape.len()];
             padding[rows] = row_padding;
             let mut least = self.cost(&padding);
