@@ -54,7 +54,7 @@ impl Contender<'_> {
         let (Code::Ours(kernel), gpu) = (&self.code, self.queue.device().is_gpu()) else {
             return Vec::new();
         };
-        let (program, machine) = (&kernel.spec().program, if gpu { &Machine::HOPPER } else { Machine::this_cpu() });
+        let (program, machine) = (&kernel.spec().program, if gpu { &Machine::HOPPER } else { &Machine::this_cpu() });
         let mut sizes = vec![0; program.vars.count() as usize];
         for var in &program.sizes {
             sizes[var.0 as usize] = problem.sizes[program.vars.name(*var)] as i64;

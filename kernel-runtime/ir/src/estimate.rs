@@ -234,7 +234,7 @@ impl Evaluation<'_> {
         let (each, held) = (count * bytes(Reach::Instruction), bytes(Reach::Group));
         usage.cache_bytes += match traffic.kind {
             Kind::Store if is_gpu => each,
-            Kind::Atomic => 2.0 * each,
+            Kind::Atomic if is_gpu => 2.0 * each,
             _ if held <= nearest_cache_bytes as f64 / 4.0 => held.min(each),
             // What a loop goes over again and again has left the nearest cache by then.
             _ => {
@@ -246,6 +246,11 @@ impl Evaluation<'_> {
         if traffic.kind != Kind::Atomic {
             return bytes(Reach::Launch);
         }
+        // A lone work item needs no atomic instruction.
+        if usage.groups * usage.items <= 1.0 {
+            return 2.0 * bytes(Reach::Launch);
+        }
+        usage.waits += count * self.machine.atomic_cycles as f64;
         // Neighbouring elements are updated together, but one element only in turn.
         let is_scattered = traffic.axes.iter().flat_map(|axis| &axis.steps).any(|s| s.1.is_none());
         let is_apart = !is_scattered && self.blocks(traffic, Reach::Instruction, 1) > 16.0;

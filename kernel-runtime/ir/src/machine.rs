@@ -62,6 +62,8 @@ pub struct Machine {
     pub loads_at_once: i64,
     /// The turns that an atomic update of local memory takes.
     pub local_atomic_turns: i64,
+    /// How long a work item waits for an atomic update of memory that others may update.
+    pub atomic_cycles: i64,
     /// What it takes to start a group, and a launch.
     pub group_cycles: i64,
     pub launch_cycles: i64,
@@ -106,6 +108,7 @@ impl Machine {
         addition_cycles: 2,
         loads_at_once: 32,
         local_atomic_turns: 6,
+        atomic_cycles: 0,
         group_cycles: 150,
         launch_cycles: 5000,
     };
@@ -155,6 +158,7 @@ impl Machine {
         cache_bytes_per_cycle: 8,
         memory_bytes_per_cycle: 24,
         latency_cycles: 0,
+        atomic_cycles: 20,
         group_cycles: 30,
         launch_cycles: 6000,
         ..Machine::PORTABLE_GPU
@@ -187,8 +191,13 @@ impl Machine {
         }
     }
 
-    /// The profile nearest to the CPU that this process runs on.
-    pub fn this_cpu() -> &'static Machine {
+    /// The profile nearest to the CPU that this process runs on, with the cores that it may use.
+    pub fn this_cpu() -> Machine {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i64);
+        Machine { processors: cores, ..*Machine::this_instruction_set() }
+    }
+
+    fn this_instruction_set() -> &'static Machine {
         #[cfg(target_arch = "x86_64")]
         return match is_x86_feature_detected!("avx512f") {
             true => &Machine::AVX512,

@@ -24,7 +24,7 @@ use kernel_ir::spec::Spec;
 use kernel_ir::{ArrayId, ArrayKind, Machine, usage};
 use plan::Plan;
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{LazyLock, Arc, Mutex, OnceLock, Weak};
 
 /// How much longer a schedule is taken to need where its matrix instructions are loops.
 const WITHOUT_MATRIX_INSTRUCTIONS: f64 = 3.0;
@@ -178,9 +178,10 @@ impl Kernel {
 
     /// Puts the candidates in the order in which an untuned launch tries them.
     fn rank(&self, variants: &mut [usize], device: &Device, on_gpu: bool, sizes: &[i64]) {
+        static CPU: LazyLock<Machine> = LazyLock::new(Machine::this_cpu);
         let machine = match on_gpu {
             true => Machine::gpu_with(device.limits().local_bytes as i64),
-            false => Machine::this_cpu(),
+            false => &*CPU,
         };
         let all = &self.spec().variants;
         let is_cramped = |variant: &usize| all[*variant].register_bytes > machine.register_bytes;

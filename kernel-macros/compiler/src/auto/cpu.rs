@@ -135,6 +135,7 @@ fn undivided(draft: &mut Draft, survey: &Survey) -> Result<()> {
             .max()
             .unwrap_or(1);
         share_out(draft, survey, round_up(group_elements(survey) / work))?;
+        let mut streams = false;
         for Inner { axis, sum, .. } in rows {
             let width = if is_vectorised(survey, axis) {
                 axis.extent.filter(|n| *n <= 4 * lanes).unwrap_or(2 * lanes)
@@ -142,6 +143,10 @@ fn undivided(draft: &mut Draft, survey: &Survey) -> Result<()> {
                 1
             };
             let tiled = draft.tile(on, axis, For, &[(width, Vector)])?;
+            if width > 1 && axis.typical >= 16 * lanes && !owners.is_empty() && !streams {
+                streams = true;
+                stream_outputs(draft, survey)?;
+            }
             let is_everywhere_a_sum =
                 inner.iter().all(|other| other.axis.name != axis.name || other.sum.is_some());
             if let Some(rounds) = tiled.outer.filter(|_| {

@@ -87,6 +87,7 @@ const CPU_RULES: &[Rule] = &[
     sized("transposed tiles", transposes::on_cpu),
     fixed("staged windows", windows::on_cpu),
     sized("vectors along memory", cpu::streams),
+    sized("updates on one core", updates::on_one_core),
 ];
 
 /// A plan divided into launches, which each draft goes on from.

@@ -13,6 +13,8 @@ use kernel_ir::{Machine, Var};
 /// The rows that use one panel, and the terms in it.
 const ROWS: i64 = 128;
 const TERMS: i64 = 128;
+/// The most of one loop that a panel takes, where several loops share its rows or its terms.
+const SHORT_BLOCK: i64 = 32;
 /// The terms of each part of a sum that has too few results for the cores.
 const PART: i64 = 16 * 1024;
 
@@ -73,25 +75,34 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
         return Ok(None);
     }
 
-    // The sums take half the registers, in rows of at least two vectors and a whole cache line.
+    // The sums take up to three quarters of the registers, in rows of at least two vectors and a whole
+    // cache line. Where several loops share the rows, each is short, and a low tile wastes less of it.
+    let (registers, has_short_rows) = (register_bytes / vector_bytes, rows.len() > 1 && axes[rows[0]].extent.is_none());
     let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
     let width = match axes[columns].extent {
         Some(extent) if extent * bytes <= 2 * row_bytes => extent,
-        _ => (row_bytes / bytes).clamp(2, 32).min(round_up(axes[columns].typical)),
+        _ => {
+            let rows = if has_short_rows && registers > 16 { 2 } else { 1 };
+            (rows * row_bytes / bytes).clamp(2, 32).min(round_up(axes[columns].typical))
+        }
     };
     let vectors = (width - 1) / lanes + 1;
-    let room = register_bytes / vector_bytes * if vectors > 2 { 3 } else { 2 } / 4;
+    let room = registers * if vectors > 2 && !has_short_rows || registers <= 16 { 3 } else { 2 } / 4;
     let height = fitted(axes[rows[0]], (room / vectors / product.accumulators).clamp(1, 8));
     draft.register_bytes = register_bytes;
     let mut parts = vec![[(1, For), (1, For)]; axes.len()];
     parts[columns][1] = (width, Vector);
     parts[rows[0]][1] = (height, Ilp);
-    let mut left = ROWS / height;
+    let (mut left, most) = match has_short_rows {
+        true => (4 * ROWS / height, SHORT_BLOCK),
+        false => (ROWS / height, i64::MAX),
+    };
     for at in &rows {
         let (axis, strip) = (axes[*at], parts[*at][1].0);
         parts[*at][0].0 =
             if axis.extent.is_some() { tiles(axis, strip) } else { round_up(tiles(axis, strip)) }
-                .min(left);
+                .min(left)
+                .min(most / strip);
         left /= parts[*at][0].0;
     }
     let lengths = Vec::from_iter(axes.iter().zip(&parts).map(|(axis, [a, b])| (*axis, a.0 * b.0)));
@@ -102,8 +113,9 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
     }
     let (mut left, mut terms) = (TERMS, Vec::new());
     for axis in product.sum.axes.iter().rev() {
+        let open = if product.sum.axes.len() > 1 { left.min(SHORT_BLOCK) } else { left };
         let depth =
-            fitted(axis, if axis.extent.is_some() { left * 3 / 2 } else { round_up(left + 1) / 2 });
+            fitted(axis, if axis.extent.is_some() { left * 3 / 2 } else { round_up(open + 1) / 2 });
         terms.insert(0, (draft.tile(on, axis, For, &[(depth, For)])?, depth));
         left = (left / depth).max(1);
     }

@@ -2,13 +2,14 @@
 
 use super::axes::extent;
 use crate::plan::Plan;
-use kernel_ir::{Aff, Bound, Cond, Domain, Expr, ExprKind, Program, Var};
+use kernel_ir::{Aff, Bound, Cond, Domain, Expr, ExprKind, Machine, Program, Var};
 
 /// A large problem fills this much memory, unless it would take more steps than that.
 const LARGE: [f64; 2] = [2e9, 2e11];
 /// The same for one that a GPU has hardly room to spread.
 const MODEST: [f64; 2] = [8e6, 5e8];
 const SHORT: i64 = 12;
+const FEW_CORES: i64 = 2;
 const MIDDLING: i64 = 96;
 /// How many of a kernel's sizes take their turn at being short.
 const VARIED: usize = 4;
@@ -18,6 +19,8 @@ const VARIED: usize = 4;
 pub struct Shape {
     /// By the numbers of their variables.
     pub values: Vec<i64>,
+    /// Where the machine is taken to have just so many.
+    pub processors: Option<i64>,
 }
 
 /// What a size is, where those that are free are `t`.
@@ -29,7 +32,7 @@ enum Length {
 
 impl Shape {
     /// The first has every size large. The others have each size short or far longer than the rest.
-    pub fn samples(program: &Program) -> Vec<Shape> {
+    pub fn samples(program: &Program, for_cpu: bool) -> Vec<Shape> {
         use Length::{Fixed, Times};
         let count = program.sizes.len();
         let with = |at: usize, own: Length, others: Length| {
@@ -53,7 +56,16 @@ impl Shape {
             let shape = Shape::largest(program, &pattern, most);
             shapes.extend((!shapes.contains(&shape)).then_some(shape));
         }
+        // A few cores lose more to atomic updates than they gain by sharing the work.
+        let mut assignments = program.statements.iter().flat_map(|each| &each.work.assignments);
+        if for_cpu && assignments.any(|each| each.atomic.is_some()) {
+            shapes.push(Shape { processors: Some(FEW_CORES), ..shapes[0].clone() });
+        }
         shapes
+    }
+
+    pub fn machine(&self, machine: &Machine) -> Machine {
+        Machine { processors: self.processors.unwrap_or(machine.processors), ..*machine }
     }
 
     fn largest(program: &Program, pattern: &[Length], [bytes, steps]: [f64; 2]) -> Shape {
@@ -68,7 +80,7 @@ impl Shape {
                     Length::Times(factor) => factor * free,
                 };
             }
-            Shape { values }
+            Shape { values, processors: None }
         };
         let fits = |step: &u32| {
             let shape = at(step);
@@ -128,7 +140,8 @@ impl Shape {
     pub fn show(&self, program: &Program) -> String {
         let value =
             |var: &Var| format!("{} = {}", program.vars.name(*var), self.values[var.0 as usize]);
-        Vec::from_iter(program.sizes.iter().map(value)).join(", ")
+        let cores = self.processors.map(|count| format!("on {count} cores"));
+        Vec::from_iter(program.sizes.iter().map(value).chain(cores)).join(", ")
     }
 }
 

@@ -132,7 +132,8 @@ fn candidate(
     if !job.is_automatic() {
         return Ok(Outcome { schedules: vec![plain()?], ..Outcome::default() });
     }
-    let shapes = workers.pass("schedule", job.span(), || Ok(Shape::samples(job.program)))?;
+    let samples = || Ok(Shape::samples(job.program, job.serves == Serves::Cpu));
+    let shapes = workers.pass("schedule", job.span(), samples)?;
     let mut outcome = Outcome::default();
     let mut defaults: Vec<Demand> = Vec::new();
     for machine in Machine::profiles(job.serves != Serves::Cpu) {

@@ -195,7 +195,7 @@ impl Search<'_> {
                 return Err(Diagnostic::error(span, excess));
             }
             let estimate = cost::estimate(&proposal.tree, machine);
-            let times = shapes.iter().map(|shape| estimate.time(machine, &shape.values)).collect();
+            let times = shapes.iter().map(|shape| estimate.time(&shape.machine(machine), &shape.values)).collect();
             Ok(Ok(Candidate { proposal, estimate, name: name.clone(), times, origin }))
         };
         match guarded("auto", span, build).flatten() {

@@ -36,6 +36,7 @@ impl<'a> Lowering<'a> {
     fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
         let privates = Privates::place(self.tree, launch, repeats.len());
         self.frame = Frame { privates, items: launch.items.as_constant(), ..Frame::default() };
+        self.frame.is_alone = launch.groups.is_empty() && self.frame.items == Some(1);
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
         let (body, ()) = self.scope(|this| {

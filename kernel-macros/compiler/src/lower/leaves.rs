@@ -138,15 +138,14 @@ impl Lowering<'_> {
     ) -> Stmt {
         let ty = self.module.symbol(address.array).ty.value();
         let kind = self.module.symbol(address.array).kind;
-        let value = match (atomic, kind) {
-            (Some(op), SymbolKind::Variable | SymbolKind::Private(_)) => {
-                self.load(address, ty).cast(value.ty).binary(op, value).cast(ty)
-            }
-            _ => value,
+        let is_own = self.frame.is_alone || matches!(kind, SymbolKind::Variable | SymbolKind::Private(_));
+        let (atomic, value) = match atomic {
+            Some(op) if is_own => (None, self.load(address, ty).cast(value.ty).binary(op, value).cast(ty)),
+            _ => (atomic, value),
         };
         let store = match (atomic, kind) {
             (_, SymbolKind::Variable) => Stmt::Assign(address.array, value),
-            (None, _) | (_, SymbolKind::Private(_)) => {
+            (None, _) => {
                 Stmt::Store { place: self.place(address, 1), value, streaming }
             }
             (Some(op), _) => {

@@ -54,6 +54,8 @@ pub struct Frame {
     pub per_item: BTreeMap<Id, Copies>,
     /// The group's size, if that is a constant.
     pub items: Option<i64>,
+    /// Whether the launch has one work item in all.
+    pub is_alone: bool,
     pub in_items: bool,
     /// The least divisor of that size by which the current `Items` divides the work item's number.
     pub row: Option<i64>,

@@ -11,21 +11,17 @@ pub struct Choice<'a> {
     pub fits: bool,
 }
 
-/// `samples` are sizes, each with its text.
-pub fn variants(
-    choices: &[Choice],
-    machine: &Machine,
-    samples: &[(String, &[i64])],
-) -> Vec<String> {
+/// `samples` are sizes, each with its text and its machine.
+pub fn variants(choices: &[Choice], samples: &[(String, &[i64], Machine)]) -> Vec<String> {
     let fitting = Vec::from_iter((0..choices.len()).filter(|at| choices[*at].fits));
-    let chosen = |sizes: &[i64]| {
+    let chosen = |(_, sizes, machine): &(String, &[i64], Machine)| {
         let cycles = fitting.iter().map(|at| choices[*at].estimate.time(machine, sizes).cycles);
         preferred(cycles).map(|best| fitting[best])
     };
-    let chosen = Vec::from_iter(samples.iter().map(|sample| chosen(sample.1)));
+    let chosen = Vec::from_iter(samples.iter().map(chosen));
     let mut lines = Vec::new();
     for (at, choice) in choices.iter().enumerate() {
-        let show = |(text, sizes): &(String, &[i64])| {
+        let show = |(text, sizes, machine): &(String, &[i64], Machine)| {
             let (time, rate) =
                 (choice.estimate.time(machine, sizes), machine.cycles_per_microsecond);
             format!(
