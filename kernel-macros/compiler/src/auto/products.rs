@@ -31,6 +31,12 @@ pub struct Product<'s> {
 
 impl<'s> Product<'s> {
     pub fn find(plan: &Plan, survey: &'s Survey) -> Option<Product<'s>> {
+        let found = if survey.lacks_product.get() { None } else { Product::describe(plan, survey) };
+        survey.lacks_product.set(found.is_none());
+        found
+    }
+
+    fn describe(plan: &Plan, survey: &'s Survey) -> Option<Product<'s>> {
         let sum = survey.longest_sum().filter(|sum| !sum.by_data && sum.axes.len() <= RANK)?;
         let axes = Vec::from_iter(survey.parallel.iter().rev());
         let is_alike =

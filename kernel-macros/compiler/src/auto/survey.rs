@@ -10,6 +10,7 @@ use crate::plan::{Plan, Stage, is_sequential};
 use crate::tree::Space;
 use kernel_ir::estimate::UNKNOWN_ROW;
 use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, ReduceOp, Scalar, Tag, Type, Var, Work};
+use std::cell::Cell;
 
 /// What a schedule is drafted for.
 #[derive(Clone, Copy)]
@@ -64,6 +65,8 @@ pub struct Survey<'s> {
     pub steps_in_order: i64,
     /// Whether the user has already spread or staged something here.
     pub begun: bool,
+    /// Set once it is known to be no contraction, which several rules ask.
+    pub lacks_product: Cell<bool>,
     pub ambition: Ambition,
     pub machine: Machine,
     pub shape: &'s Shape,
@@ -173,6 +176,7 @@ impl<'s> Survey<'s> {
             has_recurrences,
             steps_in_order,
             begun: spread || staged,
+            lacks_product: Cell::new(false),
             accesses: all.into_iter().filter(|access| access.fastest.is_some()).collect(),
             ambition,
             machine,
