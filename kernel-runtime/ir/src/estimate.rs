@@ -20,7 +20,8 @@ pub struct Estimate {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Step {
-    /// The steps after it see its variable halfway through.
+    /// The steps after it see its variable halfway through, or see the first of its work items, for
+    /// which the others wait.
     Loop { var: Var, start: Bound, end: Bound, spread: Spread },
     /// A bound from data, taken to rise evenly to `entries` as `position` goes through `rows`.
     Read { var: Var, position: Aff, rows: Bound, entries: Bound },
@@ -31,8 +32,12 @@ pub enum Step {
 pub enum Spread {
     Host,
     Groups,
-    /// One instruction of a subgroup covers this many of them: in its work items, or in a vector.
+    /// Work items, of which a subgroup has this many.
+    Items(i64),
+    /// Straight code, of which one instruction covers this many.
     Lanes(i64),
+    /// A loop in the work item.
+    InTurn,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,6 +99,8 @@ const SCATTER: f64 = 0.25;
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
     Instruction,
+    /// What a group does in one iteration of its loops.
+    Iteration,
     Group,
     Launch,
 }
@@ -130,7 +137,9 @@ impl Evaluation<'_> {
             Step::Loop { var, start, end, spread } => {
                 let start = self.value(start);
                 let length = (self.value(end) - start).max(0.0);
-                (var, start + ((length - 1.0) / 2.0).max(0.0).floor(), (length, *spread))
+                let middle = ((length - 1.0) / 2.0).max(0.0).floor();
+                let seen = if matches!(spread, Spread::Items(_)) { 0.0 } else { middle };
+                (var, start + seen, (length, *spread))
             }
             Step::Read { var, position, rows, entries } => {
                 let share = self.value(&position.into()) / self.value(rows).max(1.0);
@@ -150,8 +159,12 @@ impl Evaluation<'_> {
     fn iterations(&self, id: LoopId, reach: Reach) -> f64 {
         let (length, spread) = self.loops[id];
         match (spread, reach) {
-            (Spread::Host, _) | (Spread::Groups, Reach::Instruction | Reach::Group) => 1.0,
-            (Spread::Lanes(lanes), Reach::Instruction) => length.min(lanes as f64).max(1.0),
+            (Spread::Host, _)
+            | (Spread::Groups, Reach::Instruction | Reach::Iteration | Reach::Group)
+            | (Spread::InTurn, Reach::Instruction | Reach::Iteration) => 1.0,
+            (Spread::Items(lanes) | Spread::Lanes(lanes), Reach::Instruction) => {
+                length.min(lanes as f64).max(1.0)
+            }
             _ => length.max(1.0),
         }
     }
@@ -211,8 +224,16 @@ impl Evaluation<'_> {
             usage.waits += count * charge.waits;
         }
         let mut moved: Vec<(usize, Kind, f64)> = Vec::new();
+        let [near, last] = self.evictions(launch, &usage);
         for traffic in &launch.traffic {
-            let bytes = self.add_traffic(traffic, &mut usage);
+            let bytes = self.add_traffic(traffic, launch, &mut usage);
+            if near > 0.0 && self.creeps(traffic) {
+                let sectors = self.blocks(traffic, Reach::Instruction, self.machine.sector_bytes);
+                let each = traffic.count * self.product(&traffic.loops) * sectors;
+                let each = each * self.machine.sector_bytes as f64;
+                usage.cache_bytes += if traffic.kind == Kind::Load { near * each } else { 0.0 };
+                usage.repeated_bytes += (last * each * usage.groups - bytes).max(0.0);
+            }
             match moved.iter_mut().find(|each| (each.0, each.1) == (traffic.array, traffic.kind)) {
                 Some(each) => each.2 = bytes.max(each.2),
                 None => moved.push((traffic.array, traffic.kind, bytes)),
@@ -222,8 +243,41 @@ impl Evaluation<'_> {
         usage
     }
 
+    /// Whether each work item goes through sectors of its own, in several iterations for each.
+    fn creeps(&self, traffic: &Traffic) -> bool {
+        let is_slow = |(id, step): &(LoopId, Option<i64>)| {
+            let bytes = step.map(|step| step.saturating_mul(traffic.element_bytes));
+            self.loops[*id].1 == Spread::InTurn
+                && bytes.is_some_and(|bytes| bytes < self.machine.sector_bytes)
+        };
+        traffic.axes.last().is_some_and(|fastest| fastest.steps.iter().any(is_slow))
+    }
+
+    /// The shares of such sectors that leave the nearest and the last cache before their next use.
+    fn evictions(&self, launch: &Launch, usage: &Usage) -> [f64; 2] {
+        let Machine { is_gpu, cache_line_bytes, processors, .. } = *self.machine;
+        let creeping = launch.traffic.iter().filter(|each| is_gpu && self.creeps(each));
+        let lines: f64 = creeping.map(|each| self.blocks(each, Reach::Iteration, cache_line_bytes)).sum();
+        let groups = usage.resident(self.machine).min((usage.groups / processors as f64).ceil());
+        let live = (groups * lines * cache_line_bytes as f64).max(1.0);
+        let room = [self.machine.nearest_cache_bytes, self.machine.last_cache_bytes / processors];
+        room.map(|room| (1.0 - room as f64 / live).max(0.0))
+    }
+
+    /// How many groups on one processor load the same sectors at about the same time.
+    fn sharers(&self, traffic: &Traffic, launch: &Launch, usage: &Usage) -> f64 {
+        let mut steps = traffic.axes.iter().flat_map(|axis| &axis.steps);
+        match launch.groups.first() {
+            Some(id) if self.machine.is_gpu && traffic.kind == Kind::Load && steps.all(|s| s.0 != *id) => {
+                let each = self.loops[*id].0 / self.machine.processors as f64;
+                each.min(usage.resident(self.machine)).clamp(1.0, 4.0)
+            }
+            _ => 1.0,
+        }
+    }
+
     /// Gives the bytes that it moves to or from memory.
-    fn add_traffic(&self, traffic: &Traffic, usage: &mut Usage) -> f64 {
+    fn add_traffic(&self, traffic: &Traffic, launch: &Launch, usage: &mut Usage) -> f64 {
         let Machine { is_gpu, cache_line_bytes, sector_bytes, nearest_cache_bytes, .. } =
             *self.machine;
         let bytes = |reach| self.blocks(traffic, reach, sector_bytes) * sector_bytes as f64;
@@ -232,7 +286,8 @@ impl Evaluation<'_> {
         // A GPU hands each work item four bytes in a turn, even if all want the same.
         usage.turns += count * if is_gpu { lines.max(traffic.item_bytes / 4.0) } else { lines };
         let (each, held) = (count * bytes(Reach::Instruction), bytes(Reach::Group));
-        usage.cache_bytes += match traffic.kind {
+        let sharers = self.sharers(traffic, launch, usage);
+        usage.cache_bytes += 1.0 / sharers * match traffic.kind {
             Kind::Store if is_gpu => each,
             Kind::Atomic if is_gpu => 2.0 * each,
             _ if held <= nearest_cache_bytes as f64 / 4.0 => held.min(each),

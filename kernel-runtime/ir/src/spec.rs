@@ -26,7 +26,8 @@
 //! # Groups
 //!
 //! - OpenCL: the local size is `(items, 1, 1)` and the global size
-//!   `(groups[0] * items, groups[1], groups[2])`. A missing axis counts as 1.
+//!   `(groups[0] * items, groups[1], groups[2])`. A missing axis counts as 1. On every target, the
+//!   axes from the third on count as one, of which the third is the fastest digit.
 //! - CUDA: an `extern "C" __global__` function, with blocks of `(items, 1, 1)` and a grid of
 //!   `groups`. Local memory past [`CUDA_STATIC_SHARED_BYTES`] is *all* dynamic
 //!   (`extern __shared__`), and the launch passes `local_bytes`.
@@ -142,7 +143,7 @@ pub struct Entry {
     /// The same in every target's source.
     pub name: String,
     pub params: Vec<Param>,
-    /// Up to three counts, fastest first, in terms of sizes and of enclosing `Repeat`s' variables.
+    /// Up to [`GROUP_AXES`] counts, fastest first, in terms of sizes and of enclosing `Repeat`s' variables.
     pub groups: Vec<Bound>,
     /// Work items in a group, in the same terms.
     pub items: Bound,
@@ -306,3 +307,6 @@ impl Spec {
         Ok(spec)
     }
 }
+
+/// The most axes of groups that a launch has.
+pub const GROUP_AXES: u8 = 6;

@@ -52,6 +52,8 @@ pub struct Usage {
     pub waits: f64,
     /// For the whole launch.
     pub memory_bytes: f64,
+    /// What moves to or from memory again, having left the caches.
+    pub repeated_bytes: f64,
     /// The most atomic updates that one cache line takes.
     pub contention: f64,
 }
@@ -71,8 +73,13 @@ const CYCLES_BETWEEN_INSTRUCTIONS: f64 = 3.0;
 const CYCLES_FOR_AN_ATOMIC: f64 = 2.0;
 
 impl Usage {
+    fn subgroups(&self, machine: &Machine) -> f64 {
+        (self.items / machine.subgroup_items as f64).ceil().max(1.0)
+    }
+
     /// The groups that a processor holds at once.
-    fn resident(&self, machine: &Machine, items: f64) -> f64 {
+    pub(crate) fn resident(&self, machine: &Machine) -> f64 {
+        let items = self.subgroups(machine) * machine.subgroup_items as f64;
         let by_items = machine.resident_items as f64 / items;
         let by_registers = machine.resident_register_bytes as f64 / (items * self.register_bytes);
         let by_memory = machine.most_local_bytes as f64 * 1.125 / self.local_bytes;
@@ -81,10 +88,9 @@ impl Usage {
     }
 
     pub fn time(&self, machine: &Machine) -> Time {
-        let (width, processors) = (machine.subgroup_items as f64, machine.processors as f64);
-        let subgroups = (self.items / width).ceil().max(1.0);
+        let (subgroups, processors) = (self.subgroups(machine), machine.processors as f64);
         let each = (self.groups / processors).ceil();
-        let waves = (each / self.resident(machine, subgroups * width)).ceil();
+        let waves = (each / self.resident(machine)).ceil();
         let rate = machine.instructions_per_cycle as f64;
         let own = match machine.is_gpu {
             true => self.instructions / subgroups * CYCLES_BETWEEN_INSTRUCTIONS,
@@ -94,7 +100,7 @@ impl Usage {
         let launch = machine.launch_cycles as f64;
         let alone = [
             launch,
-            memory,
+            memory + self.repeated_bytes / machine.memory_bytes_per_cycle as f64,
             each * self.cache_bytes / machine.cache_bytes_per_cycle as f64,
             each * self.turns / machine.turns_per_cycle as f64,
             each * (self.instructions / rate).max(machine.group_cycles as f64),

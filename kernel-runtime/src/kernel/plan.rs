@@ -115,8 +115,10 @@ pub(super) fn each_grid(
                 let Entry { groups, items, .. } = &launches.entries[entry];
                 let items = eval(items, values)?.max(0) as usize;
                 let mut grid = Grid { entry, groups: [1; 3], items };
-                for (count, bound) in grid.groups.iter_mut().zip(groups) {
-                    *count = eval(bound, values)?.max(0) as usize;
+                for (axis, bound) in groups.iter().enumerate() {
+                    let count = &mut grid.groups[axis.min(2)];
+                    let all = eval(bound, values)?.max(0).checked_mul(*count as i64);
+                    *count = all.ok_or_else(overflow)? as usize;
                 }
                 if items > 0 && !grid.groups.contains(&0) {
                     visit(grid, values)?;

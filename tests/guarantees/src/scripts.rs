@@ -208,7 +208,18 @@ impl Drawer<'_, '_> {
 
     fn directive(&mut self) -> Option<Text> {
         let new = format!("new{}", self.attempt);
-        let call = match self.rng.u32(..106) {
+        let call = match self.rng.u32(..113) {
+            106..109 => {
+                let stage = self.rng.choice(0..self.plan.stages.len())?;
+                let loops = self.loops_of(stage, true, |tag| matches!(tag, Tag::Local(_)));
+                text!["reduce_in_subgroups(", self.pick(&loops)?, self.option(15, "share_after", &["1"])]
+            }
+            109 => text!["shuffle_in_subgroups(", self.array(|array| array.is_temporary())?.0],
+            110..112 => text!["pipeline_loop(", self.some_loop()?, ", ", self.word(&["2", "3"])],
+            112 => {
+                let loops = self.some_loops(true)?;
+                text!["use_matrix_instructions(", loops.last_chunk::<3>()?.join(", ")]
+            }
             0..10 => return self.parallel(),
             10..24 => {
                 let name = if self.chance(80) { "split_iname(" } else { "chunk_iname(" };

@@ -27,7 +27,7 @@ pub struct Group<'a> {
     /// For each work item, each symbol.
     pub slots: &'a mut [Vec<Slot>],
     pub number: i64,
-    pub position: [i64; 3],
+    pub position: Vec<i64>,
     /// How many have been passed that order local memory, and global memory.
     pub barriers: [u64; 2],
     pub magnitude: u64,

@@ -203,10 +203,8 @@ impl Host<'_> {
     fn launch(&mut self, at: usize) -> Outcome<()> {
         let module = &self.lowered.module;
         let (spec, entry) = (&self.lowered.launches.entries[at], &module.entries[at]);
-        let mut counts = [1; 3];
-        for (count, bound) in counts.iter_mut().zip(&spec.groups) {
-            *count = self.bound(bound)?;
-        }
+        let counts = spec.groups.iter().map(|bound| self.bound(bound));
+        let counts = counts.collect::<Outcome<Vec<i64>>>()?;
         let items = self.bound(&spec.items)?;
         if items < 1 || counts.iter().any(|count| *count < 1) {
             return Ok(());
@@ -256,11 +254,9 @@ impl Host<'_> {
                 memories: &mut self.memories,
                 slots: &mut slots,
                 number,
-                position: [
-                    number % counts[0],
-                    number / counts[0] % counts[1],
-                    number / counts[0] / counts[1],
-                ],
+                position: Vec::from_iter(counts.iter().scan(number, |rest, count| {
+ Some(std::mem::replace(rest, *rest / count) % count)
+ })),
                 barriers: [0, 0],
                 magnitude,
                 aligned: self.aligned,

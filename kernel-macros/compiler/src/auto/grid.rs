@@ -1,7 +1,8 @@
-//! Shares out the three axes of groups.
+//! Shares out the axes of groups.
 
 use super::axes::Axis;
 use kernel_ir::Tag;
+use kernel_ir::spec::GROUP_AXES;
 
 /// How many tiles of this length the loop has at its typical length.
 pub fn tiles(axis: &Axis, length: i64) -> i64 {
@@ -22,7 +23,7 @@ pub fn outer_tags(axes: &[(&Axis, i64)], wanted: i64) -> Vec<Tag> {
         groups = groups.saturating_mul(tiles(axis, length));
         is_needed
     });
-    chosen.truncate(3);
+    chosen.truncate(GROUP_AXES.into());
     chosen.sort_unstable();
     let tag = |at| chosen.iter().position(|own| *own == at).map(|axis| Tag::Group(axis as u8));
     (0..axes.len()).map(|at| tag(at).unwrap_or(Tag::For)).collect()

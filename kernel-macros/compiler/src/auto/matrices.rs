@@ -14,6 +14,8 @@ pub enum Side {
     Columns,
     /// Both factors move with it, or neither does.
     Batch,
+    /// The same, and the terms depend on it, so that a group takes just one iteration.
+    Part,
 }
 
 pub struct Matrices {
@@ -56,12 +58,14 @@ impl Matrices {
             && product.nested_points == 1
             && !sum.body.may_fault()
             && product.operands.iter().all(|operand| product.can_stage(survey, operand));
-        // Terms that depend on a row or a column would leave work items out.
-        let is_box = !sum.domain.cond.any_var(|var| product.axes.iter().any(|axis| axis.var == var));
         let moving = |at: usize| [a, b].map(|factor| moves(factor, product.axes[at].var));
+        let bounds = |at: usize| sum.domain.cond.any_var(|var| var == product.axes[at].var);
+        // Terms that depend on a row or a column would leave work items out.
+        let is_box = (0..product.axes.len()).all(|at| !bounds(at) || moving(at)[0] == moving(at)[1]);
         let is_wide = |at: &usize| product.axes[*at].typical > 4 && moving(*at)[0] != moving(*at)[1];
         let columns = (0..product.axes.len()).find(is_wide).filter(|_| is_plain && is_box)?;
         let side = |at: usize| match moving(at) {
+            _ if bounds(at) => Side::Part,
             [left, right] if left == right => Side::Batch,
             own if own == moving(columns) => Side::Columns,
             _ => Side::Rows,
@@ -86,6 +90,7 @@ impl Matrices {
     pub fn choices(&self, at: usize, length: i64, is_exact: bool) -> Vec<[i64; 2]> {
         let (lanes, step) = (self.lanes(at), if at == self.columns { 2 } else { 1 });
         let most = match self.sides[at] {
+            Side::Part => return vec![[1, 1]],
             Side::Batch => 1,
             _ => 8 * step,
         };

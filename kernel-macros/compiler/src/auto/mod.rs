@@ -19,6 +19,7 @@ mod matrices;
 mod operands;
 mod order;
 mod panels;
+mod pieces;
 mod problems;
 mod products;
 mod rows;
@@ -76,6 +77,7 @@ const GPU_RULES: &[Rule] = &[
     sized("transposed tiles", transposes::on_gpu),
     fixed("staged windows", windows::on_gpu),
     sized("work items along memory", spread::on_gpu),
+    fixed("rows in pieces", pieces::on_gpu),
     fixed("a problem for each work item", problems::on_gpu),
 ];
 

@@ -146,7 +146,7 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
             }
         }
     };
-    for buffer in product.stage(draft, survey, &Vec::from_iter(staged), &tiled, &rank)? {
+    for buffer in product.stage(draft, survey, &Vec::from_iter(staged), &tiled, &rank, false)? {
         draft.vectorise_copy(draft.filler(buffer), lanes / 2)?;
     }
     survey.unroll_reductions(draft, 8).map(Some)

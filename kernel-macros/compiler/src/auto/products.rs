@@ -116,7 +116,8 @@ impl<'s> Product<'s> {
     }
 
     /// Stages the tiles of these operands, given how the parallel loops and then the terms were tiled.
-    /// `rank` orders a buffer's axes by their loops, with the greatest fastest.
+    /// `rank` orders a buffer's axes by their loops, with the greatest fastest. A copy `in_background` can
+    /// only turn a tile round one element at a time.
     pub fn stage(
         &self,
         draft: &mut Draft,
@@ -124,6 +125,7 @@ impl<'s> Product<'s> {
         operands: &[&StridedAccess],
         tiles: &[(Tiled, i64)],
         rank: &dyn Fn(Var) -> i64,
+        in_background: bool,
     ) -> Result<Vec<usize>> {
         let loops = Vec::from_iter(self.axes.iter().copied().chain(&self.sum.axes).zip(tiles));
         let is_ragged = |(axis, (_, length)): &(&Axis, &(Tiled, i64))| {
@@ -142,21 +144,26 @@ impl<'s> Product<'s> {
                 moving.filter_map(|(_, (tiled, _))| tiled.inner.as_ref()).chain(&self.nested);
             let origin = vec![Aff::ZERO; own[0].subscripts.len()];
             let pad = pads && filled_box(&draft.plan, array, &origin).is_some();
-            let options = Vec::from_iter(pad.then(|| ("pad", "true".into())));
+            let order_of = |operand: &StridedAccess| {
+                let mut order = operand.order.clone().unwrap_or_default();
+                order.sort_by_key(|axis| {
+                    let mut most = i64::MIN;
+                    for index in operand.subscripts[*axis].iter() {
+                        index.each_var(&mut |var| most = most.max(rank(var)));
+                    }
+                    most
+                });
+                order
+            };
+            let turns = own.iter().any(|each| order_of(each).last() != each.fastest.as_ref());
+            let mut options = Vec::from_iter(pad.then(|| ("pad", "true".into())));
+            options.extend((turns && in_background).then(|| ("width", 1i64.into())));
             let (first, users) = (draft.plan.arrays.len(), draft.stages(&survey.statements));
             draft.prefetch(&users, &[array], Some(Argument::list(swept)), options)?;
             buffers.extend(first..draft.plan.arrays.len());
             // Buffers come in the order of their first uses.
             for (buffer, operand) in (first..draft.plan.arrays.len()).zip(own) {
-                let mut order = operand.order.clone().unwrap_or_default();
-                let of = |axis: &usize| {
-                    let mut most = i64::MIN;
-                    operand.subscripts[*axis]
-                        .iter()
-                        .for_each(|at| at.each_var(&mut |var| most = most.max(rank(var))));
-                    most
-                };
-                order.sort_by_key(of);
+                let order = order_of(operand);
                 let name = draft.plan.name(ArrayId(buffer)).to_owned();
                 if order.len() == operand.subscripts.len() {
                     draft.order_axes(&name, &order)?;

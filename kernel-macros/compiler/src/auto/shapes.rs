@@ -8,11 +8,12 @@ use kernel_ir::{Aff, Bound, Cond, Domain, Expr, ExprKind, Machine, Program, Var}
 const LARGE: [f64; 2] = [2e9, 2e11];
 /// The same for one that a GPU has hardly room to spread.
 const MODEST: [f64; 2] = [8e6, 5e8];
+const TINY: i64 = 3;
 const SHORT: i64 = 12;
 const FEW_CORES: i64 = 2;
 const MIDDLING: i64 = 96;
 /// How many of a kernel's sizes take their turn at being short.
-const VARIED: usize = 4;
+const VARIED: usize = 6;
 
 /// A value for each size.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +51,8 @@ impl Shape {
             patterns.extend(each(Fixed(SHORT), Times(1)).chain(each(Times(1), Fixed(SHORT))));
             patterns.extend(each(Fixed(MIDDLING), Times(1)).chain(each(Times(1), Fixed(MIDDLING))));
         }
+        let tiny = (0..count).filter(|at| count > 1 && counts_components(program, program.sizes[*at]));
+        patterns.extend(tiny.map(|at| (with(at, Fixed(TINY), Times(1)), LARGE)));
         patterns.push((vec![Times(1); count], MODEST));
         let mut shapes: Vec<Shape> = Vec::new();
         for (pattern, most) in patterns {
@@ -143,6 +146,12 @@ impl Shape {
         let cores = self.processors.map(|count| format!("on {count} cores"));
         Vec::from_iter(program.sizes.iter().map(value).chain(cores)).join(", ")
     }
+}
+
+/// Whether the size is the last extent of an argument with two others, where a few components would be.
+fn counts_components(program: &Program, size: Var) -> bool {
+    let ends_in_it = |shape: &[Bound]| shape.len() > 2 && shape.last() == Some(&Aff::from(size).into());
+    program.arrays.iter().any(|array| !array.is_temporary() && ends_in_it(&array.shape))
 }
 
 fn has_bounds_from_data(program: &Program) -> bool {

@@ -1,6 +1,7 @@
 //! The rule for any launch on a GPU. Work items go along memory, whether that is a parallel loop or
 //! a reduction's, and sums are divided until there are enough of them to fill the device.
 
+use super::accesses::StridedAccess;
 use super::axes::{Axis, is_long, points, round_up};
 use super::draft::{Ambition, Argument, Draft, Drafted};
 use super::grid::{outer_tags, tiles};
@@ -92,6 +93,20 @@ impl<'s> Spread<'s> {
             || sums.any(|sum| sum.axes.iter().any(|axis| axis.var == var && is_brief(axis)))
     }
 
+    /// How many results along a loop a work item takes so that they share the loads of a long sum.
+    fn sharers(&self, lead: &Axis) -> i64 {
+        let Some(sum) = self.survey.longest_sum().filter(|sum| sum.is_long() && !sum.by_data) else {
+            return 1;
+        };
+        let is_term = |access: &&StridedAccess| sum.axes.iter().any(|axis| access.depends_on(axis.var));
+        let mut loads = self.survey.accesses.iter().filter(is_term).peekable();
+        let shares = loads.peek().is_some() && loads.all(|load| !load.depends_on(lead.var));
+        match shares && lead.typical >= 16 * ITEMS && !self.survey.has_recurrences {
+            true => self.scaled(if self.kept.is_empty() { IN_FLIGHT } else { 2 }).min(8),
+            false => 1,
+        }
+    }
+
     fn schedule(&self, draft: &mut Draft, form: usize) -> Result<()> {
         let survey = self.survey;
         let skipped = |var| self.stays_in_item(var);
@@ -122,7 +137,7 @@ impl<'s> Spread<'s> {
         let sum = survey.longest_sum();
         let terms = sum.map_or(1, |sum| points(&sum.axes));
         let busy = results.saturating_mul(row.map_or(1, |row| row.1))
-            / axes.first().filter(|_| row.is_none()).map_or(1, |lead| survey.vector_lanes(lead));
+            / axes.first().filter(|_| row.is_none()).map_or(1, |lead| survey.vector_lanes(lead).max(self.sharers(lead)));
         let is_idle = busy < self.wanted() / 2;
         let each = terms / row.map_or(ITEMS / results.min(32), |row| row.1);
         let needs_groups = is_idle && each > 256;
@@ -389,6 +404,9 @@ impl<'s> Spread<'s> {
         {
             share.repeats = repeats;
         }
+        if let Some(lead) = shares.first_mut().filter(|_| !is_light) {
+            lead.repeats = self.sharers(lead.axis);
+        }
         self.apply(draft, shares, 0)
     }
 
@@ -481,10 +499,17 @@ impl<'s> Spread<'s> {
             None if is_light => ITEMS * self.scaled(IN_FLIGHT).min(8),
             None => ITEMS,
         };
-        let count = |at: usize| {
-            if at == 0 && !survey.long.is_empty() { (wanted / block(&outer)).max(1) } else { 1 }
+        let mut left = (wanted / block(&outer)).max(1);
+        let share = |(at, axis): (usize, &&'s Axis)| {
+            let count = match survey.long.len().saturating_sub(at) {
+                0 => 1,
+                1 => left,
+                _ => left.min(round_up(axis.typical)),
+            };
+            left /= count;
+            (*axis, count)
         };
-        let lengths = Vec::from_iter(outer.iter().enumerate().map(|(at, axis)| (*axis, count(at))));
+        let lengths = Vec::from_iter(outer.iter().enumerate().map(share));
         for ((axis, count), tag) in lengths.iter().zip(outer_tags(&lengths, i64::MAX)) {
             draft.tile(&survey.statements, axis, tag, &[(*count, LocalAuto)])?;
         }

@@ -9,6 +9,7 @@ use crate::diagnostics::Result;
 use crate::plan::{Plan, Stage, is_sequential};
 use crate::tree::Space;
 use kernel_ir::estimate::UNKNOWN_ROW;
+use kernel_ir::spec::GROUP_AXES;
 use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, ReduceOp, Scalar, Tag, Type, Var, Work};
 use std::cell::Cell;
 
@@ -243,7 +244,7 @@ impl<'s> Survey<'s> {
         let rest =
             self.long.iter().rev().filter(|axis| !taken.iter().any(|other| other.var == axis.var));
         let tags: Vec<(String, Tag)> = rest
-            .zip(first..3)
+            .zip(first..GROUP_AXES)
             .map(|(axis, group)| (axis.name.clone(), Tag::Group(group)))
             .collect();
         draft.tag(&self.statements, &tags)

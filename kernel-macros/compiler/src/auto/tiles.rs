@@ -41,7 +41,34 @@ pub fn short_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Dra
 
 fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize, unit: Unit, is_long: bool) -> Drafted {
     let product = Product::find(&draft.plan, survey).filter(|product| product.is_long() == is_long);
-    product.map_or(Ok(None), |product| schedule(draft, survey, &product, form, unit, is_long))
+    let Some(product) = product else { return Ok(None) };
+    // Only a statement that is alone can use matrix instructions, or have its sum made in parts.
+    let gains_alone = || {
+        let best = || Search::new(&product, survey, None, true).best();
+        unit == Unit::Matrix || best().is_some_and(|best| best.part.is_some())
+    };
+    if is_long && survey.statements.len() > 1 && gains_alone() {
+        let mut apart = draft.clone();
+        if each_alone(&mut apart, survey, product.sum.statement, form, unit)?.is_some() {
+            *draft = apart;
+            return Ok(Some(()));
+        }
+    }
+    schedule(draft, survey, &product, form, unit, is_long)
+}
+
+/// Gives each statement a launch, and tiles to the `main` one at least.
+fn each_alone(draft: &mut Draft, survey: &Survey, main: usize, form: usize, unit: Unit) -> Drafted {
+    let Some(launches) = survey.launch.take_apart(draft)? else { return Ok(None) };
+    for (at, launch) in launches.iter().enumerate() {
+        let survey = survey.of(&draft.plan, launch);
+        match on_gpu(draft, &survey, form, unit, true)? {
+            None if at == main => return Ok(None),
+            None => _ = spread::on_gpu(draft, &survey, 0)?,
+            Some(()) => {}
+        }
+    }
+    Ok(Some(()))
 }
 
 fn schedule(
@@ -72,14 +99,15 @@ fn schedule(
         spread::on_gpu(&mut parted, &rest, 0)?;
         return Ok(done.map(|()| *draft = parted));
     }
-    // The others have deeper stages, more work items on the slowest loop, or smaller tiles on it.
+    // The others have no pipeline, deeper stages, more work items on the slowest loop, or smaller tiles on it.
     let last = best.shares.iter().rposition(|share| share[1] > 1).unwrap_or(0);
     let varied = |[items, results]: [i64; 2], scale| {
         let mut shares = best.shares;
         shares[last] = [shares[last][0] * items, (shares[last][1] / results).max(1)];
         search.tiling(shares, scale)
     };
-    let forms = [Some(best), varied([1, 1], 2.0), varied([2, 1], 2.0), varied([2, 2], 1.0)];
+    let unpiped = Some(best.without_ring()).filter(|_| best.ring > 1);
+    let forms = [Some(best), unpiped, varied([1, 1], 2.0), varied([2, 1], 2.0), varied([2, 2], 1.0)];
     let Some(tiling) = forms.into_iter().flatten().nth(form) else { return Ok(None) };
     match &matrices {
         Some(matrices) => emit_matrices(draft, survey, product, matrices, &tiling),
@@ -136,9 +164,13 @@ fn emit_matrices(
     if survey.accesses.iter().all(|access| !access.writes || access.runs_along(along)) {
         draft.tag(on, &[(format!("{}_pair", names[1]), Vector)])?;
     }
-    product.stage(draft, survey, &product.operands, &tiles, &|_| 0)?;
+    product.stage(draft, survey, &product.operands, &tiles, &|_| 0, false)?;
+    pipeline(draft, survey, rounds, tiling)
+}
+
+fn pipeline(draft: &mut Draft, survey: &Survey, rounds: Option<String>, tiling: &Tiling) -> Result<()> {
     let Some(rounds) = rounds.filter(|_| tiling.ring > 1) else { return Ok(()) };
-    let within = draft.within(on, &[&rounds]);
+    let within = draft.within(&survey.statements, &[&rounds]);
     draft.emit("pipeline_loop", vec![rounds.into(), tiling.ring.into()], within)
 }
 
@@ -180,6 +212,7 @@ fn emit(
         );
     }
     order_terms(draft, survey, &Vec::from_iter(terms.iter().map(|term| &term.0)))?;
+    let rounds = terms.iter().rev().find_map(|term| term.0.outer.clone());
     tiles.extend(terms);
 
     // The loops along which a work item reads runs are fastest, and terms go before them.
@@ -191,6 +224,7 @@ fn emit(
     };
     let staged =
         product.operands.iter().copied().filter(|operand| product.can_stage(survey, operand));
-    product.stage(draft, survey, &Vec::from_iter(staged), &tiles, &rank)?;
+    product.stage(draft, survey, &Vec::from_iter(staged), &tiles, &rank, tiling.ring > 1)?;
+    pipeline(draft, survey, rounds, tiling)?;
     survey.unroll_reductions(draft, 8)
 }

@@ -4,6 +4,7 @@ use super::axes::{Axis, points, round_up};
 use super::matrices::{Matrices, Side};
 use super::products::{Product, RANK};
 use super::survey::Survey;
+use crate::tree::COPY_GENERATION;
 use kernel_ir::Machine;
 use kernel_ir::usage::Usage;
 
@@ -31,6 +32,12 @@ pub struct Tiling {
     /// The terms of each part, if the sum is to be made in parts.
     pub part: Option<i64>,
     cycles: f64,
+}
+
+impl Tiling {
+    pub fn without_ring(self) -> Tiling {
+        Tiling { ring: 1, ..self }
+    }
 }
 
 struct Operand {
@@ -74,6 +81,8 @@ pub struct Search<'s> {
     /// The instructions of one term of one result.
     arithmetic: f64,
     may_part: bool,
+    /// Whether the device can copy every operand in the background.
+    can_pipeline: bool,
 }
 
 impl<'s> Search<'s> {
@@ -122,6 +131,10 @@ impl<'s> Search<'s> {
                 * parts
                 * (ty.scalar().real().bytes() as f64 / 4.0).max(1.0),
             may_part,
+            can_pipeline: survey.machine.matrix_generation >= COPY_GENERATION.into()
+                && survey.statements.len() == 1
+                && survey.sums.len() == 1
+                && product.operands.iter().all(|each| each.bytes >= 4 && product.can_stage(survey, each)),
         }
     }
 
@@ -267,7 +280,8 @@ impl<'s> Search<'s> {
             part = Some(round_up((rounds * depth * 0.7) as i64));
         }
         let along = (RANK..2 * RANK).map(|at| self.typical[at] / lengths[at]).rfind(|count| *count > 1.0);
-        let is_pipelined = self.matrices.is_some() && along.is_some_and(|count| count.min(rounds) >= 3.0);
+        let has_room = each.local_bytes * RING as f64 <= machine.local_bytes as f64 * 0.9;
+        let is_pipelined = (self.matrices.is_some() || self.can_pipeline && has_room) && along.is_some_and(|count| count.min(rounds) >= 3.0);
         let ring = if is_pipelined { RING } else { 1 };
         // The stores fill their sectors only where work items lie along the fastest loop.
         let contiguous = (shares[0][0] * self.run(0, shares[0]) * self.bytes) as f64;

@@ -78,7 +78,7 @@ pub struct Entry {
     /// The private storage that is declared outside [`Stmt::Items`].
     pub per_item: BTreeMap<Id, Copies>,
     pub movable: Movable,
-    /// Up to three counts, fastest first: indices in terms of the parameters.
+    /// A count for each axis, fastest first: indices in terms of the parameters.
     pub groups: Vec<Expr>,
     /// Work items in a group, in the same terms; a literal if that is a constant.
     pub items: Expr,

@@ -79,9 +79,10 @@ impl<'a> Meter<'a> {
         let spread = match kind {
             Kind::Host => Spread::Host,
             Kind::Group => Spread::Groups,
-            Kind::Item { lanes, .. } => Spread::Lanes(lanes),
+            Kind::Item { lanes, .. } => Spread::Items(lanes),
             Kind::Vector => Spread::Lanes(self.machine.vector_bytes / 4),
-            Kind::Rolled | Kind::Unrolled => Spread::Lanes(1),
+            Kind::Unrolled => Spread::Lanes(1),
+            Kind::Rolled => Spread::InTurn,
         };
         loops |= only(self.levels.len());
         self.levels.push(Level { id: self.steps.len(), var, kind, length, loops });

@@ -81,7 +81,7 @@ pub fn search(quest: Quest, ambitions: &[Ambition], barred: &BTreeSet<String>) -
             }
         }
         search.first_forms(&starts, starts.len() - 1, 0);
-        if search.is_within(0, POOR) {
+        if search.excess(0) <= POOR {
             break;
         }
     }
@@ -100,12 +100,13 @@ pub fn search(quest: Quest, ambitions: &[Ambition], barred: &BTreeSet<String>) -
     let best = forms[preferred(search.cycles(&forms, 0)).unwrap_or(0)];
 
     let (mut budget, launches) = (LAUNCHES, start_in_use.launches());
-    for shape in 1..quest.shapes.len() {
-        if budget >= launches && !search.is_within(shape, GOOD) {
-            let before = search.found.candidates.len();
-            search.first_forms(&starts, start, shape);
-            budget = budget.saturating_sub((search.found.candidates.len() - before) * launches);
-        }
+    let mut untried = Vec::from_iter(1..quest.shapes.len());
+    while budget >= launches {
+        untried.sort_by(|a, b| search.excess(*a).total_cmp(&search.excess(*b)));
+        let Some(worst) = untried.pop().filter(|shape| search.excess(*shape) > GOOD) else { break };
+        let before = search.found.candidates.len();
+        search.first_forms(&starts, start, worst);
+        budget = budget.saturating_sub((search.found.candidates.len() - before) * launches);
     }
     let mut kept = search.portfolio(best);
     forms.retain(|at| !kept.contains(at));
@@ -136,10 +137,11 @@ impl Search<'_> {
         preferred(self.found.candidates.iter().map(|each| each.times[shape].cycles))
     }
 
-    fn is_within(&self, shape: usize, factor: f64) -> bool {
+    /// How many times the floor the best candidate takes at a sample.
+    fn excess(&self, shape: usize) -> f64 {
         let times = || self.found.candidates.iter().map(|each| each.times[shape]);
         let floor = times().map(|time| time.floor).fold(f64::INFINITY, f64::min);
-        times().any(|time| time.cycles <= factor * floor)
+        times().map(|time| time.cycles / floor).fold(f64::INFINITY, f64::min)
     }
 
     /// Builds the first form that fits of each rule, until one is good.
@@ -162,7 +164,7 @@ impl Search<'_> {
                     break;
                 }
             }
-            if self.is_within(shape, GOOD) {
+            if self.excess(shape) <= GOOD {
                 return;
             }
         }
@@ -198,7 +200,8 @@ impl Search<'_> {
             let times = shapes.iter().map(|shape| estimate.time(&shape.machine(machine), &shape.values)).collect();
             Ok(Ok(Candidate { proposal, estimate, name: name.clone(), times, origin }))
         };
-        match guarded("auto", span, build).flatten() {
+        let r = guarded("auto", span, build).flatten(); /*DBG*/ if std::env::var("KDBG").is_ok() { match &r { Ok(Ok(c)) => eprintln!("{name} {:?}\n  {}", c.times.iter().map(|t| (t.cycles/1750.0) as i64).collect::<Vec<_>>(), c.proposal.script.replace('\n'," ")), Err(e) => eprintln!("{name} REFUSED {}", e.message), _ => {} } }
+        match r {
             Ok(Ok(candidate)) => self.found.candidates.push(candidate),
             Ok(Err(tried)) => return tried,
             Err(error) => {

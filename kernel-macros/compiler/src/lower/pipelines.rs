@@ -5,14 +5,11 @@
 
 use super::state::Lowering;
 use crate::code::{ALIGNMENT, Expr, ExprKind, MemoryLocation, Module, Stmt, SymbolKind};
-use crate::tree::{Leaf, Node, Pipeline, Rounds};
+use crate::tree::{COPY_GENERATION, Leaf, Node, Pipeline, Rounds};
 use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Op, Tag};
 
-/// The first generation of NVIDIA's with asynchronous copies.
-const COPIES: u32 = 8;
-
 fn native(stmt: Stmt) -> Stmt {
-    Stmt::Native { generation: COPIES, native: vec![stmt], portable: Vec::new() }
+    Stmt::Native { generation: COPY_GENERATION, native: vec![stmt], portable: Vec::new() }
 }
 
 /// The same as a store of the value in local memory, if it is made of inputs and constants.
@@ -51,7 +48,7 @@ fn in_background(module: &Module, body: &mut [Stmt]) {
             && matches!(module.symbol(place.array).kind, SymbolKind::Local(_))
             && let Some(native) = copies(module, place, value)
         {
-            *stmt = Stmt::Native { generation: COPIES, native, portable: vec![stmt.clone()] };
+            *stmt = Stmt::Native { generation: COPY_GENERATION, native, portable: vec![stmt.clone()] };
         } else {
             stmt.bodies_mut().into_iter().for_each(|body| in_background(module, body));
         }

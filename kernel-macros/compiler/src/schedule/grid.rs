@@ -4,6 +4,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan, Stage, box_of, is_sequential};
 use crate::transform::tag_name;
 use crate::tree::Role;
+use kernel_ir::spec::GROUP_AXES;
 use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Span, Tag, Var};
 use std::collections::BTreeMap;
 
@@ -272,7 +273,7 @@ fn grid(plan: &mut Plan, members: &[usize], users: &[Vec<usize>]) -> Result<Grid
 
 fn groups(plan: &mut Plan, members: &[usize], users: &[Vec<usize>]) -> Result<Vec<Loop>> {
     let mut groups: Vec<Loop> = Vec::new();
-    for axis in 0..3 {
+    for axis in 0..GROUP_AXES {
         let loops = tagged_loops(plan, members, |tag| tag == Tag::Group(axis));
         let Some(first) = loops.first() else { continue };
         let group = plan.vars.fresh(plan.vars.name(first.var).to_owned());

@@ -84,7 +84,9 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
     );
     let target = Access::new(buffer, domain.vars().into_iter().map(Aff::from), span);
 
-    let loops = parallel.iter().map(|each| Loop::unbounded(each.var)).collect();
+    // An exchange takes the place of a whole reduction, which must then not be opened.
+    let tag = if exchanged.is_some() { Tag::Unroll } else { Tag::For };
+    let loops = parallel.iter().map(|each| Loop { tag, ..Loop::unbounded(each.var) }).collect();
     let combined = Domain { loops, cond: extent, reads: Vec::new() };
     let combine = Reduction {
         op,

@@ -148,12 +148,12 @@ impl Serial {
         }
         let rows = "kr_row = kr_first / kr_groups0; kr_row * kr_groups0 < kr_end; ++kr_row";
         printer.open(&format!("for ({uniform}kr_index {rows})"));
-        if groups.len() == 2 {
-            self.index(printer, "kr_group1", "kr_row");
-        } else {
-            self.index(printer, "kr_group1", "kr_row % kr_groups1");
-            self.index(printer, "kr_group2", "kr_row / kr_groups1");
+        let (mut number, last) = ("kr_row".to_owned(), groups.len() - 1);
+        for axis in 1..last {
+            self.index(printer, &format!("kr_group{axis}"), &format!("{number} % kr_groups{axis}"));
+            number = format!("{number} / kr_groups{axis}");
         }
+        self.index(printer, &format!("kr_group{last}"), &number);
         let (min, max) = (printer.piece("min", Ty::Index), printer.piece("max", Ty::Index));
         self.index(printer, "kr_from", &format!("{max}(kr_first - kr_row * kr_groups0, 0)"));
         self.index(printer, "kr_to", &format!("{min}(kr_end - kr_row * kr_groups0, kr_groups0)"));

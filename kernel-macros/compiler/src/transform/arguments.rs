@@ -109,10 +109,13 @@ pub fn flag(directive: &Directive, name: &str) -> Result<bool> {
     word(value, "`true` or `false`")?.parse().map_err(|_| expected(value, "`true` or `false`"))
 }
 
-const TAGS: [(&str, Tag); 12] = [
+const TAGS: [(&str, Tag); 15] = [
     ("g.0", Tag::Group(0)),
     ("g.1", Tag::Group(1)),
     ("g.2", Tag::Group(2)),
+    ("g.3", Tag::Group(3)),
+    ("g.4", Tag::Group(4)),
+    ("g.5", Tag::Group(5)),
     ("l.0", Tag::Local(0)),
     ("l.1", Tag::Local(1)),
     ("l.2", Tag::Local(2)),

@@ -8,7 +8,7 @@ mod pipeline;
 mod subgroups;
 
 pub use matrix::{Matrix, Tile};
-pub use pipeline::{Pipeline, Rounds};
+pub use pipeline::{COPY_GENERATION, Pipeline, Rounds};
 pub use subgroups::{Exchange, Rows, SUBGROUP_ITEMS};
 
 use kernel_ir::{

@@ -30,3 +30,6 @@ impl<'t> Rounds<'t> {
         Some(Rounds { each, fetches, rest, global: first.global || second.global })
     }
 }
+
+/// The first generation of NVIDIA's with asynchronous copies.
+pub const COPY_GENERATION: u32 = 8;

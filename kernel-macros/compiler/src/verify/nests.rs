@@ -4,6 +4,7 @@ use super::Outcome;
 use super::explain::bug;
 use super::form::{Scope, require};
 use crate::tree::{Holds, ItemMap, Launch, Leaf, Matrix, Node, Pipeline, Role, Step, Tree, neutral};
+use kernel_ir::spec::GROUP_AXES;
 use kernel_ir::{Aff, ArrayId, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
 
 /// A leaf with the launch, loops and guards round it.
@@ -193,7 +194,7 @@ impl<'a> Walk<'a> {
 
     fn launch(&mut self, launch: &'a Launch) -> Outcome {
         let span = self.program.span;
-        require(launch.groups.len() <= 3, span, "a launch has over three axes")?;
+        require(launch.groups.len() <= GROUP_AXES.into(), span, "a launch has too many axes")?;
         self.scope.bound(&launch.items, span)?;
         for group in &launch.groups {
             require(group.start == Bound::from(0), span, "groups are not numbered from 0")?;

@@ -1,6 +1,7 @@
 //! Random kernels. An argument's name says what data it gets: see [`crate::data`].
 
 mod arithmetic;
+mod collectives;
 mod general;
 mod operators;
 mod recurrences;
@@ -24,6 +25,10 @@ pub fn draw(rng: &mut Rng) -> Drawn {
         18..23 => (sparse::kernel(rng), None),
         23..28 => {
             let (kernel, script) = tiles::kernel_and_script(rng);
+            (kernel, Some(script))
+        }
+        28..33 => {
+            let (kernel, script) = collectives::kernel_and_script(rng);
             (kernel, Some(script))
         }
         _ => (general::kernel(rng), None),

@@ -7,12 +7,15 @@ use crate::text::{Text, text};
 use fastrand::Rng;
 use kernel_ir::{Scalar, Type};
 
-pub fn kernel(rng: &mut Rng) -> Text {
-    let [pointer, column] = [(); 2].map(|()| one_of(rng, &INTEGERS).name());
-    let ty = typed::number(rng);
+pub fn term(rng: &mut Rng, ty: Type) -> Typed {
     let entry = Typed::small(text!["a[j]"], ty);
     let operand = Typed::small(text![one_of(rng, &["v[ix[j]]", "v[ix[j]]", "v[j]"])], ty);
-    let term = arithmetic::multiply(rng, entry, operand.replaceable());
+    arithmetic::multiply(rng, entry, operand.replaceable())
+}
+
+pub fn kernel(rng: &mut Rng) -> Text {
+    let ty = typed::number(rng);
+    let term = term(rng, ty);
     let can_be_atomic = matches!(ty, Type::Scalar(scalar) if scalar != Scalar::C64);
     let statement = match rng.u8(..6) {
         0 if can_be_atomic => {
@@ -25,6 +28,11 @@ pub fn kernel(rng: &mut Rng) -> Text {
             text!["y[i] = ", total.text, ";\n"]
         }
     };
+    with_statement(rng, ty, statement)
+}
+
+pub fn with_statement(rng: &mut Rng, ty: Type, statement: Text) -> Text {
+    let [pointer, column] = [(); 2].map(|()| one_of(rng, &INTEGERS).name());
     text![
         format!("(rows: [{pointer}; n + 1], ix: [{column}; z], a: [{ty}; z], v: [{ty}; z], "),
         format!("h: mut [{ty}; z], alpha: i32) -> (y: [{ty}; n]);\n"),

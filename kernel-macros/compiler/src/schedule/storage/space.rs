@@ -138,7 +138,7 @@ impl Temporary<'_> {
             if let Some(packed) = packed.filter(|packed| bytes(packed) <= most || forced.is_some())
             {
                 if self.plan.exchanged.contains_key(&self.id) && space == Space::Local {
-                    let (packed, exchange) = self.in_subgroups(packed, grid.items.as_constant());
+                    let (packed, exchange) = self.in_subgroups(packed, grid.items.as_constant())?;
                     let shape = packed.iter().map(|axis| Bound::from(axis.0)).collect();
                     let held = Storage { exchange: Some(exchange), ..storage(space, shape, depth) };
                     return Ok((held, self.cells(packed.iter().map(|axis| &axis.1))));

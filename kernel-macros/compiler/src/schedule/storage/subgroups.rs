@@ -2,6 +2,7 @@
 
 use super::axes::Axis;
 use super::{Coordinate, Temporary};
+use crate::diagnostics::{Diagnostic, Result};
 use crate::tree::Exchange;
 use kernel_ir::{Aff, Var};
 
@@ -28,7 +29,13 @@ impl Temporary<'_> {
         &self,
         packed: Vec<(i64, Axis)>,
         items: Option<i64>,
-    ) -> (Vec<(i64, Axis)>, Exchange) {
+    ) -> Result<(Vec<(i64, Axis)>, Exchange)> {
+        if self.nest.placed[self.definition().stage].rounds.is_some() {
+            let array = &self.plan.arrays[self.id.0];
+            let blame = self.plan.spaces.get(&self.id).map_or(array.span, |forced| forced.1);
+            let message = format!("`{}` has more elements than there are work items to fill it", array.name);
+            return Err(Diagnostic::error(blame, message).help("stage less of it at a time"));
+        }
         let (digits, mut holders) = (self.digits_of_fill(), vec![Aff::ZERO; self.accesses.len()]);
         let fill = self.accesses.iter().position(|access| access.writes).unwrap_or(0);
         let (mut axes, mut spread) = (Vec::new(), Vec::new());
@@ -54,6 +61,6 @@ impl Temporary<'_> {
         let is_peer = |digit: &&Digit| combined.is_none_or(|(each, _)| each.var == digit.0);
         let (stride, lanes) = digits.iter().find(is_peer).map_or((1, 1), |peer| (peer.1, peer.2));
         let shares_after = combined.and_then(|(each, _)| each.shares_after);
-        (axes, Exchange { lanes, stride, combines: combined.map(|(_, op)| op), shares_after })
+        Ok((axes, Exchange { lanes, stride, combines: combined.map(|(_, op)| op), shares_after }))
     }
 }
