@@ -50,7 +50,8 @@ fn each_part_imports_only_what_it_may() {
     const ANYONE: &str = "diagnostics limits";
     let allowed = [
         ("syntax", "script"),
-        ("sema", "syntax script analysis solver"),
+        ("algebra", "analysis solver"),
+        ("sema", "syntax script algebra analysis solver"),
         ("plan", "analysis solver tree"),
         ("transform", "script analysis plan tree"),
         ("auto", "script analysis plan transform tree"),

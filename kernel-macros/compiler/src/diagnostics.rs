@@ -22,11 +22,12 @@ pub enum Lint {
     TruncatedDivision,
     SchedulerBug,
     SizeHidesConst,
+    CostlySum,
 }
 
 impl Lint {
-    pub const ALL: [Lint; 4] =
-        [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SchedulerBug, Lint::SizeHidesConst];
+    pub const ALL: [Lint; 5] =
+        [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SchedulerBug, Lint::SizeHidesConst, Lint::CostlySum];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -34,6 +35,7 @@ impl Lint {
             Lint::TruncatedDivision => "truncated_division",
             Lint::SchedulerBug => "scheduler_bug",
             Lint::SizeHidesConst => "size_hides_const",
+            Lint::CostlySum => "costly_sum",
         }
     }
 }

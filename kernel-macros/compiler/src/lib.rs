@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod algebra;
 pub mod analysis;
 pub mod auto;
 pub mod code;

@@ -23,6 +23,8 @@ pub struct Program {
     pub statements: Vec<Statement>,
     /// Whether `#[tf32]` lets its `f32` products lose bits in matrix instructions.
     pub allows_tf32: bool,
+    /// Whether `#[algebraic]` has let its sums be rewritten.
+    pub is_algebraic: bool,
     /// The rules that the statements use, each after those that it uses.
     pub rules: Vec<Arc<Rule>>,
     /// The rules of which some uses left no trace, having become part of the index arithmetic,

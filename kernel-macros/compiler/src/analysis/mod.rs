@@ -2,6 +2,8 @@
 
 mod opened;
 mod sites;
+mod variables;
 
 pub use opened::opened;
 pub use sites::{Site, implied, sites, work_sites};
+pub use variables::free_vars;

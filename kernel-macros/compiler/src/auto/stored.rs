@@ -2,6 +2,7 @@
 
 use super::axes::{SHORT, extent, is_long, outermost};
 use super::draft::{Draft, Statement};
+use crate::analysis::{Site, sites};
 use crate::diagnostics::Result;
 use crate::plan::{Plan, box_of};
 use crate::transform::axes_in_memory;
@@ -188,6 +189,20 @@ impl Search<'_> {
         })
     }
 
+    /// Whether a long sum of the rule is one product of a chain, with about as many values as an
+    /// input that it reads.
+    fn is_step_of_chain(&self, rule: &RuleUse, outer: &[Var]) -> bool {
+        let sums = self.plan.stages.iter().flat_map(|stage| stage.domains().into_iter().skip(1));
+        let terms = Vec::from_iter(sums.flat_map(Domain::vars).filter(|var| outer.contains(var)));
+        let is_large = |site: &Site| {
+            let has = |param: &&Var| site.access.subscripts.iter().any(|at| at.known().is_some_and(|at| at.mentions(**param)));
+            rule.params.iter().filter(has).count() >= rule.params.len().saturating_sub(1).max(2)
+        };
+        self.plan.program.is_algebraic
+            && rule.args.iter().any(|arg| arg.any_var(|var| terms.contains(&var)))
+            && sites(&rule.body).iter().any(is_large)
+    }
+
     fn find(&self, expr: &Expr, outer: &mut Vec<Var>) -> Option<String> {
         let outside = outer.len();
         match &expr.kind {
@@ -199,7 +214,7 @@ impl Search<'_> {
                 });
                 let repeats =
                     outer.iter().any(|var| !rule.args.iter().any(|arg| arg.mentions(*var)));
-                if !heavy || repeats {
+                if !heavy || repeats || self.is_step_of_chain(rule, outer) {
                     return heavy.then(|| rule.name.clone());
                 }
                 let pairs = rule.params.iter().zip(&rule.args);

@@ -5,7 +5,7 @@ use super::draft::{Argument, Draft, Statement};
 use super::launches::Launch;
 use super::survey::{Sum, Survey};
 use crate::diagnostics::Result;
-use crate::transform::free_vars;
+use crate::analysis::free_vars;
 use kernel_ir::{Expr, ExprKind, Tag};
 
 /// The iterations that one accumulator of a delicate sum takes.

@@ -46,6 +46,7 @@ impl<'k> Context<'k> {
             assumptions: Vec::new(),
             statements: Vec::new(),
             allows_tf32: kernel.tf32,
+            is_algebraic: kernel.algebraic,
             rules: Vec::new(),
             folded_rules: Vec::new(),
             foreign: Vec::new(),

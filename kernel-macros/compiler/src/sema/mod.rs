@@ -31,7 +31,7 @@ mod tests;
 mod values;
 
 use crate::diagnostics::{Diagnostic, Severity};
-use crate::limits;
+use crate::{algebra, limits};
 use crate::script::Script;
 use crate::syntax::{self, ast};
 use context::Context;
@@ -81,8 +81,8 @@ pub fn analyse(kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
             continue;
         }
         let complete = finished && !context.messages.failed && !kernel.damage.body;
-        let mut program = complete.then_some(context.program);
-        program.iter_mut().for_each(Program::tabulate_rules);
+        let complete = complete && context.guarded(Context::settle_rules).is_ok();
+        let program = complete.then_some(context.program);
         return Analysis { program, diagnostics: context.messages.diagnostics };
     }
 }
@@ -123,6 +123,12 @@ impl Context<'_> {
             self.messages.reporting = state::Reporting::All;
             self.fail(self.statement.span, message)
         })
+    }
+
+    fn settle_rules(&mut self) -> context::Res<()> {
+        self.program.tabulate_rules();
+        algebra::reorder_sums(&mut self.program).into_iter().for_each(|advice| _ = self.report(advice));
+        Ok(())
     }
 
     fn read_body(&mut self) -> context::Res<()> {

@@ -23,6 +23,7 @@ pub struct Kernel {
     /// Where `#[ispc]` asks that the kernel be expressible in ISPC.
     pub ispc: Option<Span>,
     pub tf32: bool,
+    pub algebraic: bool,
     /// Those shared within the macro call, then the kernel's own. A later one hides an earlier.
     pub declarations: Vec<Arc<Declaration>>,
     pub domains: Vec<Domain>,

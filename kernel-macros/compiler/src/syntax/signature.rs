@@ -41,6 +41,7 @@ impl Parser {
             outputs: Vec::new(),
             ispc: None,
             tf32: false,
+            algebraic: false,
             declarations: Vec::new(),
             domains: Vec::new(),
             assumptions: Vec::new(),
@@ -64,6 +65,7 @@ impl Parser {
         match attribute.name.as_str() {
             "ispc" => kernel.ispc = Some(self.attribute_rest(&attribute, |_| Ok(attribute.span))?),
             "tf32" => kernel.tf32 = self.attribute_rest(&attribute, |_| Ok(true))?,
+            "algebraic" => kernel.algebraic = self.attribute_rest(&attribute, |_| Ok(true))?,
             "allow" => self.allow(attribute, kernel),
             _ => kernel.attributes.push(attribute),
         }

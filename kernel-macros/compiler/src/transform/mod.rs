@@ -31,7 +31,6 @@ pub use extract::terms;
 pub use layout::{axes_in_memory, settle_layouts};
 pub use memory::{by_value_obstacle, constant_bytes, input_obstacle};
 pub use padding::filled_box;
-pub use reductions::free_vars;
 pub use updates::gathering_obstacle;
 
 use crate::diagnostics::{Diagnostic, Result};

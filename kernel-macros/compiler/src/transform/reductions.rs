@@ -3,11 +3,11 @@
 use super::arguments::{members, option};
 use super::extract::{unused_name, wrap};
 use super::{Transformation, select};
+use crate::analysis::free_vars;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, tidy};
 use crate::script::Directive;
 use kernel_ir::{Aff, Cond, Domain, Expr, ExprKind, Loop, Reduction, Type, Var, Vars};
-use std::cell::RefCell;
 
 pub const SPLIT_REDUCTION_OUTWARD: Transformation = Transformation {
     name: "split_reduction_outward",
@@ -104,34 +104,6 @@ fn read_bounds_again(whole: &mut Reduction, vars: &mut Vars) {
         read.var = var;
         read.value.bind(&old, &renamed);
     }
-}
-
-/// The indices that a value depends on, in order.
-pub fn free_vars(expr: &Expr, sizes: &[Var]) -> Vec<Var> {
-    let found = RefCell::new(Vec::new());
-    expr.clone().substitute(&|var| {
-        found.borrow_mut().push(var);
-        None
-    });
-    let mut free = found.into_inner();
-    free.sort();
-    free.dedup();
-    free.retain(|var| !sizes.contains(var));
-    remove_bound(expr, &mut free);
-    free
-}
-
-/// A rule's body sees only its parameters, so what it binds says nothing of the variables here.
-fn remove_bound(expr: &Expr, free: &mut Vec<Var>) {
-    match &expr.kind {
-        ExprKind::Rule(_) => return,
-        ExprKind::Reduce(reduction) => {
-            let (own, reads) = (reduction.domain.vars(), &reduction.domain.reads);
-            free.retain(|var| !own.contains(var) && reads.iter().all(|read| read.var != *var));
-        }
-        _ => {}
-    }
-    expr.children().into_iter().for_each(|child| remove_bound(child, free));
 }
 
 fn name_part(part: &mut Expr, name: &str, free: &[Var], vars: &mut Vars) {
