@@ -17,7 +17,8 @@ fn copies(module: &Module, to: &MemoryLocation, value: &Expr) -> Option<Vec<Stmt
     let (ty, element) = (value.ty, module.element(to.array));
     let lanes = (ty.value().bytes() / element.bytes()) as i64;
     let lane = |place: &MemoryLocation, lane: i64| {
-        MemoryLocation::new(place.array, place.offset.clone().binary(Op::Add, Expr::index(lane)))
+        let offset = place.offset.clone().binary(Op::Add, Expr::index(lane));
+        MemoryLocation::new(place.array, offset.in_bounds(None))
     };
     let fits = |bytes: usize| matches!(bytes, 4 | 8 | 16);
     match &value.kind {
