@@ -156,6 +156,22 @@ impl Expr {
         }
     }
 
+    /// An `i64` sum as its index arithmetic and its other terms: `t + delay[f]`.
+    pub fn index_and_offsets(&self) -> (Aff, Vec<&Expr>) {
+        match &self.kind {
+            ExprKind::Index(index) => (index.clone(), Vec::new()),
+            ExprKind::Op(op @ (Op::Add | Op::Sub), parts) if self.ty == Type::INDEX => {
+                let (mut sum, mut offsets) = (Aff::ZERO, Vec::new());
+                for (at, (index, own)) in parts.iter().map(Expr::index_and_offsets).enumerate() {
+                    sum = sum.add_scaled(&index, if at > 0 && *op == Op::Sub { -1 } else { 1 });
+                    offsets.extend(own);
+                }
+                (sum, offsets)
+            }
+            _ => (Aff::ZERO, vec![self]),
+        }
+    }
+
     /// Whether running this can record a fault.
     pub fn may_fault(&self) -> bool {
         let mut found = false;

@@ -19,6 +19,8 @@ pub struct StridedAccess {
     pub known: Vec<Option<Aff>>,
     /// The loops that its subscripts from data depend on.
     pub indirect: Vec<Var>,
+    /// Not among those, the loops that step through its fastest axis from where data says.
+    pub from_offset: Vec<Var>,
     /// Its axes from the slowest to the fastest, if it is in device memory.
     pub order: Option<Vec<usize>>,
     /// The last of those.
@@ -41,7 +43,7 @@ impl StridedAccess {
 
     /// Whether it moves with the loop, if only through a subscript that is checked.
     pub fn depends_on(&self, var: Var) -> bool {
-        self.known.iter().flatten().any(|index| index.mentions(var)) || self.indirect.contains(&var)
+        self.known.iter().flatten().any(|index| index.mentions(var)) || self.indirect.contains(&var) || self.from_offset.contains(&var)
     }
 
     /// Whether a step of the loop is a step of one element.
@@ -50,7 +52,7 @@ impl StridedAccess {
             self.subscripts.iter().flatten().filter(|index| index.mentions(var)).count() == 1
                 && self.axis_of(var) == Some(axis)
         };
-        self.fastest.is_some_and(|axis| {
+        self.from_offset.contains(&var) || self.fastest.is_some_and(|axis| {
             only(axis)
                 && self.subscripts[axis].as_ref().is_some_and(|index| index.coefficient(var) == 1)
         })
@@ -129,6 +131,19 @@ pub fn accesses_of(
         }
         let order =
             memory_order(plan, id, plan.arrays[id.0].is_temporary() && crosses_launches(id));
+        let fastest = order.as_ref().and_then(|axes| axes.last().copied());
+        let mut from_offset = Vec::new();
+        if let Some(Subscript::Checked(last)) = fastest.map(|axis| &access.subscripts[axis])
+            && let (index, offsets) = last.index_and_offsets()
+            && !offsets.is_empty()
+        {
+            let is_alone = |var: Var| {
+                indirect.iter().filter(|other| **other == var).count() == 1
+                    && known.iter().flatten().all(|other| !other.mentions(var))
+            };
+            index.each_var(&mut |var| from_offset.extend((index.coefficient(var) == 1 && is_alone(var)).then_some(var)));
+            indirect.retain(|var| !from_offset.contains(var));
+        }
         StridedAccess {
             stage: at,
             array: id,
@@ -139,7 +154,8 @@ pub fn accesses_of(
                 .collect(),
             known,
             indirect,
-            fastest: order.as_ref().and_then(|axes| axes.last().copied()),
+            from_offset,
+            fastest,
             order,
             reductions: site.loops.into_iter().cloned().collect(),
             bytes: plan.arrays[id.0].ty.bytes() as i64,

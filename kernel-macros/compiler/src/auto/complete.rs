@@ -77,7 +77,7 @@ pub fn schedule(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         }
         survey.unroll_reductions(draft, 16)?;
         if gpu {
-            operands::place_tables(draft, survey)?;
+            operands::place_tables(draft, survey, false)?;
         }
     }
     Ok(Some(()))

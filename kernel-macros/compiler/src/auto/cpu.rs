@@ -1,7 +1,7 @@
 //! The rules for a CPU: one work item to a group, vectors along memory, and no barriers.
 
 use super::accesses::StridedAccess;
-use super::axes::{Axis, SHORT, points, round_up};
+use super::axes::{Axis, SHORT, is_long, points, round_up};
 use super::draft::{Ambition, Argument, Draft, Drafted, Statement};
 use super::gathers::{name_gathers, name_scattered};
 use super::lanes::Inner;
@@ -171,7 +171,9 @@ fn share_out(draft: &mut Draft, survey: &Survey, count: i64) -> Result<()> {
     let Some((first, rest)) = survey.long.split_first() else { return Ok(()) };
     let count = (count / points(rest)).max(1);
     draft.tile(&survey.statements, first, Group(0), &[(count, For)])?;
-    let second = rest.first().filter(|_| first.typical < 4 * survey.machine.processors);
+    let short = survey.parallel.iter().find(|axis| !is_long(axis.extent) && axis.length() >= 8);
+    let second = rest.first().or(short.filter(|_| count == 1 && survey.has_long_sum()));
+    let second = second.filter(|_| first.typical < 16 * survey.machine.processors);
     draft.tag(&survey.statements, second.map(|axis| (axis.name.clone(), Group(1))).as_slice())
 }
 

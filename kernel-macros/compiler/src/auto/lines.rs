@@ -36,6 +36,9 @@ struct Form {
 #[derive(Clone, Copy, PartialEq)]
 enum Lines {
     Unrolled,
+    /// The same, in a group with idle work items. Each stage is then behind a branch, across which a
+    /// device's compiler holds no table in registers.
+    Guarded,
     /// They stay loops where they can.
     Rolled,
     /// The same, and half the stages read the tables from local memory, to share the load.
@@ -70,7 +73,10 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         (1, count) => _ = draft.split(on, &element.name, count, Tag::Group(0), Tag::Ilp)?,
         (count, _) => _ = draft.split(on, &element.name, count, Tag::Group(0), Tag::LocalAuto)?,
     }
-    let items = form.side_by_side * most_lines(survey, &lines, &groups);
+    let mut items = form.side_by_side * most_lines(survey, &lines, &groups);
+    if form.lines == Lines::Guarded {
+        items += (-items).rem_euclid(survey.machine.subgroup_items);
+    }
     let has_scatter = draft.stages(on).into_iter().any(|at| scatters(&draft.plan, at));
     if items > Machine::PORTABLE_GPU.group_items || has_scatter {
         // With several points each, work items have more loads in flight.
@@ -107,14 +113,14 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     survey.unroll_reductions(draft, 32)?;
     stage_inputs(draft, survey)?;
     fetch_early(draft, survey)?;
-    place_tables(draft, survey)?;
+    place_tables(draft, survey, form.lines == Lines::Guarded)?;
     match form.lines {
         Lines::Rolled => roll_lines(draft, on, [3, 2])?,
         Lines::RolledOverBoth => {
             roll_lines(draft, on, [2, 3])?;
             copy_tables_for_early_stages(draft, on)?;
         }
-        Lines::Unrolled | Lines::None => {}
+        Lines::Unrolled | Lines::Guarded | Lines::None => {}
     }
     if form.warm {
         warm_inputs(draft, on)?;
@@ -131,6 +137,7 @@ struct Demand {
     /// The bytes of one block's arguments.
     moved: i64,
     multiply_adds: i64,
+    tables: usize,
     largest_table: i64,
     /// Whether a group has one block, and each stage one rule.
     is_narrow: bool,
@@ -160,6 +167,7 @@ impl Demand {
             held: live * survey.element_bytes() * side_by_side,
             moved: streams.iter().map(block).sum::<i64>() * survey.element_bytes(),
             multiply_adds: groups.iter().map(multiply_adds).sum(),
+            tables: tables.clone().count(),
             largest_table: tables.max().unwrap_or(0),
             is_narrow: side_by_side == 1 && groups.iter().all(|group| group.names.len() == 1),
         }
@@ -168,7 +176,7 @@ impl Demand {
 
 /// The forms worth trying, best first.
 fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
-    let Demand { side_by_side, held, moved, multiply_adds, largest_table, is_narrow } =
+    let Demand { side_by_side, held, moved, multiply_adds, tables, largest_table, is_narrow } =
         Demand::new(draft, survey);
     let Machine { local_bytes, register_bytes, multiply_adds_per_byte, .. } = survey.machine;
     // A table that takes all the registers leaves room for few groups, which is enough where memory
@@ -203,6 +211,10 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
         }
         () => vec![plain, Form { warm: !warm, ..plain }, other, inline],
     };
+    let has_scatter = draft.stages(&survey.statements).into_iter().any(|at| scatters(&draft.plan, at));
+    if has_scatter && tables > 1 && !is_held && !crowds && !runs_sums {
+        forms.insert(0, Form { lines: Lines::Guarded, warm: can_warm, ..plain });
+    }
     if is_light(draft, survey, moved) {
         let points = most_lines(survey, &vec![None; survey.statements.len()], &[]);
         let side_by_side = enough_to_fill_subgroups(survey, points);

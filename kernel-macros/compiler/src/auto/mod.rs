@@ -10,6 +10,7 @@ mod complete;
 mod cpu;
 mod draft;
 mod elements;
+mod fused;
 mod gathers;
 mod grid;
 mod lanes;
@@ -70,6 +71,7 @@ const GPU_RULES: &[Rule] = &[
     sized("tiles of a long sum", tiles::long_on_gpu),
     fixed("blocks in local memory", blocks::on_gpu),
     fixed("interleaved blocks", elements::interleaved),
+    fixed("matrix instructions in blocks", fused::on_gpu),
     fixed("rows in registers", rows::on_gpu),
     fixed("lines in registers", lines::on_gpu),
     sized("matrix instructions for a short sum", tiles::short_in_matrices),

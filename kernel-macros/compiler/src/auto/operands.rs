@@ -95,8 +95,9 @@ pub fn stage_inputs(draft: &mut Draft, survey: &Survey) -> Result<()> {
     Ok(())
 }
 
-/// A small table whose every subscript is a constant after unrolling rides in the instructions.
-pub fn place_tables(draft: &mut Draft, survey: &Survey) -> Result<()> {
+/// A small table whose every subscript is a constant after unrolling rides in the instructions. Any
+/// other goes to local memory: for all its readers, or with `may_mix` just for the stages that need it.
+pub fn place_tables(draft: &mut Draft, survey: &Survey, may_mix: bool) -> Result<()> {
     let on = &survey.statements;
     let plan = &draft.plan;
     let mut loads = accesses(plan, &draft.with_producers(on));
@@ -109,30 +110,29 @@ pub fn place_tables(draft: &mut Draft, survey: &Survey) -> Result<()> {
     tables.sort();
     tables.dedup();
     tables.retain(|id| loads.iter().all(|access| access.array != *id || !access.is_checked()));
-    let rides = |id: &ArrayId| {
-        let array = &plan.arrays[id.0];
-        let is_fixed = |access: &StridedAccess| {
-            access
-                .subscripts
-                .iter()
-                .flatten()
-                .all(|index| !index.any_var(|var| !is_in_item(plan, access, var)))
-        };
-        by_value_obstacle(array).is_none()
-            && constant_bytes(array)
-                .is_some_and(|bytes| bytes <= survey.machine.constant_cache_bytes)
-            && loads.iter().filter(|access| access.array == *id).all(is_fixed)
+    let is_fixed = |access: &&StridedAccess| {
+        let mut indices = access.subscripts.iter().flatten();
+        indices.all(|index| !index.any_var(|var| !is_in_item(plan, access, var)))
     };
-    let (by_value, local): (Vec<ArrayId>, Vec<ArrayId>) = tables.into_iter().partition(rides);
-    if !by_value.is_empty() {
-        draft.emit(
-            "pass_by_value",
-            by_value.iter().map(|id| plan.name(*id).into()).collect(),
-            Vec::new(),
-        )?;
+    let (mut by_value, mut copies) = (Vec::new(), Vec::new());
+    for id in tables {
+        let (array, own) = (&plan.arrays[id.0], || loads.iter().filter(|access| access.array == id));
+        let fits = by_value_obstacle(array).is_none()
+            && constant_bytes(array).is_some_and(|bytes| bytes <= survey.machine.constant_cache_bytes);
+        let mut copiers = Vec::from_iter(own().filter(|each| !is_fixed(each)).map(|each| each.stage));
+        let rides = fits && own().any(|each| !copiers.contains(&each.stage)) && (may_mix || copiers.is_empty());
+        if rides {
+            by_value.push(Argument::from(plan.name(id)));
+        } else {
+            copiers = draft.with_producers(on);
+        }
+        copies.extend((!copiers.is_empty()).then(|| (id, Statement::each(plan, &copiers))));
     }
-    local.into_iter().try_for_each(|id| {
-        draft.prefetch(&draft.with_producers(on), &[id], None, Vec::new()).map(drop)
+    if !by_value.is_empty() {
+        draft.emit("pass_by_value", by_value, Vec::new())?;
+    }
+    copies.into_iter().try_for_each(|(id, users)| {
+        draft.prefetch(&draft.stages(&users), &[id], None, Vec::new()).map(drop)
     })
 }
 

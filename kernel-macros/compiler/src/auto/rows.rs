@@ -91,7 +91,7 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     }
     share_rules(draft, survey, &unrolled)?;
     survey.unroll_reductions(draft, 64)?;
-    place_tables(draft, survey)?;
+    place_tables(draft, survey, false)?;
     let mut lengths: Vec<i64> = inputs.iter().map(|input| input.1).collect();
     lengths.sort_unstable();
     lengths.dedup();
@@ -181,7 +181,7 @@ impl Tile {
         let [subgroups, own] = draft.split(on, result, self.results, Tag::Local(1), Tag::Ilp)?;
         draft.split(on, &self.terms, 4, Tag::For, Tag::Unroll)?;
         draft.prioritize(on, &[&own, &rows])?;
-        place_tables(draft, survey)?;
+        place_tables(draft, survey, false)?;
         let sweep = Argument::list([&block, &self.terms]);
         draft.prefetch(&draft.stages(on), &[self.input], Some(sweep), Vec::new())?;
         stage_outputs(draft, survey, [&block, result], &subgroups)

@@ -174,8 +174,9 @@ impl<'s> Search<'s> {
             }
             let depth: f64 = lengths[RANK..].iter().product();
             let fits = 2.0 * bytes <= self.machine.local_bytes as f64 * 0.75;
+            let is_needed = |run: f64| depth < 16.0 || run < self.machine.sector_bytes as f64;
             let Some((_, at)) =
-                next.filter(|_| depth < 64.0 && (2.0 * bytes <= room || depth < 16.0 && fits))
+                next.filter(|(run, _)| depth < 64.0 && (2.0 * bytes <= room || is_needed(*run) && fits))
             else {
                 return;
             };
@@ -280,8 +281,14 @@ impl<'s> Search<'s> {
             part = Some(round_up((rounds * depth * 0.7) as i64));
         }
         let along = (RANK..2 * RANK).map(|at| self.typical[at] / lengths[at]).rfind(|count| *count > 1.0);
-        let has_room = each.local_bytes * RING as f64 <= machine.local_bytes as f64 * 0.9;
-        let is_pipelined = (self.matrices.is_some() || self.can_pipeline && has_room) && along.is_some_and(|count| count.min(rounds) >= 3.0);
+        let room = match self.matrices {
+            // Each run of the loop of rounds starts with nothing under way.
+            _ if along.is_some_and(|count| count < 16.0 && 2.0 * count <= rounds) => 0,
+            Some(_) => machine.most_local_bytes / 2,
+            None if self.can_pipeline => machine.local_bytes * 9 / 10,
+            None => 0,
+        };
+        let is_pipelined = each.local_bytes * RING as f64 <= room as f64 && along.is_some_and(|count| count.min(rounds) >= 3.0);
         let ring = if is_pipelined { RING } else { 1 };
         // The stores fill their sectors only where work items lie along the fastest loop.
         let contiguous = (shares[0][0] * self.run(0, shares[0]) * self.bytes) as f64;

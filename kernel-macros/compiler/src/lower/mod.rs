@@ -11,6 +11,7 @@ mod gather;
 mod indices;
 mod instance;
 mod items;
+mod lanes;
 mod leaves;
 mod long_rows;
 mod matrices;

@@ -5,8 +5,8 @@ use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::constant;
 use super::vectors::has_lanes;
-use crate::code::{Expr, Id, Stmt};
-use kernel_ir::{Cond, Domain, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type};
+use crate::code::{self, Expr, Id, Stmt};
+use kernel_ir::{Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type};
 
 pub fn combiner(op: ReduceOp) -> Op {
     match op {
@@ -74,6 +74,31 @@ impl Lowering<'_> {
         self.module.read(total)
     }
 
+    /// An accumulator for each lane of a reduction that [ranks vectors](super::lanes::ranks_vectors).
+    pub(super) fn rank_lanes(&mut self, term: &Term, lanes: u8) -> Vec<Expr> {
+        let (ExprKind::Reduce(reduction), [body]) = (&term.expr.kind, &term.children[..]) else {
+            unreachable!("it ranks vectors")
+        };
+        let (Reduction { op, domain, .. }, ty) = (&**reduction, term.expr.ty);
+        self.need(ty);
+        let start = |_| self.emit_variable(accumulator_name(*op), ty.into(), Some(identity(*op, ty)));
+        let totals = Vec::from_iter((0..lanes).map(start));
+        let (mut statements, ()) = self.scope(|this| {
+            this.domain(reduction, &domain.loops, domain.cond.conjuncts(), &mut |this| {
+                this.count_copies(body.expr.span);
+                let values = this.value(&body.children[0]).cast(Type::Vector(ty.scalar(), lanes));
+                let (values, position) = (this.named("values", values), this.value(&body.children[1]));
+                for (lane, total) in (0..).zip(&totals) {
+                    let value = Expr::op(Op::Lane(lane), [values.clone()], ty.scalar());
+                    let ranked = Expr::op(Op::Rank, [value, position.clone()], ty);
+                    this.out.push(Stmt::Assign(*total, this.module.read(*total).binary(combiner(*op), ranked)));
+                }
+            });
+        });
+        self.out.append(&mut statements);
+        totals.into_iter().map(|total| self.module.read(total)).collect()
+    }
+
     fn accumulate(&mut self, op: ReduceOp, total: Id, body: &Term) {
         self.count_copies(body.expr.span);
         let so_far = self.module.read(total);
@@ -133,8 +158,19 @@ impl Lowering<'_> {
                 });
             });
         });
-        for (lanes, partial) in partials {
-            let lane = |lane| Expr::op(Op::Lane(lane), [self.module.read(partial)], scalar);
+        for (mut lanes, partial) in partials {
+            let mut partial = self.module.read(partial);
+            // A CPU folds a wide vector in halves, so that few additions wait for each other.
+            while self.module.for_cpu && lanes > 4 {
+                lanes /= 2;
+                let half = |first: u8| Expr {
+                    kind: code::ExprKind::Shuffle(Box::new([partial.clone(), partial.clone()]), (first..first + lanes).collect()),
+                    ty: Type::Vector(scalar, lanes).into(),
+                };
+                let folded = half(0).binary(combiner(op), half(lanes));
+                partial = self.named("folded", folded);
+            }
+            let lane = |lane| Expr::op(Op::Lane(lane), [partial.clone()], scalar);
             let parts: Vec<Expr> =
                 [self.module.read(total)].into_iter().chain((0..lanes).map(lane)).collect();
             self.out.push(Stmt::Assign(total, Expr::op(combiner(op), parts, scalar)));

@@ -3,6 +3,7 @@
 //! The verifier has shown that no two iterations conflict, so they may run in any order.
 
 use super::instance::Instance;
+use super::lanes::ranks_vectors;
 use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::{operation, zero};
@@ -324,18 +325,8 @@ impl Lowering<'_> {
 
     /// Runs `write` for each lane of the current vector.
     pub(super) fn each_lane<T>(&mut self, mut write: impl FnMut(&mut Self) -> T) -> Vec<T> {
-        let Mode::Vector { var, first, lanes } = self.mode.clone() else {
-            return vec![write(self)];
-        };
-        let one = |lane: u8| {
-            self.indices.alias(var, first.clone() + i64::from(lane));
-            self.mode = Mode::Lane(lane);
-            write(self)
-        };
-        let results = (0..lanes).map(one).collect();
-        self.indices.alias(var, first.clone());
-        self.mode = Mode::Vector { var, first, lanes };
-        results
+        let lanes = if let Mode::Vector { lanes, .. } = self.mode { lanes } else { 1 };
+        (0..lanes).map(|lane| self.in_lane(lane, &mut write)).collect()
     }
 
     /// The lanes of a varying term whose type has vectors.
@@ -360,6 +351,15 @@ impl Lowering<'_> {
                     Some(valid) => Expr::select(valid, value, zero(ty)),
                     None => value,
                 }
+            }
+            (ExprKind::Load(access), _) if self.module.for_cpu && self.is_shifted_run(access, var) => {
+                self.shifted_run(access, term, ty)
+            }
+            (ExprKind::Op(op @ (Op::RankedValue | Op::RankedPosition), _), [ranked])
+                if self.module.for_cpu && ranks_vectors(ranked, var) =>
+            {
+                let part = |winner| Expr::op(*op, [winner], term.expr.ty);
+                Expr::op(Op::Vector, Vec::from_iter(self.winners(ranked, lanes).into_iter().map(part)), ty)
             }
             (ExprKind::Op(op, _), children)
                 if works_on_vectors(*op)
