@@ -54,13 +54,15 @@ impl Contender<'_> {
         let (Code::Ours(kernel), gpu) = (&self.code, self.queue.device().is_gpu()) else {
             return Vec::new();
         };
-        let (program, machine) = (&kernel.spec().program, if gpu { &Machine::HOPPER } else { &Machine::this_cpu() });
+        let (program, machine) =
+            (&kernel.spec().program, if gpu { &Machine::HOPPER } else { &Machine::this_cpu() });
         let mut sizes = vec![0; program.vars.count() as usize];
         for var in &program.sizes {
             sizes[var.0 as usize] = problem.sizes[program.vars.name(*var)] as i64;
         }
         let own = kernel.spec().variants.iter().filter(|variant| variant.is_for(gpu));
-        let cycles = own.filter_map(|variant| Some(variant.estimate.as_ref()?.time(machine, &sizes).cycles));
+        let cycles =
+            own.filter_map(|variant| Some(variant.estimate.as_ref()?.time(machine, &sizes).cycles));
         cycles.map(|cycles| cycles / machine.cycles_per_microsecond as f64 * 1e-6).collect()
     }
 

@@ -108,7 +108,9 @@ impl<'a> Arrays<'a> {
     fn make(&self, position: usize, operand: &Operand, layout: &[LayoutStep]) -> Result<RawArray> {
         let array = RawArray::zeros(self.queue, operand.ty, &operand.shape, layout)?;
         match self.problem.inputs.get(position) {
-            Some((_, fill @ (Fill::Signed | Fill::Repeating))) if layout.is_empty() && operand.len() > PERIOD => {
+            Some((_, fill @ (Fill::Signed | Fill::Repeating)))
+                if layout.is_empty() && operand.len() > PERIOD =>
+            {
                 array.fill_repeating(&operand.filled(fill, position, PERIOD)?)?;
             }
             Some(_) => array.write_bytes(self.inputs.bytes(position)?)?,

@@ -175,7 +175,8 @@ impl Sample {
     /// By the reference evaluator. None if the kernel or its inputs do not hold at small sizes.
     fn evaluated(workload: &Workload, program: &Program) -> Result<Vec<Sample>> {
         let definitions = workload.sizes.split(',').filter_map(|each| each.split_once('='));
-        let numbers = definitions.filter_map(|(name, n)| Some((name, n.trim().parse::<usize>().ok()?)));
+        let numbers =
+            definitions.filter_map(|(name, n)| Some((name, n.trim().parse::<usize>().ok()?)));
         let numbers = Vec::from_iter(numbers);
         // The remainder is kept, so that the device builds the same form of the source.
         let small = |most: usize| numbers.iter().map(move |(_, n)| *n.min(&(most + n % 4)));
@@ -196,7 +197,8 @@ impl Sample {
             arrays[position(&operand.name)] = inputs.bytes(at)?.to_vec();
         }
         let sizes = Vec::from_iter(program.sizes.iter().map(|var| size(*var)));
-        let scalars = Vec::from_iter(program.scalars.iter().map(|x| Value::read(&alpha(x.ty), x.ty)));
+        let scalars =
+            Vec::from_iter(program.scalars.iter().map(|x| Value::read(&alpha(x.ty), x.ty)));
         if evaluate(program, &sizes, &scalars, &mut arrays).is_err() {
             return Ok(Vec::new());
         }

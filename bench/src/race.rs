@@ -70,8 +70,14 @@ impl<'a> Source<'a> {
         let check =
             |contender: Contender<'a>| contender.check(samples).map(|error| (contender, error));
         let (family, label) = (self.family, &self.label);
-        let entrant =
-            |api, checked| Entrant { family, label: label.clone(), api, script: None, candidate: None, checked };
+        let entrant = |api, checked| Entrant {
+            family,
+            label: label.clone(),
+            api,
+            script: None,
+            candidate: None,
+            checked,
+        };
         let (kernel, all_candidates) = match &self.kind {
             Kind::Ours(None, all_candidates) => (plain.clone(), *all_candidates),
             Kind::Ours(Some(text), all_candidates) => match compile::kernel(workload, text) {
@@ -104,7 +110,8 @@ impl<'a> Source<'a> {
                 if error.is_some_and(|error: &Error| error.kind() == ErrorKind::Limit) {
                     return None;
                 }
-                (entrant.script, entrant.candidate) = (Some(variant.script.clone()), Some(position));
+                (entrant.script, entrant.candidate) =
+                    (Some(variant.script.clone()), Some(position));
                 entrant.label = format!("{label} candidate {position}").trim().into();
                 if family == Family::Automatic {
                     entrant.family = Family::Tuned;

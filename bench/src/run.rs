@@ -144,7 +144,8 @@ impl Bench<'_> {
         let size = race.workload.extent.map(|extent| extent.on(self.gpu, self.options.scale));
         let given = if self.gpu { "" } else { &race.workload.cpu_sizes };
         let at = |size| Problem::new(race.workload, &plain.spec().program, size, given);
-        let ragged = (ragged && size.is_some()).then(|| at(size.map(workloads::ragged))).transpose()?;
+        let ragged =
+            (ragged && size.is_some()).then(|| at(size.map(workloads::ragged))).transpose()?;
         Ok(Course { problem: at(size)?, ragged, plain })
     }
 
@@ -287,31 +288,35 @@ impl Bench<'_> {
         let mut arrays: Vec<_> = arrays.collect();
         let is_default = |e: &Entrant| e.family.is_ours() && e.family != Family::Tuned;
         let entrants = entrants.iter().filter(|e| !ragged || is_default(e) && e.checked.is_ok());
-        let rows = entrants.filter_map(|Entrant { family, label, api, script, candidate, checked }| {
-            let estimates = checked.as_ref().map_or(Vec::new(), |own| own.0.estimates(inputs.problem));
-            let chosen = candidate.or(preferred(estimates.iter().copied()));
-            let estimate = chosen.and_then(|at| estimates.get(at).copied());
-            if estimate.is_some_and(|own| estimates.iter().any(|other| own > HOPELESS * other)) {
-                return None;
-            }
-            let mut timing = || {
-                let (contender, error) = checked.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-                let found = arrays.iter_mut().find(|(on, _)| Some(*on) == *api);
-                let (_, arrays) = found.expect("a checked kernel has a back end");
-                let seconds = match !self.gpu && workload.is_for_one_core() {
-                    true => device::on_one_core(|| contender.seconds(arrays))?,
-                    false => contender.seconds(arrays)?,
+        let rows =
+            entrants.filter_map(|Entrant { family, label, api, script, candidate, checked }| {
+                let estimates =
+                    checked.as_ref().map_or(Vec::new(), |own| own.0.estimates(inputs.problem));
+                let chosen = candidate.or(preferred(estimates.iter().copied()));
+                let estimate = chosen.and_then(|at| estimates.get(at).copied());
+                if estimate.is_some_and(|own| estimates.iter().any(|other| own > HOPELESS * other))
+                {
+                    return None;
+                }
+                let mut timing = || {
+                    let (contender, error) =
+                        checked.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+                    let found = arrays.iter_mut().find(|(on, _)| Some(*on) == *api);
+                    let (_, arrays) = found.expect("a checked kernel has a back end");
+                    let seconds = match !self.gpu && workload.is_for_one_core() {
+                        true => device::on_one_core(|| contender.seconds(arrays))?,
+                        false => contender.seconds(arrays)?,
+                    };
+                    let outputs = inputs.problem.outputs.iter();
+                    let digests = outputs.map(|output| output.digest(&arrays.read(&output.name)?));
+                    let is_compared = family.is_ours() && !ragged && !workload.libraries.is_empty();
+                    let digest = is_compared.then(|| digests.collect()).transpose()?;
+                    anyhow::Ok(Timing { seconds: vec![seconds], error: *error, estimate, digest })
                 };
-                let outputs = inputs.problem.outputs.iter();
-                let digests = outputs.map(|output| output.digest(&arrays.read(&output.name)?));
-                let is_compared = family.is_ours() && !ragged && !workload.libraries.is_empty();
-                let digest = is_compared.then(|| digests.collect()).transpose()?;
-                anyhow::Ok(Timing { seconds: vec![seconds], error: *error, estimate, digest })
-            };
-            let outcome = timing().map_err(|error| format!("{error:#}"));
-            let (label, script) = (label.clone(), script.clone());
-            Some(Row { case: case.clone(), family: *family, label, api: *api, script, outcome })
-        });
+                let outcome = timing().map_err(|error| format!("{error:#}"));
+                let (label, script) = (label.clone(), script.clone());
+                Some(Row { case: case.clone(), family: *family, label, api: *api, script, outcome })
+            });
         rows.collect()
     }
 

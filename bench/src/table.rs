@@ -30,11 +30,13 @@ pub fn ranking(results: &Results) -> String {
             let (api, share) = (row.api.map_or("", Api::name), results.floor(case) / seconds);
             let name = if row.family.is_ours() { "" } else { row.family.name() };
             let label = format!("{name} {}", row.label).trim().into();
-            let estimate = cell(row.outcome.as_ref().ok().and_then(|own| own.estimate), milliseconds);
+            let estimate =
+                cell(row.outcome.as_ref().ok().and_then(|own| own.estimate), milliseconds);
             vec![case.name(), label, api.into(), milliseconds(seconds), estimate, percent(share)]
         }));
     }
-    let table = markdown(&["Workload", "Schedule", "Back end", "ms", "Estimate", "Of the floor"], lines);
+    let table =
+        markdown(&["Workload", "Schedule", "Back end", "ms", "Estimate", "Of the floor"], lines);
     [heading(results), table].into_iter().chain(failures(results)).collect::<Vec<_>>().join("\n")
 }
 

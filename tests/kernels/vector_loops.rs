@@ -1,5 +1,7 @@
 //! Each form that a `vec` loop is lowered to, on every target.
 
+use kernel_ir::spec::Target;
+use kernel_runtime::ErrorKind;
 use test_support::Case;
 
 /// `len` is not a multiple of the widest vector, so that narrower ones are used too.
@@ -43,4 +45,36 @@ fn three_lanes() {
 fn narrow_integers() {
     check("i8", 18, i8::from);
     check("i16", 10, i16::from);
+}
+
+#[test]
+fn a_run_that_starts_where_data_says_is_one_load_with_its_ends_checked() {
+    let text = "kernel Shifted(a: [i32; 2, 40], by: [i32; 2]) -> (b: [i32; 32]);
+        domain { [t, f]: 0 <= t < 32 and 0 <= f < 2 }; b[t] = sum(f, a[f, t + by[f]]);
+        transforms { tag_inames(t: vec); }";
+    let shifted =
+        |by: [i32; 2]| Case::new(text).array("a", &Vec::from_iter(0..80)).array("by", &by);
+    let expected = Vec::from_iter((0..32).map(|t| t + 40 + t + 8));
+    shifted([0, 8]).run_each(|outputs| assert_eq!(outputs.get::<i32>("b"), expected));
+    assert!(shifted([0, 8]).source(Target::C).contains("kr_load_i32x16(a"));
+    for by in [[0, 9], [-1, 8], [i32::MAX, 0]] {
+        shifted(by).fails(ErrorKind::Fault, "a subscript of `a`");
+    }
+}
+
+#[test]
+fn each_lane_has_its_own_winner() {
+    let text = "kernel Nearest(a: [f32; 3, 8]) -> (least: [f32; 8], at: [i32; 8]);
+        domain { [i, k]: 0 <= i < 8 and 0 <= k < 3 }; (least[i], at[i]) = argmin(k, 2 * a[k, i]);
+        transforms { tag_inames(i: vec); }";
+    let nan = f32::NAN;
+    let rows = [
+        [1., 5., 2., nan, 0., 9., 4., 4.],
+        [2., 3., 2., 7., 0., 8., nan, 3.],
+        [3., 4., 1., 6., 0., 9., 5., 3.],
+    ];
+    Case::new(text).array("a", rows.as_flattened()).run_each(|outputs| {
+        assert_eq!(outputs.get::<f32>("least"), [2., 6., 2., 12., 0., 16., 8., 6.]);
+        assert_eq!(outputs.get::<i32>("at"), [0, 1, 2, 2, 0, 1, 0, 1]);
+    });
 }

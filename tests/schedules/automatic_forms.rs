@@ -79,3 +79,44 @@ fn a_few_contractions_of_inputs_are_made_point_by_point() {
     let points = checked(kernel, "auto;", &[7]);
     assert!(points.nest("out").is_empty() && points.barriers() <= 1 && points.items() % 36 == 0);
 }
+
+#[test]
+fn a_recurrence_along_memory_goes_through_local_memory_in_pieces() {
+    let kernel = "kernel Filter(a: [i32; n, m]) -> (y: [i32; n, m]);
+        domain { [r, t]: 0 <= r < n and 0 <= t < m };
+        for t { y[r, t] = a[r, t] + if t > 0 { 3 * y[r, t - 1] } else { 0 }; }";
+    let filter = checked(kernel, "auto;", &[0, 67]);
+    assert_eq!([filter.storage("a_fetch").space, filter.storage("y_buf").space], [Space::Local; 2]);
+}
+
+#[test]
+fn results_that_share_their_terms_share_a_work_item() {
+    let kernel = "kernel Pairs(x: [i32; n], y: [i32; m]) -> (near: [i32; n]);
+        domain { [i, j]: 0 <= i < n and 0 <= j < m }; near[i] = reduce_min(j, abs(x[i] - y[j]));";
+    let script = &checked(kernel, "auto;", &[35]).case.spec().variants[0].script.clone();
+    assert!(script.contains("split_iname(i_inner, ") && script.contains("ilp"), "{script}");
+}
+
+#[test]
+fn every_parallel_loop_of_a_map_gets_groups() {
+    let kernel = "kernel Turn(a: [i32; n, m, p, q, r]) -> (b: [i32; q, p, m, n, r]);
+        b = einsum(\"ijklt->lkjit\", a);";
+    let turned = checked(kernel, "auto;", &[3]);
+    assert_eq!(turned.launches()[0].groups.len(), 5);
+    let case = ["n", "m", "p", "q", "r"].into_iter().zip([2, 3, 4, 5, 70]);
+    case.fold(turned.case, |case, (name, value)| case.size(name, value)).check_random();
+}
+
+#[test]
+fn a_table_times_each_block_is_a_matrix_product_inside_the_operator() {
+    for nodes in [24, 21] {
+        let kernel = format!(
+            "kernel Gradient(u: [f64; n, {nodes}], D: [f64; 2, {nodes}, {nodes}], J: [f64; n, 2]) -> (g: [f64; n, {nodes}]);
+            domain {{ [e, i, r, j]: 0 <= e < n and 0 <= r < 2 and 0 <= i, j < {nodes} }};
+            along(s, p) := sum(j, D[s, p, j] * u[e, j]); g[e, i] = sum(r, J[e, r] * along(r, i));"
+        );
+        let gradient = checked(&kernel, "auto;", &[35]);
+        assert_eq!((gradient.launches().len(), gradient.storage("along").space), (1, Space::Local));
+        assert!(gradient.case.source(Target::Cuda).contains("mma.sync"));
+    }
+}

@@ -1,5 +1,6 @@
 //! Every directive: what it makes of a kernel, that the result is right, and when it is refused.
 
+mod algebra;
 mod automatic;
 mod automatic_forms;
 mod buffers;

@@ -54,7 +54,11 @@ fn each_instruction_equals_its_loops() {
                 _ => outputs.get::<f64>("c").into_iter().map(|x| x as f32).collect(),
             };
             for (at, got) in got.into_iter().enumerate() {
-                assert!(got == entry(at) || got.is_nan() && entry(at).is_nan(), "{}: {at}", each.name);
+                assert!(
+                    got == entry(at) || got.is_nan() && entry(at).is_nan(),
+                    "{}: {at}",
+                    each.name
+                );
             }
         });
     }

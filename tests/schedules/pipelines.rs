@@ -38,7 +38,23 @@ fn a_pipeline_starts_again_inside_another_loop() {
 #[test]
 fn only_inputs_are_fetched_early() {
     let (script, at) = (format!("{TILES} pipeline_loop(k_outer, 2);"), "pipeline_loop");
-    refused(&product("mut ", "a[0, 0] = 1; gbarrier;").replace("domain", "assume n > 0 and l > 0; domain"), &script, at, &["not just to stage inputs"]);
-    refused(&product("", ""), &format!("{TILES} pipeline_loop(k_inner, 2);"), at, &["stages anything"]);
-    refused(&product("", ""), &format!("{TILES} pipeline_loop(k_outer, 1);"), "1", &["from 2 to 16"]);
+    refused(
+        &product("mut ", "a[0, 0] = 1; gbarrier;")
+            .replace("domain", "assume n > 0 and l > 0; domain"),
+        &script,
+        at,
+        &["not just to stage inputs"],
+    );
+    refused(
+        &product("", ""),
+        &format!("{TILES} pipeline_loop(k_inner, 2);"),
+        at,
+        &["stages anything"],
+    );
+    refused(
+        &product("", ""),
+        &format!("{TILES} pipeline_loop(k_outer, 1);"),
+        "1",
+        &["from 2 to 16"],
+    );
 }

@@ -46,14 +46,22 @@ const SPARSE: &str = "kernel Sparse(rows: [i32; n + 1], a: [i64; z]) -> (y: [i64
     domain { [i]: 0 <= i < n }; domain { [j]: rows[i] <= j < rows[i + 1] }; y[i] = sum(j, a[j]);";
 
 #[test]
-fn a_subgroup_takes_over_its_long_rows() {
-    let script = "split_iname(j, 4, inner_tag = l.0); split_iname(i, 8, outer_tag = g.0, inner_tag = l.1);
-        reduce_in_subgroups(j_inner, share_after = 2);";
-    let rows: [i32; 12] = [0, 3, 3, 700, 708, 717, 718, 1001, 1001, 1002, 1290, 1300];
-    let case = compiled(SPARSE, script).case.size("n", 11).size("z", 1300);
+fn a_subgroup_takes_over_its_long_rows_and_a_group_its_huge_ones() {
+    [8, 24, 40].into_iter().for_each(uneven_rows);
+}
+
+/// Some rows are just where one work item finds them long or huge, and the others do not.
+fn uneven_rows(in_group: i64) {
+    let script = format!(
+        "split_iname(j, 4, inner_tag = l.0); split_iname(i, {in_group}, outer_tag = g.0, inner_tag = l.1);
+        reduce_in_subgroups(j_inner, share_after = 2);"
+    );
+    let rows: [i32; 12] = [0, 3, 3, 700, 708, 717, 846, 1001, 1001, 1060, 1290, 1300];
+    let case = compiled(SPARSE, &script).case.size("n", 11).size("z", 1300);
     assert!(case.source(Target::Cuda).contains("vote.sync"));
     let case = case.array("rows", &rows).array("a", &Vec::from_iter(0..1300i64));
-    let expected = Vec::from_iter(rows.windows(2).map(|row| (row[0]..row[1]).map(i64::from).sum::<i64>()));
+    let expected =
+        Vec::from_iter(rows.windows(2).map(|row| (row[0]..row[1]).map(i64::from).sum::<i64>()));
     case.run_each(|outputs| assert_eq!(outputs.get::<i64>("y"), expected));
 }
 
@@ -75,8 +83,14 @@ fn work_items_read_each_others_registers() {
 fn what_a_subgroup_cannot_do_is_refused() {
     let (sum, at) = (rows("f32", "sum(j, a[i, j])"), "reduce_in_subgroups");
     for (script, why) in [
-        ("split_iname(j, 6, inner_tag = l.0); reduce_in_subgroups(j_inner);", "do not divide a subgroup"),
-        ("split_iname(j, 64, inner_tag = l.0); reduce_in_subgroups(j_inner);", "do not divide a subgroup"),
+        (
+            "split_iname(j, 6, inner_tag = l.0); reduce_in_subgroups(j_inner);",
+            "do not divide a subgroup",
+        ),
+        (
+            "split_iname(j, 64, inner_tag = l.0); reduce_in_subgroups(j_inner);",
+            "do not divide a subgroup",
+        ),
         ("split_iname(j, 8); reduce_in_subgroups(j_inner);", "does not run over work items"),
         (&EIGHT_LANES.replace("(j_inner)", "(j_inner, share_after = 4)"), "in whole subgroups"),
     ] {
@@ -84,7 +98,9 @@ fn what_a_subgroup_cannot_do_is_refused() {
     }
     refused(&sum, "reduce_in_subgroups(i);", "i", &["no reduction runs over `i`"]);
     let at = "shuffle_in_subgroups";
-    for value in ["if i > 0 { u[e, i - 1] } else { 0 }", "if d[i, i] > 0 { u[e, 7 - i] } else { 0 }"] {
+    for value in
+        ["if i > 0 { u[e, i - 1] } else { 0 }", "if d[i, i] > 0 { u[e, 7 - i] } else { 0 }"]
+    {
         refused(&format!("{APPLY} out[e, i] = {value};"), SHUFFLED, at, &["together"]);
     }
     refused(&sum, "shuffle_in_subgroups(a);", at, &["no buffer"]);

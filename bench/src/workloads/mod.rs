@@ -180,7 +180,8 @@ pub fn select(names: &[String]) -> Result<Vec<Workload>> {
 
 pub fn all() -> Vec<Workload> {
     let field = |(name, text): &(&str, &str)| {
-        let workload = file::parse(name, Suite::Fields, text, "").expect("its comments are in order");
+        let workload =
+            file::parse(name, Suite::Fields, text, "").expect("its comments are in order");
         workload.beside(everyday::ARRAY_LIBRARIES)
     };
     let fields = kernel_examples::fields::ALL.iter().map(field);

@@ -26,8 +26,13 @@ pub enum Lint {
 }
 
 impl Lint {
-    pub const ALL: [Lint; 5] =
-        [Lint::SequentialLoop, Lint::TruncatedDivision, Lint::SchedulerBug, Lint::SizeHidesConst, Lint::CostlySum];
+    pub const ALL: [Lint; 5] = [
+        Lint::SequentialLoop,
+        Lint::TruncatedDivision,
+        Lint::SchedulerBug,
+        Lint::SizeHidesConst,
+        Lint::CostlySum,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -123,7 +123,9 @@ fn build(workers: &Workers, job: Job) -> Result<Build> {
             let (estimate, fits) = (each.estimate.as_ref()?, each.demand.suits(machine));
             Some(report::Choice { script: &each.script, estimate, fits })
         });
-        let samples = samples.iter().map(|shape| (shape.show(job.program), &shape.values[..], shape.machine(machine)));
+        let samples = samples
+            .iter()
+            .map(|shape| (shape.show(job.program), &shape.values[..], shape.machine(machine)));
         let choices: Vec<_> = choices.collect::<Option<_>>().unwrap_or_default();
         let lists = [report::variants(&choices, &Vec::from_iter(samples)), reasons];
         Ok(report::report(job.program, tree, &lowered.launches, script, job.serves, lists))

@@ -257,7 +257,8 @@ impl Evaluation<'_> {
     fn evictions(&self, launch: &Launch, usage: &Usage) -> [f64; 2] {
         let Machine { is_gpu, cache_line_bytes, processors, .. } = *self.machine;
         let creeping = launch.traffic.iter().filter(|each| is_gpu && self.creeps(each));
-        let lines: f64 = creeping.map(|each| self.blocks(each, Reach::Iteration, cache_line_bytes)).sum();
+        let lines: f64 =
+            creeping.map(|each| self.blocks(each, Reach::Iteration, cache_line_bytes)).sum();
         let groups = usage.resident(self.machine).min((usage.groups / processors as f64).ceil());
         let live = (groups * lines * cache_line_bytes as f64).max(1.0);
         let room = [self.machine.nearest_cache_bytes, self.machine.last_cache_bytes / processors];
@@ -268,7 +269,11 @@ impl Evaluation<'_> {
     fn sharers(&self, traffic: &Traffic, launch: &Launch, usage: &Usage) -> f64 {
         let mut steps = traffic.axes.iter().flat_map(|axis| &axis.steps);
         match launch.groups.first() {
-            Some(id) if self.machine.is_gpu && traffic.kind == Kind::Load && steps.all(|s| s.0 != *id) => {
+            Some(id)
+                if self.machine.is_gpu
+                    && traffic.kind == Kind::Load
+                    && steps.all(|s| s.0 != *id) =>
+            {
                 let each = self.loops[*id].0 / self.machine.processors as f64;
                 each.min(usage.resident(self.machine)).clamp(1.0, 4.0)
             }
@@ -287,17 +292,18 @@ impl Evaluation<'_> {
         usage.turns += count * if is_gpu { lines.max(traffic.item_bytes / 4.0) } else { lines };
         let (each, held) = (count * bytes(Reach::Instruction), bytes(Reach::Group));
         let sharers = self.sharers(traffic, launch, usage);
-        usage.cache_bytes += 1.0 / sharers * match traffic.kind {
-            Kind::Store if is_gpu => each,
-            Kind::Atomic if is_gpu => 2.0 * each,
-            _ if held <= nearest_cache_bytes as f64 / 4.0 => held.min(each),
-            // What a loop goes over again and again has left the nearest cache by then.
-            _ => {
-                let moves = |id| traffic.axes.iter().flat_map(|a| &a.steps).any(|s| s.0 == id);
-                let again = traffic.loops.iter().filter(|id| !moves(**id));
-                each.min(held * again.map(|id| self.loops[*id].0).product::<f64>())
-            }
-        };
+        usage.cache_bytes += 1.0 / sharers
+            * match traffic.kind {
+                Kind::Store if is_gpu => each,
+                Kind::Atomic if is_gpu => 2.0 * each,
+                _ if held <= nearest_cache_bytes as f64 / 4.0 => held.min(each),
+                // What a loop goes over again and again has left the nearest cache by then.
+                _ => {
+                    let moves = |id| traffic.axes.iter().flat_map(|a| &a.steps).any(|s| s.0 == id);
+                    let again = traffic.loops.iter().filter(|id| !moves(**id));
+                    each.min(held * again.map(|id| self.loops[*id].0).product::<f64>())
+                }
+            };
         if traffic.kind != Kind::Atomic {
             return bytes(Reach::Launch);
         }

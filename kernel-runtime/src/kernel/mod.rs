@@ -24,7 +24,7 @@ use kernel_ir::spec::Spec;
 use kernel_ir::{ArrayId, ArrayKind, Machine, usage};
 use plan::Plan;
 use std::fmt;
-use std::sync::{LazyLock, Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
 /// How much longer a schedule is taken to need where its matrix instructions are loops.
 const WITHOUT_MATRIX_INSTRUCTIONS: f64 = 3.0;
@@ -188,7 +188,8 @@ impl Kernel {
         variants.sort_by_key(is_cramped);
         let roomy = variants.partition_point(|variant| !is_cramped(variant));
         let cycles = |at: &usize| {
-            let has_instructions = all[*at].launches.matrix_generation <= device.limits().generation;
+            let has_instructions =
+                all[*at].launches.matrix_generation <= device.limits().generation;
             let cycles = all[*at].estimate.as_ref()?.time(machine, sizes).cycles;
             Some(if has_instructions { cycles } else { cycles * WITHOUT_MATRIX_INSTRUCTIONS })
         };

@@ -4,7 +4,9 @@
 
 use crate::data::Data;
 use crate::samples::Results;
-use kernel_compiler::tree::{Exchange, Pipeline, Rounds, Holds, ItemMap, Launch, Leaf, Node, Role, Space, Step, Tree};
+use kernel_compiler::tree::{
+    Exchange, Holds, ItemMap, Launch, Leaf, Node, Pipeline, Role, Rounds, Space, Step, Tree,
+};
 use kernel_ir::reference::{Value, apply, combine, identity};
 use kernel_ir::{
     Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Op, Program, Reduction,
@@ -200,7 +202,9 @@ impl Machine<'_> {
                 Node::Matrix(matrix, body) => {
                     let lanes = matrix.lanes.map(|lane| self.vars[lane.0 as usize]);
                     if lanes != [self.now.item % 4, self.now.item / 4 % 8] {
-                        self.run.mishap.get_or_insert("a matrix instruction has other lanes".into());
+                        self.run
+                            .mishap
+                            .get_or_insert("a matrix instruction has other lanes".into());
                     }
                     self.nodes(body);
                 }
@@ -229,7 +233,8 @@ impl Machine<'_> {
                 let arrived = used + pipeline.ahead - pipeline.pending;
                 used >= arrived || later.any(|tile| (tile - used) % storage.ring == 0)
             };
-            if rounds.fetches.iter().any(|node| node.any_leaf(&fills)) && (0..count).any(is_spoilt) {
+            if rounds.fetches.iter().any(|node| node.any_leaf(&fills)) && (0..count).any(is_spoilt)
+            {
                 self.mishap("a copy is under way while a work item reads", *id);
             }
         }
@@ -328,13 +333,16 @@ impl Machine<'_> {
             let space = self.tree.storage.get(&array).map_or(Space::Global, |each| each.space);
             let is_exchanged = self.tree.storage.get(&array).is_some_and(|s| s.exchange.is_some());
             let is_before = |stamp: &Stamp| match is_exchanged {
-                true => stamp.item == now.item || stamp.exchanges < now.exchanges || operation == Operation::Store,
+                true => {
+                    stamp.item == now.item
+                        || stamp.exchanges < now.exchanges
+                        || operation == Operation::Store
+                }
                 false => stamp.happens_before(&now, space),
             };
             let earlier = &mut cell.since_store;
             races = earlier.iter().any(|(kind, stamp)| {
-                (*kind != operation || operation == Operation::Store)
-                    && !is_before(stamp)
+                (*kind != operation || operation == Operation::Store) && !is_before(stamp)
             });
             if operation == Operation::Store {
                 earlier.clear();
@@ -387,7 +395,8 @@ impl Machine<'_> {
         }
         let Stamp { launch, group, item, .. } = self.now;
         if let Some(Exchange { lanes, stride, .. }) = storage.and_then(|storage| storage.exchange) {
-            let (holder, first) = (offset % self.items, |item| item - item / stride % lanes * stride);
+            let (holder, first) =
+                (offset % self.items, |item| item - item / stride % lanes * stride);
             if first(holder) != first(item) {
                 self.mishap("a work item is no peer of the one that holds", array);
             }

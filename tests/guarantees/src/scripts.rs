@@ -212,7 +212,11 @@ impl Drawer<'_, '_> {
             106..109 => {
                 let stage = self.rng.choice(0..self.plan.stages.len())?;
                 let loops = self.loops_of(stage, true, |tag| matches!(tag, Tag::Local(_)));
-                text!["reduce_in_subgroups(", self.pick(&loops)?, self.option(15, "share_after", &["1"])]
+                text![
+                    "reduce_in_subgroups(",
+                    self.pick(&loops)?,
+                    self.option(15, "share_after", &["1"])
+                ]
             }
             109 => text!["shuffle_in_subgroups(", self.array(|array| array.is_temporary())?.0],
             110..112 => text!["pipeline_loop(", self.some_loop()?, ", ", self.word(&["2", "3"])],

@@ -230,11 +230,22 @@ fn interpret(program: &Program, lowered: &lower::Lowered, sample: &Sample) -> Re
     Form::of(lowered).iter().try_for_each(|form| interpret_as(program, lowered, *form, sample))
 }
 
-fn interpret_as(program: &Program, lowered: &lower::Lowered, form: Form, sample: &Sample) -> Result<(), Stop> {
+fn interpret_as(
+    program: &Program,
+    lowered: &lower::Lowered,
+    form: Form,
+    sample: &Sample,
+) -> Result<(), Stop> {
     let Sample { data, .. } = sample;
     let mut arrays = data.arrays.clone();
-    let got = match code_interpreter::run(program, lowered, form, &data.sizes, &data.scalars, &mut arrays)
-    {
+    let got = match code_interpreter::run(
+        program,
+        lowered,
+        form,
+        &data.sizes,
+        &data.scalars,
+        &mut arrays,
+    ) {
         Ok(()) => Some(arrays),
         Err(code_interpreter::Failure::Fault(_)) => None,
         Err(code_interpreter::Failure::Defect(defect)) if defect == code_interpreter::OVERFLOW => {

@@ -230,7 +230,8 @@ impl Group<'_> {
                 self.body(item, if self.is_native { native } else { portable })?
             }
             Stmt::Copy { to, from, ty } => {
-                let ((first, lanes), (source, _)) = (self.place(item, to, *ty)?, self.place(item, from, *ty)?);
+                let ((first, lanes), (source, _)) =
+                    (self.place(item, to, *ty)?, self.place(item, from, *ty)?);
                 for lane in 0..lanes {
                     let value = self.load(item, from.array, source + lane, AccessKind::Load)?;
                     *self.cell(item, to.array, first + lane, AccessKind::Store)? = None;
@@ -240,7 +241,8 @@ impl Group<'_> {
             Stmt::EndBatch => self.batches[item].push(Vec::new()),
             Stmt::Wait(pending) => {
                 let done = self.batches[item].len().saturating_sub(*pending as usize + 1);
-                for (array, at, value) in Vec::from_iter(self.batches[item].drain(..done).flatten()) {
+                for (array, at, value) in Vec::from_iter(self.batches[item].drain(..done).flatten())
+                {
                     *self.cell(item, array, at, AccessKind::Store)? = Some(value);
                 }
             }

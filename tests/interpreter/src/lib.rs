@@ -255,8 +255,8 @@ impl Host<'_> {
                 slots: &mut slots,
                 number,
                 position: Vec::from_iter(counts.iter().scan(number, |rest, count| {
- Some(std::mem::replace(rest, *rest / count) % count)
- })),
+                    Some(std::mem::replace(rest, *rest / count) % count)
+                })),
                 barriers: [0, 0],
                 magnitude,
                 aligned: self.aligned,

@@ -33,7 +33,8 @@ impl Group<'_> {
                 Stmt::For(each) if each.until.is_none() => {
                     let mut ranges = Vec::new();
                     for item in items {
-                        let (start, end) = (self.index(*item, &each.start)?, self.index(*item, &each.end)?);
+                        let (start, end) =
+                            (self.index(*item, &each.start)?, self.index(*item, &each.end)?);
                         ranges.push((*item, iterations(each, start, end)));
                     }
                     while !ranges.is_empty() {
@@ -41,10 +42,14 @@ impl Group<'_> {
                         for (item, mut range) in ranges {
                             let value = range.next().transpose()?;
                             left.extend(value.is_some().then_some((item, range)));
-                            self.slots[item][each.var.0] = value.map_or(Slot::Undeclared, Slot::Value);
+                            self.slots[item][each.var.0] =
+                                value.map_or(Slot::Undeclared, Slot::Value);
                         }
                         ranges = left;
-                        self.in_step(&Vec::from_iter(ranges.iter().map(|each| each.0)), &each.body)?;
+                        self.in_step(
+                            &Vec::from_iter(ranges.iter().map(|each| each.0)),
+                            &each.body,
+                        )?;
                     }
                 }
                 Stmt::Block(body) => self.in_step(items, body)?,
@@ -63,7 +68,11 @@ impl Group<'_> {
     }
 
     fn collective(&mut self, items: &[usize], collective: &Collective) -> Outcome<()> {
-        let lanes = if let Collective::Shuffle { lanes, .. } = collective { *lanes as usize } else { WIDTH };
+        let lanes = if let Collective::Shuffle { lanes, .. } = collective {
+            *lanes as usize
+        } else {
+            WIDTH
+        };
         for first in items.iter().map(|item| item / lanes * lanes) {
             if !(first..self.slots.len().min(first + lanes)).all(|peer| items.contains(&peer)) {
                 return Err(format!("a work item beside {first} misses {collective:?}"));
@@ -85,18 +94,26 @@ impl Group<'_> {
                 }
                 Collective::Any { to, from } => {
                     let all = items.iter().map(|peer| self.held(*peer, *from));
-                    let any = all.collect::<Outcome<Vec<_>>>()?.iter().any(|each| each.to_i128() != 0);
+                    let any =
+                        all.collect::<Outcome<Vec<_>>>()?.iter().any(|each| each.to_i128() != 0);
                     results.push((item, *to, Value::Unsigned(any.into())));
                 }
                 Collective::LoadBlocks { to, array, offset, is_transposed } => {
                     for (at, half) in to.iter().enumerate() {
                         let (line, along) = (item % WIDTH / 4, item % 4 * 2 + at % 2);
-                        let (row, column) = if *is_transposed { (along, line) } else { (line, along) };
-                        let start = from_peer(self, item / WIDTH * WIDTH + at / 2 * 8 + row, *offset)?.to_i128() as i64;
+                        let (row, column) =
+                            if *is_transposed { (along, line) } else { (line, along) };
+                        let start =
+                            from_peer(self, item / WIDTH * WIDTH + at / 2 * 8 + row, *offset)?
+                                .to_i128() as i64;
                         if start % 8 != 0 {
                             return Err("a block's row is misaligned".into());
                         }
-                        results.push((item, *half, self.load(item, *array, start + column as i64, AccessKind::Load)?));
+                        results.push((
+                            item,
+                            *half,
+                            self.load(item, *array, start + column as i64, AccessKind::Load)?,
+                        ));
                     }
                 }
                 Collective::Matrix { instruction, sums, left, right } => {
@@ -110,7 +127,9 @@ impl Group<'_> {
                 }
             }
         }
-        results.into_iter().for_each(|(item, id, value)| self.slots[item][id.0] = Slot::Value(value));
+        results
+            .into_iter()
+            .for_each(|(item, id, value)| self.slots[item][id.0] = Slot::Value(value));
         Ok(())
     }
 
@@ -129,7 +148,8 @@ impl Group<'_> {
         let mut total = self.held(item, sum)?;
         for term in 0..instruction.terms as usize {
             let (register, lane, part) = (term / pack / 4, term / pack % 4, term % pack);
-            let a = self.held(first + 4 * row + lane, left[(register * halves + at / 2) * pack + part])?;
+            let a = self
+                .held(first + 4 * row + lane, left[(register * halves + at / 2) * pack + part])?;
             let b = self.held(first + 4 * column + lane, right[register * pack + part])?;
             let factors = [a, b].map(|factor| apply(Op::Cast, &[factor], ty, &mut false));
             let product = apply(Op::Mul, &factors, ty, &mut false);

@@ -139,6 +139,11 @@ impl Case {
         reference
     }
 
+    /// The reference's results, with nothing launched.
+    pub fn expected(&self) -> Outputs {
+        self.reference(&self.data)
+    }
+
     /// Hands each target's and schedule's own results to `check`.
     pub fn run_each(&self, mut check: impl FnMut(&Outputs)) {
         within_reach(self.spec(), self.reach, |queue| {

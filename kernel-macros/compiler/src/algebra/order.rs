@@ -52,7 +52,8 @@ impl Search<'_> {
         let union = |sets: &[Indices]| sets.iter().fold(0, |all, set| all | set);
         // A loop that no other factor depends on joins this sum.
         let summed = first | union(&inside) & loops & !self.last & !union(&outside);
-        let indices = members(summed).fold(union(&inside) | summed, |all, at| all | self.limits[at]);
+        let indices =
+            members(summed).fold(union(&inside) | summed, |all, at| all | self.limits[at]);
         outside.push(indices & !summed);
         let (rest, terms) = (self.best(&outside, loops & !summed), self.points(indices));
         Order {

@@ -2,7 +2,9 @@
 
 use crate::analysis::free_vars;
 use crate::solver::Solver;
-use kernel_ir::{Aff, Subscript, Cond, Domain, Expr, ExprKind, Loop, Op, ReduceOp, Reduction, Type, Var, Vars};
+use kernel_ir::{
+    Aff, Cond, Domain, Expr, ExprKind, Loop, Op, ReduceOp, Reduction, Subscript, Type, Var, Vars,
+};
 
 pub struct Product {
     pub factors: Vec<Expr>,
@@ -16,7 +18,9 @@ pub struct Product {
 pub fn as_sum(expr: &Expr) -> Option<&Reduction> {
     let is_number = matches!(expr.ty, Type::Scalar(scalar) if scalar.real().is_float());
     match &expr.kind {
-        ExprKind::Reduce(sum) if sum.op == ReduceOp::Sum && is_number && sum.body.ty == expr.ty => Some(sum),
+        ExprKind::Reduce(sum) if sum.op == ReduceOp::Sum && is_number && sum.body.ty == expr.ty => {
+            Some(sum)
+        }
         _ => None,
     }
 }
@@ -25,12 +29,17 @@ fn free_loops(domain: &Domain, solver: &Solver) -> (Vec<Loop>, Domain) {
     let bound = [domain.vars(), domain.reads.iter().map(|read| read.var).collect()].concat();
     let is_free = |each: &Loop| {
         let is_other = |var: Var| var != each.var && bound.contains(&var);
-        let limits = |other: &Loop| other.var != each.var && other.set().any_var(|var| var == each.var);
-        let mut own = domain.cond.conjuncts().iter().filter(|cond| cond.any_var(|var| var == each.var));
+        let limits =
+            |other: &Loop| other.var != each.var && other.set().any_var(|var| var == each.var);
+        let mut own =
+            domain.cond.conjuncts().iter().filter(|cond| cond.any_var(|var| var == each.var));
         each.start.as_aff().and(each.end.as_aff()).is_some()
             && !each.set().any_var(is_other)
             && !domain.loops.iter().any(limits)
-            && own.all(|cond| !cond.any_var(is_other) && (each.set().conjuncts().contains(cond) || solver.implies(&each.set(), cond)))
+            && own.all(|cond| {
+                !cond.any_var(is_other)
+                    && (each.set().conjuncts().contains(cond) || solver.implies(&each.set(), cond))
+            })
     };
     let (free, loops): (Vec<Loop>, Vec<Loop>) = domain.loops.iter().cloned().partition(is_free);
     let is_left = |cond: &&Cond| !cond.any_var(|var| free.iter().any(|each| each.var == var));
@@ -54,10 +63,13 @@ impl Product {
         }
         let reads = self.rest.reads.iter().map(|read| read.var);
         let outer = Vec::from_iter(self.loops().into_iter().chain(reads));
-        let inner = as_sum(factor).filter(|sum| !sum.domain.set().any_var(|var| outer.contains(&var)));
+        let inner =
+            as_sum(factor).filter(|sum| !sum.domain.set().any_var(|var| outer.contains(&var)));
         let inner = inner.map(|sum| (free_loops(&sum.domain, solver), sum.body.clone()));
         match inner {
-            Some(((free, rest), mut body)) if rest.loops.is_empty() && rest.reads.is_empty() && rest.cond.is_true() => {
+            Some(((free, rest), mut body))
+                if rest.loops.is_empty() && rest.reads.is_empty() && rest.cond.is_true() =>
+            {
                 // Sums side by side may bind the same index.
                 for each in free {
                     let var = vars.fresh(vars.name(each.var).to_owned());
@@ -84,7 +96,9 @@ impl Product {
 pub fn indices_of(factor: &Expr, sizes: &[Var]) -> Vec<Var> {
     let mut subscripts: Vec<&Aff> = Vec::new();
     factor.walk(&mut |expr| match &expr.kind {
-        ExprKind::Load(access) => subscripts.extend(access.subscripts.iter().filter_map(Subscript::known)),
+        ExprKind::Load(access) => {
+            subscripts.extend(access.subscripts.iter().filter_map(Subscript::known))
+        }
         ExprKind::Rule(used) => subscripts.extend(&used.args),
         _ => {}
     });

@@ -43,7 +43,9 @@ impl StridedAccess {
 
     /// Whether it moves with the loop, if only through a subscript that is checked.
     pub fn depends_on(&self, var: Var) -> bool {
-        self.known.iter().flatten().any(|index| index.mentions(var)) || self.indirect.contains(&var) || self.from_offset.contains(&var)
+        self.known.iter().flatten().any(|index| index.mentions(var))
+            || self.indirect.contains(&var)
+            || self.from_offset.contains(&var)
     }
 
     /// Whether a step of the loop is a step of one element.
@@ -52,10 +54,13 @@ impl StridedAccess {
             self.subscripts.iter().flatten().filter(|index| index.mentions(var)).count() == 1
                 && self.axis_of(var) == Some(axis)
         };
-        self.from_offset.contains(&var) || self.fastest.is_some_and(|axis| {
-            only(axis)
-                && self.subscripts[axis].as_ref().is_some_and(|index| index.coefficient(var) == 1)
-        })
+        self.from_offset.contains(&var)
+            || self.fastest.is_some_and(|axis| {
+                only(axis)
+                    && self.subscripts[axis]
+                        .as_ref()
+                        .is_some_and(|index| index.coefficient(var) == 1)
+            })
     }
 
     /// The variables of its subscripts, from the shortest step in memory to the longest.
@@ -141,7 +146,9 @@ pub fn accesses_of(
                 indirect.iter().filter(|other| **other == var).count() == 1
                     && known.iter().flatten().all(|other| !other.mentions(var))
             };
-            index.each_var(&mut |var| from_offset.extend((index.coefficient(var) == 1 && is_alone(var)).then_some(var)));
+            index.each_var(&mut |var| {
+                from_offset.extend((index.coefficient(var) == 1 && is_alone(var)).then_some(var))
+            });
             indirect.retain(|var| !from_offset.contains(var));
         }
         StridedAccess {

@@ -172,8 +172,10 @@ fn share_out(draft: &mut Draft, survey: &Survey, count: i64) -> Result<()> {
     let count = (count / points(rest)).max(1);
     draft.tile(&survey.statements, first, Group(0), &[(count, For)])?;
     let short = survey.parallel.iter().find(|axis| !is_long(axis.extent) && axis.length() >= 8);
-    let second = rest.first().or(short.filter(|_| count == 1 && survey.has_long_sum()));
-    let second = second.filter(|_| first.typical < 16 * survey.machine.processors);
+    let second = match rest.first() {
+        Some(long) => Some(long).filter(|_| first.typical < 4 * survey.machine.processors),
+        None => short.filter(|_| count == 1 && survey.has_long_sum()),
+    };
     draft.tag(&survey.statements, second.map(|axis| (axis.name.clone(), Group(1))).as_slice())
 }
 

@@ -26,24 +26,32 @@ struct Product<'e> {
 impl<'e> Product<'e> {
     fn find(plan: &Plan, value: &'e Expr) -> Option<Product<'e>> {
         let ExprKind::Reduce(sum) = &value.kind else { return None };
-        let (ExprKind::Op(Op::Mul, factors), [term]) = (&sum.body.kind, &sum.domain.vars()[..]) else {
+        let (ExprKind::Op(Op::Mul, factors), [term]) = (&sum.body.kind, &sum.domain.vars()[..])
+        else {
             return None;
         };
         let load = |factor: &'e Expr| match &factor.kind {
-            ExprKind::Load(access) if !access.is_checked() && plan.arrays[access.array.0].is_read_only() => {
+            ExprKind::Load(access)
+                if !access.is_checked() && plan.arrays[access.array.0].is_read_only() =>
+            {
                 Some((access.array, factor))
             }
             _ => None,
         };
         let mut loads = factors.iter().map(load).collect::<Option<Vec<_>>>()?;
         loads.sort_by_key(|(id, _)| constant_bytes(&plan.arrays[id.0]).is_none());
-        let ([table, input], terms) = (loads.try_into().ok()?, Axis::new(plan, &sum.domain.cond, *term));
+        let ([table, input], terms) =
+            (loads.try_into().ok()?, Axis::new(plan, &sum.domain.cond, *term));
         let is_constant = |id: ArrayId| constant_bytes(&plan.arrays[id.0]).is_some();
         let fits = sum.op == ReduceOp::Sum
             && value.ty == Type::Scalar(Scalar::F64)
             && !is_long(terms.extent)
             && terms.length() >= FEWEST_TERMS;
-        (fits && is_constant(table.0) && !is_constant(input.0)).then_some(Product { table, input, terms })
+        (fits && is_constant(table.0) && !is_constant(input.0)).then_some(Product {
+            table,
+            input,
+            terms,
+        })
     }
 }
 
@@ -64,9 +72,12 @@ fn next_product(draft: &Draft, on: &[Statement]) -> Option<String> {
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     let (on, is_f64) = (&survey.statements, |each: &&MatrixInstruction| each.sum == Scalar::F64);
     let mut instructions = MatrixInstruction::ALL.iter().filter(is_f64);
-    let applies = instructions.any(|each| i64::from(each.generation) <= survey.machine.matrix_generation)
+    let applies = instructions
+        .any(|each| i64::from(each.generation) <= survey.machine.matrix_generation)
         && survey.fastest().is_none();
-    let (Some(element), Some(&blocks)) = (elements::batch(survey).filter(|_| applies), [32, 16].get(form)) else {
+    let (Some(element), Some(&blocks)) =
+        (elements::batch(survey).filter(|_| applies), [32, 16].get(form))
+    else {
         return Ok(None);
     };
     if next_product(draft, on).is_none() {
@@ -77,7 +88,10 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     // A work item keeps the short loops that are not the fastest, along which it reuses the products.
     let tags = survey.short.iter().map(|axes| {
         let tag = |(at, axis): (usize, &Axis)| {
-            (axis.name.clone(), if at + 1 < axes.len() && axis.length() <= 4 { Unroll } else { LocalAuto })
+            (
+                axis.name.clone(),
+                if at + 1 < axes.len() && axis.length() <= 4 { Unroll } else { LocalAuto },
+            )
         };
         Vec::from_iter(axes.iter().enumerate().map(tag))
     });
@@ -121,7 +135,9 @@ fn is_product(draft: &Draft, on: &[Statement], name: &str) -> bool {
 fn in_matrices(draft: &mut Draft, filler: Statement) -> Result<Option<()>> {
     let (plan, on) = (&draft.plan, &[filler]);
     let stage = plan.stages[filler.stage(plan)].clone();
-    let Some(Product { table, input, terms }) = Product::find(plan, &stage.work.assignments[0].value) else {
+    let Some(Product { table, input, terms }) =
+        Product::find(plan, &stage.work.assignments[0].value)
+    else {
         return Ok(None);
     };
     let own = Vec::from_iter(stage.domain.vars().into_iter().filter(|var| !stage.borrows(*var)));
@@ -132,7 +148,9 @@ fn in_matrices(draft: &mut Draft, filler: Statement) -> Result<Option<()>> {
         axes
     };
     let (down, across) = (loops_of(input.1), loops_of(table.1));
-    let (Some((rows, more_rows)), Some((columns, more_columns))) = (down.split_last(), across.split_last()) else {
+    let (Some((rows, more_rows)), Some((columns, more_columns))) =
+        (down.split_last(), across.split_last())
+    else {
         return Ok(None);
     };
     if down.len() + across.len() != own.len() || points(more_rows) * points(more_columns) > 6 {

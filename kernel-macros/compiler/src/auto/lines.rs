@@ -211,7 +211,8 @@ fn forms(draft: &Draft, survey: &Survey) -> Vec<Form> {
         }
         () => vec![plain, Form { warm: !warm, ..plain }, other, inline],
     };
-    let has_scatter = draft.stages(&survey.statements).into_iter().any(|at| scatters(&draft.plan, at));
+    let has_scatter =
+        draft.stages(&survey.statements).into_iter().any(|at| scatters(&draft.plan, at));
     if has_scatter && tables > 1 && !is_held && !crowds && !runs_sums {
         forms.insert(0, Form { lines: Lines::Guarded, warm: can_warm, ..plain });
     }

@@ -61,8 +61,10 @@ impl Matrices {
         let moving = |at: usize| [a, b].map(|factor| moves(factor, product.axes[at].var));
         let bounds = |at: usize| sum.domain.cond.any_var(|var| var == product.axes[at].var);
         // Terms that depend on a row or a column would leave work items out.
-        let is_box = (0..product.axes.len()).all(|at| !bounds(at) || moving(at)[0] == moving(at)[1]);
-        let is_wide = |at: &usize| product.axes[*at].typical > 4 && moving(*at)[0] != moving(*at)[1];
+        let is_box =
+            (0..product.axes.len()).all(|at| !bounds(at) || moving(at)[0] == moving(at)[1]);
+        let is_wide =
+            |at: &usize| product.axes[*at].typical > 4 && moving(*at)[0] != moving(*at)[1];
         let columns = (0..product.axes.len()).find(is_wide).filter(|_| is_plain && is_box)?;
         let side = |at: usize| match moving(at) {
             _ if bounds(at) => Side::Part,
@@ -97,9 +99,13 @@ impl Matrices {
         let mut choices = Vec::new();
         for items in [1, 2, 4, 8].map(|subgroups| subgroups * lanes) {
             let whole = ((length - 1) / (items * step) + 1) * step;
-            let is_even = |results: &i64| results.count_ones() == 1 || is_exact && whole % results == 0;
+            let is_even =
+                |results: &i64| results.count_ones() == 1 || is_exact && whole % results == 0;
             let all = (step..=whole.min(most)).step_by(step as usize).filter(is_even);
-            choices.extend(all.map(|results| [items, results]).filter(|_| items == lanes || items * step <= length));
+            choices.extend(
+                all.map(|results| [items, results])
+                    .filter(|_| items == lanes || items * step <= length),
+            );
         }
         choices
     }

@@ -116,11 +116,16 @@ pub fn place_tables(draft: &mut Draft, survey: &Survey, may_mix: bool) -> Result
     };
     let (mut by_value, mut copies) = (Vec::new(), Vec::new());
     for id in tables {
-        let (array, own) = (&plan.arrays[id.0], || loads.iter().filter(|access| access.array == id));
+        let (array, own) =
+            (&plan.arrays[id.0], || loads.iter().filter(|access| access.array == id));
         let fits = by_value_obstacle(array).is_none()
-            && constant_bytes(array).is_some_and(|bytes| bytes <= survey.machine.constant_cache_bytes);
-        let mut copiers = Vec::from_iter(own().filter(|each| !is_fixed(each)).map(|each| each.stage));
-        let rides = fits && own().any(|each| !copiers.contains(&each.stage)) && (may_mix || copiers.is_empty());
+            && constant_bytes(array)
+                .is_some_and(|bytes| bytes <= survey.machine.constant_cache_bytes);
+        let mut copiers =
+            Vec::from_iter(own().filter(|each| !is_fixed(each)).map(|each| each.stage));
+        let rides = fits
+            && own().any(|each| !copiers.contains(&each.stage))
+            && (may_mix || copiers.is_empty());
         if rides {
             by_value.push(Argument::from(plan.name(id)));
         } else {

@@ -77,7 +77,8 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
 
     // The sums take up to three quarters of the registers, in rows of at least two vectors and a whole
     // cache line. Where several loops share the rows, each is short, and a low tile wastes less of it.
-    let (registers, has_short_rows) = (register_bytes / vector_bytes, rows.len() > 1 && axes[rows[0]].extent.is_none());
+    let (registers, has_short_rows) =
+        (register_bytes / vector_bytes, rows.len() > 1 && axes[rows[0]].extent.is_none());
     let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
     let width = match axes[columns].extent {
         Some(extent) if extent * bytes <= 2 * row_bytes => extent,
@@ -87,7 +88,8 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
         }
     };
     let vectors = (width - 1) / lanes + 1;
-    let room = registers * if vectors > 2 && !has_short_rows || registers <= 16 { 3 } else { 2 } / 4;
+    let room =
+        registers * if vectors > 2 && !has_short_rows || registers <= 16 { 3 } else { 2 } / 4;
     let height = fitted(axes[rows[0]], (room / vectors / product.accumulators).clamp(1, 8));
     draft.register_bytes = register_bytes;
     let mut parts = vec![[(1, For), (1, For)]; axes.len()];

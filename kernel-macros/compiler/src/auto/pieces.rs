@@ -15,11 +15,14 @@ fn steps(draft: &Draft, survey: &Survey) -> Option<Axis> {
     let (plan, launch) = (&draft.plan, &survey.launch);
     draft.stages(&survey.statements).into_iter().zip(&launch.own).find_map(|(at, own)| {
         let domain = &plan.stages[at].domain;
-        let is_ordered = |var: &Var| ![&launch.parallel, own, &launch.host].iter().any(|free| free.contains(var));
+        let is_ordered = |var: &Var| {
+            ![&launch.parallel, own, &launch.host].iter().any(|free| free.contains(var))
+        };
         let is_walked = |var: &Var| {
             let length = extent(plan, &domain.cond, *var).unwrap_or(i64::MAX);
             survey.accesses.iter().any(|access| {
-                access.runs_along(*var) && length.saturating_mul(access.bytes) > survey.machine.sector_bytes
+                access.runs_along(*var)
+                    && length.saturating_mul(access.bytes) > survey.machine.sector_bytes
             })
         };
         let var = domain.vars().into_iter().filter(is_ordered).find(is_walked)?;
@@ -29,13 +32,18 @@ fn steps(draft: &Draft, survey: &Survey) -> Option<Axis> {
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     let applies = survey.ambition == Ambition::Full && survey.steps_in_order > 1;
-    let (Some(&piece_bytes), Some(rows), true) = ([64, 128, 32].get(form), survey.long.last(), applies) else {
+    let (Some(&piece_bytes), Some(rows), true) =
+        ([64, 128, 32].get(form), survey.long.last(), applies)
+    else {
         return Ok(None);
     };
     let Some(steps) = steps(draft, survey) else { return Ok(None) };
     let is_staged = |id: &ArrayId| {
         let fits = |access: &StridedAccess| {
-            access.runs_along(steps.var) && access.moves_with(rows.var) && !access.is_checked() && !access.atomic
+            access.runs_along(steps.var)
+                && access.moves_with(rows.var)
+                && !access.is_checked()
+                && !access.atomic
         };
         let mut own = survey.accesses.iter().filter(|access| access.array == *id);
         !is_table(&draft.plan, *id) && !draft.plan.arrays[id.0].is_temporary() && own.all(fits)

@@ -51,7 +51,8 @@ impl Shape {
             patterns.extend(each(Fixed(SHORT), Times(1)).chain(each(Times(1), Fixed(SHORT))));
             patterns.extend(each(Fixed(MIDDLING), Times(1)).chain(each(Times(1), Fixed(MIDDLING))));
         }
-        let tiny = (0..count).filter(|at| count > 1 && counts_components(program, program.sizes[*at]));
+        let tiny =
+            (0..count).filter(|at| count > 1 && counts_components(program, program.sizes[*at]));
         patterns.extend(tiny.map(|at| (with(at, Fixed(TINY), Times(1)), LARGE)));
         patterns.push((vec![Times(1); count], MODEST));
         let mut shapes: Vec<Shape> = Vec::new();
@@ -150,7 +151,8 @@ impl Shape {
 
 /// Whether the size is the last extent of an argument with two others, where a few components would be.
 fn counts_components(program: &Program, size: Var) -> bool {
-    let ends_in_it = |shape: &[Bound]| shape.len() > 2 && shape.last() == Some(&Aff::from(size).into());
+    let ends_in_it =
+        |shape: &[Bound]| shape.len() > 2 && shape.last() == Some(&Aff::from(size).into());
     program.arrays.iter().any(|array| !array.is_temporary() && ends_in_it(&array.shape))
 }
 

@@ -7,7 +7,7 @@ use super::draft::{Ambition, Argument, Draft, Drafted};
 use super::grid::{outer_tags, tiles};
 use super::lanes::Inner;
 use super::sums;
-use super::survey::{Sum, Survey};
+use super::survey::{Sum, Survey, unrolled_terms};
 use super::updates::Copies;
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{For, Ilp, Local, LocalAuto, Unroll, Vector};
@@ -16,6 +16,8 @@ use kernel_ir::{Cond, Machine, Type, Var};
 /// Larger groups gain nothing where work items do not share data.
 pub const ITEMS: i64 = Machine::PORTABLE_GPU.group_items;
 const UNROLLED_TERMS: i64 = 16;
+/// With more terms for each result, a work item has enough to do with one.
+const LIGHT_TERMS: i64 = 1024;
 /// The loads that a work item should have under way in a long loop.
 const IN_FLIGHT: i64 = 4;
 /// The iterations of a sparse row beyond which its whole subgroup makes it.
@@ -95,10 +97,12 @@ impl<'s> Spread<'s> {
 
     /// How many results along a loop a work item takes so that they share the loads of a long sum.
     fn sharers(&self, lead: &Axis) -> i64 {
-        let Some(sum) = self.survey.longest_sum().filter(|sum| sum.is_long() && !sum.by_data) else {
+        let Some(sum) = self.survey.longest_sum().filter(|sum| sum.is_long() && !sum.by_data)
+        else {
             return 1;
         };
-        let is_term = |access: &&StridedAccess| sum.axes.iter().any(|axis| access.depends_on(axis.var));
+        let is_term =
+            |access: &&StridedAccess| sum.axes.iter().any(|axis| access.depends_on(axis.var));
         let mut loads = self.survey.accesses.iter().filter(is_term).peekable();
         let shares = loads.peek().is_some() && loads.all(|load| !load.depends_on(lead.var));
         match shares && lead.typical >= 16 * ITEMS && !self.survey.has_recurrences {
@@ -127,7 +131,8 @@ impl<'s> Spread<'s> {
         rivals.sort_by(|a, b| b.0.total_cmp(&a.0));
         // Some rows from data may be long, however short they are on average.
         let is_uneven = |inner: &Inner| inner.sum.is_some_and(|sum| sum.by_data) && axes.len() == 1;
-        let leads = |best: &&(f64, Inner)| is_uneven(&best.1) || lead.is_none_or(|at| best.0 > weights[at]);
+        let leads =
+            |best: &&(f64, Inner)| is_uneven(&best.1) || lead.is_none_or(|at| best.0 > weights[at]);
         let leading = rivals.first().filter(leads);
         let leading = leading.map(|best| best.1);
 
@@ -137,7 +142,10 @@ impl<'s> Spread<'s> {
         let sum = survey.longest_sum();
         let terms = sum.map_or(1, |sum| points(&sum.axes));
         let busy = results.saturating_mul(row.map_or(1, |row| row.1))
-            / axes.first().filter(|_| row.is_none()).map_or(1, |lead| survey.vector_lanes(lead).max(self.sharers(lead)));
+            / axes
+                .first()
+                .filter(|_| row.is_none())
+                .map_or(1, |lead| survey.vector_lanes(lead).max(self.sharers(lead)));
         let is_idle = busy < self.wanted() / 2;
         let each = terms / row.map_or(ITEMS / results.min(32), |row| row.1);
         let needs_groups = is_idle && each > 256;
@@ -216,9 +224,7 @@ impl<'s> Spread<'s> {
     /// The loop, with those of known length before it in its reduction that a group can take too.
     fn run(&self, inner: Inner<'s>) -> Vec<&'s Axis> {
         let mut run = vec![inner.axis];
-        let is_last = |sum: &&Sum| {
-            sum.axes.last().is_some_and(|last| last.var == inner.axis.var)
-        };
+        let is_last = |sum: &&Sum| sum.axes.last().is_some_and(|last| last.var == inner.axis.var);
         let alone = self.survey.statements.len() == 1 && self.survey.sums.len() == 1;
         for axis in inner
             .sum
@@ -282,9 +288,15 @@ impl<'s> Spread<'s> {
             }
             let by_data = inner.sum.is_some_and(|sum| sum.by_data);
             let unrolled = if by_data { 1 } else { tiles(&axis, items * lanes).min(IN_FLIGHT) };
-            let parts = [(unrolled, Unroll), (subgroups, Local(1)), (items / subgroups, Local(0)), (lanes, Vector)];
+            let parts = [
+                (unrolled, Unroll),
+                (subgroups, Local(1)),
+                (items / subgroups, Local(0)),
+                (lanes, Vector),
+            ];
             let peers = draft.tile(on, &axis, For, &parts)?.parts.remove(2);
-            if let Some(peers) = peers.filter(|_| shuffles && self.is_shuffled(draft, inner, items)) {
+            if let Some(peers) = peers.filter(|_| shuffles && self.is_shuffled(draft, inner, items))
+            {
                 let mut options = draft.within(on, &[&peers]);
                 options.extend((by_data && can_share).then(|| ("share_after", SHARE_AFTER.into())));
                 draft.emit("reduce_in_subgroups", vec![peers.into()], options)?;
@@ -312,7 +324,8 @@ impl<'s> Spread<'s> {
         let named = self.inner.iter().filter(|other| other.axis.name == inner.axis.name);
         let mut sums = named.filter_map(|other| Some((other.sum?, *other))).peekable();
         let fits = |(sum, inner): (&Sum, Inner)| {
-            let terms = self.run(inner).iter().map(|axis| axis.length()).fold(1, i64::saturating_mul);
+            let terms =
+                self.run(inner).iter().map(|axis| axis.length()).fold(1, i64::saturating_mul);
             matches!(sum.ty, Type::Scalar(scalar) if scalar.bytes() >= 4 && !scalar.is_complex())
                 && terms >= items * self.survey.vector_lanes(inner.axis)
         };
@@ -334,7 +347,10 @@ impl<'s> Spread<'s> {
                 let limits = |part: &&Cond| part.any_var(|var| var == sum.axes[0].var);
                 terms.cond.conjuncts().iter().filter(limits).count() == 2
             })
-            && survey.accesses.iter().all(|each| !sum.has(each) || plan.arrays[each.array.0].is_read_only())
+            && survey
+                .accesses
+                .iter()
+                .all(|each| !sum.has(each) || plan.arrays[each.array.0].is_read_only())
     }
 
     /// Each work item has results of its own, and neighbours have neighbouring ones.
@@ -345,7 +361,9 @@ impl<'s> Spread<'s> {
         let is_free = |axis: &&Axis| self.inner.iter().any(|inner| inner.axis.var == axis.var);
         let terms =
             sum.and_then(|sum| sum.axes.iter().filter(is_free).max_by_key(|axis| axis.typical));
+        let is_brief = |at| unrolled_terms(&draft.plan, at) <= LIGHT_TERMS;
         let is_light = !survey.has_long_reductions
+            && draft.stages(on).into_iter().all(is_brief)
             && !survey.has_recurrences
             && survey.ambition == Ambition::Full;
         let lanes = axes

@@ -195,7 +195,12 @@ impl Search<'_> {
         let sums = self.plan.stages.iter().flat_map(|stage| stage.domains().into_iter().skip(1));
         let terms = Vec::from_iter(sums.flat_map(Domain::vars).filter(|var| outer.contains(var)));
         let is_large = |site: &Site| {
-            let has = |param: &&Var| site.access.subscripts.iter().any(|at| at.known().is_some_and(|at| at.mentions(**param)));
+            let has = |param: &&Var| {
+                site.access
+                    .subscripts
+                    .iter()
+                    .any(|at| at.known().is_some_and(|at| at.mentions(**param)))
+            };
             rule.params.iter().filter(has).count() >= rule.params.len().saturating_sub(1).max(2)
         };
         self.plan.program.is_algebraic

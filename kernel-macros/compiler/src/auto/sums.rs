@@ -4,8 +4,8 @@ use super::axes::{Axis, points, round_up};
 use super::draft::{Argument, Draft, Statement};
 use super::launches::Launch;
 use super::survey::{Sum, Survey};
-use crate::diagnostics::Result;
 use crate::analysis::free_vars;
+use crate::diagnostics::Result;
 use kernel_ir::{Expr, ExprKind, Tag};
 
 /// The iterations that one accumulator of a delicate sum takes.

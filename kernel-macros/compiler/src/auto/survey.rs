@@ -10,7 +10,9 @@ use crate::plan::{Plan, Stage, is_sequential};
 use crate::tree::Space;
 use kernel_ir::estimate::UNKNOWN_ROW;
 use kernel_ir::spec::GROUP_AXES;
-use kernel_ir::{ArrayId, Cond, Expr, ExprKind, Machine, ReduceOp, Scalar, Tag, Type, Var, Work};
+use kernel_ir::{
+    ArrayId, Cond, Expr, ExprKind, Machine, Op, ReduceOp, Scalar, Tag, Type, Var, Work,
+};
 use std::cell::Cell;
 
 /// What a schedule is drafted for.
@@ -31,6 +33,8 @@ pub struct Sum {
     pub ty: Type,
     /// Whether a long run of its terms in one accumulator would lose digits.
     pub is_delicate: bool,
+    /// The divisions and functions in one term.
+    pub costly_operations: usize,
 }
 
 impl Sum {
@@ -140,7 +144,11 @@ impl<'s> Survey<'s> {
                 let is_delicate =
                     reduction.op == ReduceOp::Sum && ty.scalar().real() == Scalar::F32;
                 if !axes.is_empty() {
-                    sums.push(Sum { statement, axes, by_data, ty, is_delicate });
+                    let mut costly_operations = 0;
+                    reduction
+                        .body
+                        .walk(&mut |expr| costly_operations += usize::from(is_costly(expr)));
+                    sums.push(Sum { statement, axes, by_data, ty, is_delicate, costly_operations });
                 }
             }
         }
@@ -290,28 +298,29 @@ fn average_row(plan: &Plan, all: &[StridedAccess], shape: &Shape, var: Var, rows
     entries.unwrap_or(UNKNOWN_ROW).max(1)
 }
 
-/// How many terms a stage would have with its short reductions unrolled.
-fn unrolled_terms(plan: &Plan, at: usize) -> i64 {
-    fn count(plan: &Plan, expr: &Expr) -> i64 {
-        let inside = expr
-            .children()
-            .into_iter()
-            .map(|child| count(plan, child))
-            .fold(0, i64::saturating_add);
-        let ExprKind::Reduce(reduction) = &expr.kind else { return inside };
-        let lengths = reduction
-            .domain
-            .vars()
-            .into_iter()
-            .filter_map(|var| extent(plan, &reduction.domain.cond, var));
-        lengths.filter(|length| *length <= SHORT).fold(inside.max(1), i64::saturating_mul)
+fn is_costly(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Op(Op::Div | Op::Math(_), _))
+}
+
+/// How many terms a stage would have with its short reductions unrolled. A division or a function in a
+/// term makes as much code as many plain terms.
+pub fn unrolled_terms(plan: &Plan, at: usize) -> i64 {
+    fn count(plan: &Plan, expr: &Expr, in_term: bool) -> i64 {
+        let in_term = in_term || matches!(expr.kind, ExprKind::Reduce(_));
+        let inside = expr.children().into_iter().map(|child| count(plan, child, in_term));
+        let inside = inside.fold(0, i64::saturating_add);
+        match &expr.kind {
+            ExprKind::Reduce(reduction) => {
+                let vars = reduction.domain.vars().into_iter();
+                let lengths = vars.filter_map(|var| extent(plan, &reduction.domain.cond, var));
+                lengths.filter(|length| *length <= SHORT).fold(inside.max(1), i64::saturating_mul)
+            }
+            _ if in_term && is_costly(expr) => inside.saturating_add(4 * expr.ty.bytes() as i64),
+            _ => inside,
+        }
     }
-    plan.stages[at]
-        .work
-        .exprs()
-        .into_iter()
-        .map(|expr| count(plan, expr))
-        .fold(0, i64::saturating_add)
+    let exprs = plan.stages[at].work.exprs();
+    exprs.into_iter().map(|expr| count(plan, expr, false)).fold(0, i64::saturating_add)
 }
 
 /// Drops repeats without sorting, so that no choice depends on how names are spelt.

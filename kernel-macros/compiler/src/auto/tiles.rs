@@ -2,15 +2,15 @@
 
 use super::axes::Axis;
 use super::draft::{Draft, Drafted, Tiled};
-use super::matrices::Matrices;
 use super::grid::outer_tags;
+use super::matrices::Matrices;
 use super::products::Product;
 use super::survey::Survey;
 use super::tiling::{Search, Tiling};
 use super::{spread, sums};
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{For, Ilp, Local, Unroll, Vector};
-use kernel_ir::Var;
+use kernel_ir::{Tag, Var};
 
 /// The most multiply-adds in a row, beyond which the instruction cache misses.
 const UNROLLED: i64 = 2400;
@@ -41,7 +41,10 @@ pub fn short_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Dra
 
 fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize, unit: Unit, is_long: bool) -> Drafted {
     let product = Product::find(&draft.plan, survey).filter(|product| product.is_long() == is_long);
-    let Some(product) = product else { return Ok(None) };
+    // The loads of so costly a term are the least of it, and a tile would only multiply its code.
+    let Some(product) = product.filter(|product| product.sum.costly_operations < 4) else {
+        return Ok(None);
+    };
     // Only a statement that is alone can use matrix instructions, or have its sum made in parts.
     let gains_alone = || {
         let best = || Search::new(&product, survey, None, true).best();
@@ -107,7 +110,8 @@ fn schedule(
         search.tiling(shares, scale)
     };
     let unpiped = Some(best.without_ring()).filter(|_| best.ring > 1);
-    let forms = [Some(best), unpiped, varied([1, 1], 2.0), varied([2, 1], 2.0), varied([2, 2], 1.0)];
+    let forms =
+        [Some(best), unpiped, varied([1, 1], 2.0), varied([2, 1], 2.0), varied([2, 2], 1.0)];
     let Some(tiling) = forms.into_iter().flatten().nth(form) else { return Ok(None) };
     match &matrices {
         Some(matrices) => emit_matrices(draft, survey, product, matrices, &tiling),
@@ -119,6 +123,25 @@ fn schedule(
 fn lengths<'s>(product: &Product<'s>, tiling: &Tiling) -> Vec<(&'s Axis, i64)> {
     let shares = product.axes.iter().zip(tiling.shares);
     shares.map(|(axis, [items, results])| (*axis, items * results)).collect()
+}
+
+/// The first two axes of groups go along different operands, so that the groups that run together share
+/// their tiles of both in the last cache.
+fn group_tags(product: &Product, lengths: &[(&Axis, i64)]) -> Vec<Tag> {
+    let crosses = |at: &usize| {
+        let [first, own] = [0, *at].map(|at| lengths[at].0.var);
+        let ignores =
+            |a, b| product.operands.iter().any(|each| each.depends_on(a) && !each.depends_on(b));
+        ignores(first, own) && ignores(own, first)
+    };
+    let Some(other) = (1..lengths.len()).find(crosses) else {
+        return outer_tags(lengths, i64::MAX);
+    };
+    let mut reordered = lengths.to_vec();
+    reordered[1..=other].rotate_right(1);
+    let mut tags = outer_tags(&reordered, i64::MAX);
+    tags[1..=other].rotate_left(1);
+    tags
 }
 
 /// Nests the loops of terms: the rounds of each, then what one round stages.
@@ -140,10 +163,11 @@ fn emit_matrices(
 ) -> Result<()> {
     let (on, lengths) = (&survey.statements, lengths(product, tiling));
     let (mut tiles, mut next) = (Vec::new(), 2);
-    for (at, outer) in outer_tags(&lengths, i64::MAX).into_iter().enumerate() {
+    for (at, outer) in group_tags(product, &lengths).into_iter().enumerate() {
         let ((axis, length), lanes) = (lengths[at], matrices.lanes(at));
         let subgroups = tiling.shares[at][0] / lanes;
-        let parts = [(subgroups, Local(next)), (length / subgroups, if lanes > 1 { For } else { Ilp })];
+        let parts =
+            [(subgroups, Local(next)), (length / subgroups, if lanes > 1 { For } else { Ilp })];
         tiles.push((draft.tile(on, axis, outer, &parts)?, length));
         next += u8::from(subgroups > 1);
     }
@@ -168,7 +192,12 @@ fn emit_matrices(
     pipeline(draft, survey, rounds, tiling)
 }
 
-fn pipeline(draft: &mut Draft, survey: &Survey, rounds: Option<String>, tiling: &Tiling) -> Result<()> {
+fn pipeline(
+    draft: &mut Draft,
+    survey: &Survey,
+    rounds: Option<String>,
+    tiling: &Tiling,
+) -> Result<()> {
     let Some(rounds) = rounds.filter(|_| tiling.ring > 1) else { return Ok(()) };
     let within = draft.within(&survey.statements, &[&rounds]);
     draft.emit("pipeline_loop", vec![rounds.into(), tiling.ring.into()], within)
@@ -183,7 +212,7 @@ fn emit(
 ) -> Result<()> {
     let (on, lengths) = (&survey.statements, lengths(product, tiling));
     let (mut tiles, mut next) = (Vec::new(), 0);
-    for (at, outer) in outer_tags(&lengths, i64::MAX).into_iter().enumerate() {
+    for (at, outer) in group_tags(product, &lengths).into_iter().enumerate() {
         let ((axis, length), [items, results]) = (lengths[at], tiling.shares[at]);
         let run = search.run(at, tiling.shares[at]);
         let in_vectors = at == 0

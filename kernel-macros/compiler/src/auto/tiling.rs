@@ -86,7 +86,12 @@ pub struct Search<'s> {
 }
 
 impl<'s> Search<'s> {
-    pub fn new(product: &'s Product, survey: &'s Survey, matrices: Option<&'s Matrices>, may_part: bool) -> Search<'s> {
+    pub fn new(
+        product: &'s Product,
+        survey: &'s Survey,
+        matrices: Option<&'s Matrices>,
+        may_part: bool,
+    ) -> Search<'s> {
         let loops = product.axes.iter().copied().enumerate();
         let loops = Vec::from_iter(loops.chain((RANK..).zip(&product.sum.axes)));
         let mut typical = [1.0; 2 * RANK];
@@ -134,7 +139,10 @@ impl<'s> Search<'s> {
             can_pipeline: survey.machine.matrix_generation >= COPY_GENERATION.into()
                 && survey.statements.len() == 1
                 && survey.sums.len() == 1
-                && product.operands.iter().all(|each| each.bytes >= 4 && product.can_stage(survey, each)),
+                && product
+                    .operands
+                    .iter()
+                    .all(|each| each.bytes >= 4 && product.can_stage(survey, each)),
         }
     }
 
@@ -175,14 +183,16 @@ impl<'s> Search<'s> {
             let depth: f64 = lengths[RANK..].iter().product();
             let fits = 2.0 * bytes <= self.machine.local_bytes as f64 * 0.75;
             let is_needed = |run: f64| depth < 16.0 || run < self.machine.sector_bytes as f64;
-            let Some((_, at)) =
-                next.filter(|(run, _)| depth < 64.0 && (2.0 * bytes <= room || is_needed(*run) && fits))
-            else {
+            let Some((_, at)) = next.filter(|(run, _)| {
+                depth < 64.0 && (2.0 * bytes <= room || is_needed(*run) && fits)
+            }) else {
                 return;
             };
             // The next divisor of a known length, if it is near.
             let now = lengths[at] as i64;
-            let is_whole = |depth: &i64| self.matrices.is_none_or(|own| own.terms + RANK != at || depth % 4 == 0);
+            let is_whole = |depth: &i64| {
+                self.matrices.is_none_or(|own| own.terms + RANK != at || depth % 4 == 0)
+            };
             let divides = |depth: &i64| {
                 terms[at - RANK].extent.is_some_and(|n| n % depth == 0) && is_whole(depth)
             };
@@ -280,7 +290,8 @@ impl<'s> Search<'s> {
                 (rounds / parts, groups * parts, written * (1.0 + 2.0 * parts));
             part = Some(round_up((rounds * depth * 0.7) as i64));
         }
-        let along = (RANK..2 * RANK).map(|at| self.typical[at] / lengths[at]).rfind(|count| *count > 1.0);
+        let along =
+            (RANK..2 * RANK).map(|at| self.typical[at] / lengths[at]).rfind(|count| *count > 1.0);
         let room = match self.matrices {
             // Each run of the loop of rounds starts with nothing under way.
             _ if along.is_some_and(|count| count < 16.0 && 2.0 * count <= rounds) => 0,
@@ -288,7 +299,8 @@ impl<'s> Search<'s> {
             None if self.can_pipeline => machine.local_bytes * 9 / 10,
             None => 0,
         };
-        let is_pipelined = each.local_bytes * RING as f64 <= room as f64 && along.is_some_and(|count| count.min(rounds) >= 3.0);
+        let is_pipelined = each.local_bytes * RING as f64 <= room as f64
+            && along.is_some_and(|count| count.min(rounds) >= 3.0);
         let ring = if is_pipelined { RING } else { 1 };
         // The stores fill their sectors only where work items lie along the fastest loop.
         let contiguous = (shares[0][0] * self.run(0, shares[0]) * self.bytes) as f64;

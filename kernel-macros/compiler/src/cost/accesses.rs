@@ -171,13 +171,16 @@ impl Meter<'_> {
                 Axis { extent: shape[*at].clone(), steps, shifts }
             }
             None => {
-                let Subscript::Checked(value) = &places[*at] else { unreachable!("it is not known") };
+                let Subscript::Checked(value) = &places[*at] else {
+                    unreachable!("it is not known")
+                };
                 let (index, offsets) = value.index_and_offsets();
                 let mut direct = steps(self, &index);
                 let is_free = |var| offsets.iter().all(|each| !free_vars(each, &[]).contains(&var));
                 direct.retain(|step| is_free(step.0.var));
                 let moving = self.among(by_axis.get(*at).copied().unwrap_or(loops));
-                let by_data = moving.filter(|level| direct.iter().all(|step| step.0.id != level.id));
+                let by_data =
+                    moving.filter(|level| direct.iter().all(|step| step.0.id != level.id));
                 let known = direct.iter().map(|(level, step)| (level.id, Some(*step)));
                 let steps = known.chain(by_data.map(|level| (level.id, None))).collect();
                 Axis { extent: Bound::clone(&shape[*at]), steps, shifts: [0; 2] }

@@ -9,9 +9,12 @@ impl Meter<'_> {
     pub fn exchange(&mut self, array: ArrayId) {
         self.finish_waiting();
         let storage = &self.tree.storage[&array];
-        let Some(exchange) = storage.exchange.filter(|each| each.combines.is_some()) else { return };
+        let Some(exchange) = storage.exchange.filter(|each| each.combines.is_some()) else {
+            return;
+        };
         let cells = storage.constant_strides().map_or(0, |(_, cells)| cells) as f64;
-        let (steps, bytes) = (f64::from(exchange.lanes.max(1).ilog2()), self.tree.arrays[array.0].ty.bytes());
+        let (steps, bytes) =
+            (f64::from(exchange.lanes.max(1).ilog2()), self.tree.arrays[array.0].ty.bytes());
         let shuffles = cells / SUBGROUP_ITEMS as f64 * steps * (bytes as f64 / 4.0).max(1.0);
         self.charge(self.everything(), |charge, count| {
             charge.instructions += count * 2.0 * shuffles;

@@ -34,7 +34,9 @@ pub fn local_bytes(tree: &Tree, counts: impl Fn(ArrayId) -> bool) -> i64 {
 
 fn stored_bytes(tree: &Tree, id: ArrayId) -> i64 {
     let elements = tree.storage[&id].constant_strides().map_or(i64::MAX, |(_, elements)| elements);
-    elements.saturating_mul(tree.storage[&id].ring).saturating_mul(tree.arrays[id.0].ty.bytes() as i64)
+    elements
+        .saturating_mul(tree.storage[&id].ring)
+        .saturating_mul(tree.arrays[id.0].ty.bytes() as i64)
 }
 
 fn each_leaf<'t>(nodes: &'t [Node], visit: &mut dyn FnMut(&'t Leaf)) {

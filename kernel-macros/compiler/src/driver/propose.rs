@@ -40,7 +40,11 @@ impl Demand {
             ("work items in a group", self.group_items, machine.group_items),
             ("bytes of local memory", self.local_bytes, machine.most_local_bytes),
             ("bytes of registers", self.register_bytes, machine.register_bytes),
-            ("generations of matrix instructions", self.matrix_generation, machine.matrix_generation),
+            (
+                "generations of matrix instructions",
+                self.matrix_generation,
+                machine.matrix_generation,
+            ),
         ];
         let (what, needed, most) = limits.into_iter().find(|(_, needed, most)| needed > most)?;
         Some(format!("it needs {needed} {what}, and there are {most}"))

@@ -197,11 +197,13 @@ impl Search<'_> {
                 return Err(Diagnostic::error(span, excess));
             }
             let estimate = cost::estimate(&proposal.tree, machine);
-            let times = shapes.iter().map(|shape| estimate.time(&shape.machine(machine), &shape.values)).collect();
+            let times = shapes
+                .iter()
+                .map(|shape| estimate.time(&shape.machine(machine), &shape.values))
+                .collect();
             Ok(Ok(Candidate { proposal, estimate, name: name.clone(), times, origin }))
         };
-        let r = guarded("auto", span, build).flatten(); /*DBG*/ if std::env::var("KDBG").is_ok() { match &r { Ok(Ok(c)) => eprintln!("{name} {:?}\n  {}", c.times.iter().map(|t| (t.cycles/1750.0) as i64).collect::<Vec<_>>(), c.proposal.script.replace('\n'," ")), Err(e) => eprintln!("{name} REFUSED {}", e.message), _ => {} } }
-        match r {
+        match guarded("auto", span, build).flatten() {
             Ok(Ok(candidate)) => self.found.candidates.push(candidate),
             Ok(Err(tried)) => return tried,
             Err(error) => {

@@ -26,11 +26,12 @@ impl Lowering<'_> {
     pub(super) fn is_shifted_run(&mut self, access: &Access, var: Var) -> bool {
         let moves = |expr: &kernel_ir::Expr| free_vars(expr, &[]).contains(&var);
         let layout = self.layout(access.array);
-        let is_contiguous = |at: usize| {
-            layout.axes.iter().filter(|axis| axis.logical == at).all(|axis| {
-                axis.split_parts.is_empty() && axis.stride == Stride::Count(1.into())
-            })
-        };
+        let is_contiguous =
+            |at: usize| {
+                layout.axes.iter().filter(|axis| axis.logical == at).all(|axis| {
+                    axis.split_parts.is_empty() && axis.stride == Stride::Count(1.into())
+                })
+            };
         let mut moving = access.subscripts.iter().enumerate().filter(|(_, place)| match place {
             Subscript::Proved(index) => index.mentions(var),
             Subscript::Checked(value) => moves(value),
@@ -51,12 +52,13 @@ impl Lowering<'_> {
     /// One load, if both ends of the run are in bounds.
     pub(super) fn shifted_run(&mut self, access: &Access, term: &Term, ty: Type) -> Expr {
         let lanes = ty.lanes() as u8;
-        let [first, last] =
-            [0, lanes - 1].map(|lane| self.in_lane(lane, |this| this.address(access, &term.children)));
+        let [first, last] = [0, lanes - 1]
+            .map(|lane| self.in_lane(lane, |this| this.address(access, &term.children)));
         let ends = first.valid.clone().into_iter().chain(last.valid);
         let test = ends.reduce(Expr::and).unwrap_or(Expr::bool(true));
         let whole = self.scope(|this| Expr::load(this.place(&first, lanes), ty));
-        let singles = self.scope(|this| Expr::op(Op::Vector, this.each_lane(|t| t.value(term)), ty));
+        let singles =
+            self.scope(|this| Expr::op(Op::Vector, this.each_lane(|t| t.value(term)), ty));
         self.either(test, [whole, singles])
     }
 

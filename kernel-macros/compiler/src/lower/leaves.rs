@@ -138,16 +138,17 @@ impl Lowering<'_> {
     ) -> Stmt {
         let ty = self.module.symbol(address.array).ty.value();
         let kind = self.module.symbol(address.array).kind;
-        let is_own = self.frame.is_alone || matches!(kind, SymbolKind::Variable | SymbolKind::Private(_));
+        let is_own =
+            self.frame.is_alone || matches!(kind, SymbolKind::Variable | SymbolKind::Private(_));
         let (atomic, value) = match atomic {
-            Some(op) if is_own => (None, self.load(address, ty).cast(value.ty).binary(op, value).cast(ty)),
+            Some(op) if is_own => {
+                (None, self.load(address, ty).cast(value.ty).binary(op, value).cast(ty))
+            }
             _ => (atomic, value),
         };
         let store = match (atomic, kind) {
             (_, SymbolKind::Variable) => Stmt::Assign(address.array, value),
-            (None, _) => {
-                Stmt::Store { place: self.place(address, 1), value, streaming }
-            }
+            (None, _) => Stmt::Store { place: self.place(address, 1), value, streaming },
             (Some(op), _) => {
                 self.launches.needs.atomics64 |= ty.bytes() == 8;
                 Stmt::Atomic { place: self.place(address, 1), op, value }

@@ -80,7 +80,8 @@ impl Lowering<'_> {
             this.indices.alias(matrix.lanes[1 - side], lane);
             this.indices.alias(tile.terms.var, term + first);
         };
-        let in_blocks = pack == 2 && self.load_blocks(tile, factor, (side, array, count), &stand).is_some();
+        let in_blocks =
+            pack == 2 && self.load_blocks(tile, factor, (side, array, count), &stand).is_some();
         self.counted("line", if in_blocks { 0 } else { count }, true, &mut |this, line| {
             for at in 0..own {
                 let register = across.clone() + at / pack * MatrixInstruction::LANES[0];
@@ -135,11 +136,22 @@ impl Lowering<'_> {
             let Address { array, affine, .. } = this.address(access, &[]);
             let offset = this.index(&affine);
             let offset = this.emit_let("row", offset);
-            let to = Vec::from_iter((0..4 * lines).map(|_| this.emit_variable("half", factor.ty.into(), None)));
-            this.out.push(Stmt::Collective(Collective::LoadBlocks { to: to.clone(), array, offset, is_transposed }));
+            let to = Vec::from_iter(
+                (0..4 * lines).map(|_| this.emit_variable("half", factor.ty.into(), None)),
+            );
+            this.out.push(Stmt::Collective(Collective::LoadBlocks {
+                to: to.clone(),
+                array,
+                offset,
+                is_transposed,
+            }));
             for (at, half) in (0..).zip(to) {
-                let at = if side == 0 { at / 2 % lines * 4 + at / 2 / lines * 2 + at % 2 } else { at };
-                this.set(&Address::at(operands, first.clone() * (4 * lines) + at), this.module.read(half));
+                let at =
+                    if side == 0 { at / 2 % lines * 4 + at / 2 / lines * 2 + at % 2 } else { at };
+                this.set(
+                    &Address::at(operands, first.clone() * (4 * lines) + at),
+                    this.module.read(half),
+                );
             }
         });
         Some(())
@@ -158,7 +170,10 @@ impl Lowering<'_> {
                 }));
                 let left = (0..halves * own).map(|at| {
                     let (register, part) = (at / pack, at % pack);
-                    Address::at(left, row(register % halves) * own + (register / halves * pack + part))
+                    Address::at(
+                        left,
+                        row(register % halves) * own + (register / halves * pack + part),
+                    )
                 });
                 let right = (0..own).map(|at| Address::at(right, columns.clone() * own + at));
                 this.instruction(instruction, ty, &sums, [left.collect(), right.collect()]);
@@ -202,7 +217,8 @@ impl Lowering<'_> {
         }
         for (at, sum) in sums.iter().enumerate() {
             let mut values = Vec::from_iter(parts.iter().map(|part| self.module.read(part[at])));
-            let value = if is_complex { Expr::op(Op::Complex, values, ty) } else { values.remove(0) };
+            let value =
+                if is_complex { Expr::op(Op::Complex, values, ty) } else { values.remove(0) };
             self.set(sum, value);
         }
     }

@@ -22,15 +22,19 @@ fn copies(module: &Module, to: &MemoryLocation, value: &Expr) -> Option<Vec<Stmt
     };
     let fits = |bytes: usize| matches!(bytes, 4 | 8 | 16);
     match &value.kind {
-        ExprKind::Load(from) if module.symbol(from.array).kind == (SymbolKind::Global { written: false }) => {
-            let copy = |at| Stmt::Copy { to: lane(to, at), from: lane(from, at), ty: element.into() };
+        ExprKind::Load(from)
+            if module.symbol(from.array).kind == (SymbolKind::Global { written: false }) =>
+        {
+            let copy =
+                |at| Stmt::Copy { to: lane(to, at), from: lane(from, at), ty: element.into() };
             match fits(ty.value().bytes()) && (lanes == 1 || to.aligned && from.aligned) {
                 true => Some(vec![Stmt::Copy { to: to.clone(), from: (**from).clone(), ty }]),
                 false => fits(element.bytes()).then(|| (0..lanes).map(copy).collect()),
             }
         }
         ExprKind::If(parts) => {
-            let store = Stmt::Store { place: to.clone(), value: parts[2].clone(), streaming: false };
+            let store =
+                Stmt::Store { place: to.clone(), value: parts[2].clone(), streaming: false };
             let otherwise = copies(module, to, &parts[2]).unwrap_or(vec![store]);
             Some(vec![Stmt::If(parts[0].clone(), copies(module, to, &parts[1])?, otherwise)])
         }
@@ -49,7 +53,8 @@ fn in_background(module: &Module, body: &mut [Stmt]) {
             && matches!(module.symbol(place.array).kind, SymbolKind::Local(_))
             && let Some(native) = copies(module, place, value)
         {
-            *stmt = Stmt::Native { generation: COPY_GENERATION, native, portable: vec![stmt.clone()] };
+            *stmt =
+                Stmt::Native { generation: COPY_GENERATION, native, portable: vec![stmt.clone()] };
         } else {
             stmt.bodies_mut().into_iter().for_each(|body| in_background(module, body));
         }
@@ -72,7 +77,8 @@ impl<'a> Lowering<'a> {
         // Iterations count from 0.
         let enter = |this: &mut Self, iteration: Aff| {
             for (id, storage) in this.tree.storage.iter().filter(|(_, each)| each.ring > 1) {
-                let fills = |leaf: &Leaf| leaf.work.assignments.iter().any(|a| a.target.array == *id);
+                let fills =
+                    |leaf: &Leaf| leaf.work.assignments.iter().any(|a| a.target.array == *id);
                 if rounds.fetches.iter().any(|node| node.any_leaf(&fills)) {
                     let slot = this.take_digit(&mut iteration.clone(), storage.ring);
                     let offset = slot * this.ring_stride(*id) as i64;

@@ -6,7 +6,9 @@ use super::terms::{Mode, Term, domain_mentions};
 use super::values::constant;
 use super::vectors::has_lanes;
 use crate::code::{self, Expr, Id, Stmt};
-use kernel_ir::{Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type};
+use kernel_ir::{
+    Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type,
+};
 
 pub fn combiner(op: ReduceOp) -> Op {
     match op {
@@ -81,17 +83,22 @@ impl Lowering<'_> {
         };
         let (Reduction { op, domain, .. }, ty) = (&**reduction, term.expr.ty);
         self.need(ty);
-        let start = |_| self.emit_variable(accumulator_name(*op), ty.into(), Some(identity(*op, ty)));
+        let start =
+            |_| self.emit_variable(accumulator_name(*op), ty.into(), Some(identity(*op, ty)));
         let totals = Vec::from_iter((0..lanes).map(start));
         let (mut statements, ()) = self.scope(|this| {
             this.domain(reduction, &domain.loops, domain.cond.conjuncts(), &mut |this| {
                 this.count_copies(body.expr.span);
                 let values = this.value(&body.children[0]).cast(Type::Vector(ty.scalar(), lanes));
-                let (values, position) = (this.named("values", values), this.value(&body.children[1]));
+                let (values, position) =
+                    (this.named("values", values), this.value(&body.children[1]));
                 for (lane, total) in (0..).zip(&totals) {
                     let value = Expr::op(Op::Lane(lane), [values.clone()], ty.scalar());
                     let ranked = Expr::op(Op::Rank, [value, position.clone()], ty);
-                    this.out.push(Stmt::Assign(*total, this.module.read(*total).binary(combiner(*op), ranked)));
+                    this.out.push(Stmt::Assign(
+                        *total,
+                        this.module.read(*total).binary(combiner(*op), ranked),
+                    ));
                 }
             });
         });
@@ -121,13 +128,54 @@ impl Lowering<'_> {
             here = self.solver.simplify(&here, &self.context());
         }
         self.guarded(here, |this| match loops.split_first() {
-            Some((each, rest)) => {
-                this.each_unless_overrun(each, Inside::Terms(reduction), &mut |this| {
-                    this.domain(reduction, rest, &inner, write);
-                })
+            Some(_) if let Some(all) = this.for_all_unrolled(loops, &inner) => {
+                let (whole, ()) = this.scope(|this| {
+                    this.context.push(all.clone());
+                    this.domain(reduction, loops, &[], write);
+                });
+                let (ragged, ()) =
+                    this.scope(|this| this.first_loop(reduction, loops, &inner, write));
+                let test = this.test(&all);
+                this.out.push(Stmt::If(test, whole, ragged));
             }
+            Some(_) => this.first_loop(reduction, loops, &inner, write),
             None => write(this),
         });
+    }
+
+    fn first_loop(
+        &mut self,
+        reduction: &Reduction,
+        loops: &[Loop],
+        conds: &[Cond],
+        write: &mut dyn FnMut(&mut Self),
+    ) {
+        self.each_unless_overrun(&loops[0], Inside::Terms(reduction), &mut |this| {
+            this.domain(reduction, &loops[1..], conds, write);
+        });
+    }
+
+    /// Where the conditions hold in every iteration of one unrolled loop, if they do at some sizes only.
+    /// Guards would keep a GPU from having those iterations' loads under way together.
+    fn for_all_unrolled(&mut self, loops: &[Loop], conds: &[Cond]) -> Option<Cond> {
+        let [each @ Loop { tag: Tag::Unroll, .. }] = loops else { return None };
+        let ends = [each.start.as_constant()?, each.end.as_constant()?.checked_sub(1)?];
+        // A linear inequality that holds at both ends holds between them.
+        let is_linear = |cond: &Cond| matches!(cond, Cond::NonNegative(value) if value.is_affine());
+        let has_size = |cond: &Cond| cond.any_var(|var| self.program.sizes.contains(&var));
+        if self.module.for_cpu
+            || self.pruning
+            || !conds.iter().all(is_linear)
+            || !conds.iter().any(has_size)
+        {
+            return None;
+        }
+        let at = |end: i64| {
+            Cond::all(conds.to_vec()).substitute(&|var| (var == each.var).then(|| end.into()))
+        };
+        let all = self.indices.resolve_cond(&Cond::all(ends.map(at)));
+        Some(self.solver.simplify(&all, &self.context()))
+            .filter(|all| !all.is_true() && !all.is_false())
     }
 
     /// Keeps a partial result in each lane of the innermost loop, and combines them at the end.
@@ -164,7 +212,10 @@ impl Lowering<'_> {
             while self.module.for_cpu && lanes > 4 {
                 lanes /= 2;
                 let half = |first: u8| Expr {
-                    kind: code::ExprKind::Shuffle(Box::new([partial.clone(), partial.clone()]), (first..first + lanes).collect()),
+                    kind: code::ExprKind::Shuffle(
+                        Box::new([partial.clone(), partial.clone()]),
+                        (first..first + lanes).collect(),
+                    ),
                     ty: Type::Vector(scalar, lanes).into(),
                 };
                 let folded = half(0).binary(combiner(op), half(lanes));

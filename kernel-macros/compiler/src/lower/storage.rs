@@ -82,7 +82,8 @@ impl Lowering<'_> {
     }
 
     fn local(&mut self, array: ArrayId, slot: usize) -> Id {
-        let (declared, ring) = (&self.tree.arrays[array.0], self.tree.storage[&array].ring as usize);
+        let (declared, ring) =
+            (&self.tree.arrays[array.0], self.tree.storage[&array].ring as usize);
         let earlier = self.ring_stride(array).saturating_mul(ring - 1);
         let len = self.constant_len(array).saturating_add(earlier);
         let Some(&(_, id)) = self.frame.locals.iter().find(|(other, _)| *other == slot) else {

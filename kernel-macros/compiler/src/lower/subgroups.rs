@@ -25,12 +25,16 @@ impl Lowering<'_> {
         self.tree.storage.get(&access.array)?.exchange
     }
 
-    fn group_items(&self) -> i64 {
+    pub(super) fn group_items(&self) -> i64 {
         self.frame.items.expect("a launch with an exchange has a constant group size")
     }
 
     /// Every work item goes through its registers of the buffer.
-    fn each_register(&mut self, array: ArrayId, write: &mut dyn FnMut(&mut Self, Address, Address)) {
+    fn each_register(
+        &mut self,
+        array: ArrayId,
+        write: &mut dyn FnMut(&mut Self, Address, Address),
+    ) {
         let (own, count) = (self.array(array), self.constant_len(array) as i64);
         let (relay, items) = (self.frame.relays[&array], self.group_items());
         let (body, ()) = self.scope(|this| {
@@ -70,7 +74,8 @@ impl Lowering<'_> {
         let Exchange { lanes, stride, combines, .. } = storage.exchange.expect("it was verified");
         let (portable, ()) = self.scope(|this| {
             // Others may still be reading what the last iteration left.
-            this.out.extend((!this.frame.loops.is_empty()).then_some(Stmt::Barrier { global: false }));
+            this.out
+                .extend((!this.frame.loops.is_empty()).then_some(Stmt::Barrier { global: false }));
             this.each_register(array, &mut |this, own, relayed| {
                 let value = this.load(&own, ty);
                 this.set(&relayed, value);
@@ -79,7 +84,8 @@ impl Lowering<'_> {
             let Some(op) = combines else { return };
             this.each_register(array, &mut |this, own, mut first| {
                 let mut slower = this.indices.quotient(&this.indices.item().into(), stride);
-                first.affine = first.affine.add_scaled(&this.take_digit(&mut slower, lanes), -stride);
+                first.affine =
+                    first.affine.add_scaled(&this.take_digit(&mut slower, lanes), -stride);
                 let peers = (0..lanes).map(|peer| this.load(&first.advanced(peer * stride), ty));
                 let total = Expr::op(combiner(op), Vec::from_iter(peers), ty);
                 this.set(&own, total);
@@ -101,7 +107,11 @@ impl Lowering<'_> {
         for step in (0..lanes.ilog2()).rev() {
             let (ty, from) = (value.ty, self.emit_let("own", value));
             let to = self.emit_variable("other", ty, None);
-            self.out.push(Stmt::Collective(Collective::Swap { to, from, distance: stride << step }));
+            self.out.push(Stmt::Collective(Collective::Swap {
+                to,
+                from,
+                distance: stride << step,
+            }));
             value = self.module.read(from).binary(op, self.module.read(to));
         }
         value

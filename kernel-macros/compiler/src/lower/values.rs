@@ -113,12 +113,17 @@ impl Lowering<'_> {
                 let id = self.param(Param::Scalar(*at));
                 self.module.read(id)
             }
-            ExprKind::Load(access) if self.exchange_of(term).is_some_and(|e| e.combines.is_none()) => {
+            ExprKind::Load(access)
+                if self.exchange_of(term).is_some_and(|e| e.combines.is_none()) =>
+            {
                 self.load_from_peer(access, ty)
             }
             // The exchange has left the result in each peer's register.
-            ExprKind::Reduce(_) if let [.., body] = &term.children[..]
-                && self.exchange_of(body).is_some_and(|exchange| exchange.combines.is_some()) =>
+            ExprKind::Reduce(_)
+                if let [.., body] = &term.children[..]
+                    && self
+                        .exchange_of(body)
+                        .is_some_and(|exchange| exchange.combines.is_some()) =>
             {
                 self.value(body)
             }

@@ -63,7 +63,9 @@ fn is_copy(term: &Term, ty: Type) -> bool {
     match (&term.expr.kind, &term.children[..]) {
         (ExprKind::Load(_), []) => term.expr.ty == ty && ty.lanes() == 1 && term.varies.get(),
         (ExprKind::If(parts), [_, then, otherwise]) => {
-            matches!(parts[0].kind, ExprKind::Holds(_)) && is_copy(then, ty) && !otherwise.varies.get()
+            matches!(parts[0].kind, ExprKind::Holds(_))
+                && is_copy(then, ty)
+                && !otherwise.varies.get()
         }
         _ => false,
     }
@@ -169,8 +171,9 @@ impl Lowering<'_> {
                 && !self.module.for_cpu
                 && matches!(instance.leaf.role, Role::Fill)
                 && is_copy(&store.value, ty);
-            let plain =
-                (has_lanes(ty) || moves_halves) && store.assignment.atomic.is_none() && store.subscripts.is_empty();
+            let plain = (has_lanes(ty) || moves_halves)
+                && store.assignment.atomic.is_none()
+                && store.subscripts.is_empty();
             lanes = lanes.min(if plain { self.widest(&store.value, ty.bytes()) } else { 1 });
         }
         lanes
@@ -352,14 +355,20 @@ impl Lowering<'_> {
                     None => value,
                 }
             }
-            (ExprKind::Load(access), _) if self.module.for_cpu && self.is_shifted_run(access, var) => {
+            (ExprKind::Load(access), _)
+                if self.module.for_cpu && self.is_shifted_run(access, var) =>
+            {
                 self.shifted_run(access, term, ty)
             }
             (ExprKind::Op(op @ (Op::RankedValue | Op::RankedPosition), _), [ranked])
                 if self.module.for_cpu && ranks_vectors(ranked, var) =>
             {
                 let part = |winner| Expr::op(*op, [winner], term.expr.ty);
-                Expr::op(Op::Vector, Vec::from_iter(self.winners(ranked, lanes).into_iter().map(part)), ty)
+                Expr::op(
+                    Op::Vector,
+                    Vec::from_iter(self.winners(ranked, lanes).into_iter().map(part)),
+                    ty,
+                )
             }
             (ExprKind::Op(op, _), children)
                 if works_on_vectors(*op)

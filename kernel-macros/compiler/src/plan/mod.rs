@@ -17,7 +17,8 @@ use crate::diagnostics::Diagnostic;
 use crate::solver::Solver;
 use crate::tree::{Buffer, Holds, Role, Space};
 use kernel_ir::{
-    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, ReduceOp, RuleEdits, Span, Type, Var, Vars,
+    Aff, Array, ArrayId, ArrayKind, Expr, ExprKind, Loop, Program, ReduceOp, RuleEdits, Span, Type,
+    Var, Vars,
 };
 use std::collections::{BTreeMap, BTreeSet};
 

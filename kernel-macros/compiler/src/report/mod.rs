@@ -78,8 +78,10 @@ fn memory(tree: &Tree, launches: &Launches) -> Vec<String> {
         let sharer = earlier.find(|(_, s)| (s.space, s.slot) == (storage.space, storage.slot));
         let sharing = sharer.map(|(other, _)| &tree.arrays[other.0].name);
         let sharing = sharing.map_or(String::new(), |name| format!(", in the storage of {name}"));
-        let space = if storage.exchange.is_some() { "in subgroups" } else { space_name(storage.space) };
-        let ring = if storage.ring > 1 { format!(", {} at once", storage.ring) } else { String::new() };
+        let space =
+            if storage.exchange.is_some() { "in subgroups" } else { space_name(storage.space) };
+        let ring =
+            if storage.ring > 1 { format!(", {} at once", storage.ring) } else { String::new() };
         format!("{}: [{}; {}], {space}{ring}{sharing}", array.name, array.ty, shape.join(", "))
     });
     let by_value = tree.by_value.iter().map(|id| format!("{}: by value", tree.arrays[id.0].name));

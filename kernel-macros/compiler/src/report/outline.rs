@@ -112,12 +112,16 @@ impl<'a> Outline<'a> {
                     format!("barrier with a global fence: {}", barrier.reason)
                 }
                 Node::Barrier(barrier) => format!("barrier: {}", barrier.reason),
-                Node::Exchange(array) => format!("subgroups exchange {}", self.tree.arrays[array.0].name),
+                Node::Exchange(array) => {
+                    format!("subgroups exchange {}", self.tree.arrays[array.0].name)
+                }
                 Node::Matrix(matrix, body) => match Tile::of(matrix, body) {
                     Ok(tile) => format!("as {}", tile.instruction.name),
                     Err(_) => "as matrix instructions".into(),
                 },
-                Node::Pipeline(pipeline, _) => format!("fetching {} iterations early", pipeline.ahead),
+                Node::Pipeline(pipeline, _) => {
+                    format!("fetching {} iterations early", pipeline.ahead)
+                }
                 Node::Leaf(leaf) => self.leaf(leaf),
             };
             self.line(depth, &line);

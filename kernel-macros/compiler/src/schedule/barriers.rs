@@ -45,9 +45,7 @@ pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>)
         }
         for site in work_sites(&plan.stages[at].work) {
             let (id, stored) = (site.access.array, storage.get(&site.access.array));
-            if plan.arrays[id.0].is_read_only()
-                || stored.is_some_and(Storage::is_in_items)
-            {
+            if plan.arrays[id.0].is_read_only() || stored.is_some_and(Storage::is_in_items) {
                 continue;
             }
             let place = if stored.is_some() { &site.access.cell } else { &site.access.subscripts };

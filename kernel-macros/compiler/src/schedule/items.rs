@@ -64,7 +64,8 @@ pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
         }
         let stage = &plan.stages[at];
         sequence(stage, &mut own);
-        let mut matrices = plan.matrices.iter().filter(|_| matches!(stage.role, Role::Accumulate { .. }));
+        let mut matrices =
+            plan.matrices.iter().filter(|_| matches!(stage.role, Role::Accumulate { .. }));
         own.matrix = matrices.find(|each| stage.find_loop(each.terms).is_some()).cloned();
         placed[at] = own;
     }
@@ -73,8 +74,11 @@ pub fn place(plan: &mut Plan, grids: &Grids) -> Result<Vec<Placed>> {
         used.any(|used| used.terms == each.terms)
     };
     if let Some(lost) = plan.matrices.iter().find(|each| !is_used(each)) {
-        let message = format!("no sum over `{}` is left for matrix instructions", plan.vars.name(lost.terms));
-        return Err(Diagnostic::error(lost.blame, message).help("split and stage the sum before this"));
+        let message =
+            format!("no sum over `{}` is left for matrix instructions", plan.vars.name(lost.terms));
+        return Err(
+            Diagnostic::error(lost.blame, message).help("split and stage the sum before this")
+        );
     }
     Ok(placed)
 }

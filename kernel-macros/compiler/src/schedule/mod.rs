@@ -39,13 +39,16 @@ pub fn tree(mut plan: Plan) -> Result<Tree> {
     let mut storage = storage::assign(&mut plan, &mut nest)?;
     let has_ring = |var| {
         let round = |entry: &nest::Entry| entry.path.iter().any(|id| nest.loops[*id].var == var);
-        let inside = nest.entries.iter().filter(|entry| round(entry)).filter_map(nest::Entry::stage);
+        let inside =
+            nest.entries.iter().filter(|entry| round(entry)).filter_map(nest::Entry::stage);
         let mut targets = inside.flat_map(|at| plan.stages[at].targets());
         targets.any(|id| storage.get(&id).is_some_and(|own| own.ring > 1))
     };
     if let Some((var, _, blame)) = plan.pipelines.iter().find(|each| !has_ring(each.0)) {
         let message = format!("no loop `{}` stages anything in local memory", plan.vars.name(*var));
-        return Err(Diagnostic::error(*blame, message).help("name the loop that a fetch moves with"));
+        return Err(
+            Diagnostic::error(*blame, message).help("name the loop that a fetch moves with")
+        );
     }
     barriers::place(&plan, &mut nest, &storage);
     slots::share(&plan, &mut nest, &mut storage);

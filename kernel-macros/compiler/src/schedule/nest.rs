@@ -183,9 +183,12 @@ impl Nest {
             let filled = Vec::from_iter(plan.stages[at].targets().filter(is_exchanged));
             let Some(first) = filled.first().map(|id| &storage[id]) else { continue };
             let path = self.entries[entry].path[..first.depth].to_vec();
-            let (start, end) = (self.start_of_child(entry, first.depth), self.end_of_child(entry, first.depth));
+            let (start, end) =
+                (self.start_of_child(entry, first.depth), self.end_of_child(entry, first.depth));
             self.entries.insert(end, Entry { path: path.clone(), what: What::Exchange(filled) });
-            if first.exchange.is_some_and(|exchange| exchange.shares_after.is_some()) && start == entry {
+            if first.exchange.is_some_and(|exchange| exchange.shares_after.is_some())
+                && start == entry
+            {
                 self.entries.insert(start, Entry { path, what: What::Exchange(Vec::new()) });
             }
         }

@@ -66,7 +66,9 @@ impl Search<'_> {
                 Node::Loop(each, _) => each.set(),
                 Node::Items(map, _) => map.set() & self.launch.items.above(&map.item()),
                 Node::Guard(cond, _) => cond.clone(),
-                Node::Read(..) | Node::Version(..) | Node::Matrix(..) | Node::Pipeline(..) => Cond::TRUE,
+                Node::Read(..) | Node::Version(..) | Node::Matrix(..) | Node::Pipeline(..) => {
+                    Cond::TRUE
+                }
                 Node::Barrier(_) | Node::Exchange(_) => continue,
                 Node::Leaf(leaf) => {
                     for site in work_sites(&leaf.work) {

@@ -31,9 +31,9 @@ mod tests;
 mod values;
 
 use crate::diagnostics::{Diagnostic, Severity};
-use crate::{algebra, limits};
 use crate::script::Script;
 use crate::syntax::{self, ast};
+use crate::{algebra, limits};
 use context::Context;
 use kernel_ir::{Limit, Program, Type};
 
@@ -127,7 +127,9 @@ impl Context<'_> {
 
     fn settle_rules(&mut self) -> context::Res<()> {
         self.program.tabulate_rules();
-        algebra::reorder_sums(&mut self.program).into_iter().for_each(|advice| _ = self.report(advice));
+        algebra::reorder_sums(&mut self.program)
+            .into_iter()
+            .for_each(|advice| _ = self.report(advice));
         Ok(())
     }
 

@@ -171,7 +171,9 @@ impl Grid {
             for digit in axis..last {
                 let count = printer.expr(&entry.groups[digit]).text;
                 printer.line(&format!("const kr_index kr_groups{digit} = {count};"));
-                printer.line(&format!("const kr_index kr_group{digit} = {number} % kr_groups{digit};"));
+                printer.line(&format!(
+                    "const kr_index kr_group{digit} = {number} % kr_groups{digit};"
+                ));
                 number = format!("{number} / kr_groups{digit}");
             }
             printer.line(&format!("const kr_index kr_group{last} = {number};"));

@@ -20,8 +20,8 @@ impl Printer<'_> {
             self.directive(&format!("#if KR_NVIDIA >= {generation}"));
             scope(self, native);
             if !portable.is_empty() {
- self.directive("#else");
-}
+                self.directive("#else");
+            }
         }
         scope(self, portable);
         self.directive("#endif");
@@ -32,7 +32,8 @@ impl Printer<'_> {
             Collective::Shuffle { to, from, holder, lanes } => {
                 let holder = format!("(int){}", self.names.of(*holder));
                 let peers = u32::MAX >> (32 - lanes);
-                let more = format!(", \"r\"({holder}), \"r\"({peers}u << ({holder} & {}))", 32 - lanes);
+                let more =
+                    format!(", \"r\"({holder}), \"r\"({peers}u << ({holder} & {}))", 32 - lanes);
                 self.shuffle_words("idx", "%2, 31, %3", [*to, *from], &more);
             }
             Collective::Swap { to, from, distance } => {
@@ -46,13 +47,18 @@ impl Printer<'_> {
             Collective::LoadBlocks { to, array, offset, is_transposed } => {
                 let (count, order) = (to.len() / 2, if *is_transposed { ".trans" } else { "" });
                 let words = Vec::from_iter((0..count).map(|at| format!("r{at}"))).join(", ");
-                let halves = (0..count).map(|at| format!("mov.b32 {{%{}, %{}}}, r{at}; ", 2 * at, 2 * at + 1));
+                let halves = (0..count)
+                    .map(|at| format!("mov.b32 {{%{}, %{}}}, r{at}; ", 2 * at, 2 * at + 1));
                 let text = format!(
                     "{{ .reg .b32 {words}; ldmatrix.sync.aligned.m8n8.x{count}{order}.shared.b16 {{{words}}}, [%{}]; {}}}",
                     to.len(),
                     String::from_iter(halves)
                 );
-                let row = format!("\"r\"(KR_SHARED(&{}[{}]))", self.names.of(*array), self.names.of(*offset));
+                let row = format!(
+                    "\"r\"(KR_SHARED(&{}[{}]))",
+                    self.names.of(*array),
+                    self.names.of(*offset)
+                );
                 self.assembly(&text, &self.operands("=", to), &(row + " : \"memory\""));
             }
             Collective::Matrix { instruction, sums, left, right } => {
@@ -115,17 +121,23 @@ impl Printer<'_> {
 fn matrix_text(instruction: &MatrixInstruction, [sums, left, right]: [usize; 3]) -> String {
     let (pack, mut before) = (instruction.pack() as usize, String::new());
     let mut list = |first: usize, count: usize, is_factor: bool| {
-        let registers = (first..first + count).step_by(if is_factor { pack } else { 1 }).map(|at| {
-            let fill = match () {
-                () if is_factor && pack == 2 => format!("mov.b32 r{at}, {{%{at}, %{}}}", at + 1),
-                () if is_factor && instruction.is_tf32 => format!("cvt.rna.tf32.f32 r{at}, %{at}"),
-                () => return format!("%{at}"),
-            };
-            before += &format!(".reg .b32 r{at}; {fill}; ");
-            format!("r{at}")
-        });
+        let registers =
+            (first..first + count).step_by(if is_factor { pack } else { 1 }).map(|at| {
+                let fill = match () {
+                    () if is_factor && pack == 2 => {
+                        format!("mov.b32 r{at}, {{%{at}, %{}}}", at + 1)
+                    }
+                    () if is_factor && instruction.is_tf32 => {
+                        format!("cvt.rna.tf32.f32 r{at}, %{at}")
+                    }
+                    () => return format!("%{at}"),
+                };
+                before += &format!(".reg .b32 r{at}; {fill}; ");
+                format!("r{at}")
+            });
         format!("{{{}}}", Vec::from_iter(registers).join(", "))
     };
-    let (sum, a, b) = (list(0, sums, false), list(sums, left, true), list(sums + left, right, true));
+    let (sum, a, b) =
+        (list(0, sums, false), list(sums, left, true), list(sums + left, right, true));
     format!("{{ {before}{} {sum}, {a}, {b}, {sum}; }}", instruction.name)
 }

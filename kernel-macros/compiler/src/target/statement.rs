@@ -50,9 +50,9 @@ impl Printer<'_> {
             Stmt::Collective(collective) => self.collective(collective),
             Stmt::Copy { to, from, ty } => self.copy(to, from, *ty),
             Stmt::EndBatch => self.line("asm volatile(\"cp.async.commit_group;\");"),
-            Stmt::Wait(pending) => {
-                self.line(&format!("asm volatile(\"cp.async.wait_group {pending};\" : : : \"memory\");"))
-            }
+            Stmt::Wait(pending) => self.line(&format!(
+                "asm volatile(\"cp.async.wait_group {pending};\" : : : \"memory\");"
+            )),
             Stmt::Fault(number) => {
                 let record = self.piece("fault", Ty::Index);
                 let [word, base] = &self.faults;

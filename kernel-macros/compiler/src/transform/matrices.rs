@@ -19,19 +19,24 @@ pub const USE_MATRIX_INSTRUCTIONS: Transformation = Transformation {
 
 fn apply(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let (stages, blame) = (select::within(plan, directive)?, directive.span);
-    let [rows, columns, terms] = [0, 1, 2].map(|at| select::loops(plan, &stages, &directive.args[at]));
+    let [rows, columns, terms] =
+        [0, 1, 2].map(|at| select::loops(plan, &stages, &directive.args[at]));
     let (rows, columns, terms) = (rows?, columns?, terms?);
     let sums = || stages.iter().flat_map(|at| plan.stages[*at].domains().into_iter().skip(1));
     let is_term = |var: &Var| sums().any(|sum| sum.vars().contains(var));
     if rows == columns || rows.iter().chain(&columns).any(is_term) || !terms.iter().all(is_term) {
-        return Err(Diagnostic::error(blame, "this takes two loops of a statement, then one of its sum"));
+        return Err(Diagnostic::error(
+            blame,
+            "this takes two loops of a statement, then one of its sum",
+        ));
     }
     for var in rows.iter().chain(&columns).chain(&terms) {
         refuse_parallel(plan, &stages, *var, directive)?;
     }
     let split = |plan: &mut Plan, var: Var, stem: &str, factor, (part, tag): (&str, Tag)| {
         let [outer, inner] = ["tile", part].map(|part| plan.vars.fresh(format!("{stem}_{part}")));
-        let change = LoopChange::split(var, factor, tagged(outer, Ilp, blame), tagged(inner, tag, blame));
+        let change =
+            LoopChange::split(var, factor, tagged(outer, Ilp, blame), tagged(inner, tag, blame));
         select::change_loops(plan, &stages, &change);
         [outer, inner]
     };

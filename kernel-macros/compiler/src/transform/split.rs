@@ -69,7 +69,12 @@ fn boundary(
 }
 
 /// Replacing a loop would silently drop its tag.
-pub fn refuse_parallel(plan: &Plan, stages: &[usize], var: Var, directive: &Directive) -> Result<()> {
+pub fn refuse_parallel(
+    plan: &Plan,
+    stages: &[usize],
+    var: Var,
+    directive: &Directive,
+) -> Result<()> {
     let domains = stages.iter().flat_map(|at| plan.stages[*at].domains());
     let mut copies = domains.flat_map(|domain| &domain.loops).filter(|each| each.var == var);
     match copies.find(|each| matches!(each.tag, Tag::Group(_) | Tag::Local(_))) {

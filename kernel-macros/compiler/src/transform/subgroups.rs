@@ -36,13 +36,18 @@ fn reduce(plan: &mut Plan, directive: &Directive) -> Result<()> {
         return Err(Diagnostic::error(name.span, format!("no reduction runs over `{name}`")));
     }
     plan.subgroup_loops.retain(|old| !loops.contains(&old.var));
-    plan.subgroup_loops.extend(loops.into_iter().map(|var| SubgroupLoop { var, shares_after, blame }));
+    plan.subgroup_loops.extend(loops.into_iter().map(|var| SubgroupLoop {
+        var,
+        shares_after,
+        blame,
+    }));
     Ok(())
 }
 
 fn shuffle(plan: &mut Plan, directive: &Directive) -> Result<()> {
     for id in select::arrays(&plan.arrays, &directive.args)? {
-        let is_staged = plan.buffers.get(&id).is_some_and(|b| matches!(b.holds, Holds::Value { .. }));
+        let is_staged =
+            plan.buffers.get(&id).is_some_and(|b| matches!(b.holds, Holds::Value { .. }));
         if !is_staged || plan.spaces.get(&id).is_some_and(|space| space.0 == Space::Global) {
             let message = format!("`{}` is no buffer of one group's values", plan.name(id));
             return Err(Diagnostic::error(directive.span, message)

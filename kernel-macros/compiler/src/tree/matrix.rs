@@ -49,7 +49,9 @@ fn mentions(expr: &Expr, var: Var) -> bool {
 /// What a factor was before it was widened to the type of the sum.
 fn narrow(factor: &Expr) -> &Expr {
     match &factor.kind {
-        ExprKind::Op(Op::Cast, from) if from[0].ty.bytes() == 2 && from[0].ty.scalar().is_float() => {
+        ExprKind::Op(Op::Cast, from)
+            if from[0].ty.bytes() == 2 && from[0].ty.scalar().is_float() =>
+        {
             &from[0]
         }
         _ => factor,
@@ -98,9 +100,8 @@ impl<'t> Tile<'t> {
                 return Err("its term is no product");
             };
             let [a, b] = &factors[..] else { return Err("its term is no product of two") };
-            let is_sorted = |[left, right]: &[&Expr; 2]| {
-                !mentions(left, across) && !mentions(right, down)
-            };
+            let is_sorted =
+                |[left, right]: &[&Expr; 2]| !mentions(left, across) && !mentions(right, down);
             let Some(pair) = [[a, b], [b, a]].into_iter().find(is_sorted) else {
                 return Err("its term is not a factor of the row times a factor of the column");
             };

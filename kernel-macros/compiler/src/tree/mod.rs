@@ -295,7 +295,8 @@ impl Node {
     }
 
     pub fn holds_barrier(&self) -> bool {
-        matches!(self, Node::Barrier(_) | Node::Exchange(_)) || self.children().iter().any(Node::holds_barrier)
+        matches!(self, Node::Barrier(_) | Node::Exchange(_))
+            || self.children().iter().any(Node::holds_barrier)
     }
 
     pub fn children(&self) -> &[Node] {

@@ -71,7 +71,11 @@ fn storage(tree: &Tree, scope: &Scope) -> Outcome {
             require(fits, array.span, "storage on the chip has no constant shape")?;
         }
         let has_ring = storage.space == Space::Local && storage.exchange.is_none();
-        require(storage.ring == 1 || has_ring && storage.ring > 1, array.span, "a ring is out of place")?;
+        require(
+            storage.ring == 1 || has_ring && storage.ring > 1,
+            array.span,
+            "a ring is out of place",
+        )?;
         let ty = *slots.entry((storage.space, storage.slot)).or_insert(array.ty);
         let fits = storage.space == Space::Private || ty == array.ty;
         require(fits, array.span, "one slot holds two types")?;

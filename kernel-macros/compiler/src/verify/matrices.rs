@@ -22,7 +22,12 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn obstacle(&self, nest: &LeafNest, matrix: &Matrix, body: &[Node]) -> Result<(), &'static str> {
+    fn obstacle(
+        &self,
+        nest: &LeafNest,
+        matrix: &Matrix,
+        body: &[Node],
+    ) -> Result<(), &'static str> {
         let tile = Tile::of(matrix, body)?;
         let [across, down] = MatrixInstruction::LANES;
         let is = |field: &Field, at: usize, stride: i64, size: i64| {

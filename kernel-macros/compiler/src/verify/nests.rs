@@ -3,7 +3,9 @@
 use super::Outcome;
 use super::explain::bug;
 use super::form::{Scope, require};
-use crate::tree::{Holds, ItemMap, Launch, Leaf, Matrix, Node, Pipeline, Role, Step, Tree, neutral};
+use crate::tree::{
+    Holds, ItemMap, Launch, Leaf, Matrix, Node, Pipeline, Role, Step, Tree, neutral,
+};
 use kernel_ir::spec::GROUP_AXES;
 use kernel_ir::{Aff, ArrayId, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
 
@@ -109,7 +111,8 @@ impl<'a> LeafNest<'a> {
 pub fn list<'a>(program: &'a Program, tree: &'a Tree) -> Outcome<Vec<LeafNest<'a>>> {
     let scope = Scope::new(program, tree);
     let path = Path::default();
-    let mut walk = Walk { program, tree, scope, path, bodies: 0, nests: Vec::new(), exchanged: Vec::new() };
+    let mut walk =
+        Walk { program, tree, scope, path, bodies: 0, nests: Vec::new(), exchanged: Vec::new() };
     walk.steps(&tree.steps)?;
     let is_filled = |array: &ArrayId| {
         let mut targets = walk.nests.iter().flat_map(|nest| &nest.leaf.work.assignments);
@@ -229,7 +232,8 @@ impl<'a> Walk<'a> {
             }
             Node::Items(map, body) => {
                 require(within.map.is_none(), span, "one item map is inside another")?;
-                let count = rest.iter().take_while(|next| matches!(next, Node::Exchange(_))).count();
+                let count =
+                    rest.iter().take_while(|next| matches!(next, Node::Exchange(_))).count();
                 let (loops, cond) = (self.path.loops.len(), self.path.conds.len());
                 let items = Items { body, loops, cond, exchanges: &rest[..count] };
                 self.items(map, within.launch)?;

@@ -9,22 +9,37 @@ use crate::diagnostics::Diagnostic;
 use crate::tree::{Leaf, Node, Pipeline, Role, Rounds, Space};
 use kernel_ir::{ExprKind, Op};
 
-const HELP: &str = "pipeline a loop that starts by staging inputs in local memory, and stages nothing else there";
+const HELP: &str =
+    "pipeline a loop that starts by staging inputs in local memory, and stages nothing else there";
 
 impl<'a> Checker<'a> {
     pub(super) fn pipelines(&self, nest: &LeafNest<'a>) -> Outcome {
-        nest.path.pipelines.iter().try_for_each(|(pipeline, body, outside)| {
-            self.pipeline(nest, pipeline, body, *outside)
-        })
+        nest.path
+            .pipelines
+            .iter()
+            .try_for_each(|(pipeline, body, outside)| self.pipeline(nest, pipeline, body, *outside))
     }
 
-    fn pipeline(&self, nest: &LeafNest, pipeline: &Pipeline, body: &[Node], outside: usize) -> Outcome {
+    fn pipeline(
+        &self,
+        nest: &LeafNest,
+        pipeline: &Pipeline,
+        body: &[Node],
+        outside: usize,
+    ) -> Outcome {
         let Pipeline { ahead, pending, blame } = *pipeline;
         let error = |why: &str| {
-            refuse(Diagnostic::error(blame, format!("this loop cannot be pipelined: {why}")).help(HELP))
+            refuse(
+                Diagnostic::error(blame, format!("this loop cannot be pipelined: {why}"))
+                    .help(HELP),
+            )
         };
-        let rounds = Rounds::of(body).ok_or_else(|| error("its work items stage nothing for each other"))?;
-        if rounds.each.descending || rounds.each.start.as_aff().is_none() || !nest.path.reads.is_empty() {
+        let rounds =
+            Rounds::of(body).ok_or_else(|| error("its work items stage nothing for each other"))?;
+        if rounds.each.descending
+            || rounds.each.start.as_aff().is_none()
+            || !nest.path.reads.is_empty()
+        {
             return Err(error("it runs downward, has several starts, or has bounds from data"));
         }
         require((0..ahead).contains(&pending), blame, "a fetch is not waited for")?;
@@ -36,7 +51,9 @@ impl<'a> Checker<'a> {
         for expr in nest.leaf.work.exprs() {
             is_fixed &= !expr.may_fault();
             expr.walk(&mut |expr| match &expr.kind {
-                ExprKind::Load(access) => is_fixed &= self.tree.arrays[access.array.0].is_read_only(),
+                ExprKind::Load(access) => {
+                    is_fixed &= self.tree.arrays[access.array.0].is_read_only()
+                }
                 ExprKind::Op(Op::Foreign(_), _) => is_fixed = false,
                 _ => {}
             });
@@ -46,11 +63,15 @@ impl<'a> Checker<'a> {
         }
         for target in nest.leaf.work.assignments.iter().map(|each| each.target.array) {
             let storage = &self.tree.storage[&target];
-            if (storage.space, storage.depth, storage.exchange) != (Space::Local, outside + 1, None) {
-                return Err(error("it starts by staging what is not local memory of one iteration"));
+            if (storage.space, storage.depth, storage.exchange) != (Space::Local, outside + 1, None)
+            {
+                return Err(error(
+                    "it starts by staging what is not local memory of one iteration",
+                ));
             }
             let mut slots = self.tree.storage.values().filter(|other| other.space == Space::Local);
-            let is_alone = slots.all(|other| other.slot != storage.slot || std::ptr::eq(other, storage));
+            let is_alone =
+                slots.all(|other| other.slot != storage.slot || std::ptr::eq(other, storage));
             let is_own_or_later = self.accesses(target).iter().all(|access| {
                 let is_leaf = |leaf: &Leaf| std::ptr::eq(leaf, access.nest.leaf);
                 access.site.writes == rounds.fetches.iter().any(|node| node.any_leaf(&is_leaf))

@@ -21,7 +21,8 @@ fn fastest_digit(map: &ItemMap, lanes: i64) -> Option<Var> {
 
 impl<'a> Checker<'a> {
     pub(super) fn subgroups(&self, array: ArrayId) -> Outcome {
-        let Some(storage @ Storage { exchange: Some(exchange), .. }) = self.tree.storage.get(&array)
+        let Some(storage @ Storage { exchange: Some(exchange), .. }) =
+            self.tree.storage.get(&array)
         else {
             return Ok(());
         };
@@ -98,7 +99,8 @@ impl<'a> Checker<'a> {
     }
 
     fn is_held_by(&self, access: &'a LeafAccess<'a>, item: Aff) -> bool {
-        let is_holder = |holder: &Aff| self.solver.implies(&access.at(0).set(), &Cond::equal(holder, item));
+        let is_holder =
+            |holder: &Aff| self.solver.implies(&access.at(0).set(), &Cond::equal(holder, item));
         access.cell.last().is_some_and(is_holder)
     }
 

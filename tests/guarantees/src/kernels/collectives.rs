@@ -28,7 +28,8 @@ fn rows(rng: &mut Rng) -> (Text, String) {
         total.text,
         ";\n",
     ];
-    let (own, more) = (one_of(rng, &["ilp", "vec", "unr"]), one_of(rng, &["l.2", "l.2", "ilp", "for"]));
+    let (own, more) =
+        (one_of(rng, &["ilp", "vec", "unr"]), one_of(rng, &["l.2", "l.2", "ilp", "for"]));
     let script = format!(
         "split_iname(j, {each}, inner_iname = own, inner_tag = {own}, outer_iname = a_0);
         split_iname(a_0, {lanes}, inner_iname = lane, inner_tag = l.0, outer_iname = a_1);
@@ -57,7 +58,10 @@ fn long_rows(rng: &mut Rng) -> (Text, String) {
 
 fn shuffles(rng: &mut Rng) -> (Text, String) {
     let (ty, lanes) = (typed::number(rng), one_of(rng, &[2, 4, 8, 32]));
-    let read = one_of(rng, &["u[e, c, k]", "u[e, c, (i + k) % $]", "u[e, c, $ - 1 - i]", "u[e, 1 - c, k]"]);
+    let read = one_of(
+        rng,
+        &["u[e, c, k]", "u[e, c, (i + k) % $]", "u[e, c, $ - 1 - i]", "u[e, 1 - c, k]"],
+    );
     let term = Typed::small(text![read.replace('$', &lanes.to_string())], ty);
     let total = arithmetic::reduce(rng, "k", 32.0, term);
     let kernel = text![
@@ -79,9 +83,17 @@ fn shuffles(rng: &mut Rng) -> (Text, String) {
 }
 
 fn tiles(rng: &mut Rng) -> (Text, String) {
-    let types = [("f64", "f64"), ("f64", "f64"), ("c64", "c64"), ("f16", "f32"), ("bf16", "f32"), ("i32", "i32")];
+    let types = [
+        ("f64", "f64"),
+        ("f64", "f64"),
+        ("c64", "c64"),
+        ("f16", "f32"),
+        ("bf16", "f32"),
+        ("i32", "i32"),
+    ];
     let (ty, sum) = one_of(rng, &types);
-    let [n, m, l] = [("n", 17..30), ("m", 9..20), ("l", 17..70)].map(|(size, range)| length(rng, size, range));
+    let [n, m, l] =
+        [("n", 17..30), ("m", 9..20), ("l", 17..70)].map(|(size, range)| length(rng, size, range));
     let mut operand = |name: &str, mut axes: [(&str, &str); 2]| {
         rng.shuffle(&mut axes);
         let [(i, rows), (j, columns)] = axes;

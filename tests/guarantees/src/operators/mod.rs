@@ -174,10 +174,12 @@ impl Writer {
         let sizes =
             Vec::from_iter(free.map(|(at, axis)| (format!("n{at}"), axis.length.unwrap_or(long))));
         let given = Vec::from_iter(sizes.iter().map(|(name, value)| format!("{name} = {value}")));
-        let comments =
-            [format!("sizes: {}", given.join(", ")), format!("flops: {}", (2.0 * steps(long)) as u64)]
-                .into_iter()
-                .chain(self.fills.iter().map(|fill| format!("fill: {fill}")));
+        let comments = [
+            format!("sizes: {}", given.join(", ")),
+            format!("flops: {}", (2.0 * steps(long)) as u64),
+        ]
+        .into_iter()
+        .chain(self.fills.iter().map(|fill| format!("fill: {fill}")));
         let comments = String::from_iter(comments.map(|comment| format!("// {comment}\n")));
         let all = Vec::from_iter(0..self.axes.len());
         let bounds =

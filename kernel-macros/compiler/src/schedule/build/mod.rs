@@ -346,8 +346,10 @@ impl Builder<'_> {
             false => Cond::TRUE,
         };
         let matrix = self.matrix(&entries, each.var);
-        let pipeline = self.plan.pipelines.iter().find(|own| own.0 == each.var && has_barrier(&entries));
-        let mut nodes = vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))];
+        let pipeline =
+            self.plan.pipelines.iter().find(|own| own.0 == each.var && has_barrier(&entries));
+        let mut nodes =
+            vec![Node::Loop(each, version(middle, self.body(entries, depth + 1, context)?))];
         if let Some(matrix) = matrix {
             nodes = vec![Node::Matrix(matrix, nodes)];
         }

@@ -3,8 +3,8 @@
 use super::{Coordinate, TemporaryAccess};
 use crate::plan::box_of;
 use crate::schedule::GPU;
-use crate::schedule::nest::Nest;
 use crate::schedule::items::Placed;
+use crate::schedule::nest::Nest;
 use crate::tree::Storage;
 use kernel_ir::{Aff, Atom, Var};
 

@@ -147,9 +147,11 @@ impl Temporary<'_> {
                     storage(space, packed.iter().map(|axis| Bound::from(axis.0)).collect(), depth);
                 let cells = self.cells(packed.iter().map(|axis| &axis.1));
                 if space == Space::Local {
-                    let innermost = self.loop_vars(depth).pop().filter(|_| self.serving().is_some());
+                    let innermost =
+                        self.loop_vars(depth).pop().filter(|_| self.serving().is_some());
                     let mut pipelines = self.plan.pipelines.iter();
-                    near.ring = pipelines.find(|each| Some(each.0) == innermost).map_or(1, |each| each.1);
+                    near.ring =
+                        pipelines.find(|each| Some(each.0) == innermost).map_or(1, |each| each.1);
                     let aligned: Vec<Option<i64>> =
                         packed.iter().map(|axis| axis.1.aligned).collect();
                     near.padding = paddings.choose(

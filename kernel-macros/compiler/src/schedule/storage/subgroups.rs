@@ -33,7 +33,8 @@ impl Temporary<'_> {
         if self.nest.placed[self.definition().stage].rounds.is_some() {
             let array = &self.plan.arrays[self.id.0];
             let blame = self.plan.spaces.get(&self.id).map_or(array.span, |forced| forced.1);
-            let message = format!("`{}` has more elements than there are work items to fill it", array.name);
+            let message =
+                format!("`{}` has more elements than there are work items to fill it", array.name);
             return Err(Diagnostic::error(blame, message).help("stage less of it at a time"));
         }
         let (digits, mut holders) = (self.digits_of_fill(), vec![Aff::ZERO; self.accesses.len()]);
