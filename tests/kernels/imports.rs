@@ -119,7 +119,7 @@ fn the_top_level_has_only_its_six_folders() {
 #[test]
 fn only_the_front_end_and_the_layouts_change_the_program() {
     for (file, code) in sources(COMPILER) {
-        let may = file.starts_with("sema/") || file == "transform/layout.rs";
+        let may = ["sema", "algebra"].contains(&stem(&file)) || file == "transform/layout.rs";
         assert!(may || !code.contains("&mut Program"), "{file} can change it");
     }
 }

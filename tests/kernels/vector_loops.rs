@@ -51,12 +51,14 @@ fn narrow_integers() {
 fn a_run_that_starts_where_data_says_is_one_load_with_its_ends_checked() {
     let text = "kernel Shifted(a: [i32; 2, 40], by: [i32; 2]) -> (b: [i32; 32]);
         domain { [t, f]: 0 <= t < 32 and 0 <= f < 2 }; b[t] = sum(f, a[f, t + by[f]]);
-        transforms { tag_inames(t: vec); }";
+        transforms cpu { tag_inames(t: vec); } transforms gpu { tag_inames(t: vec); }";
     let shifted =
         |by: [i32; 2]| Case::new(text).array("a", &Vec::from_iter(0..80)).array("by", &by);
     let expected = Vec::from_iter((0..32).map(|t| t + 40 + t + 8));
     shifted([0, 8]).run_each(|outputs| assert_eq!(outputs.get::<i32>("b"), expected));
-    assert!(shifted([0, 8]).source(Target::C).contains("kr_load_i32x16(a"));
+    let case = shifted([0, 8]);
+    let for_cpus = case.spec().variants.iter().find(|variant| !variant.is_for(true)).unwrap();
+    assert!(for_cpus.source(Target::C).unwrap().contains("i32x16(a, "));
     for by in [[0, 9], [-1, 8], [i32::MAX, 0]] {
         shifted(by).fails(ErrorKind::Fault, "a subscript of `a`");
     }
@@ -66,7 +68,7 @@ fn a_run_that_starts_where_data_says_is_one_load_with_its_ends_checked() {
 fn each_lane_has_its_own_winner() {
     let text = "kernel Nearest(a: [f32; 3, 8]) -> (least: [f32; 8], at: [i32; 8]);
         domain { [i, k]: 0 <= i < 8 and 0 <= k < 3 }; (least[i], at[i]) = argmin(k, 2 * a[k, i]);
-        transforms { tag_inames(i: vec); }";
+        transforms cpu { tag_inames(i: vec); } transforms gpu { tag_inames(i: vec); }";
     let nan = f32::NAN;
     let rows = [
         [1., 5., 2., nan, 0., 9., 4., 4.],

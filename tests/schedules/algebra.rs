@@ -38,6 +38,13 @@ fn without_it_the_sum_stays_and_a_warning_says_what_it_would_save() {
     assert_eq!(compiled(&format!("#[allow(costly_sum)] {MASS}"), "").warnings(), "");
 }
 
+#[test]
+fn a_sparse_row_has_nothing_to_save() {
+    let kernel = "kernel Sparse(rows: [i32; n + 1], a: [f64; z], x: [f64; z]) -> (y: [f64; n]);
+        domain { [i]: 0 <= i < n }; domain { [j]: rows[i] <= j < rows[i + 1] }; y[i] = sum(j, a[j] * x[j]);";
+    assert_eq!(compiled(kernel, "").warnings(), "");
+}
+
 mod native {
     use super::*;
 

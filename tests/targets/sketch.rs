@@ -58,6 +58,8 @@ pub fn integers(values: impl IntoIterator<Item = i64>, ty: Type) -> Vec<Value> {
 impl Sketch {
     pub fn new(name: &str, groups: &[i64], items: i64) -> Sketch {
         let program = Program {
+            allows_tf32: false,
+            is_algebraic: false,
             name: name.into(),
             span: Default::default(),
             vars: Default::default(),

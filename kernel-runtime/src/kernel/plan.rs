@@ -362,6 +362,8 @@ mod tests {
     #[test]
     fn parameters_past_the_limit_need_a_table() {
         let program = kernel_ir::Program {
+            allows_tf32: false,
+            is_algebraic: false,
             name: String::new(),
             span: Default::default(),
             vars: Default::default(),

@@ -131,9 +131,13 @@ impl Algebra<'_> {
             (0..indices.len()).filter(|at| has(indices[*at])).fold(0, |set, at| set | 1 << at)
         };
         let factors = Vec::from_iter(each_factor.iter().map(|own| set(&|var| own.contains(&var))));
-        let all_loops = product.rest.loops.iter().chain(&product.free);
-        let limits =
-            Vec::from_iter(all_loops.map(|each| set(&|var| each.set().any_var(|own| own == var))));
+        let reads = product.rest.reads.iter().flat_map(|read| free_vars(&read.value, self.sizes));
+        let reads = Vec::from_iter(reads);
+        let of_rest =
+            set(&|var| reads.contains(&var) || product.rest.cond.any_var(|own| own == var));
+        let of_free =
+            product.free.iter().map(|each| set(&|var| each.set().any_var(|own| own == var)));
+        let limits = Vec::from_iter(product.rest.loops.iter().map(|_| of_rest).chain(of_free));
         let length = |var: &Var| self.length(*var, &product).map_or(UNKNOWN_LENGTH, |n| n as f64);
         let lengths = Vec::from_iter(indices.iter().map(length));
         let last = (1 << product.rest.loops.len()) - 1;

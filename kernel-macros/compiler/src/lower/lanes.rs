@@ -4,10 +4,9 @@
 use super::address::Stride;
 use super::state::Lowering;
 use super::terms::{KnownValue, Mode, Term};
-use super::vectors::has_lanes;
 use crate::analysis::free_vars;
 use crate::code::Expr;
-use kernel_ir::{Access, Atom, ExprKind, Op, Subscript, Type, Var};
+use kernel_ir::{Access, Atom, Op, Subscript, Type, Var};
 
 impl Lowering<'_> {
     /// Runs `write` for one lane of the current vector.
@@ -78,14 +77,4 @@ impl Lowering<'_> {
             winners
         })
     }
-}
-
-/// Whether it is a ranked reduction with the same terms and positions in every lane.
-pub fn ranks_vectors(term: &Term, var: Var) -> bool {
-    let (ExprKind::Reduce(reduction), [body]) = (&term.expr.kind, &term.children[..]) else {
-        return false;
-    };
-    matches!((&body.expr.kind, &body.children[..]), (ExprKind::Op(Op::Rank, _), [value, position])
-        if has_lanes(value.expr.ty) && !position.varies.get())
-        && !super::terms::domain_mentions(&reduction.domain, var)
 }

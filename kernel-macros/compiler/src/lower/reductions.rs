@@ -76,7 +76,7 @@ impl Lowering<'_> {
         self.module.read(total)
     }
 
-    /// An accumulator for each lane of a reduction that [ranks vectors](super::lanes::ranks_vectors).
+    /// An accumulator for each lane of a reduction that ranks vectors.
     pub(super) fn rank_lanes(&mut self, term: &Term, lanes: u8) -> Vec<Expr> {
         let (ExprKind::Reduce(reduction), [body]) = (&term.expr.kind, &term.children[..]) else {
             unreachable!("it ranks vectors")

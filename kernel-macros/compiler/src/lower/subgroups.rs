@@ -86,9 +86,18 @@ impl Lowering<'_> {
                 let mut slower = this.indices.quotient(&this.indices.item().into(), stride);
                 first.affine =
                     first.affine.add_scaled(&this.take_digit(&mut slower, lanes), -stride);
-                let peers = (0..lanes).map(|peer| this.load(&first.advanced(peer * stride), ty));
-                let total = Expr::op(combiner(op), Vec::from_iter(peers), ty);
-                this.set(&own, total);
+                let start = this.load(&first, ty);
+                let total = this.emit_variable("total", ty.into(), Some(start));
+                // ISPC takes minutes over a long chain of maxima that is written out.
+                this.counted("peer", lanes - 1, false, &mut |this, peer| {
+                    let affine = first.affine.add_scaled(&(peer + 1), stride);
+                    let next = this.load(&Address { affine, ..first.clone() }, ty);
+                    this.out.push(Stmt::Assign(
+                        total,
+                        this.module.read(total).binary(combiner(op), next),
+                    ));
+                });
+                this.set(&own, this.module.read(total));
             });
         });
         let (native, ()) = self.scope(|this| {

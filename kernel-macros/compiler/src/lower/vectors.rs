@@ -3,7 +3,6 @@
 //! The verifier has shown that no two iterations conflict, so they may run in any order.
 
 use super::instance::Instance;
-use super::lanes::ranks_vectors;
 use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
 use super::values::{operation, zero};
@@ -91,6 +90,16 @@ fn blends(term: &Term) -> bool {
         && [true, false].into_iter().all(|outcome| implied(test.expr, outcome).is_true())
         && is_harmless(then)
         && is_harmless(otherwise)
+}
+
+/// Whether it is a ranked reduction with the same terms and positions in every lane.
+fn ranks_vectors(term: &Term, var: Var) -> bool {
+    let (ExprKind::Reduce(reduction), [body]) = (&term.expr.kind, &term.children[..]) else {
+        return false;
+    };
+    matches!((&body.expr.kind, &body.children[..]), (ExprKind::Op(Op::Rank, _), [value, position])
+        if has_lanes(value.expr.ty) && !position.varies.get())
+        && !domain_mentions(&reduction.domain, var)
 }
 
 /// The guards of a vector loop's leaf, and the leaf.
