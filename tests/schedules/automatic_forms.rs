@@ -120,3 +120,12 @@ fn a_table_times_each_block_is_a_matrix_product_inside_the_operator() {
         assert!(gradient.case.source(Target::Cuda).contains("mma.sync"));
     }
 }
+
+#[test]
+fn rows_of_scratch_memory_are_interleaved() {
+    let kernel = "kernel Smooth(a: [i32; m], rows: [i32; n]) -> (y: [i32; n]);
+        domain { [b, i, j]: 0 <= b < n and 0 <= i, j < m };
+        for b { let row[j] = rows[b] + j; for i { for j { row[j] = row[j] / 2 + a[i]; } } y[b] = sum(j, row[j]); }";
+    let smooth = checked(kernel, "split_iname(b, 32, outer_tag = g.0, inner_tag = l.0);", &[9, 40]);
+    assert!(smooth.case.report.contains("row: [i32; max(0, m), max(0, n)], scratch"));
+}

@@ -65,7 +65,7 @@ fn bad_splits_are_refused() {
     refused(DOUBLE, "split_iname(i, 0);", "0", &["from 1"]);
     refused(DOUBLE, "split_iname(i, n);", "n", &["known at compile time"]);
     refused(DOUBLE, "split_iname(i, 4, slabs = 1);", "1", &["(0, 1)"]);
-    refused(DOUBLE, "split_iname(i, 4, inner_tag = l.3);", "l.3", &["a tag", "`l.2`"]);
+    refused(DOUBLE, "split_iname(i, 4, inner_tag = l.4);", "l.4", &["a tag", "`l.2`"]);
     refused(DOUBLE, "split_iname(i, 4); tag_inames(i: g.0);", "i", &["`i_outer` and `i_inner`"]);
     refused(DOUBLE, "tag_inames(i: g.0); split_iname(i, 4);", "split_iname", &["already tagged"]);
     refused(GRID, "split_iname(i, 4, inner_iname = j);", "j", &["already has a loop `j`"]);

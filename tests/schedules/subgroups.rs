@@ -99,7 +99,7 @@ fn what_a_subgroup_cannot_do_is_refused() {
     refused(&sum, "reduce_in_subgroups(i);", "i", &["no reduction runs over `i`"]);
     let at = "shuffle_in_subgroups";
     for value in
-        ["if i > 0 { u[e, i - 1] } else { 0 }", "if d[i, i] > 0 { u[e, 7 - i] } else { 0 }"]
+        ["if i > 0 { u[e, i - 1] } else { u[e, 7] }", "if d[i, i] > 0 { u[e, 7 - i] } else { 0 }"]
     {
         refused(&format!("{APPLY} out[e, i] = {value};"), SHUFFLED, at, &["together"]);
     }

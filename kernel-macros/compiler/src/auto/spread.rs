@@ -313,8 +313,8 @@ impl<'s> Spread<'s> {
             }
         }
         let is_uneven = chosen.iter().any(|inner| inner.sum.is_some_and(|sum| sum.by_data));
-        let group =
-            if is_uneven || items >= survey.machine.subgroup_items { ITEMS / 2 } else { ITEMS };
+        let is_small = is_uneven && !can_share || items >= survey.machine.subgroup_items;
+        let group = if is_small { ITEMS / 2 } else { ITEMS };
         let shares = self.share(axes, (group / items).max(1), group, 1, 2);
         self.apply(draft, shares, if subgroups > 1 { 2 } else { 1 })
     }

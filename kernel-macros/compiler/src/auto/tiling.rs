@@ -217,9 +217,11 @@ impl<'s> Search<'s> {
             lengths[at] = (own * kept) as f64;
             let tiles = self.typical[at] / lengths[at];
             // A length that is only typical leaves half of its last tile empty.
+            // Beside matrix instructions, the guarded fetches of that tile cost as much again.
+            let edge = if self.matrices.is_some() { 1.0 } else { 0.5 };
             let is_open = self.product.axes[at].extent.is_none() && self.typical[at] > 16.0;
             groups *= if is_open {
-                (tiles + 0.5 * (1.0 - 1.0 / lengths[at])).max(1.0)
+                (tiles + edge * (1.0 - 1.0 / lengths[at])).max(1.0)
             } else {
                 tiles.ceil()
             };

@@ -188,9 +188,25 @@ impl Temporary<'_> {
         }
         // Groups pass through their loops at different times, so only the host's can reuse memory.
         let depth = if groups.is_empty() { depth } else { depth.min(host) };
-        let (shape, axes): (Vec<Bound>, Vec<Axis>) =
-            self.measure(self.axes(&self.loop_vars(depth)))?.into_iter().unzip();
+        let mut axes = self.axes(&self.loop_vars(depth));
+        if one_launch && array.layout.is_empty() && !self.plan.buffers.contains_key(&self.id) {
+            self.interleave(&mut axes);
+        }
+        let (shape, axes): (Vec<Bound>, Vec<Axis>) = self.measure(axes)?.into_iter().unzip();
         Ok((storage(Space::Global, shape, depth), self.cells(axes.iter())))
+    }
+
+    /// Makes the one axis that work items lie along the fastest, so that neighbours share cache lines.
+    fn interleave(&self, axes: &mut [Axis]) {
+        let is_spread = |axis: &Axis| {
+            axis.places.iter().zip(self.accesses).any(|(place, access)| {
+                let mut items = self.nest.placed[access.stage].items.vars();
+                matches!(place, Coordinate::Known(index) if items.any(|var| index.mentions(var)))
+            })
+        };
+        if let [only] = Vec::from_iter((0..axes.len()).filter(|at| is_spread(&axes[*at])))[..] {
+            axes[only..].rotate_left(1);
+        }
     }
 
     /// The packed axes of a copy for each work item, if no element is accessed by two.
