@@ -32,10 +32,10 @@ pub enum Command {
         #[arg(long, value_delimiter = ',')]
         backends: Vec<Api>,
     },
-    /// Times your own kernels, with no check
+    /// Times your own kernels, checked against the reference evaluator at small sizes
     Time {
         /// Each holds what would stand between the macro's braces, and may have the comments
-        /// `// sizes: n = 4096, m = 2 * n`, `// fill: ix = h % n` and `// flops: 2 * n * m`
+        /// `// sizes: n = 4096, m = 2 * n`, `// cpu sizes: n = 512`, `// fill: ix = h % n` and `// flops: 2 * n * m`
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// Goes ahead of the files' own sizes, as in `n=1024,m=3`

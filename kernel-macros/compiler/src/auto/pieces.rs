@@ -38,6 +38,12 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         return Ok(None);
     };
     let Some(steps) = steps(draft, survey) else { return Ok(None) };
+    // A piece cannot wait in local memory for a later sweep over the row.
+    let stages = draft.stages(&survey.statements).into_iter().map(|at| &draft.plan.stages[at]);
+    let mut sweeps = stages.filter_map(|stage| Some(stage.find_loop(steps.var)?.descending));
+    if sweeps.next().is_some_and(|first| sweeps.any(|other| other != first)) {
+        return Ok(None);
+    }
     let is_staged = |id: &ArrayId| {
         let fits = |access: &StridedAccess| {
             access.runs_along(steps.var)

@@ -51,8 +51,8 @@ impl Shape {
             patterns.extend(each(Fixed(SHORT), Times(1)).chain(each(Times(1), Fixed(SHORT))));
             patterns.extend(each(Fixed(MIDDLING), Times(1)).chain(each(Times(1), Fixed(MIDDLING))));
         }
-        let tiny =
-            (0..count).filter(|at| count > 1 && counts_components(program, program.sizes[*at]));
+        let tiny = (0..count)
+            .filter(|at| !for_cpu && count > 1 && counts_components(program, program.sizes[*at]));
         patterns.extend(tiny.map(|at| (with(at, Fixed(TINY), Times(1)), LARGE)));
         patterns.push((vec![Times(1); count], MODEST));
         let mut shapes: Vec<Shape> = Vec::new();

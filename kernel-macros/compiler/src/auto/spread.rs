@@ -7,7 +7,7 @@ use super::draft::{Ambition, Argument, Draft, Drafted};
 use super::grid::{outer_tags, tiles};
 use super::lanes::Inner;
 use super::sums;
-use super::survey::{Sum, Survey, unrolled_terms};
+use super::survey::{Sum, Survey};
 use super::updates::Copies;
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{For, Ilp, Local, LocalAuto, Unroll, Vector};
@@ -361,7 +361,7 @@ impl<'s> Spread<'s> {
         let is_free = |axis: &&Axis| self.inner.iter().any(|inner| inner.axis.var == axis.var);
         let terms =
             sum.and_then(|sum| sum.axes.iter().filter(is_free).max_by_key(|axis| axis.typical));
-        let is_brief = |at| unrolled_terms(&draft.plan, at) <= LIGHT_TERMS;
+        let is_brief = |at| survey.unrolled_terms(&draft.plan, at) <= LIGHT_TERMS;
         let is_light = !survey.has_long_reductions
             && draft.stages(on).into_iter().all(is_brief)
             && !survey.has_recurrences

@@ -258,6 +258,17 @@ impl<'s> Survey<'s> {
         draft.tag(&self.statements, &tags)
     }
 
+    /// How many terms a stage would have with its short reductions unrolled. On a GPU, a division or a
+    /// function in a term makes as much code as many plain terms.
+    pub fn unrolled_terms(&self, plan: &Plan, at: usize) -> i64 {
+        let weigh = |expr: &Expr| match self.machine.is_gpu && is_costly(expr) {
+            true => 4 * expr.ty.bytes() as i64,
+            false => 0,
+        };
+        let exprs = plan.stages[at].work.exprs().into_iter();
+        exprs.map(|expr| terms_of(plan, expr, false, &weigh)).fold(0, i64::saturating_add)
+    }
+
     /// Unrolls the reductions of at most `most` terms, in the statements and what serves them.
     pub fn unroll_reductions(&self, draft: &mut Draft, most: i64) -> Result<()> {
         if self.ambition != Ambition::Full {
@@ -281,7 +292,7 @@ impl<'s> Survey<'s> {
             names.into_iter().map(|name| (name, Tag::Unroll)).collect::<Vec<_>>()
         };
         let mut stages = draft.with_producers(&self.statements);
-        stages.retain(|at| unrolled_terms(plan, *at) <= 4096);
+        stages.retain(|at| self.unrolled_terms(plan, *at) <= 4096);
         let tags = Statement::each(plan, &stages).into_iter().zip(stages.into_iter().map(short));
         draft.tag_each(tags.collect())
     }
@@ -302,25 +313,15 @@ fn is_costly(expr: &Expr) -> bool {
     matches!(expr.kind, ExprKind::Op(Op::Div | Op::Math(_), _))
 }
 
-/// How many terms a stage would have with its short reductions unrolled. A division or a function in a
-/// term makes as much code as many plain terms.
-pub fn unrolled_terms(plan: &Plan, at: usize) -> i64 {
-    fn count(plan: &Plan, expr: &Expr, in_term: bool) -> i64 {
-        let in_term = in_term || matches!(expr.kind, ExprKind::Reduce(_));
-        let inside = expr.children().into_iter().map(|child| count(plan, child, in_term));
-        let inside = inside.fold(0, i64::saturating_add);
-        match &expr.kind {
-            ExprKind::Reduce(reduction) => {
-                let vars = reduction.domain.vars().into_iter();
-                let lengths = vars.filter_map(|var| extent(plan, &reduction.domain.cond, var));
-                lengths.filter(|length| *length <= SHORT).fold(inside.max(1), i64::saturating_mul)
-            }
-            _ if in_term && is_costly(expr) => inside.saturating_add(4 * expr.ty.bytes() as i64),
-            _ => inside,
-        }
-    }
-    let exprs = plan.stages[at].work.exprs();
-    exprs.into_iter().map(|expr| count(plan, expr, false)).fold(0, i64::saturating_add)
+/// With the short reductions unrolled. `weigh` gives what an operation in a term adds.
+fn terms_of(plan: &Plan, expr: &Expr, in_term: bool, weigh: &dyn Fn(&Expr) -> i64) -> i64 {
+    let in_term = in_term || matches!(expr.kind, ExprKind::Reduce(_));
+    let inside = expr.children().into_iter().map(|child| terms_of(plan, child, in_term, weigh));
+    let inside = inside.fold(if in_term { weigh(expr) } else { 0 }, i64::saturating_add);
+    let ExprKind::Reduce(reduction) = &expr.kind else { return inside };
+    let vars = reduction.domain.vars().into_iter();
+    let lengths = vars.filter_map(|var| extent(plan, &reduction.domain.cond, var));
+    lengths.filter(|length| *length <= SHORT).fold(inside.max(1), i64::saturating_mul)
 }
 
 /// Drops repeats without sorting, so that no choice depends on how names are spelt.
