@@ -95,7 +95,7 @@ def boris_push(xp: Module, pos: Array, mom: Array, efield: Array, bfield: Array)
     nz, ny, nx, _ = efield.shape
     fields = xp.concatenate([efield, bfield], -1).reshape(-1, 6)
     axes = []
-    for coordinate, size, stride in zip(pos, (nx, ny, nz), (1, nx, nx * ny)):
+    for coordinate, size, stride in zip(pos, (nx, ny, nz), (1, nx, nx * ny), strict=True):
         scaled = coordinate * size
         low = xp.floor(scaled)
         cell, t = _cast(xp, low, xp.int32), scaled - low
@@ -158,7 +158,7 @@ def neo_hookean_forces(
     det = _dot(f[0], cof[0])
     log_j = xp.log(det)
     p = volume * (f + (4 * log_j - 1) / det * cof)
-    h = sum(p[:, j, None] * dm[:, j] for j in range(3))
+    h: Array = sum(p[:, j, None] * dm[:, j] for j in range(3))
     nodal = xp.concatenate([h.sum(1)[:, None], -h], 1)
     force = xp.stack([scatter_add(xp, len(disp), nodes, nodal[i]) for i in range(3)], 1)
     return force, volume * (0.5 * ((f * f).sum((0, 1)) - 3) - log_j + 2 * log_j * log_j)
@@ -282,9 +282,9 @@ def blend_skinning(
     xp: Module, position: Array, normal: Array, joints: Array, weights: Array, bones: Array
 ) -> Arrays:
     w = weights / weights.sum(1)[:, None]
-    m = sum(w[:, k, None, None] * bones[joints[:, k]] for k in range(4))
+    m: Array = sum(w[:, k, None, None] * bones[joints[:, k]] for k in range(4))
     moved = sum(m[:, :, d] * position[:, d, None] for d in range(3)) + m[:, :, 3]
-    turned = sum(m[:, :, d] * normal[:, d, None] for d in range(3))
+    turned: Array = sum(m[:, :, d] * normal[:, d, None] for d in range(3))
     return moved, turned / xp.sqrt((turned * turned).sum(1))[:, None]
 
 
