@@ -127,5 +127,5 @@ fn rows_of_scratch_memory_are_interleaved() {
         domain { [b, i, j]: 0 <= b < n and 0 <= i, j < m };
         for b { let row[j] = rows[b] + j; for i { for j { row[j] = row[j] / 2 + a[i]; } } y[b] = sum(j, row[j]); }";
     let smooth = checked(kernel, "split_iname(b, 32, outer_tag = g.0, inner_tag = l.0);", &[9, 40]);
-    assert!(smooth.case.report.contains("row: [i32; max(0, m), max(0, n)], scratch"));
+    assert!(smooth.case.report.contains("row: [i64; max(0, m), max(0, n)], scratch"));
 }
