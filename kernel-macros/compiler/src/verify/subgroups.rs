@@ -51,7 +51,11 @@ impl<'a> Checker<'a> {
             && storage.depth.max(nest.path.repeats) == nest.items.loops
             && slots.all(|other| other.slot != storage.slot || std::ptr::eq(other, storage))
             && reads.iter().all(|read| !std::ptr::eq(read.nest.map, nest.map));
-        require(is_formed, blame, "an exchange does not follow its fill")?;
+        needs(
+            is_formed,
+            "the group does not fill it in one step and read it in another",
+            "stage it over its `l` loop alone, and stage nothing from it",
+        )?;
         let span = lanes.checked_mul(stride).filter(|_| lanes > 1 && stride > 0);
         needs(
             span.is_some_and(|span| {
