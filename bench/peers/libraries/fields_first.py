@@ -1,19 +1,7 @@
 """A newcomer's fifteen operators, as a user of an array library would write them."""
 
-from formulas import Arrays, einsum
+from formulas import Arrays, arange_like, einsum, eye_like
 from job import Array, Module
-
-
-def _arange(xp: Module, count: int, like: Array) -> Array:
-    if xp.__name__ == "torch":
-        return xp.arange(count, dtype=like.dtype, device=like.device)
-    return xp.arange(count, dtype=like.dtype)
-
-
-def _eye(xp: Module, count: int, like: Array) -> Array:
-    if xp.__name__ == "torch":
-        return xp.eye(count, dtype=like.dtype, device=like.device)
-    return xp.eye(count, dtype=like.dtype)
 
 
 def _int32(xp: Module, x: Array) -> Array:
@@ -55,7 +43,7 @@ def staggered_dslash(xp: Module, ur: Array, ui: Array, vr: Array, vi: Array) -> 
         bwd_im = xp.roll(times(re, vi, True) - times(im, vr, True), 1, mu)
         outr = outr + eta * (fwd_re - bwd_re)
         outi = outi + eta * (fwd_im - bwd_im)
-        sign = 1 - 2 * (_arange(xp, vr.shape[mu], vr) % 2)
+        sign = 1 - 2 * (arange_like(xp, vr.shape[mu], vr) % 2)
         eta = eta * sign.reshape((-1,) + (1,) * (4 - mu))
     return outr, outi
 
@@ -96,7 +84,7 @@ def american_put(xp: Module, spot: Array, strike: Array, vol_percent: Array, day
     p = (xp.exp(rate * dt) - xp.exp(-dx)) / (xp.exp(dx) - xp.exp(-dx))
     discount = xp.exp(-rate * dt)
     rise, fall = discount * p, discount * (1 - p)
-    exercise = strike - spot * xp.exp((_arange(xp, 2 * steps + 1, spot) - steps)[:, None] * dx)
+    exercise = strike - spot * xp.exp((arange_like(xp, 2 * steps + 1, spot) - steps)[:, None] * dx)
     value = xp.clip(exercise[::2], 0, None)
     for t in reversed(range(steps)):
         hold = rise * value[1:] + fall * value[:-1]
@@ -142,7 +130,7 @@ def deformable_attention(xp: Module, value: Array, location: Array, weight: Arra
     x0, y0 = xp.minimum(xp.floor(x), nw - 2), xp.minimum(xp.floor(y), nh - 2)
     fx, fy = x - x0, y - y0
     x0, y0 = _int32(xp, x0), _int32(xp, y0)
-    batch, head = _arange(xp, nb, x0)[:, None, None, None], _arange(xp, heads, x0)[:, None]
+    batch, head = arange_like(xp, nb, x0)[:, None, None, None], arange_like(xp, heads, x0)[:, None]
     first, rows = ((batch * nh + y0) * nw + x0) * heads + head, value.reshape(-1, width)
     out = 0.0
     for dy, wy in enumerate((1 - fy, fy)):
@@ -157,8 +145,8 @@ def deformable_attention(xp: Module, value: Array, location: Array, weight: Arra
 
 def polyphase_resample(xp: Module, x: Array, taps: Array) -> Array:
     # As torchaudio does: a strided convolution with one padded filter for each output of a frame.
-    m = _int32(xp, _arange(xp, 147, x))[:, None]
-    k = _int32(xp, _arange(xp, 191, x)) - 160 * m // 147
+    m = _int32(xp, arange_like(xp, 147, x))[:, None]
+    k = _int32(xp, arange_like(xp, 191, x)) - 160 * m // 147
     bank = taps[160 * m % 147, xp.clip(k, 0, 31)] * ((k >= 0) & (k < 32))
     if xp.__name__ == "jax.numpy":
         from jax import lax
@@ -187,7 +175,7 @@ def stereo_match(xp: Module, left: Array, right: Array) -> Arrays:
 
 def gp_likelihood(xp: Module, time: Array, y: Array, noise: Array) -> Array:
     covariance = xp.exp(-8 * (time[:, :, None] - time[:, None, :]) ** 2)
-    covariance = covariance + (0.1 + noise)[:, None, None] * _eye(xp, 12, y)
+    covariance = covariance + (0.1 + noise)[:, None, None] * eye_like(xp, 12, y)
     if xp.__name__ == "torch":
         factor = xp.linalg.cholesky_ex(covariance).L
         z = xp.linalg.solve_triangular(factor, y[:, :, None], upper=False)[:, :, 0]
@@ -226,7 +214,7 @@ def dedisperse(xp: Module, power: Array, delay: Array) -> Array:
         def shifted(part: slice) -> Array:
             return vmap(shift, (None, 0))(power[part], delay[:, part])
     else:
-        windows, channel = _windows(xp, power, nt, 1), _arange(xp, nf, delay)
+        windows, channel = _windows(xp, power, nt, 1), arange_like(xp, nf, delay)
 
         def shifted(part: slice) -> Array:
             return windows[channel[part], delay[:, part]]
@@ -246,7 +234,7 @@ def gain_calibration(
     def over_time(a: Array, b: Array) -> Array:
         return xp.einsum("tpqf,tpqf->pqf", a, b) if xp.__name__ == "numpy" else (a * b).sum(0)
 
-    cross = 1 - _eye(xp, gain_re.shape[0], gain_re)[:, :, None]
+    cross = 1 - eye_like(xp, gain_re.shape[0], gain_re)[:, :, None]
     re = cross * (over_time(vis_re, model_re) + over_time(vis_im, model_im))
     im = cross * (over_time(vis_im, model_re) - over_time(vis_re, model_im))
     power = cross * (over_time(model_re, model_re) + over_time(model_im, model_im))
@@ -257,8 +245,8 @@ def gain_calibration(
 
 def cone_backproject(xp: Module, views: Array, volume: Array) -> Array:
     (na, nv, nu), (nz, ny, nx) = views.shape, volume.shape
-    z, y, x = ((_arange(xp, n, views) + 0.5) / n - 0.5 for n in volume.shape)
-    angle = (2 * xp.pi / na * _arange(xp, na, views))[:, None, None, None]
+    z, y, x = ((arange_like(xp, n, views) + 0.5) / n - 0.5 for n in volume.shape)
+    angle = (2 * xp.pi / na * arange_like(xp, na, views))[:, None, None, None]
     cosine, sine, y, z = xp.cos(angle), xp.sin(angle), y[:, None], z[:, None, None]
     magnify = 3 / (3 - x * cosine - y * sine)
     across = 0.6 * magnify * (y * cosine - x * sine)
@@ -273,7 +261,7 @@ def cone_backproject(xp: Module, views: Array, volume: Array) -> Array:
             u, v = (0.5 + u) * (nu - 1), (0.5 + 0.7 * w * z) * (nv - 1)
             u0, v0, flat = xp.floor(u), xp.floor(v), some.reshape(-1)
             fu, fv, u0, v0 = u - u0, v - v0, _int32(xp, u0), _int32(xp, v0)
-            at = v0 * nu + (u0 + _arange(xp, len(some), u0)[:, None, None, None] * (nv * nu))
+            at = v0 * nu + (u0 + arange_like(xp, len(some), u0)[:, None, None, None] * (nv * nu))
             lower = (1 - fu) * flat[at] + fu * flat[at + 1]
             upper = (1 - fu) * flat[at + nu] + fu * flat[at + (nu + 1)]
             samples = lower + fv * (upper - lower)

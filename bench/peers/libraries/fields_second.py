@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from formulas import Arrays, scatter_add
+from formulas import Arrays, arange_like, eye_like, scatter_add
 from job import Array, Module
 
 
@@ -11,18 +11,6 @@ def _table(xp: Module, values: object, like: Array) -> Array:
     if xp.__name__ == "torch":
         return like.new_tensor(values)
     return xp.asarray(values, like.dtype)
-
-
-def _arange(xp: Module, size: int, like: Array) -> Array:
-    if xp.__name__ == "torch":
-        return xp.arange(size, dtype=like.dtype, device=like.device)
-    return xp.arange(size, dtype=like.dtype)
-
-
-def _eye(xp: Module, size: int, like: Array) -> Array:
-    if xp.__name__ == "torch":
-        return xp.eye(size, dtype=like.dtype, device=like.device)
-    return xp.eye(size, dtype=like.dtype)
 
 
 def _cast(xp: Module, x: Array, dtype: object) -> Array:
@@ -70,7 +58,7 @@ def lbm_d3q27(xp: Module, f: Array) -> Array:
     uz = (g[2] - g[0]).sum((0, 1)) / rho
     uy = (g[:, 2] - g[:, 0]).sum((0, 1)) / rho
     ux = (g[:, :, 2] - g[:, :, 0]).sum((0, 1)) / rho
-    e = (_arange(xp, 3, f) - 1).reshape(3, 1, 1, 1)
+    e = (arange_like(xp, 3, f) - 1).reshape(3, 1, 1, 1)
     w = 2 / 3 - 0.5 * e * e
     cu = (e * uz)[:, None, None] + (e * uy)[:, None] + e * ux
     rest = 1 - 1.5 * (ux * ux + uy * uy + uz * uz)
@@ -119,7 +107,7 @@ def current_deposit(
     t, u = offset.T, mom.T
     spline = xp.stack([0.5 * (1 - t) ** 2, 0.75 - (t - 0.5) ** 2, 0.5 * t * t])
     shape = spline[:, None, 1] * spline[None, :, 0]
-    near = _arange(xp, 3, ix)[:, None] - 1
+    near = arange_like(xp, 3, ix)[:, None] - 1
     where = ((iy + near) % ny * nx)[:, None] + (ix + near) % nx
     q = charge / xp.sqrt(1 + _dot(u, u))
     parts = [scatter_add(xp, ny * nx, where, q * u[d] * shape) for d in range(3)]
@@ -153,7 +141,7 @@ def neo_hookean_forces(
     dm = _transposed(xp, dm_inv.reshape(-1, 9)).reshape(3, 3, -1)
     u = _transposed(xp, disp)[:, nodes]
     edge = 0.08 * (u[:, 1:] - u[:, :1])
-    f = _eye(xp, 3, disp)[:, :, None] + sum(edge[:, a, None] * dm[a] for a in range(3))
+    f = eye_like(xp, 3, disp)[:, :, None] + sum(edge[:, a, None] * dm[a] for a in range(3))
     cof = xp.stack([xp.stack(_cross(f[(i + 1) % 3], f[(i + 2) % 3])) for i in range(3)])
     det = _dot(f[0], cof[0])
     log_j = xp.log(det)
@@ -169,7 +157,7 @@ def plastic_return_map(xp: Module, strain: Array, plastic: Array, alpha: Array) 
         decay = xp.exp(-2 * a)
         return 2 + 0.1 * a - 0.8 * decay, 0.1 + 1.6 * decay
 
-    unit = _cast(xp, _arange(xp, 6, strain) < 3, strain.dtype)
+    unit = _cast(xp, arange_like(xp, 6, strain) < 3, strain.dtype)
     elastic = strain - plastic
     trace = elastic[:, :3].sum(1)[:, None]
     s = 2 * (elastic - trace / 3 * unit)
@@ -182,7 +170,7 @@ def plastic_return_map(xp: Module, strain: Array, plastic: Array, alpha: Array) 
     beta = xp.where(yields, 9 / (q * q) * (dg / q - 1 / (3 + slope)), 0.0)[:, None]
     theta = (1 - 3 * dg / q)[:, None]
     volumetric = unit[:, None] * unit
-    deviatoric = 2 * (_eye(xp, 6, strain) - volumetric / 3)
+    deviatoric = 2 * (eye_like(xp, 6, strain) - volumetric / 3)
     tangent = 2 * volumetric + (beta * s)[:, :, None] * s[:, None] + theta[:, None] * deviatoric
     return theta * s + 2 * trace * unit, alpha + dg, tangent
 
@@ -191,7 +179,7 @@ def arm_jacobian(xp: Module, q: Array, length: Array, rise: Array, twist: Array)
     angles = _transposed(xp, q)
     ct, st, ca, sa = xp.cos(angles), xp.sin(angles), xp.cos(twist), xp.sin(twist)
     p = xp.zeros_like(angles[:3])
-    x, y, z = _eye(xp, 3, q)[:, :, None] + p
+    x, y, z = eye_like(xp, 3, q)[:, :, None] + p
     axes, origins = [], []
     for j in range(7):
         axes.append(z)
@@ -205,7 +193,7 @@ def arm_jacobian(xp: Module, q: Array, length: Array, rise: Array, twist: Array)
 
 
 def lqr_riccati(xp: Module, drift: Array, control: Array, cost: Array) -> Arrays:
-    eye = _eye(xp, 6, drift)
+    eye = eye_like(xp, 6, drift)
     a, b, q = eye + 0.1 * (drift - 0.5), 0.1 * control, cost[:, :, None] * eye
     at, bb = xp.swapaxes(a, 1, 2), b[:, :, None] * b[:, None]
     p, gains = q, []
@@ -222,7 +210,7 @@ def smith_waterman(xp: Module, query: Array, target: Array, subst: Array) -> Arr
     # A row at a time. The gaps along a row come from a running maximum.
     rows, columns = _transposed(xp, query) * 20, _transposed(xp, target)
     scores = subst.reshape(-1) - 3
-    ramp = _arange(xp, len(columns), subst)[:, None]
+    ramp = arange_like(xp, len(columns), subst)[:, None]
     h = f = best = xp.zeros_like(columns)
     zero = xp.zeros_like(columns[:1])
     for row in rows:
@@ -239,9 +227,9 @@ def kirchhoff_migration(
     xp: Module, traces: Array, source: Array, receiver: Array, slowness: Array
 ) -> Array:
     (ntr, nt), (nx, nz) = traces.shape, slowness.shape
-    x, t0 = _arange(xp, nx, traces)[:, None], _arange(xp, nz, traces) + 1
+    x, t0 = arange_like(xp, nx, traces)[:, None], arange_like(xp, nz, traces) + 1
     flat, slow = traces.reshape(-1), 0.001 * slowness
-    starts = _cast(xp, _arange(xp, ntr, traces), xp.int32)[:, None, None] * nt
+    starts = _cast(xp, arange_like(xp, ntr, traces), xp.int32)[:, None, None] * nt
     step, image = 8 if xp.__name__ == "numpy" else 360, 0
     for first in range(0, ntr, step):
         part = slice(first, first + step)
@@ -308,7 +296,7 @@ def reaction_rates(
     activation: Array,
     thermo: Array,
 ) -> Arrays:
-    species = _arange(xp, len(thermo), reactants)
+    species = arange_like(xp, len(thermo), reactants)
     made, used = ((side[:, :, None] == species).sum(1) for side in (products, reactants))
     nu = _cast(xp, made - used, conc.dtype)
     t = temperature / 1000

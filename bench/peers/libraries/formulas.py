@@ -27,6 +27,18 @@ def along_all(xp: Module, matrix: Array, field: Array) -> Array:
     return field
 
 
+def arange_like(xp: Module, count: int, like: Array) -> Array:
+    if xp.__name__ == "torch":
+        return xp.arange(count, dtype=like.dtype, device=like.device)
+    return xp.arange(count, dtype=like.dtype)
+
+
+def eye_like(xp: Module, count: int, like: Array) -> Array:
+    if xp.__name__ == "torch":
+        return xp.eye(count, dtype=like.dtype, device=like.device)
+    return xp.eye(count, dtype=like.dtype)
+
+
 def scatter_add(xp: Module, size: int, where: Array, values: Array) -> Array:
     where, values = where.reshape(-1), values.reshape(-1)
     if xp.__name__ == "torch":

@@ -55,18 +55,22 @@ impl<'e> Product<'e> {
     }
 }
 
-/// The first rule of the statements and their stages that is such a product.
-fn next_product(draft: &Draft, on: &[Statement]) -> Option<String> {
-    let (plan, mut found) = (&draft.plan, None);
-    for expr in draft.with_producers(on).into_iter().flat_map(|at| plan.stages[at].work.exprs()) {
+/// The rules of these stages that are such products, in the order of their uses.
+fn products(plan: &Plan, stages: &[usize]) -> Vec<String> {
+    let mut found = Vec::new();
+    for expr in stages.iter().flat_map(|at| plan.stages[*at].work.exprs()) {
         expr.walk(&mut |expr| match &expr.kind {
             ExprKind::Rule(used) if Product::find(plan, &used.body).is_some() => {
-                found.get_or_insert_with(|| used.name.clone());
+                found.push(used.name.clone())
             }
             _ => {}
         });
     }
     found
+}
+
+fn next_product(draft: &Draft, on: &[Statement]) -> Option<String> {
+    products(&draft.plan, &draft.with_producers(on)).into_iter().next()
 }
 
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
@@ -97,8 +101,9 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     });
     trial.tag_each(on.iter().copied().zip(tags).collect())?;
     let mut others = elements::repeated_rules(&trial, survey);
+    let multiplied = products(&trial.plan, &trial.stages(on));
     for group in &mut others {
-        group.names.retain(|name| !is_product(&trial, on, name));
+        group.names.retain(|name| !multiplied.contains(name));
     }
     for group in others.iter().filter(|group| !group.names.is_empty()) {
         elements::precompute(&mut trial, group, Vec::new())?;
@@ -118,17 +123,6 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     }
     *draft = trial;
     Ok(Some(()))
-}
-
-fn is_product(draft: &Draft, on: &[Statement], name: &str) -> bool {
-    let mut found = false;
-    for expr in draft.stages(on).into_iter().flat_map(|at| draft.plan.stages[at].work.exprs()) {
-        expr.walk(&mut |expr| {
-            found |= matches!(&expr.kind, ExprKind::Rule(used)
-                if used.name == name && Product::find(&draft.plan, &used.body).is_some());
-        });
-    }
-    found
 }
 
 /// The blocks are the rows of the stage's product, and subgroups share out the table's longest loop.

@@ -29,6 +29,14 @@ pub struct Product<'s> {
     pub nested_points: i64,
 }
 
+/// Whether each of two loops moves an operand that the other leaves still.
+pub fn cross(operands: &[&StridedAccess], a: &Axis, b: &Axis) -> bool {
+    let ignores = |a: &Axis, b: &Axis| {
+        operands.iter().any(|each| each.depends_on(a.var) && !each.depends_on(b.var))
+    };
+    ignores(a, b) && ignores(b, a)
+}
+
 impl<'s> Product<'s> {
     pub fn find(plan: &Plan, survey: &'s Survey) -> Option<Product<'s>> {
         let found = if survey.lacks_product.get() { None } else { Product::describe(plan, survey) };
@@ -72,12 +80,9 @@ impl<'s> Product<'s> {
             };
             operands.extend((!operands.iter().any(is_like)).then_some(load));
         }
-        let ignores = |a: &Axis, b: &Axis| {
-            operands.iter().any(|each| each.depends_on(a.var) && !each.depends_on(b.var))
-        };
         let pairs = axes.iter().flat_map(|a| axes.iter().map(move |b| (*a, *b)));
         let mut crossing =
-            pairs.filter(|(a, b)| ignores(a, b) && ignores(b, a) && a.length().min(b.length()) > 4);
+            pairs.filter(|(a, b)| cross(&operands, a, b) && a.length().min(b.length()) > 4);
         // An input with a new value for every term of every result leaves a tile nothing to save.
         let saves = |(a, b): (&Axis, &Axis)| {
             !operands.iter().any(|each| each.depends_on(a.var) && each.depends_on(b.var))

@@ -4,7 +4,7 @@ use super::axes::Axis;
 use super::draft::{Draft, Drafted, Tiled};
 use super::grid::outer_tags;
 use super::matrices::Matrices;
-use super::products::Product;
+use super::products::{Product, cross};
 use super::survey::Survey;
 use super::tiling::{Search, Tiling};
 use super::{spread, sums};
@@ -128,12 +128,7 @@ fn lengths<'s>(product: &Product<'s>, tiling: &Tiling) -> Vec<(&'s Axis, i64)> {
 /// The first two axes of groups go along different operands, so that the groups that run together share
 /// their tiles of both in the last cache.
 fn group_tags(product: &Product, lengths: &[(&Axis, i64)]) -> Vec<Tag> {
-    let crosses = |at: &usize| {
-        let [first, own] = [0, *at].map(|at| lengths[at].0.var);
-        let ignores =
-            |a, b| product.operands.iter().any(|each| each.depends_on(a) && !each.depends_on(b));
-        ignores(first, own) && ignores(own, first)
-    };
+    let crosses = |at: &usize| cross(&product.operands, lengths[0].0, lengths[*at].0);
     let Some(other) = (1..lengths.len()).find(crosses) else {
         return outer_tags(lengths, i64::MAX);
     };
