@@ -10,16 +10,10 @@ use kernel_ir::{Expr, ExprKind, Op, Span};
 impl<'k> Context<'k> {
     /// The user's own rules and functions hide the language's.
     pub fn call(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Res<Item> {
-        if let Some(Global::Rule(rule)) = self.global(&name.text) {
-            self.body.used_rules.insert(&rule.name.text);
-            self.check_open(name)?;
-            let args = self.arguments(name, args, &rule.params.iter().collect::<Vec<_>>(), span)?;
-            return self.rule(rule, name, args, span);
-        }
-        if let Some(function) = self.declared.functions.get(name.text.as_str()).copied() {
-            let params: Vec<&Name> = function.params.iter().map(|param| &param.0).collect();
-            let args = self.arguments(name, args, &params, span)?;
-            return self.function(function, name, args, span);
+        if self.parameters(name).is_some() {
+            let items = self.each(args, Self::item);
+            self.check_arguments(name, args.len(), span)?;
+            return self.call_checked(name, items?, span);
         }
         match self.reduction(name, args, span) {
             Some(value) => value.map(Item::One),
@@ -27,14 +21,38 @@ impl<'k> Context<'k> {
         }
     }
 
-    fn arguments(
-        &mut self,
-        name: &Name,
-        args: &[ast::Expr],
-        params: &[&Name],
-        span: Span,
-    ) -> Res<Vec<Value>> {
-        let values = self.values(args);
+    /// Calls the user's own rule or function on items that have been read.
+    #[allow(dead_code)]
+    pub fn call_with(&mut self, name: &Name, args: Vec<Item>, span: Span) -> Res<Item> {
+        self.check_arguments(name, args.len(), span)?;
+        self.call_checked(name, args, span)
+    }
+
+    fn call_checked(&mut self, name: &Name, args: Vec<Item>, span: Span) -> Res<Item> {
+        match self.global(&name.text) {
+            Some(Global::Rule(rule)) => self.rule(rule, name, args, span),
+            _ => self.function(self.declared.functions[name.text.as_str()], name, args, span),
+        }
+    }
+
+    /// `None` unless the name is that of a rule or of one of the user's functions.
+    fn parameters(&self, name: &Name) -> Option<Vec<&'k Name>> {
+        if let Some(Global::Rule(rule)) = self.global(&name.text) {
+            return Some(rule.params.iter().collect());
+        }
+        let function = *self.declared.functions.get(name.text.as_str())?;
+        Some(function.params.iter().map(|param| &param.0).collect())
+    }
+
+    fn check_arguments(&mut self, name: &Name, given: usize, span: Span) -> Res<()> {
+        let Some(params) = self.parameters(name) else {
+            let help = format!("declare it inside the macro: `fn {}(a, b) {{ … }}`", name.text);
+            return Err(self.unknown(name, "function", |_| false, &help));
+        };
+        if let Some(Global::Rule(rule)) = self.global(&name.text) {
+            self.body.used_rules.insert(&rule.name.text);
+            self.check_open(name)?;
+        }
         let names: Vec<&str> = params.iter().map(|param| param.text.as_str()).collect();
         self.spend(names.len() * names.len());
         if let Some(at) =
@@ -45,12 +63,12 @@ impl<'k> Context<'k> {
                 format!("`{}` has two parameters named `{}`", name.text, names[at]),
             );
         }
-        if args.len() != params.len() {
+        if given != params.len() {
             let message = format!(
                 "`{}` takes {}, but has {} here",
                 name.text,
                 count(params.len(), "argument"),
-                args.len()
+                given
             );
             return self.fail_with(
                 span,
@@ -58,7 +76,7 @@ impl<'k> Context<'k> {
                 format!("it is declared as `{}({})`", name.text, names.join(", ")),
             );
         }
-        values
+        Ok(())
     }
 
     /// Reads `body`, the definition of `name`, with only `lexical` in scope.
@@ -95,7 +113,7 @@ impl<'k> Context<'k> {
         &mut self,
         function: &ast::Function,
         name: &Name,
-        args: Vec<Value>,
+        args: Vec<Item>,
         span: Span,
     ) -> Res<Item> {
         let Some(body) = &function.body else {
@@ -105,8 +123,9 @@ impl<'k> Context<'k> {
                 return self.fail(span, format!("`{}` cannot be called here", name.text));
             };
             let foreign = self.program.foreign[position].clone();
-            let operands =
-                self.each(args.into_iter().zip(foreign.params), |c, (arg, ty)| c.convert(arg, ty))?;
+            let operands = self.each(args.into_iter().zip(foreign.params), |c, (arg, ty)| {
+                c.single(arg, span).and_then(|arg| c.convert(arg, ty))
+            })?;
             return Ok(Item::One(Value::strong(op(
                 Op::Foreign(position as u32),
                 operands,
@@ -116,7 +135,7 @@ impl<'k> Context<'k> {
         };
         let values =
             self.each(function.params.iter().zip(args), |context, ((param, ty), arg)| {
-                Ok((param.text.clone(), context.annotated(Item::One(arg), ty.as_ref(), span)?))
+                Ok((param.text.clone(), context.annotated(arg, ty.as_ref(), span)?))
             })?;
         let item = self.expand(name, body, Lexical { values, closed: Some("a function") })?;
         Ok(match self.annotated(item, function.result.as_ref(), body.span)? {

@@ -18,9 +18,9 @@ impl<'k> Context<'k> {
     pub fn single(&mut self, item: Item, span: Span) -> Res<Value> {
         match item {
             Item::One(value) => Ok(value),
-            Item::Tuple(values) => self.fail_with(
+            Item::Tuple(_) => self.fail_with(
                 span,
-                format!("this gives {} where one is needed", count(values.len(), "value")),
+                format!("this gives {} where one is needed", item.describe()),
                 "take them apart with `let (a, b) = …;`, or pick one with `.0`",
             ),
         }
@@ -41,7 +41,10 @@ impl<'k> Context<'k> {
             Ast::Call(name, args) => self.call(name, args, expr.span),
             Ast::If(parts) => self.conditional(parts, expr.span),
             Ast::Block(lets, value) => self.value_block(lets, value),
-            Ast::Tuple(parts) => self.values(parts).map(Item::Tuple),
+            Ast::Tuple(parts) => self.each(parts, Self::item).map(Item::Tuple),
+            Ast::Field(inner, name) => {
+                self.item(inner).and_then(|item| self.field(item, name, expr.span))
+            }
             _ => self.operation(expr).map(Item::One),
         };
         self.expression.depth -= 1;
@@ -61,10 +64,6 @@ impl<'k> Context<'k> {
             Ast::Element { array, label, subscripts } => {
                 let access = self.element(array, label.clone(), subscripts, span)?;
                 Ok(self.load(access))
-            }
-            Ast::Field(inner, name) => {
-                let item = self.item(inner)?;
-                self.field(item, name, span)
             }
             Ast::Negate(inner) => match &inner.kind {
                 // The sign is part of the literal, or `-128i8` would not fit.
@@ -130,21 +129,7 @@ impl<'k> Context<'k> {
     fn conditional(&mut self, parts: &[ast::Expr; 3], span: Span) -> Res<Item> {
         let test = self.value(&parts[0]).and_then(|value| self.test(value));
         let (then, otherwise) = (self.item(&parts[1]), self.item(&parts[2]));
-        match (test?, then?, otherwise?) {
-            (test, Item::One(then), Item::One(otherwise)) => {
-                self.choose(test, then, otherwise, span).map(Item::One)
-            }
-            (test, Item::Tuple(then), Item::Tuple(otherwise)) if then.len() == otherwise.len() => {
-                let test = Value::strong(test);
-                let chosen =
-                    self.each(then.into_iter().zip(otherwise), |context, (then, otherwise)| {
-                        let test = context.copy(&test).expr;
-                        context.choose(test, then, otherwise, span)
-                    });
-                chosen.map(Item::Tuple)
-            }
-            _ => self.fail(span, "the arms of this `if` give different numbers of values"),
-        }
+        self.choose_item(test?, [then?, otherwise?], span)
     }
 
     /// Its `let`s have no storage: each use of one is a copy of its value.
@@ -157,14 +142,8 @@ impl<'k> Context<'k> {
     }
 
     fn value_let(&mut self, each: &ast::Let) -> Res<()> {
-        let items = match (self.item(&each.value)?, &each.bindings[..]) {
-            (item, [binding]) if binding.ty.is_none() => vec![item],
-            (item, bindings) => self
-                .unpack(item, bindings.len(), each.value.span)?
-                .into_iter()
-                .map(Item::One)
-                .collect(),
-        };
+        let item = self.item(&each.value)?;
+        let items = self.take_apart(item, each.bindings.len(), each.value.span)?;
         for (binding, item) in each.bindings.iter().zip(items) {
             if !binding.subscripts.is_empty() {
                 return self.fail(
@@ -187,10 +166,19 @@ impl<'k> Context<'k> {
 
     /// The values for this many targets.
     pub fn unpack(&mut self, item: Item, targets: usize, span: Span) -> Res<Vec<Value>> {
+        let items = self.take_apart(item, targets, span)?;
+        self.each(items, |context, item| context.single(item, span))
+    }
+
+    /// The items for this many targets.
+    pub fn take_apart(&mut self, item: Item, targets: usize, span: Span) -> Res<Vec<Item>> {
         let values = match item {
-            item if targets == 1 => vec![self.single(item, span)?],
-            Item::Tuple(values) => values,
-            Item::One(value) => self.value_and_position(&value).map_or(vec![value], Vec::from),
+            item if targets == 1 => vec![item],
+            Item::Tuple(parts) => parts,
+            Item::One(value) => match self.value_and_position(&value) {
+                Some(both) => both.map(Item::One).into(),
+                None => vec![Item::One(value)],
+            },
         };
         if values.len() != targets {
             return self.fail(
@@ -214,12 +202,7 @@ impl<'k> Context<'k> {
     fn named(&mut self, name: &Name) -> Res<Item> {
         let span = name.span;
         if let Some(item) = self.lexical_value(&name.text).cloned() {
-            let values = match &item {
-                Item::One(value) => std::slice::from_ref(value),
-                Item::Tuple(values) => values,
-            };
-            self.spend(values.iter().map(|value| super::context::size(&value.expr)).sum());
-            return Ok(match item {
+            return Ok(match self.copy_item(&item) {
                 Item::One(value) => Item::One(Value { expr: Expr { span, ..value.expr }, ..value }),
                 tuple => tuple,
             });
@@ -379,16 +362,19 @@ impl<'k> Context<'k> {
         Value::new(Expr::load(access, ty), weak)
     }
 
-    fn field(&mut self, item: Item, name: &Name, span: Span) -> Res<Value> {
+    fn field(&mut self, item: Item, name: &Name, span: Span) -> Res<Item> {
         let position = name.text.parse::<usize>().ok();
         let value = match (item, position) {
             (Item::One(value), None) => value,
             (item, position) => {
                 let mut values = match item {
                     Item::Tuple(values) => values,
-                    Item::One(value) => {
-                        self.value_and_position(&value).map(Vec::from).unwrap_or_default()
-                    }
+                    Item::One(value) => self
+                        .value_and_position(&value)
+                        .into_iter()
+                        .flatten()
+                        .map(Item::One)
+                        .collect(),
                 };
                 return match position.filter(|position| *position < values.len()) {
                     Some(position) => Ok(values.swap_remove(position)),
@@ -398,10 +384,13 @@ impl<'k> Context<'k> {
         };
         let part = self.part(&value, name)?;
         if value.expr.ty.lanes() > 1 {
-            return Ok(self.lane(&value, part, span));
+            return Ok(Item::One(self.lane(&value, part, span)));
         }
         let ty = Type::Scalar(value.expr.ty.scalar().real());
-        Ok(Value::new(op([Op::Re, Op::Im][part], vec![value.expr], ty, span), value.weak))
+        Ok(Item::One(Value::new(
+            op([Op::Re, Op::Im][part], vec![value.expr], ty, span),
+            value.weak,
+        )))
     }
 
     /// The number of a vector's lane or of a complex number's part.

@@ -17,6 +17,7 @@ mod exprs;
 mod finish;
 mod forwarding;
 mod index_math;
+mod items;
 mod operators;
 mod random;
 mod ranges;

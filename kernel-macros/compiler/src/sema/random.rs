@@ -62,7 +62,7 @@ impl Context<'_> {
         let whole = Value::strong(self.convert(leading, Type::Vector(float, 4))?);
         let uniforms =
             self.binary(BinaryOp::Mul, whole, self.float(0.5f64.powi(kept as i32), span), span)?;
-        Ok(Item::Tuple(vec![uniforms, self.advance(counter, blocks, span)?]))
+        Ok(Item::tuple([uniforms, self.advance(counter, blocks, span)?]))
     }
 
     /// Adds to a counter as to one 128-bit number whose lane 0 is least significant.

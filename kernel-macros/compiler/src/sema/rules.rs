@@ -62,13 +62,17 @@ impl Context<'_> {
         &mut self,
         rule: &ast::Rule,
         name: &Name,
-        args: Vec<Value>,
+        args: Vec<Item>,
         span: Span,
     ) -> Res<Item> {
+        if !args.iter().all(|arg| matches!(arg, Item::One(_))) {
+            return self.expand(name, &rule.body, lexical(rule, args));
+        }
+        let args: Vec<Value> = args.into_iter().flat_map(Item::into_leaves).collect();
         let as_index =
             |arg: &Value| arg.as_aff().filter(|aff| arg.expr.ty == Type::INDEX && is_modest(aff));
         let Some(point) = args.iter().map(as_index).collect::<Option<Vec<Aff>>>() else {
-            return self.expand(name, &rule.body, lexical(rule, args));
+            return self.expand(name, &rule.body, lexical(rule, args.into_iter().map(Item::One)));
         };
         let constants = point.iter().map(|arg| self.with_constant_params(arg).as_constant());
         let kinds: Vec<_> = args.iter().map(|arg| arg.weak).zip(constants).collect();
@@ -99,13 +103,13 @@ impl Context<'_> {
         let item = self.expand(
             name,
             &rule.body,
-            lexical(rule, params.iter().zip(&args).map(stand_in).collect()),
+            lexical(rule, params.iter().zip(&args).map(stand_in).map(Item::One)),
         );
         let specialised = self.expression.specialised;
         self.expression.specialised = outer || specialised && inherits_constant;
         self.expression.constant_params.retain(|param, _| !params.contains(param));
 
-        let inline = |mut value: Value| {
+        let mut inline = |mut value: Value| {
             value.expr.bind(&params, &point);
             if let ExprKind::Index(aff) = &mut value.expr.kind {
                 *aff = within_limit(std::mem::take(aff));
@@ -117,10 +121,8 @@ impl Context<'_> {
             _ = self.statement.rules.read.insert(reading.clone(), Err(Reported))
         })?;
         let mut value = match item {
-            Item::Tuple(values) => {
-                return Ok(Item::Tuple(values.into_iter().map(inline).collect()));
-            }
             Item::One(value) => value,
+            several => return Ok(several.map(&mut inline)),
         };
         // Conditions and constants stay visible to the proofs. So does index arithmetic, by `as_aff`.
         let is_folded =
@@ -152,7 +154,7 @@ impl Context<'_> {
                 self.begin(rule.name.span);
                 let fresh =
                     |param: &Name| Value::index(self.program.vars.fresh(&param.text), param.span);
-                let args = rule.params.iter().map(fresh).collect();
+                let args = rule.params.iter().map(fresh).map(Item::One).collect();
                 let _: Result<_, Reported> = self.rule(rule, &rule.name, args, rule.name.span);
             }
         }
@@ -215,9 +217,9 @@ impl IndexScope {
     }
 }
 
-fn lexical(rule: &ast::Rule, args: Vec<Value>) -> Lexical {
+fn lexical(rule: &ast::Rule, args: impl IntoIterator<Item = Item>) -> Lexical {
     let names = rule.params.iter().map(|param| param.text.clone());
-    Lexical { values: names.zip(args.into_iter().map(Item::One)).collect(), closed: None }
+    Lexical { values: names.zip(args).collect(), closed: None }
 }
 
 /// Index arithmetic, seen through the rules that name it.

@@ -20,7 +20,7 @@ pub struct Value {
 #[derive(Clone, Debug)]
 pub enum Item {
     One(Value),
-    Tuple(Vec<Value>),
+    Tuple(Vec<Item>),
 }
 
 /// A value's type and whether it is weak.

@@ -1,5 +1,6 @@
 //! Kernels are run on the reference evaluator, and compared with values worked out on paper.
 
+mod data;
 mod forms;
 mod includes;
 mod meaning;
