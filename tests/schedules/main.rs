@@ -24,5 +24,6 @@ mod scheduled;
 mod sizes;
 mod staging;
 mod subgroups;
+mod swizzles;
 mod temporaries;
 mod updates;

@@ -22,6 +22,11 @@ fn tiles(rows: i64, terms: i64) -> String {
     )
 }
 
+fn in_teams(terms: i64) -> String {
+    tiles(64, terms).replace("j_inner, k_inner)", "j_inner, k_inner, teams = true)")
+        + "swizzle(a_fetch, b_fetch);"
+}
+
 fn with_values(case: Case, name: &str, ty: Scalar, values: &[f32]) -> Case {
     let values = values.iter().copied();
     match ty {
@@ -44,8 +49,12 @@ fn each_instruction_equals_its_loops() {
     for each in MatrixInstruction::ALL {
         let kernel = product(each.operand.name(), each.sum.name(), "b[k, j]");
         let kernel = if each.is_tf32 { format!("#[tf32] {kernel}") } else { kernel };
-        let case = compiled(&kernel, &tiles(8 * each.halves, each.terms)).case;
-        assert!(case.source(Target::Cuda).contains(each.name));
+        let script = match each.is_for_teams {
+            true => in_teams(each.terms),
+            false => tiles(8 * each.halves, each.terms),
+        };
+        let case = compiled(&kernel, &script).case;
+        assert!(case.source(Target::Cuda).contains(&each.name.replace('N', "16")));
         let case = case.size("n", n).size("l", l).size("m", m);
         let case = with_values(with_values(case, "a", each.operand, &a), "b", each.operand, &b);
         case.run_each(|outputs| {
@@ -82,18 +91,31 @@ fn halves_are_loaded_in_blocks_whichever_way_they_lie() {
 }
 
 #[test]
+fn teams_go_on_while_the_next_tiles_arrive() {
+    let script = in_teams(32) + "pipeline_loop(k_outer, 4);";
+    let case = checked(&product("f16", "f32", "b[k, j]"), &script, &[70, 168]).case;
+    assert!(case.source(Target::Cuda).contains("wgmma.wait_group.sync.aligned 1;"));
+    let opencl = case.source(Target::OpenCl);
+    assert!(opencl.contains("mma.sync") && !opencl.contains("wgmma"));
+}
+
+#[test]
 fn the_scheduler_uses_them_unasked_but_tf32_only_if_allowed() {
     let uses = |text: &str| Case::new(text).source(Target::Cuda).contains("mma.sync");
     assert!(uses(&product("f64", "f64", "b[k, j]")));
     assert!(!uses(&product("f32", "f32", "b[k, j]")));
     assert!(uses(&format!("#[tf32] {}", product("f32", "f32", "b[k, j]"))));
+    assert!(Case::new(&product("bf16", "f32", "b[k, j]")).source(Target::Cuda).contains("wgmma"));
 }
 
 #[test]
 fn what_they_cannot_run_is_refused() {
     let (plain, at) = (product("f64", "f64", "b[k, j]"), "use_matrix_instructions");
     let unpadded = tiles(16, 8).replace(", pad = true", "");
+    let halves = product("f16", "f32", "b[k, j]");
     for (kernel, script, why) in [
+        (&plain, &in_teams(16), "only `f16` and `bf16`"),
+        (&halves, &in_teams(16).replace("a_fetch, ", ""), "that `swizzle` has laid out"),
         (&product("f32", "f32", "b[k, j]"), &tiles(16, 8), "none is for its types"),
         (&product("f16", "f32", "b[k, j]"), &tiles(8, 16), "none divides its rows"),
         (&product("f64", "f64", "(b[k, j] + a[i, k])"), &tiles(16, 8), "a factor of the row"),

@@ -16,6 +16,8 @@ pub struct Estimate {
     /// Each may use the variables of those before it.
     pub steps: Vec<Step>,
     pub launches: Vec<Launch>,
+    /// Whether it counts on [`Machine::has_teams`].
+    pub has_teams: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

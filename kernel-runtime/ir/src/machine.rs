@@ -12,6 +12,8 @@ pub struct Machine {
     pub subgroup_items: i64,
     /// The newest matrix instructions that it has, by their `generation`.
     pub matrix_generation: i64,
+    /// Whether it has those for teams of subgroups.
+    pub has_teams: bool,
     /// The local memory that a group can have and leave room for others.
     pub local_bytes: i64,
     /// What it can have at the most.
@@ -79,6 +81,7 @@ impl Machine {
         group_items: 256,
         subgroup_items: 32,
         matrix_generation: 0,
+        has_teams: false,
         local_bytes: 32 * KB,
         most_local_bytes: 32 * KB,
         bank_bytes: 128,
@@ -118,6 +121,7 @@ impl Machine {
         name: "Hopper",
         group_items: 1024,
         matrix_generation: 9,
+        has_teams: true,
         local_bytes: 48 * KB,
         most_local_bytes: 200 * KB,
         nearest_cache_bytes: 256 * KB,
@@ -128,6 +132,9 @@ impl Machine {
         memory_bytes_per_cycle: 1700,
         ..Machine::PORTABLE_GPU
     };
+
+    pub const HOPPER_IN_OPENCL: Machine =
+        Machine { name: "Hopper through OpenCL", has_teams: false, ..Machine::HOPPER };
 
     pub const AVX512: Machine = Machine {
         name: "AVX-512",
@@ -178,7 +185,7 @@ impl Machine {
     /// The profiles of one kind of device, from the one that offers most.
     pub fn profiles(gpu: bool) -> &'static [Machine] {
         match gpu {
-            true => &[Machine::HOPPER, Machine::PORTABLE_GPU],
+            true => &[Machine::HOPPER, Machine::HOPPER_IN_OPENCL, Machine::PORTABLE_GPU],
             false => &[Machine::AVX512, Machine::AVX2, Machine::NEON],
         }
     }

@@ -9,13 +9,18 @@
 //!
 //! With `k = pack * (t + 4 * q) + p`, that work item supplies `left(g, h, k)` as its operand
 //! `pack * (halves * q + h) + p`, and `right(g / 2, g % 2, k)` as its operand `pack * q + p`.
+//!
+//! A team of four subgroups can run that nest for up to 32 tiles of columns in one instruction. It reads
+//! both factors from local memory itself: subgroup `w` takes `left(g, h, k)` from row `16 * w + 8 * h + g`,
+//! and tile `j` takes `right(t, c, k)` from column `8 * j + 2 * t + c`.
 
 use crate::Scalar;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct MatrixInstruction {
-    /// As PTX spells it.
+    /// As PTX spells it, with `N` for a team's columns.
     pub name: &'static str,
+    pub is_for_teams: bool,
     pub operand: Scalar,
     pub sum: Scalar,
     /// Whether it keeps only ten bits of each operand's fraction.
@@ -31,6 +36,7 @@ pub struct MatrixInstruction {
 
 const F64: MatrixInstruction = MatrixInstruction {
     name: "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64",
+    is_for_teams: false,
     operand: Scalar::F64,
     sum: Scalar::F64,
     is_tf32: false,
@@ -48,6 +54,14 @@ const F16: MatrixInstruction = MatrixInstruction {
     generation: 8,
     half_speeds: 20,
     ..F64
+};
+
+const F16_IN_TEAMS: MatrixInstruction = MatrixInstruction {
+    name: "wgmma.mma_async.sync.aligned.m64nNk16.f32.f16.f16",
+    is_for_teams: true,
+    generation: 9,
+    half_speeds: 32,
+    ..F16
 };
 
 impl MatrixInstruction {
@@ -81,7 +95,17 @@ impl MatrixInstruction {
             half_speeds: 10,
             ..F16
         },
+        F16_IN_TEAMS,
+        MatrixInstruction {
+            name: "wgmma.mma_async.sync.aligned.m64nNk16.f32.bf16.bf16",
+            operand: Scalar::BF16,
+            ..F16_IN_TEAMS
+        },
     ];
+
+    /// The subgroups of a team, and the most columns of one of its instructions.
+    pub const TEAM: i64 = 4;
+    pub const TEAM_COLUMNS: i64 = 256;
 
     /// The work items that lie along a tile's columns, and along its rows.
     pub const LANES: [i64; 2] = [4, 8];

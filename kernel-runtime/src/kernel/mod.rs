@@ -19,7 +19,7 @@ use crate::backend::{Module, stack};
 use crate::device::Space;
 use crate::error::Result;
 use crate::queue::Choice;
-use crate::{Device, Element, Error, ErrorKind, Queue, Schedules, lock};
+use crate::{Backend, Device, Element, Error, ErrorKind, Queue, Schedules, lock};
 use kernel_ir::spec::Spec;
 use kernel_ir::{ArrayId, ArrayKind, Machine, usage};
 use plan::Plan;
@@ -188,9 +188,11 @@ impl Kernel {
         variants.sort_by_key(is_cramped);
         let roomy = variants.partition_point(|variant| !is_cramped(variant));
         let cycles = |at: &usize| {
-            let has_instructions =
-                all[*at].launches.matrix_generation <= device.limits().generation;
-            let cycles = all[*at].estimate.as_ref()?.time(machine, sizes).cycles;
+            let (estimate, generation) = (all[*at].estimate.as_ref()?, device.limits().generation);
+            let has_teams = generation == 9 && device.backend() == Backend::Cuda;
+            let has_instructions = all[*at].launches.matrix_generation <= generation
+                && (has_teams || !estimate.has_teams);
+            let cycles = estimate.time(machine, sizes).cycles;
             Some(if has_instructions { cycles } else { cycles * WITHOUT_MATRIX_INSTRUCTIONS })
         };
         let Some(mut cycles) = variants[..roomy].iter().map(cycles).collect::<Option<Vec<_>>>()

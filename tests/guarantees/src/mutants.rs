@@ -38,10 +38,12 @@ pub enum Mutation {
     /// A pipeline waits for one fetch fewer.
     DropWait,
     ShrinkRing,
+    /// A swizzle's panels become twice as wide.
+    WidenSwizzle,
 }
 
 impl Mutation {
-    pub const ALL: [Mutation; 22] = {
+    pub const ALL: [Mutation; 23] = {
         use Mutation::*;
         [
             DropBarrier,
@@ -66,6 +68,7 @@ impl Mutation {
             SwapLanes,
             DropWait,
             ShrinkRing,
+            WidenSwizzle,
         ]
     };
 
@@ -94,6 +97,10 @@ impl Mutation {
             Mutation::ShrinkRing => {
                 let rings = mutant.storage.values_mut().filter(|s| s.ring > 1);
                 rng.choice(rings.collect::<Vec<_>>())?.ring -= 1;
+            }
+            Mutation::WidenSwizzle => {
+                let swizzled = mutant.storage.values_mut().filter(|s| s.swizzle > 0);
+                rng.choice(swizzled.collect::<Vec<_>>())?.swizzle *= 2;
             }
             Mutation::FoldStorage => {
                 let (id, storage) = rng.choice(&tree.storage)?;

@@ -1,8 +1,9 @@
 //! One group of work items. They take turns, and meet at each barrier and after each `Items`.
 
-use crate::Outcome;
 use crate::memory::{AccessKind, Memory, Who};
 use crate::subgroup::{WIDTH, has_collective};
+use crate::team::Started;
+use crate::{Form, Outcome};
 use kernel_compiler::code::{
     Entry, Expr, ExprKind, For, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty,
 };
@@ -32,7 +33,9 @@ pub struct Group<'a> {
     pub barriers: [u64; 2],
     pub magnitude: u64,
     pub aligned: bool,
-    pub is_native: bool,
+    pub form: Form,
+    /// For each work item, the batches of its team's products that are under way. The last is open.
+    pub products: Vec<Vec<Vec<Started>>>,
     /// For each work item, the batches of its copies that are under way. The last is open.
     pub batches: Vec<Vec<Vec<(Id, i64, Value)>>>,
     pub fault: &'a mut Option<u32>,
@@ -75,12 +78,12 @@ impl Group<'_> {
     pub fn together(&mut self, body: &[Stmt]) -> Outcome<()> {
         for stmt in body {
             match stmt {
-                Stmt::Items { body, .. } if self.is_native && has_collective(stmt) => {
+                Stmt::Items { body, .. } if self.form != Form::Portable && has_collective(stmt) => {
                     let all = Vec::from_iter(0..self.slots.len());
                     all.chunks(WIDTH).try_for_each(|items| self.in_step(items, body))?;
                 }
-                Stmt::Native { native, portable, .. } => {
-                    self.together(if self.is_native { native } else { portable })?
+                Stmt::Native { generation, native, portable } => {
+                    self.together(if self.form.has(*generation) { native } else { portable })?
                 }
                 Stmt::Items { body, .. } => {
                     (0..self.slots.len()).try_for_each(|item| self.body(item, body))?;
@@ -226,8 +229,8 @@ impl Group<'_> {
             Stmt::Barrier { .. } | Stmt::Items { .. } => {
                 return Err("`Items` holds a barrier or more `Items`".into());
             }
-            Stmt::Native { native, portable, .. } => {
-                self.body(item, if self.is_native { native } else { portable })?
+            Stmt::Native { generation, native, portable } => {
+                self.body(item, if self.form.has(*generation) { native } else { portable })?
             }
             Stmt::Copy { to, from, ty } => {
                 let ((first, lanes), (source, _)) =
@@ -246,6 +249,7 @@ impl Group<'_> {
                     *self.cell(item, array, at, AccessKind::Store)? = Some(value);
                 }
             }
+            Stmt::Team(step) => self.team_step(item, step)?,
             Stmt::Collective(_) => return Err("one work item does what a subgroup has to".into()),
             Stmt::Fault(number) => *self.fault = self.fault.or(Some(*number)),
         }

@@ -8,9 +8,10 @@
 mod group;
 mod memory;
 mod subgroup;
+mod team;
 
 use group::{Group, Slot};
-use kernel_compiler::code::{Stmt, SymbolKind};
+use kernel_compiler::code::{Generation, Stmt, SymbolKind};
 use kernel_compiler::lower::Lowered;
 use kernel_ir::reference::Value;
 use kernel_ir::spec::{HostStep, Param};
@@ -38,16 +39,26 @@ type Outcome<T> = Result<T, String>;
 pub enum Form {
     Portable,
     Native,
+    /// The same, with teams of subgroups.
+    Teams,
 }
 
 impl Form {
     /// Those that differ for this code.
     pub fn of(lowered: &Lowered) -> &'static [Form] {
-        let mut all = lowered.module.entries.iter().flat_map(|entry| &entry.body);
-        match all.any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::Native { .. }))) {
+        let all = || lowered.module.entries.iter().flat_map(|entry| &entry.body);
+        let has = |test: &dyn Fn(&Stmt) -> bool| all().any(|stmt| stmt.any(test));
+        match has(&|stmt| matches!(stmt, Stmt::Native { .. })) {
+            _ if has(&|stmt| matches!(stmt, Stmt::Team(_))) => {
+                &[Form::Portable, Form::Native, Form::Teams]
+            }
             true => &[Form::Portable, Form::Native],
             false => &[Form::Portable],
         }
+    }
+
+    fn has(self, generation: Generation) -> bool {
+        self == Form::Teams || self == Form::Native && generation != Generation::Teams
     }
 }
 
@@ -261,7 +272,8 @@ impl Host<'_> {
                 magnitude,
                 aligned: self.aligned,
                 batches: vec![vec![Vec::new()]; items],
-                is_native: self.form == Form::Native,
+                products: vec![vec![Vec::new()]; items],
+                form: self.form,
                 fault: &mut self.fault,
             };
             group.together(&entry.body)?;

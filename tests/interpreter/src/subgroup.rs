@@ -53,8 +53,8 @@ impl Group<'_> {
                     }
                 }
                 Stmt::Block(body) => self.in_step(items, body)?,
-                Stmt::Native { native, portable, .. } => {
-                    self.in_step(items, if self.is_native { native } else { portable })?
+                Stmt::Native { generation, native, portable } => {
+                    self.in_step(items, if self.form.has(*generation) { native } else { portable })?
                 }
                 _ => return Err("work items may part ways round what they do together".into()),
             }

@@ -157,7 +157,7 @@ pub fn compile_with_nvrtc(source: &str, macros: &[&str]) {
     if COMPILED.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
         let own = ["--std=c++17", "--device-as-default-execution-space"].map(String::from);
         let options = macros.iter().map(|name| format!("-D{name}")).chain(own).collect();
-        let arch = Some("compute_90");
+        let arch = Some("compute_90a");
         let options = cudarc::nvrtc::CompileOptions { arch, options, ..Default::default() };
         if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
             panic!("NVRTC refused the source: {error}\n{source}");

@@ -6,6 +6,7 @@ use super::products::Product;
 use super::survey::Survey;
 use crate::analysis::sites;
 use crate::plan::Plan;
+use crate::tree::narrow;
 use kernel_ir::{Expr, ExprKind, MatrixInstruction, Op, ReduceOp, Subscript, Var};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +28,8 @@ pub struct Matrices {
     pub columns: usize,
     /// That of the loop of terms that the instructions run.
     pub terms: usize,
+    /// Whether both factors are just loaded.
+    pub has_plain_factors: bool,
 }
 
 fn moves(factor: &Expr, var: Var) -> bool {
@@ -42,18 +45,14 @@ impl Matrices {
         let [(sum, ty)] = sums[..] else { return None };
         let ExprKind::Op(Op::Mul, factors) = &sum.body.kind else { return None };
         let [a, b] = &factors[..] else { return None };
-        let narrow = |factor: &Expr| match &factor.kind {
-            ExprKind::Op(Op::Cast, from) if from[0].ty.bytes() == 2 => from[0].ty,
-            _ => factor.ty,
-        };
         let has_types = |each: &&MatrixInstruction| {
-            (each.sum, each.operand) == (ty.scalar().real(), narrow(a).scalar().real())
+            (each.sum, each.operand) == (ty.scalar().real(), narrow(a).ty.scalar().real())
                 && (plan.program.allows_tf32 || !each.is_tf32)
                 && i64::from(each.generation) <= survey.machine.matrix_generation
         };
         let instruction = MatrixInstruction::ALL.iter().find(has_types)?;
         let is_plain = sum.op == ReduceOp::Sum
-            && narrow(a) == narrow(b)
+            && narrow(a).ty == narrow(b).ty
             && ty.lanes() == 1
             && product.nested_points == 1
             && !sum.body.may_fault()
@@ -76,7 +75,9 @@ impl Matrices {
         let rows = (0..sides.len()).filter(is_wide).find(|at| sides[*at] == Side::Rows)?;
         let fill = |at: &usize| product.sum.axes[*at].typical.min(instruction.terms);
         let terms = (0..product.sum.axes.len()).max_by_key(fill)?;
-        Some(Matrices { instruction, sides, rows, columns, terms })
+        let has_plain_factors =
+            factors.iter().all(|own| matches!(narrow(own).kind, ExprKind::Load(_)));
+        Some(Matrices { instruction, sides, rows, columns, terms, has_plain_factors })
     }
 
     /// The work items of one subgroup that lie along a loop.

@@ -30,6 +30,7 @@ mod staging;
 mod stored;
 mod sums;
 mod survey;
+mod teams;
 mod tiles;
 mod tiling;
 mod transposes;
@@ -67,6 +68,7 @@ const fn sized(name: &'static str, draft: fn(&mut Draft, &Survey, usize) -> Draf
 
 /// In the order of preference where estimates are close. One of each list takes any launch.
 const GPU_RULES: &[Rule] = &[
+    sized("teams for a long sum", tiles::long_in_teams),
     sized("matrix instructions for a long sum", tiles::long_in_matrices),
     sized("tiles of a long sum", tiles::long_on_gpu),
     fixed("blocks in local memory", blocks::on_gpu),

@@ -7,10 +7,10 @@ use super::matrices::Matrices;
 use super::products::{Product, cross};
 use super::survey::Survey;
 use super::tiling::{Search, Tiling};
-use super::{spread, sums};
+use super::{spread, sums, teams};
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{For, Ilp, Local, Unroll, Vector};
-use kernel_ir::{Tag, Var};
+use kernel_ir::{ArrayId, Tag, Var};
 
 /// The most multiply-adds in a row, beyond which the instruction cache misses.
 const UNROLLED: i64 = 2400;
@@ -20,6 +20,7 @@ const UNROLLED: i64 = 2400;
 enum Unit {
     Plain,
     Matrix,
+    Team,
 }
 
 /// For a long sum, which no rule for small blocks takes.
@@ -35,6 +36,10 @@ pub fn long_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Draf
     on_gpu(draft, survey, form, Unit::Matrix, true)
 }
 
+pub fn long_in_teams(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    on_gpu(draft, survey, form, Unit::Team, true)
+}
+
 pub fn short_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     on_gpu(draft, survey, form, Unit::Matrix, false)
 }
@@ -48,7 +53,7 @@ fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize, unit: Unit, is_long: 
     // Only a statement that is alone can use matrix instructions, or have its sum made in parts.
     let gains_alone = || {
         let best = || Search::new(&product, survey, None, true).best();
-        unit == Unit::Matrix || best().is_some_and(|best| best.part.is_some())
+        unit != Unit::Plain || best().is_some_and(|best| best.part.is_some())
     };
     if is_long && survey.statements.len() > 1 && gains_alone() {
         let mut apart = draft.clone();
@@ -84,11 +89,15 @@ fn schedule(
 ) -> Drafted {
     let matrices = match unit {
         Unit::Plain => None,
-        Unit::Matrix => match Matrices::find(&draft.plan, survey, product) {
+        Unit::Matrix | Unit::Team => match Matrices::find(&draft.plan, survey, product) {
             None => return Ok(None),
             found => found,
         },
     };
+    if let (Unit::Team, Some(matrices)) = (unit, &matrices) {
+        let tiling = teams::tiling(product, survey, matrices, form);
+        return tiling.map(|own| emit_matrices(draft, survey, product, matrices, &own)).transpose();
+    }
     let may_part = may_part && sums::can_be_parted(draft, survey, product.sum);
     let search = Search::new(product, survey, matrices.as_ref(), may_part);
     let Some(best) = search.best() else { return Ok(None) };
@@ -157,7 +166,7 @@ fn emit_matrices(
     tiling: &Tiling,
 ) -> Result<()> {
     let (on, lengths) = (&survey.statements, lengths(product, tiling));
-    let (mut tiles, mut next) = (Vec::new(), 2);
+    let (mut tiles, mut next) = (Vec::new(), 2 + u8::from(tiling.in_teams));
     for (at, outer) in group_tags(product, &lengths).into_iter().enumerate() {
         let ((axis, length), lanes) = (lengths[at], matrices.lanes(at));
         let subgroups = tiling.shares[at][0] / lanes;
@@ -177,13 +186,18 @@ fn emit_matrices(
     let rounds = terms.iter().rev().find_map(|tiled| tiled.outer.clone());
     let places = [matrices.rows, matrices.columns, lengths.len() + matrices.terms];
     let names = places.map(|at| tiles[at].0.parts[1].clone().unwrap_or_default());
-    let within = draft.within(on, &names.each_ref().map(String::as_str));
-    draft.emit("use_matrix_instructions", names.iter().map(Into::into).collect(), within)?;
+    let mut options = Vec::from_iter(tiling.in_teams.then(|| ("teams", "true".into())));
+    options.extend(draft.within(on, &names.each_ref().map(String::as_str)));
+    draft.emit("use_matrix_instructions", names.iter().map(Into::into).collect(), options)?;
     let along = product.axes[matrices.columns].var;
     if survey.accesses.iter().all(|access| !access.writes || access.runs_along(along)) {
         draft.tag(on, &[(format!("{}_pair", names[1]), Vector)])?;
     }
-    product.stage(draft, survey, &product.operands, &tiles, &|_| 0, false)?;
+    let buffers = product.stage(draft, survey, &product.operands, &tiles, &|_| 0, false)?;
+    if tiling.in_teams {
+        let names = buffers.into_iter().map(|id| draft.plan.name(ArrayId(id)).into());
+        draft.emit("swizzle", names.collect(), Vec::new())?;
+    }
     pipeline(draft, survey, rounds, tiling)
 }
 

@@ -22,7 +22,7 @@ pub type Shares = [[i64; 2]; RANK];
 /// A number for each parallel loop, and from `RANK` on for each loop of terms.
 type Lengths = [f64; 2 * RANK];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Tiling {
     pub shares: Shares,
     /// The terms that are staged at a time.
@@ -31,7 +31,8 @@ pub struct Tiling {
     pub ring: i64,
     /// The terms of each part, if the sum is to be made in parts.
     pub part: Option<i64>,
-    cycles: f64,
+    pub in_teams: bool,
+    pub cycles: f64,
 }
 
 impl Tiling {
@@ -327,6 +328,7 @@ impl<'s> Search<'s> {
             depths: std::array::from_fn(|at| lengths[RANK + at] as i64),
             ring,
             part,
+            in_teams: false,
             cycles,
         })
     }

@@ -5,10 +5,12 @@
 
 mod collective;
 mod expr;
+mod team;
 mod walk;
 
 pub use collective::Collective;
 pub use expr::{Expr, ExprKind, MemoryLocation, Ty, negated};
+pub use team::{Panels, TeamProduct, TeamStep};
 
 use kernel_ir::{Foreign, Machine, Op, Preamble, Type};
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,6 +29,18 @@ pub struct Module {
     pub for_cpu: bool,
     /// The variables of the loops that a C compiler is kept from vectorising.
     pub in_order: BTreeSet<Id>,
+    /// The bytes to which teams need local arrays aligned. Each is a multiple of that long, and they come
+    /// first in [`Entry::locals`], from the most aligned.
+    pub alignments: BTreeMap<Id, usize>,
+}
+
+/// The NVIDIA GPUs that run a native scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generation {
+    /// Those of at least this major compute capability.
+    From(u32),
+    /// Hopper, through CUDA.
+    Teams,
 }
 
 /// A position in [`Module::symbols`]. It may be declared again once it is out of scope.
@@ -158,15 +172,15 @@ pub enum Stmt {
         /// Whether it orders global memory as well as local.
         global: bool,
     },
-    /// Two scopes that give the same results. An NVIDIA GPU of at least this major compute capability
-    /// runs the first.
+    /// Two scopes that give the same results. The GPUs of the generation run the first.
     Native {
-        generation: u32,
+        generation: Generation,
         native: Vec<Stmt>,
         portable: Vec<Stmt>,
     },
     /// Only in a native scope, and inside `Items`.
     Collective(Collective),
+    Team(TeamStep),
     /// Only in a native scope. Starts to copy a scalar, or an aligned vector, of 4, 8 or 16 bytes from
     /// global memory to local. It is done once the work item has waited for it.
     Copy {

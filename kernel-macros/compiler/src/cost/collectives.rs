@@ -1,7 +1,7 @@
 //! What shuffles and matrix instructions cost.
 
 use super::nest::{Kind, Meter};
-use crate::tree::{SUBGROUP_ITEMS, Tile};
+use crate::tree::{Matrix, SUBGROUP_ITEMS, Team, Tile};
 use kernel_ir::estimate::Kind as Direction;
 use kernel_ir::{ArrayId, MatrixInstruction};
 
@@ -23,16 +23,20 @@ impl Meter<'_> {
         });
     }
 
-    pub fn matrix(&mut self, tile: &Tile) {
-        let instruction = tile.instruction;
+    pub fn matrix(&mut self, matrix: &Matrix, tile: &Tile) {
+        let team = Team::of(matrix, tile, &self.tree.storage).ok().flatten();
+        let instruction = team.as_ref().map_or(tile.instruction, |team| team.instruction);
+        self.has_teams |= team.is_some();
+        // A team reads a column's factor once for all its subgroups.
+        let members = [1, if team.is_some() { MatrixInstruction::TEAM } else { 1 }];
         self.leaves += 1;
         self.computed.clear();
         let loops = [tile.terms].into_iter().chain(tile.rows.iter().chain(&tile.columns).copied());
         loops.for_each(|each| self.enter(each, Kind::Unrolled));
         for (target, factors) in &tile.products {
             // One work item loads each operand, for all that lie along the other side.
-            for (factor, sharers) in factors.iter().zip(MatrixInstruction::LANES) {
-                self.sharers = sharers * instruction.pack();
+            for (side, factor) in factors.iter().enumerate() {
+                self.sharers = MatrixInstruction::LANES[side] * members[side] * instruction.pack();
                 self.value(factor, false);
             }
             self.sharers = 1;

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 pub fn estimate(tree: &Tree, machine: &Machine) -> Estimate {
     let (mut meter, mut launches) = (Meter::new(tree, machine), Vec::new());
     meter.host_steps(&tree.steps, &mut launches);
-    Estimate { steps: meter.steps, launches }
+    Estimate { steps: meter.steps, launches, has_teams: meter.has_teams }
 }
 
 /// What the chosen arrays take of a group's local memory.
@@ -124,7 +124,7 @@ impl Meter<'_> {
                 },
                 Node::Exchange(array) => self.exchange(*array),
                 Node::Matrix(matrix, body) => match Tile::of(matrix, body) {
-                    Ok(tile) => self.matrix(&tile),
+                    Ok(tile) => self.matrix(matrix, &tile),
                     Err(_) => self.nodes(body),
                 },
                 Node::Leaf(leaf) => self.leaf(leaf),

@@ -51,6 +51,7 @@ pub struct Meter<'a> {
     pub leaves: usize,
     /// How many of a work item's loads one load for a matrix instruction stands for.
     pub sharers: i64,
+    pub has_teams: bool,
     /// The first and the last leaf of the launch that has each temporary.
     pub lives: BTreeMap<ArrayId, [usize; 2]>,
 }
@@ -69,6 +70,7 @@ impl<'a> Meter<'a> {
             waiting: (0.0, 0.0),
             leaves: 0,
             sharers: 1,
+            has_teams: false,
             lives: BTreeMap::new(),
         }
     }

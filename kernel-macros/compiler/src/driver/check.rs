@@ -41,8 +41,9 @@ pub fn check(workers: &Workers, job: Job, proposal: Proposal) -> Result<Schedule
         }
         Refusal { errors, tree: Some(tree) }
     })?;
-    let lowered = workers.pass("lower", span, || {
+    let mut lowered = workers.pass("lower", span, || {
         lower::lower(program, &verified, solver, job.serves, &hints::advise).map_err(|e| vec![e])
     })?;
+    lowered.launches.matrix_generation = demand.matrix_generation as u32;
     Ok(Schedule { script, verified, lowered, demand, estimate: None, warnings })
 }

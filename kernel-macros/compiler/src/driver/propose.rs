@@ -28,6 +28,7 @@ pub struct Demand {
     pub register_bytes: i64,
     /// Of the newest matrix instruction that it is laid out for; 0 if it has none.
     pub matrix_generation: i64,
+    pub has_teams: bool,
 }
 
 impl Demand {
@@ -45,6 +46,7 @@ impl Demand {
                 self.matrix_generation,
                 machine.matrix_generation,
             ),
+            ("teams of subgroups", self.has_teams.into(), machine.has_teams.into()),
         ];
         let (what, needed, most) = limits.into_iter().find(|(_, needed, most)| needed > most)?;
         Some(format!("it needs {needed} {what}, and there are {most}"))
@@ -81,7 +83,9 @@ pub(super) fn finish(
     let group_items = most(&tree.steps, &|launch| launch.items.as_constant().unwrap_or(1));
     let local_bytes = cost::local_bytes(&tree, |_| true);
     let matrix_generation = most(&tree.steps, &|launch| matrix_generation(&launch.body));
-    let demand = Demand { group_items, local_bytes, register_bytes, matrix_generation };
+    let has_teams =
+        most(&tree.steps, &|launch| launch.body.iter().any(Node::holds_team).into()) > 0;
+    let demand = Demand { group_items, local_bytes, register_bytes, matrix_generation, has_teams };
     Ok(Proposal { tree, script: text(directives), demand, warnings })
 }
 

@@ -109,6 +109,10 @@ impl Lowering<'_> {
 
         let mut affine = self.frame.rings.get(&access.array).cloned().unwrap_or(Aff::ZERO);
         let mut scaled = Vec::new();
+        if let Some(storage) = storage.filter(|storage| storage.swizzle > 0) {
+            let affine = affine + self.in_panels(storage, &indices);
+            return Address { array: self.array(access.array), affine, scaled, valid };
+        }
         for axis in &self.layout(access.array).axes {
             let part = |index: Aff, part: &SplitPart| match *part {
                 SplitPart::Quotient(count) => self.indices.quotient(&index, count),
@@ -196,7 +200,9 @@ impl Lowering<'_> {
                 _ => stride.binary(Op::Mul, self.index(position)).in_bounds(None),
             });
         }
-        if parts.is_empty() || address.affine != Aff::ZERO {
+        if let Some(&width) = self.frame.swizzles.get(&address.array) {
+            parts.push(self.swizzled(address.array, width, &address.affine));
+        } else if parts.is_empty() || address.affine != Aff::ZERO {
             parts.push(self.index(&address.affine));
         }
         // Each part is what some of the axes add to the offset, so none is negative.

@@ -5,7 +5,7 @@ use super::privates::Privates;
 use super::state::{Frame, Lowering};
 use crate::code::{self, ALIGNMENT, Expr, For, Id, MemoryLocation, Stmt, SymbolKind, Ty, Unroll};
 use crate::diagnostics::Diagnostic;
-use crate::tree::{Launch, Step, WarmRun};
+use crate::tree::{Launch, Node, Step, WarmRun};
 use kernel_ir::spec::{self, HostStep, Param};
 use kernel_ir::{Cond, Loop, Op, Scalar, Span};
 
@@ -37,6 +37,8 @@ impl<'a> Lowering<'a> {
         let privates = Privates::place(self.tree, launch, repeats.len());
         self.frame = Frame { privates, items: launch.items.as_constant(), ..Frame::default() };
         self.frame.is_alone = launch.groups.is_empty() && self.frame.items == Some(1);
+        self.frame.groups = launch.groups.iter().map(|axis| axis.var).collect();
+        self.frame.has_teams = launch.body.iter().any(Node::holds_team);
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
         let (body, ()) = self.scope(|this| {
@@ -60,7 +62,8 @@ impl<'a> Lowering<'a> {
         let body: Vec<Stmt> = tables.filling.into_iter().chain(body).collect();
         params.sort_by_cached_key(|(param, _)| self.rank(*param));
         let (params, symbols) = params.into_iter().unzip();
-        let locals: Vec<Id> = locals.into_iter().map(|(_, id)| id).collect();
+        let mut locals: Vec<Id> = locals.into_iter().map(|(_, id)| id).collect();
+        locals.sort_by_key(|id| std::cmp::Reverse(self.module.alignments.get(id)));
         let bytes = |id: &Id| {
             self.module.symbol(*id).kind.elements().saturating_mul(self.module.element(*id).bytes())
         };

@@ -2,6 +2,7 @@
 
 use super::address::Address;
 use super::state::Lowering;
+use super::swizzles::PIECE_BYTES;
 use super::tables::Gathered;
 use super::terms::{Mode, Term};
 use crate::code::{Expr, ExprKind, MemoryLocation, SymbolKind};
@@ -34,10 +35,20 @@ impl Lowering<'_> {
         addresses
     }
 
-    /// Indexed element by element, some arrays stay in a GPU's registers and parameter space.
+    /// Indexed element by element, some arrays stay in a GPU's registers and parameter space. A swizzle
+    /// keeps only its pieces together.
     fn moves_whole(&self, address: &Address) -> bool {
         match self.module.symbol(address.array).kind {
             SymbolKind::Private(_) | SymbolKind::ByValue(_) => self.module.for_cpu,
+            _ if self.frame.swizzles.contains_key(&address.array) => {
+                let lanes =
+                    if let Mode::Vector { lanes, .. } = self.mode { lanes.into() } else { 1 };
+                let bytes = lanes * self.module.element(address.array).bytes() as i64;
+                let start = &address.affine;
+                PIECE_BYTES % bytes == 0
+                    && start.content() % lanes == 0
+                    && start.constant % lanes == 0
+            }
             kind => kind != SymbolKind::Variable,
         }
     }

@@ -3,8 +3,8 @@
 use super::address::Address;
 use super::state::Lowering;
 use super::values::zero;
-use crate::code::{Collective, Expr, Id, Stmt, SymbolKind};
-use crate::tree::{Matrix, Node, Space, Tile};
+use crate::code::{Collective, Expr, Generation, Id, MemoryLocation, Stmt, SymbolKind};
+use crate::tree::{Matrix, Node, Space, Team, Tile};
 use kernel_ir::{Access, Aff, Cond, ExprKind, Loop, MatrixInstruction, Op, Type, Var};
 
 /// For each part of a complex sum: the parts of the two factors, and whether their product is negated.
@@ -19,7 +19,7 @@ impl Lowering<'_> {
     pub(super) fn matrix(&mut self, matrix: &Matrix, body: &[Node], portable: Vec<Stmt>) {
         let tile = Tile::of(matrix, body).expect("it was verified");
         let MatrixInstruction { terms, generation, .. } = *tile.instruction;
-        let (native, ()) = self.scope(|this| {
+        let (mut native, ()) = self.scope(|this| {
             let (steps, var) = ((Tile::count(&[tile.terms]) + terms - 1) / terms, tile.terms.var);
             this.counted("step", steps, true, &mut |this, step| {
                 let (first, mut has_terms) = (step * terms, Cond::TRUE);
@@ -36,12 +36,14 @@ impl Lowering<'_> {
                 });
             });
         });
-        self.launches.matrix_generation = self.launches.matrix_generation.max(generation);
-        self.out.push(Stmt::Native { generation, native, portable });
+        if let Some(team) = Team::of(matrix, &tile, &self.tree.storage).expect("it was verified") {
+            native = self.scope(|this| this.team(matrix, &tile, &team, native)).0;
+        }
+        self.out.push(Stmt::Native { generation: Generation::From(generation), native, portable });
     }
 
     /// Makes the loops stand at this one of all their iterations.
-    fn alias_loops(&mut self, loops: &[&Loop], mut number: Aff) {
+    pub(super) fn alias_loops(&mut self, loops: &[&Loop], mut number: Aff) {
         for (at, each) in loops.iter().enumerate().rev() {
             let digit = match at {
                 0 => number.clone(),
@@ -133,8 +135,8 @@ impl Lowering<'_> {
             let (half, line) = if side == 0 { (slower, faster) } else { (faster, slower) };
             let (lane, term) = if is_transposed { (Aff::ZERO, row) } else { (row, Aff::ZERO) };
             stand(this, first.clone() * lines + line, lane, half * 8 + term);
-            let Address { array, affine, .. } = this.address(access, &[]);
-            let offset = this.index(&affine);
+            let address = this.address(access, &[]);
+            let MemoryLocation { array, offset, .. } = this.place(&address, 1);
             let offset = this.emit_let("row", offset);
             let to = Vec::from_iter(
                 (0..4 * lines).map(|_| this.emit_variable("half", factor.ty.into(), None)),

@@ -51,7 +51,7 @@ impl<'a> Lowering<'a> {
                 Node::Version(cond, body) => self.version(cond, body, items),
                 Node::Barrier(barrier) => {
                     self.out.push(Stmt::Comment(barrier.reason.clone()));
-                    self.out.push(Stmt::Barrier { global: barrier.global });
+                    self.barrier(barrier.global);
                 }
                 Node::Leaf(leaf) => self.leaf(leaf),
             }

@@ -4,12 +4,17 @@
 //! iteration's readers from the fetches that take over their memory.
 
 use super::state::Lowering;
-use crate::code::{ALIGNMENT, Expr, ExprKind, MemoryLocation, Module, Stmt, SymbolKind};
+use super::teams::in_teams;
+use crate::code::{
+    ALIGNMENT, Expr, ExprKind, Generation, MemoryLocation, Module, Stmt, SymbolKind, TeamStep,
+};
 use crate::tree::{COPY_GENERATION, Leaf, Node, Pipeline, Rounds};
 use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Op, Tag};
 
+const COPIES: Generation = Generation::From(COPY_GENERATION);
+
 fn native(stmt: Stmt) -> Stmt {
-    Stmt::Native { generation: COPY_GENERATION, native: vec![stmt], portable: Vec::new() }
+    Stmt::Native { generation: COPIES, native: vec![stmt], portable: Vec::new() }
 }
 
 /// The same as a store of the value in local memory, if it is made of inputs and constants.
@@ -53,8 +58,7 @@ fn in_background(module: &Module, body: &mut [Stmt]) {
             && matches!(module.symbol(place.array).kind, SymbolKind::Local(_))
             && let Some(native) = copies(module, place, value)
         {
-            *stmt =
-                Stmt::Native { generation: COPY_GENERATION, native, portable: vec![stmt.clone()] };
+            *stmt = Stmt::Native { generation: COPIES, native, portable: vec![stmt.clone()] };
         } else {
             stmt.bodies_mut().into_iter().for_each(|body| in_background(module, body));
         }
@@ -99,15 +103,64 @@ impl<'a> Lowering<'a> {
         // Others may still be reading what the last run of the loop left.
         self.out.extend((!self.frame.loops.is_empty()).then_some(Stmt::Barrier { global: false }));
         self.counted("early", ahead, false, &mut |this, early| fetch(this, early));
-        let (var, end) = (self.indices.fresh(), end.map(&|end| end.clone() - &start));
-        let counter = Loop { start: 0.into(), end, tag: Tag::For, ..Loop::unbounded(var) };
-        self.emit_loop(self.tree.vars.name(each.var), counter, true, &mut |this| {
-            let iteration = this.indices.resolve(&var.into());
-            this.out.push(native(Stmt::Wait(pipeline.pending)));
-            this.out.push(Stmt::Barrier { global: rounds.global });
-            fetch(this, iteration.clone() + ahead);
-            enter(this, iteration);
-            this.nodes(rounds.rest, items);
+        let run = |this: &mut Self, [start, end]: [Bound; 2], known: &Cond| {
+            let var = this.indices.fresh();
+            let counter = Loop { start, end, tag: Tag::For, ..Loop::unbounded(var) };
+            this.emit_loop(this.tree.vars.name(each.var), counter, true, &mut |this| {
+                let iteration = this.indices.resolve(&var.into());
+                enter(this, iteration.clone());
+                let write = |this: &mut Self| {
+                    this.out.push(native(Stmt::Wait(pipeline.pending)));
+                    this.barrier(rounds.global);
+                    fetch(this, iteration.clone() + ahead);
+                    enter(this, iteration);
+                    this.nodes(rounds.rest, items);
+                };
+                let mut body = match known.is_true() {
+                    true => this.scope(write).0,
+                    false => this.assuming(&this.indices.resolve_cond(known), write),
+                };
+                this.out.append(&mut body);
+            });
+        };
+        // The last iteration, with its guards, would cost the others registers and stop their teams.
+        let end = end.map(&|end| end.clone() - &start);
+        let steady = self
+            .whole_rounds(&rounds)
+            .map(|(cond, end)| (cond, self.indices.resolve(&end) - &start));
+        self.frame.lagging = pipeline.lags.then_some(None);
+        match &steady {
+            Some((cond, last)) => {
+                run(self, [0.into(), Bound::min([end.clone(), last.into()])], cond)
+            }
+            None => run(self, [0.into(), end.clone()], &Cond::TRUE),
+        }
+        let lagging = self.frame.lagging.take().flatten();
+        self.out.extend(lagging.map(|sums| in_teams(TeamStep::Wait { sums, pending: 0 })));
+        if let Some((cond, last)) = steady {
+            run(self, [Bound::max([0.into(), last.into()]), end], &!cond);
+        }
+    }
+
+    /// When the rest of an iteration has all its terms, and the first iteration that does not.
+    fn whole_rounds(&self, rounds: &Rounds) -> Option<(Cond, Aff)> {
+        let (mut body, var) = (rounds.rest, rounds.each.var);
+        let cond = loop {
+            match body {
+                [Node::Version(cond, _)] => break cond,
+                [Node::Items(_, inner) | Node::Guard(_, inner)] => body = inner,
+                _ => return None,
+            }
+        };
+        let is_outer =
+            |other| self.program.sizes.contains(&other) || self.frame.groups.contains(&other);
+        let ends = cond.conjuncts().iter().filter_map(|part| {
+            let Cond::NonNegative(room) = part else { return None };
+            let step = -room.coefficient(var);
+            let rest = room.add_scaled(&var.into(), step);
+            (step > 0 && !rest.any_var(|other| !is_outer(other)))
+                .then(|| (part.clone(), rest.div_floor(step) + 1))
         });
+        ends.into_iter().next()
     }
 }

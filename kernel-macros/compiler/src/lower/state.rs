@@ -46,6 +46,13 @@ pub struct Frame {
     pub relays: BTreeMap<ArrayId, Id>,
     /// Where the instance in use starts, of each array that a pipeline keeps several of.
     pub rings: BTreeMap<ArrayId, Aff>,
+    /// The width of the panels of each swizzled array.
+    pub swizzles: BTreeMap<Id, i64>,
+    pub has_teams: bool,
+    /// The variables of the axes of groups.
+    pub groups: Vec<Var>,
+    /// Inside a pipeline whose teams lag: their sums, once the tile has been reached.
+    pub lagging: Option<Option<Id>>,
     /// The symbol of each array in scope.
     pub arrays: BTreeMap<ArrayId, Id>,
     pub layouts: BTreeMap<ArrayId, Rc<Layout>>,

@@ -89,6 +89,8 @@ impl Lowering<'_> {
         let Some(&(_, id)) = self.frame.locals.iter().find(|(other, _)| *other == slot) else {
             let id = self.module.add(&declared.name, declared.ty, SymbolKind::Local(len));
             self.frame.locals.push((slot, id));
+            let width = self.tree.storage[&array].swizzle;
+            self.frame.swizzles.extend((width > 0).then_some((id, width)));
             return id;
         };
         let symbol = &mut self.module.symbols[id.0];

@@ -5,12 +5,12 @@ use super::reductions::combiner;
 use super::state::Lowering;
 use super::terms::Term;
 use super::values::zero;
-use crate::code::{Collective, Expr, Stmt, SymbolKind};
+use crate::code::{Collective, Expr, Generation, Stmt, SymbolKind};
 use crate::tree::Exchange;
 use kernel_ir::{Access, Aff, ArrayId, ExprKind, Op, Scalar, Type};
 
 /// The first generation of NVIDIA's whose work items can shuffle in part of a subgroup.
-pub const SHUFFLES: u32 = 7;
+pub const SHUFFLES: Generation = Generation::From(7);
 
 /// Whether it is one or two registers.
 pub fn can_shuffle(ty: Type) -> bool {

@@ -70,6 +70,12 @@ fn is_copy(term: &Term, ty: Type) -> bool {
     }
 }
 
+/// Whether it rounds a wider float, so that only its store has to be a vector of halves.
+fn is_narrowed(term: &Term) -> bool {
+    matches!((&term.expr.kind, &term.children[..]), (ExprKind::Op(Op::Cast, _), [wide])
+        if term.varies.get() && term.expr.ty.scalar().is_float() && wide.expr.ty == Type::Scalar(Scalar::F32))
+}
+
 /// Whether an arm can run in the lanes that do not take it.
 fn is_harmless(arm: &Term) -> bool {
     let mut harmless = !arm.expr.may_fault();
@@ -178,8 +184,8 @@ impl Lowering<'_> {
             let ty = self.tree.arrays[store.assignment.target.array.0].ty;
             let moves_halves = ty.bytes() == 2
                 && !self.module.for_cpu
-                && matches!(instance.leaf.role, Role::Fill)
-                && is_copy(&store.value, ty);
+                && (matches!(instance.leaf.role, Role::Fill) && is_copy(&store.value, ty)
+                    || is_narrowed(&store.value));
             let plain = (has_lanes(ty) || moves_halves)
                 && store.assignment.atomic.is_none()
                 && store.subscripts.is_empty();

@@ -48,6 +48,7 @@ pub struct Plan<'a> {
     /// The buffers that lie in subgroups, with the loop and the reduction that combine each, if any do.
     pub exchanged: BTreeMap<ArrayId, Option<(SubgroupLoop, ReduceOp)>>,
     pub matrices: Vec<MatrixLoops>,
+    pub swizzled: Vec<(ArrayId, Span)>,
     /// The loops that keep several iterations' tiles at once, and how many.
     pub pipelines: Vec<(Var, i64, Span)>,
     /// The rules that `extract_subst` made, and that nothing has precomputed yet.
@@ -76,6 +77,7 @@ pub struct MatrixLoops {
     pub terms: Var,
     /// The loops over a work item's two neighbouring columns.
     pub pairs: Vec<Var>,
+    pub in_teams: bool,
     pub blame: Span,
 }
 
@@ -117,6 +119,7 @@ impl<'a> Plan<'a> {
             subgroup_loops: Vec::new(),
             exchanged: BTreeMap::new(),
             matrices: Vec::new(),
+            swizzled: Vec::new(),
             pipelines: Vec::new(),
             unstaged: Vec::new(),
             warnings: Vec::new(),

@@ -82,7 +82,13 @@ fn memory(tree: &Tree, launches: &Launches) -> Vec<String> {
             if storage.exchange.is_some() { "in subgroups" } else { space_name(storage.space) };
         let ring =
             if storage.ring > 1 { format!(", {} at once", storage.ring) } else { String::new() };
-        format!("{}: [{}; {}], {space}{ring}{sharing}", array.name, array.ty, shape.join(", "))
+        let swizzled = if storage.swizzle > 0 { ", swizzled" } else { "" };
+        format!(
+            "{}: [{}; {}], {space}{swizzled}{ring}{sharing}",
+            array.name,
+            array.ty,
+            shape.join(", ")
+        )
     });
     let by_value = tree.by_value.iter().map(|id| format!("{}: by value", tree.arrays[id.0].name));
     let zeroed =

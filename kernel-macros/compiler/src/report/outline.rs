@@ -1,6 +1,6 @@
 //! The loop tree as indented text, in the language's own notation.
 
-use crate::tree::{ItemMap, Leaf, Node, Role, Step, Tile, Tree};
+use crate::tree::{ItemMap, Leaf, Node, Role, Step, Team, Tile, Tree};
 use kernel_ir::{
     Access, DataRead, Expr, ExprKind, Literal, Loop, Op, Program, ReduceOp, Subscript, Tag, Vars,
 };
@@ -116,7 +116,10 @@ impl<'a> Outline<'a> {
                     format!("subgroups exchange {}", self.tree.arrays[array.0].name)
                 }
                 Node::Matrix(matrix, body) => match Tile::of(matrix, body) {
-                    Ok(tile) => format!("as {}", tile.instruction.name),
+                    Ok(tile) => match Team::of(matrix, &tile, &self.tree.storage) {
+                        Ok(Some(team)) => format!("as {}", team.instruction.name),
+                        _ => format!("as {}", tile.instruction.name),
+                    },
                     Err(_) => "as matrix instructions".into(),
                 },
                 Node::Pipeline(pipeline, _) => {

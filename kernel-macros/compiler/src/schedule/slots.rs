@@ -25,7 +25,8 @@ pub fn share(plan: &Plan, nest: &mut Nest, storage: &mut BTreeMap<ArrayId, Stora
         nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
     {
         for id in plan.stages[stage].arrays() {
-            if storage.get(&id).is_some_and(|stored| !stored.is_in_items() && stored.ring == 1) {
+            let can_share = |own: &Storage| !own.is_in_items() && own.ring == 1 && own.swizzle == 0;
+            if storage.get(&id).is_some_and(can_share) {
                 users.entry(id).or_default().push((entry, stage));
             }
         }

@@ -4,7 +4,7 @@ use super::dialect::{Dialect, VectorForm, Words};
 use super::grid::Grid;
 use super::library::Library;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Entry, Id, SymbolKind, Ty};
 use kernel_ir::Scalar;
 use kernel_ir::spec::CUDA_STATIC_SHARED_BYTES;
 use std::sync::LazyLock;
@@ -93,10 +93,13 @@ fn shared_arrays(printer: &mut Printer, entry: &Entry) {
             bytes += (len * ty.value().bytes()).next_multiple_of(ALIGNMENT);
         }
     }
+    let alignment = |id: &Id| printer.module.alignments.get(id).copied().unwrap_or(ALIGNMENT);
     let is_dynamic = bytes > CUDA_STATIC_SHARED_BYTES;
     if is_dynamic {
         printer.line(&format!("// The launch provides {bytes} bytes."));
-        printer.line(&format!("extern __shared__ __align__({ALIGNMENT}) char kr_shared[];"));
+        // All entry points declare the same array.
+        let most = printer.module.alignments.values().max().unwrap_or(&ALIGNMENT);
+        printer.line(&format!("extern __shared__ __align__({most}) char kr_shared[];"));
     }
     for (id, ty, len, start) in arrays {
         let (element, name) = (printer.stored_type_name(ty), printer.declare(id));
@@ -104,7 +107,7 @@ fn shared_arrays(printer: &mut Printer, entry: &Entry) {
             true => format!("{element} *const {name} = ({element} *)(kr_shared + {start});"),
             false => {
                 let extent = printer.extent(ty, len);
-                format!("__shared__ __align__({ALIGNMENT}) {element} {name}{extent};")
+                format!("__shared__ __align__({}) {element} {name}{extent};", alignment(&id))
             }
         });
     }

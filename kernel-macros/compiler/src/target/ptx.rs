@@ -1,11 +1,11 @@
 //! What only NVIDIA's GPUs do, as inline PTX. CUDA and their OpenCL both take it.
 
-use super::Printer;
-use crate::code::{Collective, Id, MemoryLocation, Stmt, Ty};
+use super::{Printer, Target};
+use crate::code::{Collective, Generation, Id, MemoryLocation, Stmt, Ty};
 use kernel_ir::{MatrixInstruction, Scalar};
 
 impl Printer<'_> {
-    pub fn native(&mut self, generation: u32, native: &[Stmt], portable: &[Stmt]) {
+    pub fn native(&mut self, generation: Generation, native: &[Stmt], portable: &[Stmt]) {
         let scope = |printer: &mut Self, body: &[Stmt]| match body.iter().any(Stmt::declares) {
             true => printer.block(body),
             false => printer.statements(body),
@@ -14,10 +14,18 @@ impl Printer<'_> {
             return scope(self, portable);
         }
         self.piece("nvidia", Ty::Index);
+        let (number, least) = match generation {
+            Generation::From(least) => ("KR_NVIDIA", least),
+            Generation::Teams if self.words.target != Target::Cuda => return scope(self, portable),
+            Generation::Teams => {
+                self.piece("teams", Ty::Index);
+                ("KR_TEAMS", 1)
+            }
+        };
         if native.is_empty() {
-            self.directive(&format!("#if KR_NVIDIA < {generation}"));
+            self.directive(&format!("#if {number} < {least}"));
         } else {
-            self.directive(&format!("#if KR_NVIDIA >= {generation}"));
+            self.directive(&format!("#if {number} >= {least}"));
             scope(self, native);
             if !portable.is_empty() {
                 self.directive("#else");
@@ -111,7 +119,7 @@ impl Printer<'_> {
         Vec::from_iter(ids.iter().map(operand)).join(", ")
     }
 
-    fn assembly(&mut self, text: &str, outputs: &str, inputs: &str) {
+    pub fn assembly(&mut self, text: &str, outputs: &str, inputs: &str) {
         self.line(&format!("asm volatile(\"{text}\""));
         self.line(&format!("    : {outputs} : {inputs});"));
     }

@@ -48,6 +48,7 @@ impl Printer<'_> {
                 self.native(*generation, native, portable)
             }
             Stmt::Collective(collective) => self.collective(collective),
+            Stmt::Team(step) => self.team_step(step),
             Stmt::Copy { to, from, ty } => self.copy(to, from, *ty),
             Stmt::EndBatch => self.line("asm volatile(\"cp.async.commit_group;\");"),
             Stmt::Wait(pending) => self.line(&format!(

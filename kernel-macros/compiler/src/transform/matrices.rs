@@ -1,5 +1,6 @@
 //! The directive that gives a tile of a product to a subgroup's matrix instructions.
 
+use super::arguments::flag;
 use super::split::refuse_parallel;
 use super::{Transformation, select};
 use crate::diagnostics::{Diagnostic, Result};
@@ -12,7 +13,7 @@ pub const USE_MATRIX_INSTRUCTIONS: Transformation = Transformation {
     name: "use_matrix_instructions",
     usage: "use_matrix_instructions(i_inner, j_inner, k_inner)",
     args: 3..=3,
-    options: &["within"],
+    options: &["teams", "within"],
     lists: &[],
     apply,
 };
@@ -41,9 +42,14 @@ fn apply(plan: &mut Plan, directive: &Directive) -> Result<()> {
         [outer, inner]
     };
     let ([across, down], mut pairs) = (MatrixInstruction::LANES, Vec::new());
+    let in_teams = flag(directive, "teams")?;
     for var in rows {
         let stem = plan.vars.name(var).to_owned();
-        split(plan, var, &stem, down, ("lane", Local(1)));
+        let [outer, _] = split(plan, var, &stem, down, ("lane", Local(1)));
+        if in_teams {
+            let [outer, _] = split(plan, outer, &stem, 2, ("half", Ilp));
+            split(plan, outer, &stem, MatrixInstruction::TEAM, ("member", Local(2)));
+        }
     }
     for var in columns {
         let stem = plan.vars.name(var).to_owned();
@@ -58,7 +64,7 @@ fn apply(plan: &mut Plan, directive: &Directive) -> Result<()> {
                 own.for_each(|each| (each.tag, each.blame) = (Unroll, Some(blame)));
             });
         }
-        plan.matrices.push(MatrixLoops { terms: var, pairs: pairs.clone(), blame });
+        plan.matrices.push(MatrixLoops { terms: var, pairs: pairs.clone(), in_teams, blame });
     }
     Ok(())
 }

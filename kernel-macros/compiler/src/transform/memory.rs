@@ -72,6 +72,23 @@ pub const WARM_CACHE: Transformation = Transformation {
     ..PASS_BY_VALUE
 };
 
+pub const SWIZZLE: Transformation = Transformation {
+    name: "swizzle",
+    usage: "swizzle(a_fetch)",
+    apply: |plan, directive| {
+        let why =
+            |array: &Array| (!array.is_temporary()).then_some("is an argument, not a temporary");
+        for id in suitable(plan, &directive.args, why)? {
+            match plan.swizzled.iter().any(|(other, _)| *other == id) {
+                true => repeated(plan, directive, id),
+                false => plan.swizzled.push((id, directive.span)),
+            }
+        }
+        Ok(())
+    },
+    ..PASS_BY_VALUE
+};
+
 pub fn constant_bytes(array: &Array) -> Option<i64> {
     let mut extents = array.shape.iter();
     extents

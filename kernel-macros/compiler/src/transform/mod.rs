@@ -70,6 +70,7 @@ const ALL: &[Transformation] = &[
     extract::EXTRACT_SUBST,
     extract::SPLIT_TERMS,
     memory::SET_TEMPORARY_ADDRESS_SPACE,
+    memory::SWIZZLE,
     memory::PASS_BY_VALUE,
     memory::STREAM_STORES,
     memory::WARM_CACHE,

@@ -9,6 +9,8 @@ use kernel_ir::{
 pub struct Matrix {
     /// The digits of the work item's number that run along the columns, and along the rows.
     pub lanes: [Var; 2],
+    /// If teams are to make it, the digit that runs over a team's subgroups.
+    pub member: Option<Var>,
     /// Whether `f32` products may use TF32.
     pub allows_tf32: bool,
     pub blame: Span,
@@ -26,6 +28,7 @@ pub struct Tile<'t> {
     pub leaf: &'t Leaf,
     /// For each sum: its target, the row's factor and the column's, in the instruction's operand type.
     pub products: Vec<(&'t Access, [&'t Expr; 2])>,
+    /// The one for a single subgroup, which also stands in where a device has no teams.
     pub instruction: &'static MatrixInstruction,
 }
 
@@ -47,7 +50,7 @@ fn mentions(expr: &Expr, var: Var) -> bool {
 }
 
 /// What a factor was before it was widened to the type of the sum.
-fn narrow(factor: &Expr) -> &Expr {
+pub fn narrow(factor: &Expr) -> &Expr {
     match &factor.kind {
         ExprKind::Op(Op::Cast, from)
             if from[0].ty.bytes() == 2 && from[0].ty.scalar().is_float() =>
@@ -127,7 +130,7 @@ impl<'t> Tile<'t> {
                     && a.ty == b.ty
                     && is_alike
             });
-            all && (matrix.allows_tf32 || !instruction.is_tf32)
+            all && (matrix.allows_tf32 || !instruction.is_tf32) && !instruction.is_for_teams
         };
         let mut typed = MatrixInstruction::ALL.iter().filter(|each| has_types(each)).peekable();
         typed.peek().ok_or("none is for its types")?;

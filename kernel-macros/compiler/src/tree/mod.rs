@@ -6,10 +6,12 @@
 mod matrix;
 mod pipeline;
 mod subgroups;
+mod team;
 
-pub use matrix::{Matrix, Tile};
+pub use matrix::{Matrix, Tile, narrow};
 pub use pipeline::{COPY_GENERATION, Pipeline, Rounds};
 pub use subgroups::{Exchange, Rows, SUBGROUP_ITEMS};
+pub use team::{SWIZZLE_ROWS, Team, TeamFactor};
 
 use kernel_ir::{
     Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Literal, Loop, Op, Scalar, Span, Type, Var,
@@ -99,6 +101,9 @@ pub struct Storage {
     /// Unused elements added to each axis's stride, against bank conflicts; empty for none. Only
     /// local storage has any: `stride[n] = stride[n + 1] * shape[n + 1] + padding[n]`.
     pub padding: Vec<u32>,
+    /// If not 0, local storage lies in panels of this many elements of its last axis, which come to 32, 64
+    /// or 128 bytes. Each row of a panel has its pieces of 16 bytes in an order of its own.
+    pub swizzle: i64,
     /// Each iteration of this many outermost loops (`Repeat`s, then `Loop`s) starts a new instance
     /// in the same memory. Those loops are round every access, and none is a vector loop.
     pub depth: usize,
@@ -241,6 +246,7 @@ impl Storage {
     /// Whether, in one slot, the same subscripts would mean the same memory at the same times.
     pub fn has_cells_of(&self, other: &Storage) -> bool {
         (self.space, &self.shape, self.depth) == (other.space, &other.shape, other.depth)
+            && self.swizzle == other.swizzle
             && self.constant_strides().is_some_and(|own| Some(own) == other.constant_strides())
     }
 
@@ -292,6 +298,12 @@ impl Node {
             Node::Leaf(leaf) => test(leaf),
             _ => self.children().iter().any(|child| child.any_leaf(test)),
         }
+    }
+
+    /// Whether it has a tile for teams of subgroups.
+    pub fn holds_team(&self) -> bool {
+        matches!(self, Node::Matrix(Matrix { member: Some(_), .. }, _))
+            || self.children().iter().any(Node::holds_team)
     }
 
     pub fn holds_barrier(&self) -> bool {

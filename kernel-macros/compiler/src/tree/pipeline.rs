@@ -1,7 +1,7 @@
 //! Loops that fetch their tiles some iterations early.
 
 use super::Node;
-use kernel_ir::{Loop, Span};
+use kernel_ir::{Aff, Loop, Span};
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
@@ -9,6 +9,8 @@ pub struct Pipeline {
     pub ahead: i64,
     /// How many later fetches may still be under way when an iteration starts.
     pub pending: i64,
+    /// Whether an iteration's matrix instructions may go on until the next iteration ends.
+    pub lags: bool,
     pub blame: Span,
 }
 
@@ -28,6 +30,23 @@ impl<'t> Rounds<'t> {
         let (fetches, rest) = inside.split_at(inside.iter().position(Node::holds_barrier)?);
         let [Node::Barrier(second), rest @ ..] = rest else { return None };
         Some(Rounds { each, fetches, rest, global: first.global || second.global })
+    }
+
+    /// Whether the rest is one tile for teams, which every iteration reaches or none does. It can then lag.
+    pub fn is_one_team_tile(&self) -> bool {
+        let mut body = self.rest;
+        while let [node @ (Node::Items(..) | Node::Guard(..) | Node::Version(..))] = body {
+            let is_fixed = match node {
+                Node::Guard(cond, _) => !cond.any_var(|var| var == self.each.var),
+                Node::Items(map, _) => map.fields.iter().all(|field| field.offset == Aff::ZERO),
+                _ => true,
+            };
+            if !is_fixed {
+                return false;
+            }
+            body = node.children();
+        }
+        matches!(body, [tile @ Node::Matrix(..)] if tile.holds_team())
     }
 }
 

@@ -76,6 +76,17 @@ fn storage(tree: &Tree, scope: &Scope) -> Outcome {
             array.span,
             "a ring is out of place",
         )?;
+        let mut others = tree.storage.iter().filter(|(other, _)| *other != id);
+        let can_swizzle = storage.swizzle == 0
+            || has_ring
+                && storage.padding.is_empty()
+                && matches!(array.ty.bytes(), 1 | 2 | 4 | 8 | 16)
+                && matches!(storage.swizzle.saturating_mul(array.ty.bytes() as i64), 32 | 64 | 128)
+                && (storage.shape.last().and_then(Bound::as_constant))
+                    .is_some_and(|row| row % storage.swizzle == 0)
+                && others
+                    .all(|(_, other)| (other.space, other.slot) != (Space::Local, storage.slot));
+        require(can_swizzle, array.span, "a swizzle does not stay inside its rows")?;
         let ty = *slots.entry((storage.space, storage.slot)).or_insert(array.ty);
         let fits = storage.space == Space::Private || ty == array.ty;
         require(fits, array.span, "one slot holds two types")?;

@@ -5,8 +5,8 @@ use super::form::require;
 use super::nests::LeafNest;
 use super::{Checker, Outcome};
 use crate::diagnostics::Diagnostic;
-use crate::tree::{Field, Holds, Matrix, Node, SUBGROUP_ITEMS, Space, Tile};
-use kernel_ir::{Aff, Expr, ExprKind, MatrixInstruction, Op, ReduceOp};
+use crate::tree::{Field, Holds, Matrix, Node, SUBGROUP_ITEMS, Space, Team, Tile};
+use kernel_ir::{Aff, Expr, ExprKind, MatrixInstruction, Op, ReduceOp, Var};
 
 const HELP: &str = "they take a sum of a row's factor times a column's, in `f64`, `c64`, `f16` or `bf16`, or \
                     under `#[tf32]`; stage both factors with `pad = true`";
@@ -30,18 +30,27 @@ impl<'a> Checker<'a> {
     ) -> Result<(), &'static str> {
         let tile = Tile::of(matrix, body)?;
         let [across, down] = MatrixInstruction::LANES;
-        let is = |field: &Field, at: usize, stride: i64, size: i64| {
+        let is = |field: &Field, var: Var, stride: i64, size: i64| {
             (field.stride, &field.size, &field.offset) == (stride, &size.into(), &Aff::ZERO)
-                && matches!(field.digits[..], [(digit, _)] if digit == matrix.lanes[at])
+                && matches!(field.digits[..], [(digit, _)] if digit == var)
         };
         let has_lanes = matches!(&nest.map.fields[..], [first, second, rest @ ..]
-            if is(first, 0, 1, across)
-                && is(second, 1, across, down)
+            if is(first, matrix.lanes[0], 1, across)
+                && is(second, matrix.lanes[1], across, down)
                 && rest.iter().all(|field| field.stride % SUBGROUP_ITEMS == 0));
         if !has_lanes || nest.launch.items.as_constant().is_none_or(|n| n % SUBGROUP_ITEMS != 0) {
             return Err("`l.0` and `l.1` do not have the 4 and 8 work items of whole subgroups");
         }
-        if !matrix.lanes.iter().all(|digit| nest.is_in_step_along(*digit)) {
+        if let Some(Team { member, .. }) = Team::of(matrix, &tile, &self.tree.storage)? {
+            let items = MatrixInstruction::TEAM * SUBGROUP_ITEMS;
+            let has_teams = matches!(&nest.map.fields[2..], [third, rest @ ..]
+                if is(third, member, SUBGROUP_ITEMS, MatrixInstruction::TEAM)
+                    && rest.iter().all(|field| field.stride % items == 0));
+            if !has_teams || nest.launch.items.as_constant().is_none_or(|n| n % items != 0) {
+                return Err("`l.2` does not have the 4 subgroups of whole teams");
+            }
+        }
+        if !matrix.lanes.iter().chain(&matrix.member).all(|digit| nest.is_in_step_along(*digit)) {
             return Err("some of its rows or columns are left out");
         }
         for ((target, factors), each) in tile.products.iter().zip(&nest.leaf.work.assignments) {

@@ -27,7 +27,7 @@ impl<'a> Checker<'a> {
         body: &[Node],
         outside: usize,
     ) -> Outcome {
-        let Pipeline { ahead, pending, blame } = *pipeline;
+        let Pipeline { ahead, pending, lags, blame } = *pipeline;
         let error = |why: &str| {
             refuse(
                 Diagnostic::error(blame, format!("this loop cannot be pipelined: {why}"))
@@ -43,6 +43,7 @@ impl<'a> Checker<'a> {
             return Err(error("it runs downward, has several starts, or has bounds from data"));
         }
         require((0..ahead).contains(&pending), blame, "a fetch is not waited for")?;
+        require(!lags || rounds.is_one_team_tile(), blame, "what lags is no team's tile")?;
         let is_own = |leaf: &Leaf| std::ptr::eq(leaf, nest.leaf);
         if !rounds.fetches.iter().any(|node| node.any_leaf(&is_own)) {
             return Ok(());
@@ -76,7 +77,7 @@ impl<'a> Checker<'a> {
                 let is_leaf = |leaf: &Leaf| std::ptr::eq(leaf, access.nest.leaf);
                 access.site.writes == rounds.fetches.iter().any(|node| node.any_leaf(&is_leaf))
             });
-            let fits = storage.ring > ahead && is_alone && is_own_or_later;
+            let fits = storage.ring > ahead + i64::from(lags) && is_alone && is_own_or_later;
             require(fits, blame, "an early fetch has no memory of its own")?;
         }
         Ok(())

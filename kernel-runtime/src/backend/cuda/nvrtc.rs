@@ -109,8 +109,10 @@ impl Compiler {
     }
 
     pub fn compile(&self, source: &str, macros: &[String]) -> Result<Vec<u8>> {
+        // Hopper's instructions for teams of subgroups have a target of their own.
+        let suffix = if self.architecture == 90 && self.version().0 >= 12 { "a" } else { "" };
         let mut options = vec![
-            format!("--gpu-architecture=sm_{}", self.architecture),
+            format!("--gpu-architecture=sm_{}{suffix}", self.architecture),
             "--std=c++17".to_owned(),
             // Lets one preamble serve C and CUDA.
             "--device-as-default-execution-space".to_owned(),

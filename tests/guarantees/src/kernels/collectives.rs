@@ -105,6 +105,16 @@ fn tiles(rng: &mut Rng) -> (Text, String) {
         format!("domain {{ [i, j, k]: 0 <= i < {n} and 0 <= j < {m} and 0 <= k < {l} }};\n"),
         format!("y[i, j] = sum(k, {} * {});\n", a.1, b.1),
     ];
+    if ty != sum && n == "n" && m == "m" {
+        let script = format!(
+            "split_iname(i, 64, outer_tag = g.1); split_iname(j, 16, outer_tag = g.0); split_iname(k, 16);
+            use_matrix_instructions(i_inner, j_inner, k_inner, teams = true);
+            add_prefetch(a, [i_inner, k_inner], pad = true); add_prefetch(b, [j_inner, k_inner], pad = true);
+            swizzle(a_fetch, b_fetch); pipeline_loop(k_outer, {});\n",
+            rng.u8(2..6)
+        );
+        return (kernel, script);
+    }
     let rows = if ty == sum { one_of(rng, &[8, 16]) } else { 16 };
     let mut script = format!(
         "split_iname(i, {rows}, outer_tag = g.1); split_iname(j, {}, outer_tag = {});

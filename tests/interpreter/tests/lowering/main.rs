@@ -3,6 +3,7 @@
 mod cpu;
 mod defects;
 mod indices;
+mod teams;
 mod values;
 mod vectors;
 

@@ -6,7 +6,7 @@ use super::nest::{Entry, Nest, What};
 use crate::analysis::implied;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Stage, box_of, implied_by_box};
-use crate::tree::{Launch, Leaf, Matrix, Node, Pipeline, Step};
+use crate::tree::{Launch, Leaf, Matrix, Node, Pipeline, Rounds, Step};
 use kernel_ir::{Aff, Bound, Cond, DataRead, Domain, Expr, ExprKind, Loop, Tag, Var};
 use versions::version;
 
@@ -354,7 +354,10 @@ impl Builder<'_> {
             nodes = vec![Node::Matrix(matrix, nodes)];
         }
         if let Some(&(_, depth, blame)) = pipeline {
-            let pipeline = Pipeline { ahead: depth - 1, pending: depth - 2, blame };
+            // A deep ring gains more from keeping the teams busy than from one more fetch.
+            let lags = depth > 3 && Rounds::of(&nodes).is_some_and(|own| own.is_one_team_tile());
+            let ahead = depth - 1 - i64::from(lags);
+            let pipeline = Pipeline { ahead, pending: ahead - 1, lags, blame };
             nodes = vec![Node::Pipeline(pipeline, nodes)];
         }
         Ok(version(full, nodes))
@@ -364,9 +367,15 @@ impl Builder<'_> {
     fn matrix(&self, entries: &[Pending], terms: Var) -> Option<Matrix> {
         self.stages(entries).find_map(|(at, _)| {
             let placed = &self.nest.placed[at];
-            let blame = placed.matrix.as_ref().filter(|matrix| matrix.terms == terms)?.blame;
-            let lanes = [0, 1].map(|digit| placed.items.vars().nth(digit).unwrap_or(terms));
-            Some(Matrix { lanes, allows_tf32: self.plan.program.allows_tf32, blame })
+            let asked = placed.matrix.as_ref().filter(|matrix| matrix.terms == terms)?;
+            let digit = |at| placed.items.vars().nth(at).unwrap_or(terms);
+            let (member, blame) = (asked.in_teams.then(|| digit(2)), asked.blame);
+            Some(Matrix {
+                lanes: [0, 1].map(digit),
+                member,
+                allows_tf32: self.plan.program.allows_tf32,
+                blame,
+            })
         })
     }
 

@@ -1,12 +1,13 @@
 //! Pads local arrays so that the work items of a subgroup seldom meet in one memory bank.
 
 use super::{Coordinate, TemporaryAccess};
+use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::box_of;
 use crate::schedule::GPU;
 use crate::schedule::items::Placed;
 use crate::schedule::nest::Nest;
-use crate::tree::Storage;
-use kernel_ir::{Aff, Atom, Var};
+use crate::tree::{Space, Storage};
+use kernel_ir::{Aff, Array, Atom, Bound, Span, Var};
 
 /// The first subgroups stand for all.
 const SAMPLED_ITEMS: i64 = 2 * GPU.subgroup_items;
@@ -79,6 +80,22 @@ impl Paddings {
         self.known.push((problem, padding.clone()));
         padding
     }
+}
+
+/// Lays the storage out in the widest panels that divide its rows, in the place of any padding.
+pub fn swizzle(array: &Array, storage: &mut Storage, blame: Span) -> Result<()> {
+    let error = |why: &str| Diagnostic::error(blame, format!("`{}` {why}", array.name));
+    if storage.space != Space::Local || storage.exchange.is_some() {
+        return Err(error("is not in local memory, so it has no banks to swizzle"));
+    }
+    let (bytes, row) = (array.ty.bytes() as i64, storage.shape.last().and_then(Bound::as_constant));
+    let mut widths = [128, 64, 32].into_iter().filter(|_| 16 % bytes == 0).map(|all| all / bytes);
+    let width = widths.find(|width| row.is_some_and(|row| row % width == 0)).ok_or_else(|| {
+        error("has rows that cannot be swizzled")
+            .help("a row takes a multiple of 32 bytes, in elements of 1, 2, 4, 8 or 16")
+    })?;
+    (storage.swizzle, storage.padding) = (width, Vec::new());
+    Ok(())
 }
 
 fn requested(shape: &[i64], element: i64, aligned: &[Option<i64>]) -> Vec<u32> {

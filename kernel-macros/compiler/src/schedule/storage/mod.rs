@@ -84,7 +84,10 @@ pub fn assign(plan: &mut Plan, nest: &mut Nest) -> Result<BTreeMap<ArrayId, Stor
     let mut paddings = banks::Paddings::default();
     for (id, accesses) in accesses(plan, nest) {
         let temporary = Temporary { plan, nest, id, accesses: &accesses, launches: &launches };
-        let (chosen, by_access) = temporary.choose(&mut paddings)?;
+        let (mut chosen, by_access) = temporary.choose(&mut paddings)?;
+        if let Some((_, blame)) = plan.swizzled.iter().find(|each| each.0 == id) {
+            banks::swizzle(&plan.arrays[id.0], &mut chosen, *blame)?;
+        }
         for (access, cell) in accesses.into_iter().zip(by_access) {
             cells.entry((access.stage, id)).or_default().push((access.element, cell));
         }

@@ -113,6 +113,7 @@ impl Temporary<'_> {
             space,
             shape,
             padding: Vec::new(),
+            swizzle: 0,
             depth,
             slot: self.id.0,
             ring: 1,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 const MUTATE: Depth = Depth { mutants: true, devices: false, only: None };
 
 /// Between them these have every kind of node and storage, whatever the random kernels have.
-const KERNELS: [&str; 13] = [
+const KERNELS: [&str; 14] = [
     "kernel Rows(rows: [i32; n + 1], a: [i32; z]) -> (y: [i32; n]);
      domain { [i]: 0 <= i < n };
      domain { [j]: rows[i] <= j < rows[i + 1] };
@@ -45,6 +45,14 @@ const KERNELS: [&str; 13] = [
          add_prefetch(b, [k_inner, j_inner], pad = true);
          use_matrix_instructions(i_inner, j_inner, k_inner);
          pipeline_loop(k_outer, 3);
+     }",
+    "kernel Swizzled(a: [i32; n, 3, 8]) -> (b: [i32; n, 8, 3]);
+     domain { [e, i, j]: 0 <= e < n and 0 <= i < 3 and 0 <= j < 8 };
+     b[e, j, i] = a[e, i, j];
+     transforms {
+         tag_inames(e: g.0, i: l.0);
+         add_prefetch(a[e, :, :], space = local);
+         swizzle(a_fetch);
      }",
     "kernel Laplacian(u: [i32; K, 4, 4], D: [i32; 4, 4]) -> (lap: [i32; K, 4, 4]);
      domain { [e, i, j, m, o]: 0 <= e < K and 0 <= i, j, m, o < 4 };
