@@ -199,6 +199,19 @@ impl Expr {
     }
 }
 
+impl Reduction {
+    /// The parts of its identity, of its term, and of two values combined. Only the user's operator
+    /// has the first and the last.
+    pub fn parts(&self) -> [&[Expr]; 3] {
+        match &self.body.kind {
+            ExprKind::Op(Op::Fold, lists) => {
+                std::array::from_fn(|at| &lists[at * lists.len() / 3..][..lists.len() / 3])
+            }
+            _ => [&[], std::slice::from_ref(&self.body), &[]],
+        }
+    }
+}
+
 impl Access {
     pub fn new(array: ArrayId, point: impl IntoIterator<Item = Aff>, span: Span) -> Access {
         let subscripts = point.into_iter().map(Subscript::Proved).collect();
@@ -251,6 +264,15 @@ impl Domain {
 }
 
 impl Loop {
+    /// The end of the loop that stands for a `while`. To reach it is a fault.
+    pub const ENDLESS: i64 = 2_000_000_000;
+    /// That fault's clause.
+    pub const NEVER_ENDED: &str = "a `while` did not end within two billion rounds";
+
+    pub fn is_while(&self) -> bool {
+        self.end.as_constant() == Some(Loop::ENDLESS)
+    }
+
     /// A sequential loop whose limits are not worked out yet.
     pub fn unbounded(var: Var) -> Loop {
         let (start, end) = (Bound::Max(Vec::new()), Bound::Min(Vec::new()));

@@ -38,8 +38,8 @@ pub use machine::Machine;
 pub use matrix::MatrixInstruction;
 pub use op::{Math, NO_POSITION, Op, ReduceOp};
 pub use program::{
-    Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Preamble, Program, ScalarArgument,
-    Statement, Work,
+    Argument, Array, ArrayId, ArrayKind, Assignment, Foreign, Manner, Preamble, Program,
+    ScalarArgument, Statement, Work,
 };
 pub use rules::{INLINED_SIZE, Rule, RuleEdits, RuleKey, RuleUse, too_many_uses};
 pub use span::Span;

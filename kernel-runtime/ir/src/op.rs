@@ -1,7 +1,7 @@
 //! Operations on values. Operands are already of one type unless a variant says otherwise, and
 //! vectors work lane by lane.
 
-use crate::Type;
+use crate::{Literal, Scalar, Type};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,6 +64,11 @@ pub enum Op {
     Threefry,
     /// A position in [`Program::foreign`](crate::Program::foreign); taken to be pure.
     Foreign(u32),
+    /// The body of a [`ReduceOp::Custom`], and nothing else. Its operands are three lists of one
+    /// length: the parts of the identity, of the term, and of two values combined.
+    Fold,
+    /// In the last of those lists, a part of the earlier value, or past those, of the later one.
+    Operand(u16),
 }
 
 impl Op {
@@ -143,9 +148,53 @@ pub enum ReduceOp {
     /// The identity is `Min`'s at [`NO_POSITION`].
     ArgMin,
     ArgMax,
+    /// This part of the terms combined in order by the user's operator: see [`Op::Fold`]. It has one
+    /// loop, and is written out as statements before any scheduling.
+    Custom(u16),
 }
 
 impl ReduceOp {
+    /// Which part of its value it gives. Only the user's operator has several.
+    pub fn part(self) -> usize {
+        if let ReduceOp::Custom(part) = self { part.into() } else { 0 }
+    }
+
+    pub fn at_part(self, part: usize) -> ReduceOp {
+        if let ReduceOp::Custom(_) = self { ReduceOp::Custom(part as u16) } else { self }
+    }
+
+    pub fn combiner(self) -> Op {
+        match self {
+            ReduceOp::Sum => Op::Add,
+            ReduceOp::Product => Op::Mul,
+            ReduceOp::Min | ReduceOp::ArgMin => Op::Min,
+            ReduceOp::Max | ReduceOp::ArgMax => Op::Max,
+            ReduceOp::Any => Op::Or,
+            ReduceOp::All => Op::And,
+            ReduceOp::Custom(_) => unreachable!("the user's operator is an expression"),
+        }
+    }
+
+    /// Of a real type or `bool`.
+    pub fn identity(self, scalar: Scalar) -> Literal {
+        let bits = scalar.bytes() * 8;
+        let (least, greatest) = match scalar.is_signed() {
+            true => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
+            false => (0, (1 << bits) - 1),
+        };
+        let (integer, float) = match self.combiner() {
+            Op::Add | Op::Or => (0, 0.0),
+            Op::Mul | Op::And => (1, 1.0),
+            Op::Min => (greatest, f64::INFINITY),
+            _ => (least, f64::NEG_INFINITY),
+        };
+        match scalar {
+            Scalar::Bool => Literal::Bool(integer != 0),
+            _ if scalar.is_float() => Literal::Float(float),
+            _ => Literal::Int(integer),
+        }
+    }
+
     /// The real floating-point operations that combining one term counts as.
     pub fn flops(self, result: Type) -> u64 {
         if self == ReduceOp::Product { Op::Mul } else { Op::Add }.flops(result)

@@ -100,6 +100,24 @@ pub struct Work {
     pub guards: Vec<Expr>,
     /// Every value and subscript is computed, then the stores happen in order.
     pub assignments: Vec<Assignment>,
+    pub manner: Manner,
+}
+
+/// What sets a statement's instances apart from plain ones, which follow one another.
+///
+/// `ordered` counts the statement's outermost loops. Instances that agree on those run in any order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Manner {
+    #[default]
+    Plain,
+    /// The user promises that no two such instances store to one element.
+    Unique { ordered: usize },
+    /// The first assignment is atomic. The second's target takes the element as it was before that
+    /// update, and its `value` is not used.
+    Fetch { ordered: usize },
+    /// Stores one `bool`, which nothing reads. If that is true, the innermost block ends at once.
+    /// The statement has no loops but its blocks.
+    Exit,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,6 +157,12 @@ impl Program {
 
     pub fn array_ids(&self) -> impl Iterator<Item = ArrayId> + use<> {
         (0..self.arrays.len()).map(ArrayId)
+    }
+
+    /// The blocks that an [`Exit`](Manner::Exit) can end.
+    pub fn exited_blocks(&self) -> Vec<u32> {
+        let exits = self.statements.iter().filter(|each| each.work.manner == Manner::Exit);
+        exits.filter_map(|exit| exit.blocks.last().copied()).collect()
     }
 
     /// What every launch checks about the sizes.

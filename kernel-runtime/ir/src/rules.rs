@@ -168,10 +168,10 @@ pub fn too_many_uses() -> ! {
     ))
 }
 
-impl Rule {
-    /// The body with its bound variables numbered in order, which is equal for equal functions.
-    fn canonical_body(&self) -> Expr {
-        let (mut body, mut old) = (self.body.clone(), Vec::new());
+impl Expr {
+    /// With its bound variables numbered in order, which is equal for equal functions.
+    pub fn canonical(&self) -> Expr {
+        let (mut body, mut old) = (self.clone(), Vec::new());
         let number = |at: usize| Var(u32::MAX - at as u32);
         body.bound_vars(&mut |var| {
             let at = old.iter().position(|known| known == var).unwrap_or(old.len());
@@ -205,7 +205,7 @@ impl Table {
 
     fn entry(&mut self, mut rule: Rule) -> usize {
         self.enter(&mut rule.body);
-        let (body, id) = (rule.canonical_body(), self.rules.len());
+        let (body, id) = (rule.body.canonical(), self.rules.len());
         let known = self.by_name.entry(rule.name.clone()).or_default();
         let same =
             |(at, other): &&(usize, Expr)| self.rules[*at].params == rule.params && *other == body;

@@ -68,6 +68,21 @@ fn describe(program: &Program, fault: Fault) -> Error {
         Fault::Bound(var) => {
             Error::new(ErrorKind::Fault, DataRead::beyond_limit(program.vars.name(var)))
         }
+        Fault::Repeated(id) => {
+            let name = &program.array(id).name;
+            let message = format!("a `unique` store wrote one element of `{name}` twice");
+            Error::new(ErrorKind::Fault, message).at_argument(name)
+        }
+        Fault::NotAssociative => {
+            let message = "the operator of a `reduce` is not associative: for three of its terms, \
+                           `combine(combine(a, b), c)` differs from `combine(a, combine(b, c))`";
+            Error::new(ErrorKind::Fault, message)
+        }
+        Fault::NotIdentity => {
+            let message = "the identity of a `reduce` changes a value that it is combined with";
+            Error::new(ErrorKind::Fault, message)
+        }
+        Fault::NeverEnded => Error::new(ErrorKind::Fault, kernel_ir::Loop::NEVER_ENDED),
         Fault::Overflow => Error::new(ErrorKind::Limit, "index arithmetic does not fit in 64 bits"),
         Fault::Foreign(at) => {
             let name = &program.foreign[at].name;

@@ -5,5 +5,5 @@ mod sites;
 mod variables;
 
 pub use opened::opened;
-pub use sites::{Site, implied, sites, work_sites};
+pub use sites::{Site, bound_sites, implied, sites, work_sites};
 pub use variables::free_vars;

@@ -1,12 +1,15 @@
 //! The accesses of a statement, each with the conditions under which it happens.
 
-use kernel_ir::{Access, Cond, DataRead, Expr, ExprKind, Loop, Op, Work};
+use kernel_ir::{Access, Cond, DataRead, Expr, ExprKind, Loop, Manner, Op, Subscript, Work};
 
 #[derive(Clone, Debug)]
 pub struct Site<'a> {
     pub access: &'a Access,
     pub writes: bool,
     pub atomic: Option<Op>,
+    /// Present if it is in no order with its statement's other such accesses, where their instances
+    /// agree on this many outer loops. It is then in order with everything else.
+    pub unordered: Option<usize>,
     /// The loops of the reductions round it, outermost first.
     pub loops: Vec<&'a Loop>,
     /// The bounds that those reductions read from arrays.
@@ -15,6 +18,13 @@ pub struct Site<'a> {
     pub cond: Cond,
     /// Whether data also decides if it happens.
     pub conditional: bool,
+}
+
+impl Site<'_> {
+    /// Its operation, if it is an atomic update whose old value nothing sees.
+    pub fn update(&self) -> Option<Op> {
+        self.atomic.filter(|_| self.unordered.is_none())
+    }
 }
 
 #[derive(Clone)]
@@ -36,9 +46,11 @@ pub fn sites(expr: &Expr) -> Vec<Site<'_>> {
 pub fn work_sites(work: &Work) -> Vec<Site<'_>> {
     let mut found = Vec::new();
     let mut top = Surroundings::TOP;
+    let mut in_guards = 0;
     for (position, expr) in work.exprs().into_iter().enumerate() {
         top.collect(expr, &mut found);
         if position < work.guards.len() {
+            in_guards = found.len();
             top.cond = top.cond & implied(expr, true);
             top.conditional = true;
         }
@@ -50,7 +62,49 @@ pub fn work_sites(work: &Work) -> Vec<Site<'_>> {
             ..top.site(&assignment.target)
         });
     }
+    let stores = found.len() - work.assignments.len();
+    match work.manner {
+        Manner::Fetch { ordered } => found[stores].unordered = Some(ordered),
+        // An instance that goes on to store an element is the only one to load it for that.
+        Manner::Unique { ordered } => {
+            let is_stored = |site: &&mut Site| {
+                work.assignments.iter().any(|each| same_element(&each.target, site.access))
+            };
+            found[in_guards..]
+                .iter_mut()
+                .filter(is_stored)
+                .for_each(|site| site.unordered = Some(ordered));
+        }
+        Manner::Plain | Manner::Exit => {}
+    }
     found
+}
+
+/// The loads of the bounds that a domain reads from data.
+pub fn bound_sites<'a>(reads: impl IntoIterator<Item = &'a DataRead>) -> Vec<Site<'a>> {
+    reads.into_iter().flat_map(|read| sites(&read.value)).collect()
+}
+
+/// Whether two accesses of one instance are spelt alike, wherever they stand.
+fn same_element(a: &Access, b: &Access) -> bool {
+    let same = |pair: (&Subscript, &Subscript)| match pair {
+        (Subscript::Checked(a), Subscript::Checked(b)) => same_value(a, b),
+        (a, b) => a.known().is_some() && a.known() == b.known(),
+    };
+    a.array == b.array && a.subscripts.iter().zip(&b.subscripts).all(same)
+}
+
+fn same_value(a: &Expr, b: &Expr) -> bool {
+    let all = |a: &[Expr], b: &[Expr]| {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_value(a, b))
+    };
+    a.ty == b.ty
+        && match (&a.kind, &b.kind) {
+            (ExprKind::Load(a), ExprKind::Load(b)) => same_element(a, b),
+            (ExprKind::Op(op, a), ExprKind::Op(other, b)) => op == other && all(a, b),
+            (ExprKind::If(a), ExprKind::If(b)) => all(&**a, &**b),
+            (a, b) => a == b,
+        }
 }
 
 impl<'a> Surroundings<'a> {
@@ -59,7 +113,16 @@ impl<'a> Surroundings<'a> {
 
     fn site(&self, access: &'a Access) -> Site<'a> {
         let Surroundings { loops, reads, cond, conditional } = self.clone();
-        Site { access, writes: false, atomic: None, loops, reads, cond, conditional }
+        Site {
+            access,
+            writes: false,
+            atomic: None,
+            unordered: None,
+            loops,
+            reads,
+            cond,
+            conditional,
+        }
     }
 
     fn collect(&self, expr: &'a Expr, found: &mut Vec<Site<'a>>) {

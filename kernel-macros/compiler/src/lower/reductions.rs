@@ -10,6 +10,8 @@ use kernel_ir::{
     Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type,
 };
 
+const WRITTEN_OUT: &str = "the user's operator is written out before scheduling";
+
 pub fn combiner(op: ReduceOp) -> Op {
     match op {
         ReduceOp::Sum => Op::Add,
@@ -18,6 +20,7 @@ pub fn combiner(op: ReduceOp) -> Op {
         ReduceOp::Max | ReduceOp::ArgMax => Op::Max,
         ReduceOp::Any => Op::Or,
         ReduceOp::All => Op::And,
+        ReduceOp::Custom(_) => unreachable!("{WRITTEN_OUT}"),
     }
 }
 
@@ -37,6 +40,7 @@ pub fn identity(op: ReduceOp, ty: Type) -> Expr {
         ReduceOp::Product | ReduceOp::All => constant(ty, 1, 1.0),
         ReduceOp::Min | ReduceOp::ArgMin => constant(ty, greatest, f64::INFINITY),
         ReduceOp::Max | ReduceOp::ArgMax => constant(ty, least, f64::NEG_INFINITY),
+        ReduceOp::Custom(_) => unreachable!("{WRITTEN_OUT}"),
     }
 }
 
@@ -48,6 +52,7 @@ fn accumulator_name(op: ReduceOp) -> &'static str {
         ReduceOp::Max | ReduceOp::ArgMax => "greatest",
         ReduceOp::Any => "found",
         ReduceOp::All => "every",
+        ReduceOp::Custom(_) => unreachable!("{WRITTEN_OUT}"),
     }
 }
 

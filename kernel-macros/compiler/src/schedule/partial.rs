@@ -120,7 +120,7 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
     });
 
     let work =
-        Work { guards: Vec::new(), assignments: vec![Assignment { target, value, atomic: None }] };
+        Work { assignments: vec![Assignment { target, value, atomic: None }], ..Work::default() };
     let mut producer = Stage {
         priorities: consumer.priorities.clone(),
         ..Stage::new(Role::Fill, domain, work, consumer.span)

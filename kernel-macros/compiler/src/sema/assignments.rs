@@ -87,7 +87,7 @@ impl Context<'_> {
         })?;
         if !assignments.is_empty() {
             self.warn_of_sharing(&assignments, &own);
-            self.program.statements.push(frame.statement(assignments, span));
+            self.push_statement(&frame, assignments)?;
         }
         Ok(())
     }
@@ -186,7 +186,7 @@ impl Context<'_> {
         Ok(Assignment { target: access, value, atomic: None })
     }
 
-    fn atomic(
+    pub fn atomic(
         &mut self,
         target: &ast::Expr,
         operator: Option<BinaryOp>,

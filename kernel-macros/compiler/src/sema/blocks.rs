@@ -1,4 +1,4 @@
-//! The list of statements, and `for` and `if` round them.
+//! The list of statements, and the blocks round them.
 
 use super::context::{Context, Res};
 use super::operators::negation;
@@ -18,18 +18,21 @@ pub struct Frame {
     pub domain: Domain,
     pub blocks: Vec<u32>,
     pub guards: Vec<Expr>,
+    /// How many blocks there are up to the innermost `for` or `while`.
+    pub loop_depth: Option<usize>,
 }
 
 impl Default for Frame {
     fn default() -> Frame {
         let domain = Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() };
-        Frame { scope: IndexScope::default(), domain, blocks: Vec::new(), guards: Vec::new() }
+        let (blocks, guards) = (Vec::new(), Vec::new());
+        Frame { scope: IndexScope::default(), domain, blocks, guards, loop_depth: None }
     }
 }
 
 impl Frame {
     pub fn statement(&self, assignments: Vec<Assignment>, span: Span) -> Statement {
-        let work = Work { guards: self.guards.clone(), assignments };
+        let work = Work { guards: self.guards.clone(), assignments, ..Work::default() };
         Statement { blocks: self.blocks.clone(), domain: self.domain.clone(), work, span }
     }
 
@@ -64,17 +67,27 @@ fn data_part(test: &Expr) -> &Expr {
 impl<'k> Context<'k> {
     pub fn note_assigned(&mut self, statements: &'k [ast::Statement]) {
         for statement in statements {
+            self.declared.temporaries.extend(declared_names(statement).map(|name| &*name.text));
             match &statement.kind {
                 StatementKind::Assign { targets, .. } => self
                     .declared
                     .assigned
                     .extend(targets.iter().filter_map(super::assignments::assigned_name)),
-                StatementKind::For { body, .. } => self.note_assigned(body),
+                StatementKind::For { body, .. } | StatementKind::While { body, .. } => {
+                    self.note_assigned(body)
+                }
+                StatementKind::Unique(inner) => self.note_assigned(std::slice::from_ref(inner)),
+                StatementKind::Fetch { receiver, update } => {
+                    self.declared.assigned.extend(declared_names(receiver).map(|name| &*name.text));
+                    [receiver, update]
+                        .into_iter()
+                        .for_each(|inner| self.note_assigned(std::slice::from_ref(inner)));
+                }
                 StatementKind::If { then, otherwise, .. } => {
                     self.note_assigned(then);
                     self.note_assigned(otherwise);
                 }
-                StatementKind::Let(_) | StatementKind::GlobalBarrier => {}
+                StatementKind::Let(_) | StatementKind::GlobalBarrier | StatementKind::Break => {}
             }
         }
     }
@@ -85,17 +98,15 @@ impl<'k> Context<'k> {
             let guards: usize = frame.guards.iter().map(super::context::size).sum();
             self.spend(guards + frame.scope.known.len());
             self.messages.failed |= self.statement(statement, frame).is_err();
+            self.rebind_bounds(declared_names(statement));
         }
-        for statement in statements {
-            if let StatementKind::Let(each) = &statement.kind {
-                for binding in &each.bindings {
-                    self.body.locals.get_mut(&binding.name.text).and_then(Vec::pop);
-                }
-            }
+        for name in statements.iter().flat_map(declared_names) {
+            self.body.locals.get_mut(&name.text).and_then(Vec::pop);
         }
+        self.rebind_bounds(statements.iter().flat_map(declared_names));
     }
 
-    fn statement(&mut self, statement: &ast::Statement, frame: &Frame) -> Res<()> {
+    pub fn statement(&mut self, statement: &ast::Statement, frame: &Frame) -> Res<()> {
         let span = statement.span;
         match &statement.kind {
             StatementKind::Assign { targets, op, value, atomic } => {
@@ -110,6 +121,10 @@ impl<'k> Context<'k> {
             StatementKind::If { test, then, otherwise } => {
                 self.if_statement(test, [then, otherwise], frame)
             }
+            StatementKind::While { test, body } => self.while_statement(test, body, frame),
+            StatementKind::Break => self.break_statement(frame),
+            StatementKind::Unique(store) => self.unique(store, frame),
+            StatementKind::Fetch { receiver, update } => self.fetch(receiver, update, frame),
             StatementKind::GlobalBarrier => {
                 // It does nothing but let a launch end, so it need not depend on data.
                 let barrier =
@@ -133,14 +148,15 @@ impl<'k> Context<'k> {
     /// The frame with loops over `indices`, and those loops alone.
     pub fn extended(&mut self, frame: &Frame, indices: &[Var]) -> Res<(Frame, Domain)> {
         let mut frame = frame.clone();
-        let own = self.enter_indices(&mut frame.scope, indices, self.statement.span)?;
+        let mut own = self.enter_indices(&mut frame.scope, indices, self.statement.span)?;
+        self.snapshot_bounds(&frame, &mut own);
         frame.domain.loops.extend(own.loops.iter().cloned());
         frame.domain.reads.extend(own.reads.iter().cloned());
         frame.domain.cond = frame.domain.cond & own.cond.clone();
         Ok((frame, own))
     }
 
-    fn block_frame(&mut self, frame: &Frame, indices: &[Var]) -> Res<Frame> {
+    pub fn block_frame(&mut self, frame: &Frame, indices: &[Var]) -> Res<Frame> {
         let (mut frame, _) = self.extended(frame, indices)?;
         frame.blocks.extend(self.body.block_count..self.body.block_count + indices.len() as u32);
         self.body.block_count += indices.len() as u32;
@@ -157,17 +173,18 @@ impl<'k> Context<'k> {
         }
         let mut frame = self.block_frame(frame, &[index])?;
         frame.domain.loops.last_mut().into_iter().for_each(|each| each.descending = descending);
-        Ok(frame)
+        Ok(Frame { loop_depth: Some(frame.blocks.len()), ..frame })
     }
 
-    fn if_head(&mut self, test: &ast::Expr, frame: &Frame) -> Res<(Expr, Frame)> {
+    /// The test of an `if` or a `while`, and the frame with a block for each of its free indices.
+    pub fn head(&mut self, test: &ast::Expr, frame: &Frame, what: &str) -> Res<(Expr, Frame)> {
         let value = self.value(test)?;
         let mut expr = self.test(value)?;
         if expr.ty != Type::BOOL {
             let help = "use `any(…)` or `all(…)`, or choose lane by lane with `x = if … { a } else { b };`";
             return self.fail_with(
                 test.span,
-                "an `if` statement cannot branch on each lane of a vector",
+                format!("{what} statement cannot branch on each lane of a vector"),
                 help,
             );
         }
@@ -182,7 +199,7 @@ impl<'k> Context<'k> {
         arms: [&[ast::Statement]; 2],
         outer: &Frame,
     ) -> Res<()> {
-        let (test, frame) = self.if_head(test, outer).inspect_err(|_| {
+        let (test, frame) = self.head(test, outer, "an `if`").inspect_err(|_| {
             arms.iter().for_each(|arm| self.statements(arm, &broken(outer)));
         })?;
         let start = self.program.statements.len();
@@ -231,8 +248,19 @@ impl<'k> Context<'k> {
     }
 }
 
+/// The temporaries that a statement declares.
+fn declared_names(statement: &ast::Statement) -> impl Iterator<Item = &ast::Name> {
+    let declaration = match &statement.kind {
+        StatementKind::Fetch { receiver, .. } => &receiver.kind,
+        kind => kind,
+    };
+    let bindings =
+        if let StatementKind::Let(each) = declaration { &each.bindings[..] } else { &[] };
+    bindings.iter().map(|binding| &binding.name)
+}
+
 /// For the body of a block whose head has an error, which may still have errors of its own.
-fn broken(frame: &Frame) -> Frame {
+pub fn broken(frame: &Frame) -> Frame {
     let mut frame = frame.clone();
     frame.scope.broken = true;
     frame

@@ -16,6 +16,7 @@ pub struct Domains {
     pub indices: BTreeMap<Var, Index>,
     pub constraints: Vec<Constraint>,
     pub reads: BTreeMap<Var, Read>,
+    pub late: Vec<super::computed_bounds::Late>,
     read_texts: BTreeMap<String, Var>,
 }
 
@@ -35,7 +36,7 @@ pub struct Constraint {
     pub reads: BTreeSet<Var>,
 }
 
-/// A bound that is read from an input.
+/// A bound that is read from data.
 #[derive(Clone)]
 pub struct Read {
     pub value: Expr,
@@ -51,6 +52,10 @@ impl Domains {
         let mut reads =
             self.indices[&index].constraints.iter().flat_map(|at| &self.constraints[*at].reads);
         reads.any(|read| !self.reads[read].indices.contains(&index))
+    }
+
+    pub fn break_all(&mut self, indices: &[Var]) {
+        indices.iter().for_each(|index| self.indices.entry(*index).or_default().broken = true);
     }
 
     /// A constraint on no index applies to those that were `listed` with it.
@@ -157,11 +162,10 @@ impl Context<'_> {
             }
             let Some(constraint) = &domain.constraint else { continue };
             self.begin(constraint.span);
-            match self.condition(constraint) {
-                Ok(cond) => self.declared.domains.constrain(&cond, &listed),
-                Err(Reported) => listed.iter().for_each(|index| {
-                    self.declared.domains.indices.entry(*index).or_default().broken = true
-                }),
+            let parts = self.set_aside(constraint, &listed);
+            match self.each(parts, Self::condition) {
+                Ok(parts) => self.declared.domains.constrain(&Cond::all(parts), &listed),
+                Err(Reported) => self.declared.domains.break_all(&listed),
             }
         }
     }
@@ -189,7 +193,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn condition(&mut self, expr: &ast::Expr) -> Res<Cond> {
+    pub fn condition(&mut self, expr: &ast::Expr) -> Res<Cond> {
         self.spend(1);
         match &expr.kind {
             Ast::Bool(value) => Ok(Cond::constant(*value)),
@@ -350,44 +354,38 @@ impl Context<'_> {
         if !self.expression.lexical.values.is_empty() {
             return self.fail(span, "a bound cannot be read from data inside `exists`");
         }
-        let (mut name, mut written, mut reduces) = (None, None, false);
+        let (mut name, mut reduces) = (None, false);
         value.expr.walk(&mut |expr| match &expr.kind {
             ExprKind::Scalar(position) => {
                 name = name.or(Some(&self.program.scalars[*position].name))
             }
-            ExprKind::Load(access) => {
-                let array = self.program.array(access.array);
-                name = name.or(Some(&array.name));
-                written = written.or((!array.is_read_only()).then_some(&array.name));
-            }
+            ExprKind::Load(access) => name = name.or(Some(&self.program.array(access.array).name)),
             ExprKind::Reduce(_) => reduces = true,
             _ => {}
         });
-        if let Some(written) = written {
-            let message = format!(
-                "a bound can read only an input that stays the same, and `{written}` is writable"
-            );
-            return self.fail(span, message);
-        }
         let Some(name) = name.filter(|_| !reduces).cloned() else {
             return self.fail(
                 span,
-                "a bound is a sum of constants and multiples of indices, sizes and integer inputs",
+                "a bound is a sum of constants and multiples of indices, sizes and integer data",
             );
         };
         let text = match &value.expr.kind {
             ExprKind::Scalar(_) => Some(name.clone()),
-            ExprKind::Load(access) => access.point().map(|point| format!("{name}{point:?}")),
+            ExprKind::Load(access) => {
+                access.point().map(|point| format!("{:?}{point:?}", access.array))
+            }
             _ => None,
         };
-        let text = text.unwrap_or_else(|| format!("{span:?}"));
+        // A constraint that names temporaries is read again for each that has the name.
+        let reading = self.declared.domains.constraints.len();
+        let text = text.unwrap_or_else(|| format!("{span:?}{reading}"));
         if let Some(var) = self.declared.domains.read_texts.get(&text) {
             return Ok((*var).into());
         }
         let var = self.program.vars.fresh(name);
         let mut value = self.operand(within_i64(value), Type::INDEX)?;
         value.inline_rules();
-        let read = Read { value, indices: self.statement.free.iter().copied().collect() };
+        let read = Read { indices: crate::analysis::free_vars(&value, &self.program.sizes), value };
         self.declared.domains.reads.insert(var, read);
         self.declared.domains.read_texts.insert(text, var);
         Ok(var.into())

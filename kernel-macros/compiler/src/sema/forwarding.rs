@@ -99,7 +99,8 @@ impl Context<'_> {
             for assignment in &mut statement.work.assignments {
                 assignment.target.array = renumbered[assignment.target.array.0];
             }
-            for expr in statement.work.exprs_mut() {
+            let bounds = statement.domain.reads.iter_mut().map(|read| &mut read.value);
+            for expr in statement.work.exprs_mut().into_iter().chain(bounds) {
                 expr.walk_mut(&mut |expr| {
                     if let ExprKind::Load(access) = &mut expr.kind {
                         access.array = renumbered[access.array.0];

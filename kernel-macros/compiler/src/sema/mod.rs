@@ -9,10 +9,12 @@ mod blocks;
 mod bounds;
 mod builtins;
 mod calls;
+mod computed_bounds;
 mod constants;
 mod constraints;
 mod context;
 mod einsum;
+mod exits;
 mod exprs;
 mod finish;
 mod forwarding;
@@ -29,6 +31,7 @@ mod state;
 mod temporaries;
 #[cfg(test)]
 mod tests;
+mod unordered;
 mod values;
 
 use crate::diagnostics::{Diagnostic, Severity};
@@ -128,6 +131,11 @@ impl Context<'_> {
 
     fn settle_rules(&mut self) -> context::Res<()> {
         self.program.tabulate_rules();
+        unordered::count_ordered_loops(&mut self.program);
+        let plain = kernel_ir::Manner::Plain;
+        if let Some(new) = self.program.statements.iter().find(|each| each.work.manner != plain) {
+            return self.fail(new.span, "this statement cannot be scheduled yet");
+        }
         algebra::reorder_sums(&mut self.program)
             .into_iter()
             .for_each(|advice| _ = self.report(advice));
@@ -138,6 +146,7 @@ impl Context<'_> {
         self.declare_body();
         self.statements(&self.kernel.statements, &blocks::Frame::default());
         self.check_unused_rules();
+        self.end_skipped_whiles();
         self.drop_forwarded();
         Ok(())
     }

@@ -188,6 +188,7 @@ impl Context<'_> {
         }
         value.bind(&indices, &read.point);
         self.finish(&mut value, scope)?;
+        value.inline_rules();
         self.program.vars.describe(read.var, self.read_text(&value));
         Ok(DataRead { var: read.var, value })
     }
@@ -288,6 +289,12 @@ impl Context<'_> {
             .flat_map(|read| &self.declared.domains.reads[read].indices)
             .find(|other| **other != index.declared);
         let error = match needed {
+            _ if let Some(bound) = self.missing_bound(index.declared) => {
+                let message =
+                    format!("`{name}` is bounded by `{bound}`, which is not in scope here");
+                Diagnostic::error(index.span, message)
+                    .help(format!("compute it first, with `let {bound} = …;`"))
+            }
             Some(other) => {
                 let (in_scope, other) = (lookup(visible, *other).is_some(), self.name_of(*other));
                 let message = format!(

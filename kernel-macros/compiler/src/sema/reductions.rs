@@ -166,7 +166,7 @@ impl Context<'_> {
     fn term(&mut self, operation: ReduceOp, name: &Name, term: Value) -> Res<Value> {
         let (Kind { ty, weak }, span) = (term.kind().arithmetic(), term.expr.span);
         let fits = match operation {
-            ReduceOp::Sum | ReduceOp::Product => true,
+            ReduceOp::Sum | ReduceOp::Product | ReduceOp::Custom(_) => true,
             ReduceOp::Min | ReduceOp::Max => !ty.scalar().is_complex(),
             ReduceOp::Any | ReduceOp::All => ty.lanes() == 1,
             ReduceOp::ArgMin | ReduceOp::ArgMax => ty.lanes() == 1 && !ty.scalar().is_complex(),

@@ -266,8 +266,8 @@ impl<'k> Context<'k> {
                 self.program.foreign.push(Foreign { name, span, params, result });
             }
         }
+        self.note_assigned(&kernel.statements);
         self.declare_domains();
         self.list_constants();
-        self.note_assigned(&kernel.statements);
     }
 }

@@ -36,6 +36,8 @@ pub struct Declared<'k> {
     pub precision: Scalar,
     /// The names that some statement assigns to.
     pub assigned: HashSet<&'k str>,
+    /// The names that some `let` declares.
+    pub temporaries: HashSet<&'k str>,
     pub solver: OnceCell<Solver>,
     /// Whether an error may have lost a fact that proofs would need.
     pub facts_lost: bool,
@@ -55,6 +57,9 @@ pub struct Body<'k> {
     /// The decimals, by their `f64`'s bits, that would change if rounded through `f64` to `f32`.
     pub singles: HashMap<u64, f32>,
     pub block_count: u32,
+    /// The index that counts the rounds of each `while`, and what its test stores to.
+    pub rounds: Vec<Var>,
+    pub while_tests: Vec<ArrayId>,
     /// In operations.
     pub size: usize,
 }
@@ -67,6 +72,8 @@ pub struct CurrentStatement {
     /// The declared indices that it has used unbound.
     pub free: BTreeSet<Var>,
     pub rules: Readings,
+    /// The atomic update whose old value it takes.
+    pub update: Option<kernel_ir::Assignment>,
     /// In operations.
     pub size: usize,
 }
@@ -161,6 +168,7 @@ impl<'k> Declared<'k> {
             domains: Domains::default(),
             precision: Scalar::F64,
             assigned: HashSet::new(),
+            temporaries: HashSet::new(),
             solver: OnceCell::new(),
             facts_lost: ["assume", "domain"].iter().any(|word| kernel.damage.names.contains(*word)),
         }

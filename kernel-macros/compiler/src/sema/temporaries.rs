@@ -53,11 +53,16 @@ impl Context<'_> {
 
     pub fn let_statement(&mut self, each: &ast::Let, frame: &Frame) -> Res<()> {
         let locals = self.define(each, frame);
+        self.declare_locals(each, locals.as_deref().ok());
+        locals.map(drop)
+    }
+
+    /// With no `locals`, the `let` has an error.
+    pub fn declare_locals(&mut self, each: &ast::Let, locals: Option<&[Local]>) {
         for (at, binding) in each.bindings.iter().enumerate().filter(|(_, b)| b.name.text != "_") {
-            let local = locals.as_ref().map_or(Local::Broken, |locals| locals[at].clone());
+            let local = locals.map_or(Local::Broken, |locals| locals[at].clone());
             self.body.locals.entry(binding.name.text.clone()).or_default().push(local);
         }
-        locals.map(drop)
     }
 
     fn define(&mut self, each: &ast::Let, frame: &Frame) -> Res<Vec<Local>> {
@@ -117,7 +122,7 @@ impl Context<'_> {
             }
         }
         if !assignments.is_empty() {
-            self.program.statements.push(inner.statement(assignments, self.statement.span));
+            self.push_statement(&inner, assignments)?;
         }
         Ok(locals)
     }
@@ -178,6 +183,10 @@ impl Context<'_> {
 
         let (own_vars, mut fixed) = (own.vars(), frame.domain.vars());
         fixed.retain(|var| !own_vars.contains(var) && !explicit.contains(&Aff::from(*var)));
+        // Work items cannot take turns in global memory, so each round of a `while` would need its own.
+        if frame.blocks.len() > 1 && own.loops.iter().any(|each| each.end.as_constant().is_none()) {
+            fixed.retain(|var| !self.body.rounds.contains(var));
+        }
         let (swept, implicit): (Vec<Var>, Vec<Var>) =
             own_vars.iter().partition(|var| explicit.iter().any(|aff| aff.mentions(**var)));
         let (mut axes, mut written) = (implicit.clone(), own.cond.clone());
@@ -203,6 +212,7 @@ impl Context<'_> {
             .filter(|read| own.reads.iter().any(|mine| mine.var == read.var))
             .cloned()
             .collect();
+        let reads = self.lasting(reads);
         let target =
             self.allocate(name, value.ty, point, fixed.len() + implicit.len(), frame, span);
         let weak = open.is_some_and(|kind| kind.weak && kind.ty == value.ty);

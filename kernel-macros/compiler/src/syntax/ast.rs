@@ -147,7 +147,23 @@ pub enum StatementKind {
         otherwise: Vec<Statement>,
     },
     GlobalBarrier,
+    While {
+        test: Expr,
+        body: Vec<Statement>,
+    },
+    Break,
+    /// `unique` before an assignment.
+    Unique(Box<Statement>),
+    /// `receiver = atomic update`. The receiver is a `let` or an assignment, whose value is the name
+    /// [`FETCHED`].
+    Fetch {
+        receiver: Box<Statement>,
+        update: Box<Statement>,
+    },
 }
+
+/// Stands for the value that an atomic update gives. No token spells it.
+pub const FETCHED: &str = "the value before the update";
 
 /// Several bindings take a tuple.
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! Statements.
 
-use super::ast::{Binding, Expr, ExprKind, Let, Statement, StatementKind};
+use super::ast::{Binding, Expr, ExprKind, FETCHED, Let, Statement, StatementKind};
 use super::parser::Parser;
 use crate::diagnostics::{Diagnostic, Result};
 
@@ -13,13 +13,28 @@ impl Parser {
         if self.sees_word("if") {
             return self.if_statement();
         }
-        for word in ["while", "loop", "return", "break", "continue", "match"] {
+        if self.sees_word("while") && !self.sees_assignment() {
+            self.at += 1;
+            let test = self.test()?;
+            let span = self.since(start);
+            return Ok(Statement {
+                kind: StatementKind::While { test, body: self.block()? },
+                span,
+            });
+        }
+        for word in ["loop", "return", "continue", "match"] {
             if self.sees_word(word) && !self.sees_assignment() {
                 return Err(Diagnostic::error(self.here(), format!("a kernel has no `{word}`"))
-                    .help("use `for` over an index of the domain, and `if`"));
+                    .help("use `for` over an index of the domain, `while`, `break` and `if`"));
             }
         }
-        let kind = if self.eat_word("let") {
+        let mut kind = if self.sees_word("break") && !self.sees_assignment() {
+            self.at += 1;
+            StatementKind::Break
+        } else if self.sees_word("unique") && self.name_at(self.at + 1) {
+            self.at += 1;
+            StatementKind::Unique(self.inner_assignment()?)
+        } else if self.eat_word("let") {
             StatementKind::Let(self.let_rest()?)
         } else if self.sees_word("gbarrier") && !self.sees_assignment() {
             self.at += 1;
@@ -27,9 +42,31 @@ impl Parser {
         } else {
             self.assignment()?
         };
+        if self.sees_atomic() && receives_update(&kind) {
+            let receiver = Statement { kind, span: self.since(start) }.into();
+            kind = StatementKind::Fetch { receiver, update: self.inner_assignment()? };
+        }
         let span = self.since(start);
         self.semicolon()?;
         Ok(Statement { kind, span })
+    }
+
+    fn sees_atomic(&self) -> bool {
+        self.sees_word("atomic") && self.name_at(self.at + 1) && !self.word_at(self.at + 1, "as")
+    }
+
+    fn inner_assignment(&mut self) -> Result<Box<Statement>> {
+        let start = self.at;
+        let kind = self.assignment()?;
+        Ok(Statement { kind, span: self.since(start) }.into())
+    }
+
+    /// What follows an `=`. An atomic update is left for the caller.
+    fn right_side(&mut self) -> Result<Expr> {
+        match self.sees_atomic() {
+            true => Ok(Expr { kind: ExprKind::Name(FETCHED.into()), span: self.here() }),
+            false => self.values(),
+        }
     }
 
     /// Whether the next word is being assigned to. Our keywords are free as names there.
@@ -108,7 +145,7 @@ impl Parser {
         if !self.eat("=") {
             return Err(self.expected("`=`").help("a `let` gives its first value: `let t = 0.0;`"));
         }
-        Ok(Let { bindings, value: self.values()? })
+        Ok(Let { bindings, value: self.right_side()? })
     }
 
     fn binding(&mut self) -> Result<Binding> {
@@ -133,7 +170,7 @@ impl Parser {
     }
 
     fn assignment(&mut self) -> Result<StatementKind> {
-        let atomic = self.sees_word("atomic") && self.name_at(self.at + 1);
+        let atomic = self.sees_atomic();
         self.at += usize::from(atomic);
         if !self.name_at(self.at) && !self.sees_open('(') {
             return Err(self.expected("a statement"));
@@ -153,7 +190,7 @@ impl Parser {
             return Err(match left.kind {
                 ExprKind::Name(word) => error.nearest(
                     &word,
-                    ["domain", "assume", "transforms", "gbarrier", "atomic", "kernel"],
+                    ["domain", "assume", "transforms", "gbarrier", "atomic", "unique", "kernel"],
                 ),
                 ExprKind::Call(..) if self.sees(";") => Diagnostic::error(
                     left.span,
@@ -169,6 +206,15 @@ impl Parser {
             ExprKind::Tuple(targets) if !targets.is_empty() => targets,
             _ => vec![left],
         };
-        Ok(StatementKind::Assign { targets, op, value: self.values()?, atomic })
+        Ok(StatementKind::Assign { targets, op, value: self.right_side()?, atomic })
+    }
+}
+
+fn receives_update(kind: &StatementKind) -> bool {
+    match kind {
+        StatementKind::Let(Let { value, .. }) | StatementKind::Assign { value, .. } => {
+            matches!(&value.kind, ExprKind::Name(name) if name == FETCHED)
+        }
+        _ => false,
     }
 }

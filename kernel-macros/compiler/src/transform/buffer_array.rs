@@ -77,7 +77,7 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
             atomic: None,
         };
         let domain = Domain { cond: footprint.exactly(plan, &uses), ..footprint.domain.clone() };
-        let work = Work { guards: Vec::new(), assignments: vec![assignment] };
+        let work = Work { assignments: vec![assignment], ..Work::default() };
         let mut stage = Stage {
             scope: Some(footprint.scope.clone()),
             ..Stage::new(role, domain, work, directive.span)

@@ -8,7 +8,7 @@ use crate::plan::{Plan, Scope, Stage, tagged};
 use crate::script::Directive;
 use crate::tree::{Holds, Role, neutral};
 use kernel_ir::{
-    Access, Aff, ArrayId, Assignment, Cond, Domain, Expr, ExprKind, Op, Tag, Var, Work,
+    Access, Aff, ArrayId, Assignment, Cond, Domain, Expr, ExprKind, Manner, Op, Tag, Var, Work,
 };
 use std::ops::Range;
 
@@ -51,6 +51,10 @@ pub fn gathering_obstacle(plan: &Plan, id: ArrayId, at: usize) -> Option<&'stati
         Some("is not an argument")
     } else if constant_bytes(array).is_none() {
         Some("has a size that is not known at compile time")
+    } else if launch.iter().any(|stage| {
+        matches!(stage.work.manner, Manner::Fetch { .. }) && stage.targets().next() == Some(id)
+    }) {
+        Some("has an update that gives the old value")
     } else if op.is_none()
         || launch.iter().any(|stage| stage.loads().contains(&id))
         || launch.iter().flat_map(|stage| updates(stage, id)).any(|each| each.atomic != op)
@@ -114,7 +118,7 @@ fn gather(plan: &mut Plan, directive: &Directive, id: ArrayId, chosen: &[usize])
         let cond = extents.map(|(var, end)| Cond::at_most(0, *var) & end.above(&(*var).into()));
         let loops = axes_in_memory(&array).into_iter().map(|axis| tagged(vars[axis], tag, span));
         let domain = Domain { loops: loops.collect(), cond: Cond::all(cond), reads: Vec::new() };
-        let work = Work { guards: Vec::new(), assignments: vec![assignment] };
+        let work = Work { assignments: vec![assignment], ..Work::default() };
         let scope = Some(Scope { width: Some(1), ..Scope::default() });
         Stage { scope, ..Stage::new(role, domain, work, span) }
     };

@@ -81,6 +81,7 @@ pub fn identity(op: ReduceOp, ty: Type) -> Value {
         ReduceOp::Max => extreme(false).cast(ty),
         ReduceOp::ArgMin => Value::Ranked(Box::new(extreme(true)), NO_POSITION),
         ReduceOp::ArgMax => Value::Ranked(Box::new(extreme(false)), NO_POSITION),
+        ReduceOp::Custom(_) => panic!("the user's operator has its own identity"),
     }
 }
 
@@ -94,6 +95,7 @@ pub fn combine(op: ReduceOp, a: Value, b: Value, ty: Type) -> Value {
         ReduceOp::Any => Op::Or,
         ReduceOp::All => Op::And,
         ReduceOp::ArgMin | ReduceOp::ArgMax => return if outranks(op, &b, &a) { b } else { a },
+        ReduceOp::Custom(_) => panic!("the user's operator is an expression"),
     };
     apply(op, &[a, b], ty, &mut false)
 }

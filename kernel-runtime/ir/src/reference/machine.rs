@@ -1,13 +1,15 @@
 //! Runs prepared statements one instance at a time.
 
 use super::prepare::{ArrayElement, Coordinate, Gate, Index, Instruction, Nest, Rule, Term};
+use super::reductions::Runs;
 use super::table::Table;
-use super::{Fault, Value, apply, combine, identity, update};
-use crate::{ArrayId, Cond, DataRead, Loop, ReduceOp, Scalar, Type};
+use super::{Fault, Value, apply, update};
+use crate::{ArrayId, Cond, DataRead, Loop, Manner, Type};
+use std::collections::HashSet;
 use std::ops::Range;
 
 /// Past this many values, a rule's remembered values are dropped, to keep memory bounded.
-const MEMO_LIMIT: usize = 1 << 22;
+pub const MEMO_LIMIT: usize = 1 << 22;
 
 pub struct Memory<'a> {
     pub ty: Type,
@@ -29,6 +31,13 @@ pub struct Memo {
     stores: u64,
 }
 
+/// The elements that a `unique` store has written since its ordered loops last moved.
+#[derive(Default)]
+pub struct Claims {
+    ordered: Vec<i64>,
+    elements: HashSet<(ArrayId, usize, Vec<i64>)>,
+}
+
 pub struct Machine<'a> {
     pub rules: &'a [Rule<'a>],
     pub memos: Vec<Memo>,
@@ -41,6 +50,14 @@ pub struct Machine<'a> {
     pub reads_bounds: bool,
     pub overran: bool,
     pub flops: u64,
+    /// Whether the innermost block is being left.
+    pub leaving: bool,
+    /// By statement.
+    pub claims: Vec<Claims>,
+    /// By reduction.
+    pub runs: Vec<Runs>,
+    /// What the user's operator is combining.
+    pub operands: Vec<Value>,
 }
 
 impl Machine<'_> {
@@ -50,6 +67,9 @@ impl Machine<'_> {
             a.blocks.get(depth).is_some_and(|block| b.blocks.get(depth) == Some(block))
         };
         for group in statements.chunk_by(together) {
+            if self.leaving {
+                return;
+            }
             if let [alone] = group {
                 self.visit(&alone.nest, depth, &mut |machine| machine.instance(alone));
                 continue;
@@ -72,7 +92,7 @@ impl Machine<'_> {
         }
     }
 
-    fn visit(&mut self, nest: &Nest, depth: usize, body: &mut dyn FnMut(&mut Self)) {
+    pub fn visit(&mut self, nest: &Nest, depth: usize, body: &mut dyn FnMut(&mut Self)) {
         if !self.pass(&nest.gates[depth]) {
             return;
         }
@@ -85,7 +105,7 @@ impl Machine<'_> {
         }
     }
 
-    fn each(&mut self, each: &Loop, range: Range<i64>, body: &mut dyn FnMut(&mut Self)) {
+    pub fn each(&mut self, each: &Loop, range: Range<i64>, body: &mut dyn FnMut(&mut Self)) {
         let var = each.var.0 as usize;
         // A rule's reduction may use the same variable as its caller.
         let outside = self.vars[var];
@@ -93,12 +113,18 @@ impl Machine<'_> {
         while at < range.end && !self.overran {
             self.vars[var] = if each.descending { range.end - 1 - (at - range.start) } else { at };
             body(self);
+            if std::mem::take(&mut self.leaving) {
+                break;
+            }
             at += 1;
+        }
+        if at == Loop::ENDLESS && each.is_while() {
+            self.fault.get_or_insert(Fault::NeverEnded);
         }
         self.vars[var] = outside;
     }
 
-    fn range(&mut self, each: &Loop) -> Range<i64> {
+    pub fn range(&mut self, each: &Loop) -> Range<i64> {
         let value = |var: crate::Var| self.vars[var.0 as usize];
         let limits = each.start.eval(&value).zip(each.end.eval(&value));
         let (start, end) = self.exact(limits);
@@ -136,9 +162,26 @@ impl Machine<'_> {
             let start = self.stack.len();
             results.push((value, self.locate(element), start..self.stack.len()));
         }
+        let mut fetched = None::<Value>;
         for ((element, atomic, _), (mut value, found, point)) in
             statement.stores.iter().zip(results)
         {
+            let ty = self.arrays[element.array.0].ty;
+            match (statement.manner, found) {
+                (Manner::Exit, _) => self.leaving = value.is_true(),
+                (Manner::Unique { ordered }, Some(offset)) => {
+                    let place = (element.array, offset, self.stack[point.clone()].to_vec());
+                    self.claim(statement, ordered, place);
+                }
+                (Manner::Fetch { .. }, Some(offset)) if atomic.is_some() => {
+                    let point = &self.stack[point.clone()];
+                    fetched = Some(self.arrays[element.array.0].load(offset, point));
+                }
+                (Manner::Fetch { .. }, _) if atomic.is_none() => {
+                    value = fetched.take().map_or(Value::zero(ty), |old| old.cast(ty));
+                }
+                _ => {}
+            }
             let Some(offset) = found else { continue };
             let (memory, point) = (&mut self.arrays[element.array.0], &self.stack[point]);
             if let Some((op, ty)) = *atomic {
@@ -150,7 +193,24 @@ impl Machine<'_> {
         self.stack.truncate(base);
     }
 
-    fn value(&mut self, term: &Term) -> Value {
+    fn claim(
+        &mut self,
+        statement: &Instruction,
+        ordered: usize,
+        place: (ArrayId, usize, Vec<i64>),
+    ) {
+        let loops = statement.nest.loops[..ordered].iter();
+        let ordered = Vec::from_iter(loops.map(|each| self.vars[each.var.0 as usize]));
+        let (claims, array) = (&mut self.claims[statement.id], place.0);
+        if claims.ordered != ordered {
+            *claims = Claims { ordered, ..Claims::default() };
+        }
+        if !claims.elements.insert(place) {
+            self.fault.get_or_insert(Fault::Repeated(array));
+        }
+    }
+
+    pub fn value(&mut self, term: &Term) -> Value {
         match term {
             Term::Constant(value) => value.clone(),
             Term::Index(index) => Value::Signed(self.index(index)),
@@ -186,29 +246,10 @@ impl Machine<'_> {
                 let arm = if self.value(&parts[0]).is_true() { 1 } else { 2 };
                 self.value(&parts[arm])
             }
-            Term::Reduce(op, nest, body, ty) => self.reduce(*op, nest, body, *ty),
+            Term::Reduce(reduction) => self.reduce(reduction),
+            Term::Operand(at) => self.operands[*at].clone(),
             Term::Rule(rule, args) => self.rule(*rule, args),
         }
-    }
-
-    fn reduce(&mut self, op: ReduceOp, nest: &Nest, body: &Term, ty: Type) -> Value {
-        // One running `f32` total would make the oracle less accurate than what it judges.
-        let wide = match (op, ty) {
-            (ReduceOp::Sum, Type::Scalar(Scalar::F32)) => Type::Scalar(Scalar::F64),
-            (ReduceOp::Sum, Type::Scalar(Scalar::C32)) => Type::Scalar(Scalar::C64),
-            (ReduceOp::Sum, Type::Vector(Scalar::F32, lanes)) => Type::Vector(Scalar::F64, lanes),
-            _ => ty,
-        };
-        let mut total = identity(op, wide);
-        let flops = op.flops(ty);
-        self.visit(nest, 0, &mut |machine| {
-            machine.flops += flops;
-            match (op, &mut total, machine.value(body)) {
-                (ReduceOp::Sum, Value::Float(total), Value::Float(term)) => *total += term,
-                (_, total, term) => *total = combine(op, total.clone(), term, wide),
-            }
-        });
-        total.cast(ty)
     }
 
     fn rule(&mut self, id: usize, args: &[Index]) -> Value {

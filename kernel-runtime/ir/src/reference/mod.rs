@@ -6,6 +6,7 @@ mod arithmetic;
 mod machine;
 mod prepare;
 mod random;
+mod reductions;
 mod table;
 mod value;
 
@@ -26,6 +27,14 @@ pub enum Fault {
     Division,
     /// This bound from data was beyond [its limit](crate::DataRead::LIMIT).
     Bound(Var),
+    /// Two iterations of a `unique` store wrote one element of this array.
+    Repeated(ArrayId),
+    /// The operator of a `reduce` gave different results for two groupings of three terms.
+    NotAssociative,
+    /// Its identity changed a value.
+    NotIdentity,
+    /// A `while` reached [its limit](crate::Loop::ENDLESS).
+    NeverEnded,
     /// Index arithmetic did not fit in 64 bits.
     Overflow,
     /// A subscript that the compiler took as proved was outside this array.
@@ -86,6 +95,10 @@ pub fn evaluate(
         reads_bounds: false,
         overran: false,
         flops: 0,
+        leaving: false,
+        claims: statements.iter().map(|_| Default::default()).collect(),
+        runs: (0..preparer.reductions).map(|_| Default::default()).collect(),
+        operands: Vec::new(),
     };
     machine.block(&statements.iter().collect::<Vec<_>>(), 0);
     machine.fault.map_or(Ok(machine.flops), Err)

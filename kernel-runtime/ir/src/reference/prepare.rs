@@ -2,10 +2,10 @@
 
 use super::Value;
 use crate::{
-    Access, Aff, ArrayId, Atom, Cond, Domain, Expr, ExprKind, Loop, Op, Program, ReduceOp, RuleKey,
-    RuleUse, Statement, Subscript, Type, Var,
+    Access, Aff, ArrayId, Atom, Cond, Domain, Expr, ExprKind, Loop, Manner, Op, Program, ReduceOp,
+    Reduction, RuleKey, RuleUse, Statement, Subscript, Type, Var,
 };
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub enum Term<'p> {
@@ -16,9 +16,33 @@ pub enum Term<'p> {
     /// With its result's type, and the floating-point operations that it counts as.
     Op(Op, Box<[Term<'p>]>, Type, u64),
     If(Box<[Term<'p>; 3]>),
-    Reduce(ReduceOp, Nest<'p>, Box<Term<'p>>, Type),
+    Reduce(Box<Reduce<'p>>),
+    /// A position in what the user's operator is combining.
+    Operand(usize),
     /// A position in [`Preparer::rules`], and the arguments.
     Rule(usize, Box<[Index<'p>]>),
+}
+
+pub struct Reduce<'p> {
+    /// Counts the program's reductions.
+    pub id: usize,
+    pub op: ReduceOp,
+    pub ty: Type,
+    pub nest: Nest<'p>,
+    /// One for each part of a term.
+    pub terms: Vec<Term<'p>>,
+    /// These two are empty but for the user's operator.
+    pub identity: Vec<Term<'p>>,
+    pub combined: Vec<Term<'p>>,
+    pub running: Option<Running>,
+}
+
+/// A reduction with one end that moves while its terms stay: a prefix or a suffix.
+pub struct Running {
+    pub is_suffix: bool,
+    /// What its terms depend on.
+    pub vars: Vec<Var>,
+    pub arrays: Vec<ArrayId>,
 }
 
 /// Nearly every subscript is a variable plus a constant, which is quick even unoptimised.
@@ -62,6 +86,8 @@ pub enum Gate<'p> {
 }
 
 pub struct Instruction<'p> {
+    pub id: usize,
+    pub manner: Manner,
     pub blocks: &'p [u32],
     pub nest: Nest<'p>,
     pub guards: Vec<Term<'p>>,
@@ -78,16 +104,22 @@ pub struct Preparer<'p> {
     pub rules: Vec<Rule<'p>>,
     /// A foreign function that the program calls.
     pub foreign: Option<usize>,
+    pub reductions: usize,
+    statements: usize,
 }
 
 impl<'p> Preparer<'p> {
     pub fn new(program: &'p Program, scalars: &'p [Value]) -> Self {
-        Preparer { program, scalars, known: BTreeMap::new(), rules: Vec::new(), foreign: None }
+        let (known, rules) = (BTreeMap::new(), Vec::new());
+        Preparer { program, scalars, known, rules, foreign: None, reductions: 0, statements: 0 }
     }
 
     pub fn instruction(&mut self, statement: &'p Statement) -> Instruction<'p> {
         let assignments = statement.work.assignments.iter();
+        self.statements += 1;
         Instruction {
+            id: self.statements - 1,
+            manner: statement.work.manner,
             stores: assignments
                 .map(|each| {
                     let update = each.atomic.map(|op| (op, each.value.ty));
@@ -107,6 +139,7 @@ impl<'p> Preparer<'p> {
             ExprKind::Index(aff) => Term::Index(index(aff)),
             ExprKind::Holds(cond) => Term::Holds(cond),
             ExprKind::Load(access) => Term::Load(self.element(access)),
+            ExprKind::Op(Op::Operand(at), _) => Term::Operand((*at).into()),
             ExprKind::Op(op, operands) => {
                 if let Op::Foreign(function) = op {
                     self.foreign = Some(*function as usize);
@@ -119,14 +152,51 @@ impl<'p> Preparer<'p> {
                 )
             }
             ExprKind::If(parts) => Term::If(Box::new(parts.each_ref().map(|part| self.term(part)))),
-            ExprKind::Reduce(reduction) => {
-                let body = Box::new(self.term(&reduction.body));
-                Term::Reduce(reduction.op, self.nest(&reduction.domain), body, expr.ty)
-            }
+            ExprKind::Reduce(reduction) => Term::Reduce(self.reduction(reduction, expr.ty).into()),
             ExprKind::Rule(rule) => {
                 Term::Rule(self.rule(rule), rule.args.iter().map(index).collect())
             }
         }
+    }
+
+    fn reduction(&mut self, reduction: &'p Reduction, ty: Type) -> Reduce<'p> {
+        let [identity, terms, combined] =
+            reduction.parts().map(|list| list.iter().map(|part| self.term(part)).collect());
+        let nest = self.nest(&reduction.domain);
+        let running = self.running(reduction).filter(|_| nest.gates.iter().all(Vec::is_empty));
+        self.reductions += 1;
+        let (id, op) = (self.reductions - 1, reduction.op);
+        Reduce { id, op, ty, nest, terms, identity, combined, running }
+    }
+
+    fn running(&self, reduction: &Reduction) -> Option<Running> {
+        let [each] = &reduction.domain.loops[..] else { return None };
+        let vars = RefCell::new(BTreeSet::new());
+        reduction.body.clone().substitute(&|var| {
+            vars.borrow_mut().extend((var != each.var).then_some(var));
+            None
+        });
+        let vars = Vec::from_iter(vars.into_inner());
+        let moves = [&each.start, &each.end].map(|limit| {
+            let mut moves = false;
+            limit.each_var(&mut |var| {
+                moves |= !vars.contains(&var) && !self.program.sizes.contains(&var)
+            });
+            moves
+        });
+        let arrays = self.written_sources(&reduction.body);
+        (moves[0] != moves[1]).then_some(Running { is_suffix: moves[0], vars, arrays })
+    }
+
+    /// The arrays that it reads and that the kernel may write.
+    fn written_sources(&self, expr: &Expr) -> Vec<ArrayId> {
+        let mut found = BTreeSet::new();
+        expr.walk(&mut |expr| {
+            if let ExprKind::Load(access) = &expr.kind {
+                found.insert(access.array);
+            }
+        });
+        found.into_iter().filter(|id| !self.program.array(*id).is_read_only()).collect()
     }
 
     fn element(&mut self, access: &'p Access) -> ArrayElement<'p> {
@@ -144,16 +214,9 @@ impl<'p> Preparer<'p> {
         if let Some(known) = self.known.get(&rule.key()) {
             return *known;
         }
-        let (mut costly, mut depends_on) =
-            (rule.body.inlined_size() > COSTLY_SIZE, BTreeSet::new());
-        rule.body.walk(&mut |expr| match &expr.kind {
-            ExprKind::Reduce(_) => costly = true,
-            ExprKind::Load(access) if !self.program.array(access.array).is_read_only() => {
-                depends_on.insert(access.array);
-            }
-            _ => {}
-        });
-        let (body, depends_on) = (self.term(&rule.body), Vec::from_iter(depends_on));
+        let mut costly = rule.body.inlined_size() > COSTLY_SIZE;
+        rule.body.walk(&mut |expr| costly |= matches!(expr.kind, ExprKind::Reduce(_)));
+        let (body, depends_on) = (self.term(&rule.body), self.written_sources(&rule.body));
         self.rules.push(Rule { params: &rule.params, body, costly, depends_on });
         self.known.insert(rule.key(), self.rules.len() - 1);
         self.rules.len() - 1
@@ -165,7 +228,11 @@ impl<'p> Preparer<'p> {
             domain.loops.iter().enumerate().map(|(at, each)| (each.var, (at + 1, 0))).collect();
         let mut gates = Vec::new();
         for (at, read) in domain.reads.iter().enumerate() {
-            let depth = Cell::new(0);
+            // What the kernel writes is read as late as it can be.
+            let is_limited = |each: &Loop| each.set().any_var(|var| var == read.var);
+            let latest = domain.loops.iter().position(is_limited).unwrap_or(domain.loops.len());
+            let depth =
+                Cell::new(if self.written_sources(&read.value).is_empty() { 0 } else { latest });
             read.value.clone().substitute(&|var| {
                 depth.set(depth.get().max(ready.get(&var).map_or(0, |when| when.0)));
                 None
