@@ -139,7 +139,7 @@ fn atomic_operations_lose_nothing() {
             let offset = Expr::index((row * BINS) as i64).binary(Op::Add, bin.clone());
             let (place, value) =
                 (MemoryLocation::new(out, offset), sketch.load(input, point.clone()));
-            sketch.body.push(Stmt::Atomic { place, op, value });
+            sketch.body.push(Stmt::Atomic { old: None, place, op, value });
             for (n, term) in terms.iter().enumerate() {
                 let bin = &mut bins[row * BINS + n % BINS];
                 *bin = apply(op, &[bin.clone(), term.clone()], ty, &mut false);
@@ -160,7 +160,12 @@ fn atomic_operations_work_in_local_memory() {
         let body = [
             store(total, Expr::ITEM, Expr::group(0).cast(ty)),
             Stmt::Barrier { global: false },
-            Stmt::Atomic { place: first.clone(), op: Op::Add, value: Expr::ITEM.cast(ty) },
+            Stmt::Atomic {
+                old: None,
+                place: first.clone(),
+                op: Op::Add,
+                value: Expr::ITEM.cast(ty),
+            },
             Stmt::Barrier { global: false },
             store(out, sketch.point(), Expr::load(first, ty)),
         ];

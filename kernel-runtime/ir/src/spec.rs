@@ -135,6 +135,11 @@ pub enum HostStep {
     Launch(usize),
     /// Runs `body` for `var` in `start..end`.
     Repeat { var: Var, start: Bound, end: Bound, descending: bool, body: Vec<HostStep> },
+    /// Clears the one byte of this position in [`Launches::scratch`].
+    Clear(usize),
+    /// Waits for that byte, and unless it is 0, leaves the innermost `Repeat`. Where such a `Repeat`
+    /// runs to [`Loop::ENDLESS`](crate::Loop::ENDLESS), the kernel has failed.
+    LeaveIf(usize),
 }
 
 /// A function that runs on the device.

@@ -1,7 +1,8 @@
 //! Following a plan. This is all that a warm launch does, so it avoids the heap.
 
 use super::flags::{pointers, scalar_bytes};
-use super::plan::{Grid, Plan, each_grid};
+use super::plan::{Grid, Plan};
+use super::steps::{Flags, each_grid};
 use super::{Arg, is_written};
 use crate::array::RawArray;
 use crate::backend::{Call, Memory, Value};
@@ -58,9 +59,9 @@ pub(super) fn enqueue(
     match &plan.fixed {
         Some(grids) => grids.iter().try_for_each(|grid| launch.run(*grid, &plan.values)),
         None => {
-            each_grid(launches, &launches.steps, &mut plan.values.clone(), &mut |grid, values| {
-                launch.run(grid, values)
-            })
+            let run = &mut |grid, values: &[i64]| launch.run(grid, values);
+            each_grid(launches, &launches.steps, &mut plan.values.clone(), Some(&launch), run)
+                .map(drop)
         }
     }
 }
@@ -97,6 +98,18 @@ struct Launch<'a> {
     arrays: &'a [&'a RawArray],
     scratch: &'a [Memory],
     fault_base: usize,
+}
+
+impl Flags for Launch<'_> {
+    fn clear(&self, slot: usize) -> Result<()> {
+        self.stream.driver.fill(self.scratch[slot].span(0, 1), &[0])
+    }
+
+    fn is_set(&self, slot: usize) -> Result<bool> {
+        let mut flag = [0];
+        self.stream.driver.read(self.scratch[slot].span(0, 1), &mut flag)?;
+        Ok(flag != [0])
+    }
 }
 
 impl Launch<'_> {

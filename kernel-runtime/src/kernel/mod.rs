@@ -9,6 +9,7 @@ mod flags;
 mod parts;
 mod plan;
 mod sizes;
+mod steps;
 mod tune;
 
 pub use sizes::bind_sizes;

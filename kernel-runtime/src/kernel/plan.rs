@@ -2,6 +2,7 @@
 
 use super::flags::{self, Flags};
 use super::sizes::{self, Arguments, overflow};
+use super::steps::each_grid;
 use super::{Arg, Kernel};
 use crate::array::RawArray;
 use crate::array::geometry::Geometry;
@@ -10,8 +11,8 @@ use crate::device::Space;
 use crate::error::Result;
 use crate::queue::Choice;
 use crate::{Backend, Device, Error, ErrorKind, Queue};
-use kernel_ir::spec::{Entry, Flag, HostStep, Launches};
-use kernel_ir::{Argument, ArrayId, Bound, Var};
+use kernel_ir::spec::{Flag, HostStep, Launches};
+use kernel_ir::{Argument, ArrayId, Var};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
 
@@ -99,43 +100,6 @@ pub(super) struct Grid {
     pub items: usize,
 }
 
-/// Visits each launch that is not empty, with the values of the host's loops set.
-pub(super) fn each_grid(
-    launches: &Launches,
-    steps: &[HostStep],
-    values: &mut [i64],
-    visit: &mut dyn FnMut(Grid, &[i64]) -> Result<()>,
-) -> Result<()> {
-    let eval = |bound: &Bound, values: &[i64]| {
-        bound.eval(&|var: Var| values[var.0 as usize]).ok_or_else(overflow)
-    };
-    for step in steps {
-        match step {
-            &HostStep::Launch(entry) => {
-                let Entry { groups, items, .. } = &launches.entries[entry];
-                let items = eval(items, values)?.max(0) as usize;
-                let mut grid = Grid { entry, groups: [1; 3], items };
-                for (axis, bound) in groups.iter().enumerate() {
-                    let count = &mut grid.groups[axis.min(2)];
-                    let all = eval(bound, values)?.max(0).checked_mul(*count as i64);
-                    *count = all.ok_or_else(overflow)? as usize;
-                }
-                if items > 0 && !grid.groups.contains(&0) {
-                    visit(grid, values)?;
-                }
-            }
-            HostStep::Repeat { var, start, end, descending, body } => {
-                let mut range = eval(start, values)?..eval(end, values)?;
-                while let Some(value) = if *descending { range.next_back() } else { range.next() } {
-                    values[var.0 as usize] = value;
-                    each_grid(launches, body, values, visit)?;
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
 /// The most that a variant's launches ask for.
 #[derive(Default)]
 pub(super) struct Demands {
@@ -163,6 +127,7 @@ fn note_loops(steps: &[HostStep], outer: &[Var], by_entry: &mut [Vec<Var>]) {
             HostStep::Repeat { var, body, .. } => {
                 note_loops(body, &[outer, &[*var]].concat(), by_entry)
             }
+            HostStep::Clear(_) | HostStep::LeaveIf(_) => {}
         }
     }
 }
@@ -176,7 +141,7 @@ fn survey(launches: &Launches, values: &[i64], device: &Device) -> Result<Demand
     let (mut loops, mut is_set) =
         (vec![Vec::new(); launches.entries.len()], vec![false; values.len()]);
     note_loops(&launches.steps, &[], &mut loops);
-    each_grid(launches, &launches.steps, &mut values.to_vec(), &mut |grid, values| {
+    each_grid(launches, &launches.steps, &mut values.to_vec(), None, &mut |grid, values| {
         let entry = &launches.entries[grid.entry];
         check_limit("work items in a group", grid.items, limits.items, device)?;
         check_limit("bytes of local memory", entry.local_bytes, limits.local_bytes, device)?;
@@ -289,7 +254,7 @@ impl Plan {
         let mut fixed = None;
         if launches.steps.iter().all(|step| matches!(step, HostStep::Launch(_))) {
             let grids = fixed.insert(Vec::new());
-            each_grid(launches, &launches.steps, &mut values, &mut |grid, _| {
+            each_grid(launches, &launches.steps, &mut values, None, &mut |grid, _| {
                 grids.push(grid);
                 Ok(())
             })?;
@@ -337,7 +302,7 @@ mod tests {
     use super::*;
     use crate::backend::Limits;
     use crate::device::{Description, Locator};
-    use kernel_ir::spec::{Needs, Param};
+    use kernel_ir::spec::{Entry, Needs, Param};
 
     fn device(change: impl FnOnce(&mut Limits)) -> Device {
         let mut limits = crate::backend::host::limits();

@@ -2,8 +2,8 @@
 
 use kernel_ir::reference::{Value, integer_range};
 use kernel_ir::{
-    Access, ArrayId, Domain, Expr, ExprKind, Math, Op, Program, Scalar, Statement, Subscript, Type,
-    Var,
+    Access, ArrayId, Domain, Expr, ExprKind, Manner, Math, Op, Program, Scalar, Statement,
+    Subscript, Type, Var,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,6 +20,8 @@ pub struct RandomData<'p> {
     greatest: BTreeMap<ArrayId, i64>,
     /// The arrays that bound loops, as the row starts of a sparse matrix do.
     ascending: BTreeSet<ArrayId>,
+    /// Those that a `unique` store goes by, whose elements should differ.
+    distinct: BTreeSet<ArrayId>,
     /// Whether the kernel has an operation that wants positive operands.
     positive: bool,
 }
@@ -27,9 +29,10 @@ pub struct RandomData<'p> {
 impl<'p> RandomData<'p> {
     /// `sizes` goes by the numbers of the program's variables.
     pub fn new(program: &'p Program, sizes: &'p [i64]) -> Self {
-        let (greatest, ascending) = Default::default();
+        let (greatest, ascending, distinct) = Default::default();
         let random = fastrand::Rng::with_seed(1);
-        let mut data = RandomData { program, sizes, random, greatest, ascending, positive: false };
+        let mut data =
+            RandomData { program, sizes, random, greatest, ascending, distinct, positive: false };
         // Backward, so that a temporary passes its limit on to what it is computed from.
         program.statements.iter().rev().for_each(|statement| data.statement(statement));
         data
@@ -58,6 +61,10 @@ impl<'p> RandomData<'p> {
             None => (if scalar.is_signed() { -LARGEST } else { 0 })..=LARGEST,
         };
         let mut values: Vec<i64> = (0..parts).map(|_| self.random.i64(range.clone())).collect();
+        if self.distinct.contains(&id) {
+            values = range.cycle().take(parts).collect();
+            self.random.shuffle(&mut values);
+        }
         if self.ascending.contains(&id) {
             values.sort_unstable();
         }
@@ -72,6 +79,11 @@ impl<'p> RandomData<'p> {
         let mut accesses: Vec<&Access> = Vec::new();
         for assignment in &statement.work.assignments {
             accesses.push(&assignment.target);
+            let is_unique = matches!(statement.work.manner, Manner::Unique { .. });
+            let is_place = self.distinct.contains(&assignment.target.array);
+            let places = assignment.target.checked().into_iter().filter(|_| is_unique);
+            self.distinct
+                .extend(places.chain(is_place.then_some(&assignment.value)).filter_map(table));
             if let Some(&greatest) = self.greatest.get(&assignment.target.array) {
                 self.limit(&assignment.value, greatest);
             }
@@ -121,6 +133,16 @@ impl<'p> RandomData<'p> {
             *limit = greatest.min(*limit);
         }
         arrays
+    }
+}
+
+/// The array of which this is just an element.
+fn table(expr: &Expr) -> Option<ArrayId> {
+    match &expr.kind {
+        ExprKind::Load(access) => Some(access.array),
+        ExprKind::Op(Op::Cast, operands) => table(&operands[0]),
+        ExprKind::Rule(used) => table(&used.body),
+        _ => None,
     }
 }
 

@@ -195,13 +195,16 @@ impl Group<'_> {
                         Some(part.clone());
                 }
             }
-            Stmt::Atomic { place, op, value } => {
+            Stmt::Atomic { place, op, value, old: taker } => {
                 let (ty, element) = (value.ty.value(), self.module.symbol(place.array).ty);
                 let (at, _) = self.place(item, place, element)?;
                 let value = self.value(item, value)?;
                 let old = self.load(item, place.array, at, AccessKind::Atomic(*op))?;
                 *self.cell(item, place.array, at, AccessKind::Atomic(*op))? =
                     Some(kernel_ir::reference::update(*op, &old, value, ty, element.value()));
+                if let Some(taker) = taker {
+                    self.slots[item][taker.0] = Slot::Value(old);
+                }
             }
             Stmt::Prefetch { place, distance, .. } => {
                 self.index(item, &place.offset)?;

@@ -192,7 +192,12 @@ impl Host<'_> {
         Ok(bound.eval(&|var| self.vars[var.0 as usize]).ok_or(OVERFLOW)?)
     }
 
-    fn steps(&mut self, steps: &[HostStep]) -> Outcome<()> {
+    fn flag(&mut self, slot: usize) -> &mut Option<Value> {
+        &mut self.memories[self.stored.len() + slot].cells[0].value
+    }
+
+    /// Says whether the loop round them is left.
+    fn steps(&mut self, steps: &[HostStep]) -> Outcome<bool> {
         for step in steps {
             match step {
                 HostStep::Launch(entry) => self.launch(*entry)?,
@@ -202,13 +207,21 @@ impl Host<'_> {
                     for value in start..end {
                         let value = if *descending { start + end - 1 - value } else { value };
                         self.vars[var.0 as usize] = value;
-                        self.steps(body)?;
+                        if self.steps(body)? {
+                            break;
+                        }
                     }
                     self.set.pop();
                 }
+                HostStep::Clear(slot) => *self.flag(*slot) = Some(Value::Bool(false)),
+                HostStep::LeaveIf(slot) => {
+                    if self.flag(*slot).as_ref().ok_or("the host reads an unset flag")?.is_true() {
+                        return Ok(true);
+                    }
+                }
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     fn launch(&mut self, at: usize) -> Outcome<()> {

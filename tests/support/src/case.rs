@@ -144,6 +144,12 @@ impl Case {
         self.reference(&self.data)
     }
 
+    /// Why the reference fails, with nothing launched.
+    pub fn reference_error(&self) -> Error {
+        let host = Queue::host().expect("the host is always there");
+        self.call(&host, &self.data, Kernel::reference).err().expect("the reference fails")
+    }
+
     /// Hands each target's and schedule's own results to `check`.
     pub fn run_each(&self, mut check: impl FnMut(&Outputs)) {
         within_reach(self.spec(), self.reach, |queue| {

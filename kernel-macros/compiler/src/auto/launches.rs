@@ -2,9 +2,10 @@
 
 use super::axes::{extent, is_long, outermost};
 use super::draft::{Draft, Statement};
+use crate::analysis::free_vars;
 use crate::diagnostics::Result;
 use crate::plan::{Plan, Sharing, StatementAccess};
-use kernel_ir::{ArrayId, Reduction, Var};
+use kernel_ir::{ArrayId, DataRead, Manner, Reduction, Var};
 use std::collections::BTreeMap;
 
 /// A reduction with more terms than this is worth many groups, and so a launch of its own.
@@ -85,8 +86,9 @@ struct Dependences<'a> {
 struct Run {
     stages: Vec<usize>,
     parallel: Vec<Var>,
-    /// The loops round it that the host runs.
+    /// The loops that are fixed round it, and those of them that the host runs.
     host: Vec<Var>,
+    on_host: Vec<Var>,
     /// Which stages access each array, less those that only repeat the one before.
     users: BTreeMap<ArrayId, Vec<usize>>,
     needs_boundary: bool,
@@ -112,15 +114,27 @@ impl Dependences<'_> {
         others.dedup();
         let domain = &self.plan.stages[at].domain;
         let by_data = |var: Var| {
-            let reads = |other| domain.reads.iter().any(|read| read.var == other);
+            // One count for the whole launch only filters a loop that the sizes also limit.
+            let is_count = |read: &DataRead| {
+                free_vars(&read.value, &self.plan.program.sizes)
+                    .iter()
+                    .all(|var| run.host.contains(var))
+                    && self.plan.size_limits(&[&domain.cond], var).is_some()
+            };
+            let reads =
+                |other| domain.reads.iter().any(|read| read.var == other && !is_count(read));
             domain
                 .cond
                 .conjuncts()
                 .iter()
                 .any(|part| part.any_var(reads) && part.any_var(|other| other == var))
         };
+        // A loop that can end early runs whole in one work item, unless the host runs it.
+        let exited = self.plan.exited_loops(at);
+        let is_exited = |var: &Var| exited.contains(var) && !run.on_host.contains(var);
+        let outside = Vec::from_iter(domain.vars().into_iter().take_while(|var| !is_exited(var)));
         let stays = |var: &Var| {
-            domain.vars().contains(var)
+            outside.contains(var)
                 && !by_data(*var)
                 && !others.iter().any(|other| self.carries(*other, at, *var, &run.host))
         };
@@ -137,13 +151,14 @@ impl Dependences<'_> {
         }
     }
 
-    fn run_of(&self, stages: &[usize], host: &[Var]) -> Run {
+    fn run_of(&self, stages: &[usize], host: &[Var], on_host: &[Var]) -> Run {
         let mut parallel = self.plan.stages[stages[0]].domain.vars();
         parallel.retain(|var| !host.contains(var));
         let mut run = Run {
             stages: Vec::new(),
             parallel,
             host: host.to_vec(),
+            on_host: on_host.to_vec(),
             users: BTreeMap::new(),
             needs_boundary: true,
         };
@@ -186,12 +201,15 @@ impl Dependences<'_> {
                 (ended, open) = (true, false);
                 continue;
             }
-            let mut run = self.run_of(&work, host);
+            let mut run = self.run_of(&work, host, host);
             if let Some((var, _)) = self.block(unit[0], host).filter(|_| self.long(&run).is_empty())
             {
                 let mut inner = self.runs(unit, &[host, &[var]].concat());
                 let has_boundary = work.len() < unit.len();
-                if has_boundary || inner.iter().any(|run| !self.long(run).is_empty()) {
+                let can_end = self.plan.exited_loops(unit[0]).contains(&var);
+                let is_large =
+                    |run: &Run| !self.long(run).is_empty() || can_end && self.is_total(run);
+                if has_boundary || inner.iter().any(is_large) {
                     // The host runs a loop only if a launch boundary is inside it.
                     let is_boundary = has_boundary || inner.iter().any(|run| run.needs_boundary);
                     inner[0].needs_boundary |= !is_boundary;
@@ -214,23 +232,25 @@ impl Dependences<'_> {
                     runs.push(run);
                 }
             }
-            (ended, open) = (false, true);
+            let is_exit = |at: usize| self.plan.stages[at].work.manner == Manner::Exit;
+            (ended, open) = (false, !(is_exit(work[0]) && self.block(work[0], host).is_none()));
         }
         runs
+    }
+
+    /// Whether it has a reduction that is worth many groups.
+    fn is_total(&self, run: &Run) -> bool {
+        let exprs = run.stages.iter().flat_map(|at| self.plan.stages[*at].work.exprs());
+        exprs.flat_map(outermost).any(|(Reduction { domain, .. }, _)| {
+            let mut lengths =
+                domain.vars().into_iter().map(|var| extent(self.plan, &domain.cond, var));
+            domain.reads.is_empty() && lengths.any(|n| n.is_none_or(|n| n > TERMS_FOR_ONE_GROUP))
+        })
     }
 
     /// The parallel loops of the two together, if they keep their long ones.
     fn merged(&self, first: &Run, second: &Run) -> Option<Vec<Var>> {
         let long = self.long(first);
-        let is_total = |run: &Run| {
-            let exprs = run.stages.iter().flat_map(|at| self.plan.stages[*at].work.exprs());
-            exprs.flat_map(outermost).any(|(Reduction { domain, .. }, _)| {
-                let mut lengths =
-                    domain.vars().into_iter().map(|var| extent(self.plan, &domain.cond, var));
-                domain.reads.is_empty()
-                    && lengths.any(|n| n.is_none_or(|n| n > TERMS_FOR_ONE_GROUP))
-            })
-        };
         // One may have a loop more, if it only goes over the rows that the other reduces.
         let reduced = |run: &Run| {
             let domains =
@@ -247,7 +267,9 @@ impl Dependences<'_> {
             matches!(more[..], [var] if count > 1 && count == own.len() + 1 && reduced(whole).is_empty() && reduced(rows).contains(&self.plan.vars.name(var)))
         };
         let long = match long == self.long(second) {
-            true if long.is_empty() && (is_total(first) || is_total(second)) => return None,
+            true if long.is_empty() && (self.is_total(first) || self.is_total(second)) => {
+                return None;
+            }
             true => long,
             false if takes_in(first, second) => long,
             false if takes_in(second, first) => self.long(second),
@@ -266,6 +288,6 @@ impl Dependences<'_> {
         let stage = &self.plan.stages[at];
         let blocks = stage.shared_loops.iter().map(|sharing| sharing.0);
         let fixed: Vec<Var> = blocks.chain(run.parallel.iter().copied()).collect();
-        self.run_of(&[at], &fixed).parallel
+        self.run_of(&[at], &fixed, &run.host).parallel
     }
 }

@@ -10,6 +10,7 @@ mod complete;
 mod cpu;
 mod draft;
 mod elements;
+mod exits;
 mod fused;
 mod gathers;
 mod grid;
@@ -194,6 +195,8 @@ impl<'a> Drafting<'_, 'a> {
 fn apply(draft: &mut Draft, survey: &Survey, rule: &Rule, form: usize) -> Drafted {
     if survey.begun {
         complete::schedule(draft, survey, form)
+    } else if exits::applies(draft, survey) {
+        exits::schedule(draft, survey, form)
     } else {
         (rule.draft)(draft, survey, form)
     }

@@ -2,6 +2,7 @@
 
 use super::axes::extent;
 use crate::plan::Plan;
+use kernel_ir::estimate::UNKNOWN_ROW;
 use kernel_ir::{Aff, Bound, Cond, Domain, Expr, ExprKind, Machine, Program, Var};
 
 /// A large problem fills this much memory, unless it would take more steps than that.
@@ -111,7 +112,8 @@ impl Shape {
     fn steps(&self, program: &Program) -> f64 {
         let points = |domain: &Domain| {
             let lengths = domain.loops.iter().map(|each| {
-                self.value(&each.end).saturating_sub(self.value(&each.start)).max(1) as f64
+                let end = if each.is_while() { UNKNOWN_ROW } else { self.value(&each.end) };
+                end.saturating_sub(self.value(&each.start)).max(1) as f64
             });
             if domain.reads.is_empty() { lengths.product() } else { 1.0 }
         };

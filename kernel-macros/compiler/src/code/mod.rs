@@ -146,6 +146,8 @@ pub enum Stmt {
         place: MemoryLocation,
         op: Op,
         value: Expr,
+        /// The variable that takes what was there before.
+        old: Option<Id>,
     },
     /// Asks the cache for the `bytes` that start `distance` bytes after a place in global memory.
     /// They need not exist, and a target may ignore it.

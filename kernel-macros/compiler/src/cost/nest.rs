@@ -94,7 +94,12 @@ impl<'a> Meter<'a> {
     pub fn enter(&mut self, each: &Loop, kind: Kind) {
         let mut loops = 0;
         each.start.each_var(&mut |var| loops |= self.loops_of_read(var));
-        self.push(each.var, [each.start.clone(), each.end.clone()], kind, loops);
+        let end = if each.is_while() {
+            kernel_ir::estimate::UNKNOWN_ROW.into()
+        } else {
+            each.end.clone()
+        };
+        self.push(each.var, [each.start.clone(), end], kind, loops);
     }
 
     pub fn enter_items(&mut self, map: &ItemMap) {

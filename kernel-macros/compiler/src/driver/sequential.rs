@@ -88,7 +88,9 @@ fn reduction_loops<'t>(expr: &'t Expr, loops: &mut Vec<&'t Loop>) {
 
 fn is_long(each: &Loop) -> bool {
     let limits = each.start.as_constant().zip(each.end.as_constant());
-    is_sequential(each) && limits.is_none_or(|(start, end)| end.saturating_sub(start) >= LONG)
+    is_sequential(each)
+        && !each.is_while()
+        && limits.is_none_or(|(start, end)| end.saturating_sub(start) >= LONG)
 }
 
 impl Finding<'_> {
@@ -108,6 +110,9 @@ impl Finding<'_> {
                 })?
             }
         };
+        if plan.exited_loops(*id).contains(&var) {
+            return None;
+        }
         let range = plan.range(&cond, &var.into());
         if range.is_some_and(|(least, greatest)| greatest.saturating_sub(least) < LONG) {
             return None;
@@ -172,14 +177,14 @@ fn way_out(plan: &Plan, statement: usize, pair: [&StatementAccess; 2], index: &s
         });
     match (is_update, by_data) {
         (true, true) => {
-            "if the updates may come in any order, write `atomic` before the statement".into()
+            "if the updates may come in any order, write `atomic` before the statement, or `unique` if \
+             no two reach one element".into()
         }
         (true, false) => format!(
             "if the updates may come in any order, write a reduction such as `sum({index}, …)`, or \
              `atomic` before the statement"
         ),
-        (false, true) => "if no two iterations store to one element, add to a zeroed output with \
-            `atomic … += …`, or read through the inverse map so that the store is direct"
+        (false, true) => "if no two iterations store to one element, write `unique` before the statement"
             .into(),
         (false, false) if pair[1].writes => {
             format!(

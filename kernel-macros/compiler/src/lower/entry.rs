@@ -1,5 +1,6 @@
 //! The host's steps, and each launch as an entry point with its record of faults.
 
+use super::exits::leaves_loop;
 use super::movable::movable;
 use super::privates::Privates;
 use super::state::{Frame, Lowering};
@@ -13,29 +14,41 @@ use kernel_ir::{Cond, Loop, Op, Scalar, Span};
 const UNROLL_LIMIT: i64 = 100_000;
 
 impl<'a> Lowering<'a> {
+    /// `flag` is for the exits of the innermost of the `repeats`.
     pub(super) fn steps(
         &mut self,
         steps: &'a [Step],
         repeats: &mut Vec<&'a Loop>,
+        flag: Option<usize>,
     ) -> Vec<HostStep> {
-        let lower = |step: &'a Step| match step {
-            Step::Launch(launch) => HostStep::Launch(self.entry(launch, repeats)),
-            Step::Repeat(each, body) => {
-                let Loop { var, start, end, descending, .. } = each.clone();
-                self.indices.bind_parameter(var, &start, &end);
-                repeats.push(each);
-                let body = self.steps(body, repeats);
-                repeats.pop();
-                HostStep::Repeat { var, start, end, descending, body }
+        let exits = |step: &Step| matches!(step, Step::Launch(launch) if launch.body.iter().any(leaves_loop));
+        let mut lowered = Vec::new();
+        for step in steps {
+            match step {
+                Step::Launch(launch) => {
+                    lowered.push(HostStep::Launch(self.entry(launch, repeats, flag)));
+                    lowered.extend(flag.filter(|_| exits(step)).map(HostStep::LeaveIf));
+                }
+                Step::Repeat(each, body) => {
+                    let Loop { var, start, end, descending, .. } = each.clone();
+                    let flag = body.iter().any(exits).then(|| self.host_flag());
+                    self.indices.bind_parameter(var, &start, &end);
+                    repeats.push(each);
+                    let body = self.steps(body, repeats, flag);
+                    repeats.pop();
+                    lowered.extend(flag.map(HostStep::Clear));
+                    lowered.push(HostStep::Repeat { var, start, end, descending, body });
+                }
             }
-        };
-        steps.iter().map(lower).collect()
+        }
+        lowered
     }
 
     /// Gives the entry's position.
-    fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop]) -> usize {
+    fn entry(&mut self, launch: &'a Launch, repeats: &[&Loop], host_exit: Option<usize>) -> usize {
         let privates = Privates::place(self.tree, launch, repeats.len());
-        self.frame = Frame { privates, items: launch.items.as_constant(), ..Frame::default() };
+        self.frame =
+            Frame { privates, host_exit, items: launch.items.as_constant(), ..Frame::default() };
         self.frame.is_alone = launch.groups.is_empty() && self.frame.items == Some(1);
         self.frame.groups = launch.groups.iter().map(|axis| axis.var).collect();
         self.frame.has_teams = launch.body.iter().any(Node::holds_team);

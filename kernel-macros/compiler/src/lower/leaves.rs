@@ -2,12 +2,13 @@
 
 use super::address::Address;
 use super::instance::Instance;
-use super::reductions::{combiner, identity};
+use super::reductions::identity;
 use super::state::Lowering;
 use super::terms::{Mode, Term};
+use super::values::zero;
 use crate::code::{self, Expr, MemoryLocation, Module, Stmt, SymbolKind};
 use crate::tree::{Holds, Leaf, Role};
-use kernel_ir::{ArrayId, ExprKind, Op, ReduceOp, Type};
+use kernel_ir::{ArrayId, ExprKind, Manner, Op, ReduceOp, Type};
 
 /// Moves what `stream_if_large` made to the end of a body, as far as the arrays' other uses allow.
 /// A device's compiler shares little between the statements on either side of one.
@@ -56,8 +57,10 @@ impl Lowering<'_> {
 
     pub(super) fn instance(&mut self, instance: &Instance) {
         let (mut statements, ()) = self.scope(|this| {
-            this.data_guarded(&instance.guards, &mut |this| {
-                this.assign(instance);
+            this.data_guarded(&instance.guards, &mut |this| match instance.leaf.work.manner {
+                Manner::Exit => this.exit(instance),
+                Manner::Fetch { .. } => this.fetch(instance),
+                Manner::Plain | Manner::Unique { .. } => this.assign(instance),
             });
         });
         self.out.append(&mut statements);
@@ -91,7 +94,7 @@ impl Lowering<'_> {
             let addresses = self.addresses(target, &store.subscripts);
             if let Role::Accumulate { .. } = instance.leaf.role {
                 let so_far = self.gather(&addresses, ty);
-                value = so_far.binary(combiner(self.reduction_of(target.array)), value);
+                value = so_far.binary(self.reduction_of(target.array).combiner(), value);
             }
             if instance.stores.len() > 1 || addresses.len() > 1 {
                 value = self.named(&format!("{}_next", array.name), value);
@@ -115,6 +118,34 @@ impl Lowering<'_> {
             }
         }
         self.out.append(&mut stores);
+    }
+
+    /// An atomic update, then a store of what it replaced. One that is out of bounds gives zero.
+    fn fetch(&mut self, instance: &Instance) {
+        self.count_copies(instance.leaf.span);
+        let [update, receiver] = &instance.stores[..] else { unreachable!("it has two targets") };
+        let [ty, kept] =
+            [update, receiver].map(|each| self.tree.arrays[each.assignment.target.array.0].ty);
+        [ty, kept].into_iter().for_each(|ty| self.need(ty));
+        let value = self.value(&update.value).cast(update.assignment.value.ty);
+        let [place, home] = [update, receiver]
+            .map(|each| self.addresses(&each.assignment.target, &each.subscripts).remove(0));
+        let old = self.emit_variable("old", ty.into(), Some(zero(ty)));
+        let mut body = vec![self.store(
+            &Address { valid: None, ..place.clone() },
+            value,
+            update.assignment.atomic,
+            false,
+        )];
+        match &mut body[0] {
+            Stmt::Atomic { old: taker, .. } => *taker = Some(old),
+            _ => body.insert(0, Stmt::Assign(old, self.load(&place, ty))),
+        }
+        match place.valid {
+            Some(valid) => self.out.push(Stmt::If(valid, body, Vec::new())),
+            None => self.out.append(&mut body),
+        }
+        self.set(&home, self.module.read(old).cast(kept));
     }
 
     /// An array that a CPU's cache can hold is better left there for the next kernel.
@@ -151,7 +182,7 @@ impl Lowering<'_> {
             (None, _) => Stmt::Store { place: self.place(address, 1), value, streaming },
             (Some(op), _) => {
                 self.launches.needs.atomics64 |= ty.bytes() == 8;
-                Stmt::Atomic { place: self.place(address, 1), op, value }
+                Stmt::Atomic { place: self.place(address, 1), op, value, old: None }
             }
         };
         match &address.valid {

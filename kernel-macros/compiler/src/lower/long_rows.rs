@@ -2,7 +2,7 @@
 //! the whole group each huge one.
 
 use super::address::Address;
-use super::reductions::{combiner, identity};
+use super::reductions::identity;
 use super::state::Lowering;
 use super::subgroups::{SHUFFLES, can_shuffle};
 use super::terms::Terms;
@@ -65,7 +65,7 @@ impl Rows<'_> {
             term.substitute(&|other| (other == var).then(|| iteration.clone()));
             term
         };
-        let join = |a, b| Expr { kind: ExprKind::Op(combiner(part.op), vec![a, b]), ..*whole };
+        let join = |a, b| Expr { kind: ExprKind::Op(part.op.combiner(), vec![a, b]), ..*whole };
         part.body = (1..copies).map(copy).fold(copy(0), join);
         part.domain.loops =
             vec![Loop { start: 0.into(), end: count.into(), ..Loop::unbounded(var) }];
@@ -111,7 +111,7 @@ impl Lowering<'_> {
 
     fn long_rows(&mut self, on: &Sharing, most: i64) {
         let Sharing { rows, lanes, .. } = *on;
-        let (ty, op, items) = (rows.whole().ty, combiner(rows.reduction.op), self.group_items());
+        let (ty, op, items) = (rows.whole().ty, rows.reduction.op.combiner(), self.group_items());
         let own = Address::at(self.array(rows.leaf.work.assignments[0].target.array), 0);
         let (count, subgroups) = (items / lanes, items / SUBGROUP_ITEMS);
         let is_huge = match subgroups > 1 && items % SUBGROUP_ITEMS == 0 {
@@ -232,10 +232,10 @@ impl Lowering<'_> {
             let left = (rows.length.clone() - &done).div_ceil(helpers);
             let bulk = rows.strided(applies, helper.clone(), helpers, IN_FLIGHT, rounds);
             let rest = rows.strided(applies, done, helpers, 1, left);
-            let value = this.evaluate(&bulk).binary(combiner(op), this.evaluate(&rest));
+            let value = this.evaluate(&bulk).binary(op.combiner(), this.evaluate(&rest));
             this.out.push(Stmt::Assign(part, value));
         });
-        self.combined(self.module.read(part), combiner(op), SUBGROUP_ITEMS, 1)
+        self.combined(self.module.read(part), op.combiner(), SUBGROUP_ITEMS, 1)
     }
 
     /// Writes what stands in the place of the leaf, for the work item of this number.

@@ -7,6 +7,7 @@ mod address;
 mod advice;
 mod arithmetic;
 mod entry;
+mod exits;
 mod gather;
 mod indices;
 mod instance;
@@ -80,7 +81,7 @@ pub fn lower(
         known: Vec::new(),
         error: None,
     };
-    let steps = lowering.steps(&tree.steps, &mut Vec::new());
+    let steps = lowering.steps(&tree.steps, &mut Vec::new(), None);
     let Lowering { mut module, mut launches, error, .. } = lowering;
     if let Some(error) = error {
         return Err(error);

@@ -1,5 +1,6 @@
 //! Loops, guards and the other inner nodes of the tree.
 
+use super::exits::leaves_loop;
 use super::leaves::stream_last;
 use super::overruns::Inside;
 use super::state::Lowering;
@@ -11,7 +12,7 @@ use kernel_ir::{Aff, Bound, Cond, Loop, Tag};
 
 impl<'a> Lowering<'a> {
     pub(super) fn nodes(&mut self, nodes: &'a [Node], items: &Bound) {
-        for node in nodes {
+        for (at, node) in nodes.iter().enumerate() {
             self.declare_privates(node);
             match node {
                 Node::Loop(each, body)
@@ -19,7 +20,11 @@ impl<'a> Lowering<'a> {
                 Node::Loop(each, body) => {
                     let write = |this: &mut Self| {
                         let inside = Inside::Nodes(body, items);
-                        this.each_unless_overrun(each, inside, &mut |this| this.nodes(body, items));
+                        let write = &mut |this: &mut Self| this.nodes(body, items);
+                        match body.iter().any(leaves_loop) {
+                            true => this.each_until_exit(each, write),
+                            false => this.each_unless_overrun(each, inside, write),
+                        }
                     };
                     let mut statements = match node.holds_barrier() {
                         true => self.scope(write).0,
@@ -54,6 +59,9 @@ impl<'a> Lowering<'a> {
                     self.barrier(barrier.global);
                 }
                 Node::Leaf(leaf) => self.leaf(leaf),
+            }
+            if !self.frame.exits.is_empty() && leaves_loop(node) {
+                return self.unless_left(|this| this.nodes(&nodes[at + 1..], items));
             }
         }
     }

@@ -155,7 +155,7 @@ impl Lowering<'_> {
         (!leaves.is_empty()).then(|| !Cond::any(leaves.into_iter().map(|each| each.1)))
     }
 
-    fn may_run_away(&self, each: &Loop) -> bool {
+    pub(super) fn may_run_away(&self, each: &Loop) -> bool {
         if each.start.as_constant().is_some() && each.end.as_constant().is_some() {
             return false;
         }

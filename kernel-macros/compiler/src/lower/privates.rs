@@ -1,7 +1,8 @@
 //! Where private storage is declared: as far in as it can be, so that it is short-lived.
 
+use crate::analysis::bound_sites;
 use crate::tree::{Launch, Node, Tree};
-use kernel_ir::{ArrayId, ExprKind};
+use kernel_ir::{ArrayId, ExprKind, Manner};
 use std::collections::BTreeMap;
 
 /// The arrays to declare just before each node.
@@ -40,7 +41,10 @@ impl<'a> Search<'a> {
         for node in nodes {
             self.path.push(node);
             if let Node::Leaf(leaf) = node {
-                leaf.work.assignments.iter().for_each(|each| self.access(each.target.array));
+                // What an exit stores is never read.
+                let stores =
+                    leaf.work.assignments.iter().filter(|_| leaf.work.manner != Manner::Exit);
+                stores.for_each(|each| self.access(each.target.array));
                 for expr in leaf.work.exprs() {
                     expr.walk(&mut |expr| {
                         if let ExprKind::Load(access) = &expr.kind {
@@ -48,6 +52,9 @@ impl<'a> Search<'a> {
                         }
                     });
                 }
+            }
+            if let Node::Read(read, _) = node {
+                bound_sites([read]).iter().for_each(|site| self.access(site.access.array));
             }
             if let Node::Exchange(array) = node {
                 self.access(*array);

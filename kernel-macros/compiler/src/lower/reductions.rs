@@ -3,45 +3,22 @@
 use super::overruns::Inside;
 use super::state::Lowering;
 use super::terms::{Mode, Term, domain_mentions};
-use super::values::constant;
 use super::vectors::has_lanes;
 use crate::code::{self, Expr, Id, Stmt};
 use kernel_ir::{
-    Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Tag, Type,
+    Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Scalar, Tag, Type,
 };
-
-const WRITTEN_OUT: &str = "the user's operator is written out before scheduling";
-
-pub fn combiner(op: ReduceOp) -> Op {
-    match op {
-        ReduceOp::Sum => Op::Add,
-        ReduceOp::Product => Op::Mul,
-        ReduceOp::Min | ReduceOp::ArgMin => Op::Min,
-        ReduceOp::Max | ReduceOp::ArgMax => Op::Max,
-        ReduceOp::Any => Op::Or,
-        ReduceOp::All => Op::And,
-        ReduceOp::Custom(_) => unreachable!("{WRITTEN_OUT}"),
-    }
-}
 
 pub fn identity(op: ReduceOp, ty: Type) -> Expr {
     if let Type::Ranked(scalar) = ty {
         let nowhere = Expr::literal(Literal::Int(NO_POSITION.into()), Type::INDEX);
         return Expr::op(Op::Rank, [identity(op, Type::Scalar(scalar)), nowhere], ty);
     }
-    let bits = ty.scalar().bytes() * 8;
-    let (least, greatest) = match ty.scalar() {
-        scalar if scalar.is_signed() => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
-        scalar if scalar.is_unsigned() => (0, (1 << bits) - 1),
-        _ => (0, 1),
+    let real = match ty.scalar().real() {
+        Scalar::F16 | Scalar::BF16 => Scalar::F32,
+        real => real,
     };
-    match op {
-        ReduceOp::Sum | ReduceOp::Any => constant(ty, 0, 0.0),
-        ReduceOp::Product | ReduceOp::All => constant(ty, 1, 1.0),
-        ReduceOp::Min | ReduceOp::ArgMin => constant(ty, greatest, f64::INFINITY),
-        ReduceOp::Max | ReduceOp::ArgMax => constant(ty, least, f64::NEG_INFINITY),
-        ReduceOp::Custom(_) => unreachable!("{WRITTEN_OUT}"),
-    }
+    Expr::literal(op.identity(real), real).cast(ty)
 }
 
 fn accumulator_name(op: ReduceOp) -> &'static str {
@@ -52,7 +29,7 @@ fn accumulator_name(op: ReduceOp) -> &'static str {
         ReduceOp::Max | ReduceOp::ArgMax => "greatest",
         ReduceOp::Any => "found",
         ReduceOp::All => "every",
-        ReduceOp::Custom(_) => unreachable!("{WRITTEN_OUT}"),
+        ReduceOp::Custom(_) => "so_far",
     }
 }
 
@@ -102,7 +79,7 @@ impl Lowering<'_> {
                     let ranked = Expr::op(Op::Rank, [value, position.clone()], ty);
                     this.out.push(Stmt::Assign(
                         *total,
-                        this.module.read(*total).binary(combiner(*op), ranked),
+                        this.module.read(*total).binary(op.combiner(), ranked),
                     ));
                 }
             });
@@ -115,7 +92,7 @@ impl Lowering<'_> {
         self.count_copies(body.expr.span);
         let so_far = self.module.read(total);
         let term = self.value(body).cast(so_far.ty);
-        self.out.push(Stmt::Assign(total, so_far.binary(combiner(op), term)));
+        self.out.push(Stmt::Assign(total, so_far.binary(op.combiner(), term)));
     }
 
     /// Nests the loops, testing each condition as far out as its variables allow.
@@ -223,13 +200,13 @@ impl Lowering<'_> {
                     ),
                     ty: Type::Vector(scalar, lanes).into(),
                 };
-                let folded = half(0).binary(combiner(op), half(lanes));
+                let folded = half(0).binary(op.combiner(), half(lanes));
                 partial = self.named("folded", folded);
             }
             let lane = |lane| Expr::op(Op::Lane(lane), [partial.clone()], scalar);
             let parts: Vec<Expr> =
                 [self.module.read(total)].into_iter().chain((0..lanes).map(lane)).collect();
-            self.out.push(Stmt::Assign(total, Expr::op(combiner(op), parts, scalar)));
+            self.out.push(Stmt::Assign(total, Expr::op(op.combiner(), parts, scalar)));
         }
     }
 }

@@ -70,6 +70,10 @@ pub struct Frame {
     pub flags: Option<Vec<(u32, Id)>>,
     /// The flags that end the loops round this point when a subscript overruns its array.
     pub overran: Vec<Id>,
+    /// The flags that the exits of the loops round this point set.
+    pub exits: Vec<Id>,
+    /// The byte of scratch memory that an exit from a loop of the host's sets.
+    pub host_exit: Option<usize>,
     /// The product of the lengths of the unrolled loops round this point, and the innermost's
     /// directive.
     pub unrolled: Option<(i64, Option<Span>)>,

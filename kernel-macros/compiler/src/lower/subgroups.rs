@@ -1,7 +1,6 @@
 //! Buffers that lie in subgroups: shuffles where the device has them, and local memory elsewhere.
 
 use super::address::Address;
-use super::reductions::combiner;
 use super::state::Lowering;
 use super::terms::Term;
 use super::values::zero;
@@ -94,7 +93,7 @@ impl Lowering<'_> {
                     let next = this.load(&Address { affine, ..first.clone() }, ty);
                     this.out.push(Stmt::Assign(
                         total,
-                        this.module.read(total).binary(combiner(op), next),
+                        this.module.read(total).binary(op.combiner(), next),
                     ));
                 });
                 this.set(&own, this.module.read(total));
@@ -104,7 +103,7 @@ impl Lowering<'_> {
             let Some(op) = combines.filter(|_| can_shuffle(ty)) else { return };
             this.each_register(array, &mut |this, own, _| {
                 let value = this.load(&own, ty);
-                let total = this.combined(value, combiner(op), lanes, stride);
+                let total = this.combined(value, op.combiner(), lanes, stride);
                 this.set(&own, total);
             });
         });

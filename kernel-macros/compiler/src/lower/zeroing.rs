@@ -12,9 +12,12 @@ pub fn outputs_to_zero(program: &Program, solver: &Solver) -> Vec<ArrayId> {
     let is_output = |id: &ArrayId| program.array(*id).kind == ArrayKind::Output;
     let inlined = |statement: &Statement| opened(&statement.work, &|id| is_output(&id));
     let works: Vec<Work> = program.statements.iter().map(inlined).collect();
+    let exited = program.exited_blocks();
     let mut accesses: BTreeMap<ArrayId, Vec<(&Statement, Site)>> = BTreeMap::new();
     for (statement, work) in program.statements.iter().zip(&works) {
-        for site in work_sites(work).into_iter().filter(|site| is_output(&site.access.array)) {
+        let can_end = statement.blocks.iter().any(|block| exited.contains(block));
+        for mut site in work_sites(work).into_iter().filter(|site| is_output(&site.access.array)) {
+            site.conditional |= can_end;
             accesses.entry(site.access.array).or_default().push((statement, site));
         }
     }

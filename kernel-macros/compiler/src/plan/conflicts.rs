@@ -1,7 +1,7 @@
 //! What is needed to ask whether two instances of statements access one element.
 
-use super::Plan;
-use crate::analysis::{opened, work_sites};
+use super::{Plan, Sharing};
+use crate::analysis::{bound_sites, opened, work_sites};
 use crate::tree::Role;
 use kernel_ir::{Aff, ArrayId, Cond, Op, Var};
 use std::collections::HashSet;
@@ -37,13 +37,29 @@ pub fn plainly_miss(first: &[Option<Aff>], second: &[Option<Aff>]) -> bool {
 pub struct StatementAccess {
     pub array: ArrayId,
     pub writes: bool,
+    /// The operation of an update that commutes with others.
     pub atomic: Option<Op>,
+    /// Its statement and that statement's ordered indices, if the rest are free.
+    pub unordered: Option<(usize, Vec<Aff>)>,
     pub cond: Cond,
     /// `None` where data decides.
     pub element: Vec<Option<Aff>>,
 }
 
 impl StatementAccess {
+    fn keeps_order_with(
+        &self,
+        other: &StatementAccess,
+        prime: &dyn Fn(Var) -> Option<Aff>,
+    ) -> Cond {
+        match self.unordered.as_ref().filter(|_| self.unordered == other.unordered) {
+            Some((_, ordered)) => {
+                Cond::any(ordered.iter().map(|at| !Cond::equal(at, at.substitute(prime))))
+            }
+            None => Cond::TRUE,
+        }
+    }
+
     /// Whether the order of the two can matter.
     pub fn conflicts(&self, other: &StatementAccess) -> bool {
         let commute = self.atomic.is_some() && self.atomic == other.atomic;
@@ -68,9 +84,21 @@ impl Plan<'_> {
             && !self.solver.is_empty(&Cond::all([
                 may_meet(&a.element, &b.element, &prime),
                 !Cond::equal(var, Aff::from(var).substitute(&prime)),
+                a.keeps_order_with(b, &prime),
                 a.cond.clone(),
                 b.cond.substitute(&prime),
             ]))
+    }
+
+    /// The loop of each block round a stage that can end early.
+    pub fn exited_loops(&self, at: usize) -> Vec<Var> {
+        let is_exited = |sharing: Sharing| matches!(sharing, Sharing::Together(block) if self.exited_blocks.contains(&block));
+        self.stages[at]
+            .shared_loops
+            .iter()
+            .filter(|each| is_exited(each.1))
+            .map(|each| each.0)
+            .collect()
     }
 
     /// The accesses as the program has them, whatever has been staged since.
@@ -82,11 +110,13 @@ impl Plan<'_> {
         let (work, vars) = (opened(&statement.work, &is_written), statement.domain.vars());
         let now = |var| vars.iter().position(|index| *index == var).map(|at| indices[at].clone());
         let mut sites = work_sites(&work);
+        sites.extend(bound_sites(&statement.domain.reads));
         sites.retain(|site| is_written(site.access.array));
         let accesses = sites.into_iter().map(|site| StatementAccess {
             array: site.access.array,
             writes: site.writes,
-            atomic: site.atomic,
+            atomic: site.update(),
+            unordered: site.unordered.map(|count| (*id, indices[..count].to_vec())),
             cond: stage.domain.cond.clone() & site.cond.substitute(&now),
             element: site
                 .access

@@ -55,6 +55,7 @@ pub struct Plan<'a> {
     pub unstaged: Vec<(String, Span)>,
     pub warnings: Vec<Diagnostic>,
     sharing_keys: u32,
+    exited_blocks: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -124,6 +125,7 @@ impl<'a> Plan<'a> {
             unstaged: Vec::new(),
             warnings: Vec::new(),
             sharing_keys: blocks.max().map_or(0, |last| last + 1),
+            exited_blocks: program.exited_blocks(),
         }
     }
 

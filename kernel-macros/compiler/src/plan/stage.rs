@@ -1,6 +1,7 @@
 //! One statement of the plan, and the edits to its loops that transformations are made of.
 
 use super::tidy;
+use crate::analysis::{Site, bound_sites, work_sites};
 use crate::tree::Role;
 use kernel_ir::{
     Access, Aff, ArrayId, Cond, Domain, Expr, ExprKind, Loop, Span, Substitution, Tag, Var, Work,
@@ -93,7 +94,8 @@ impl Stage {
 
     pub fn loads(&self) -> Vec<ArrayId> {
         let mut found = Vec::new();
-        for expr in self.work.exprs() {
+        let bounds = self.domain.reads.iter().map(|read| &read.value);
+        for expr in self.work.exprs().into_iter().chain(bounds) {
             expr.walk(&mut |expr| {
                 if let ExprKind::Load(access) = &expr.kind {
                     found.push(access.array);
@@ -103,6 +105,13 @@ impl Stage {
         found.sort();
         found.dedup();
         found
+    }
+
+    /// Its accesses and those of its bounds, once its rules are written out.
+    pub fn sites(&self) -> Vec<Site<'_>> {
+        let mut sites = bound_sites(&self.domain.reads);
+        sites.extend(work_sites(&self.work));
+        sites
     }
 
     /// Every array that it reads or writes.

@@ -2,7 +2,8 @@
 
 use crate::tree::{ItemMap, Leaf, Node, Role, Step, Team, Tile, Tree};
 use kernel_ir::{
-    Access, DataRead, Expr, ExprKind, Literal, Loop, Op, Program, ReduceOp, Subscript, Tag, Vars,
+    Access, DataRead, Expr, ExprKind, Literal, Loop, Manner, Op, Program, ReduceOp, Subscript, Tag,
+    Vars,
 };
 use std::borrow::Cow;
 
@@ -169,6 +170,15 @@ impl<'a> Outline<'a> {
                         Some(other) => format!("{other:?}").to_lowercase(),
                     };
                     format!("{target} {sign}= {}", self.expr(value, 0))
+                }
+                (_, None) if leaf.work.manner == Manner::Exit => {
+                    format!("break if {}", self.expr(value, 0))
+                }
+                (_, None) if let Manner::Fetch { .. } = leaf.work.manner => {
+                    format!("{target} = the old value")
+                }
+                (_, None) if let Manner::Unique { .. } = leaf.work.manner => {
+                    format!("unique {target} = {}", self.expr(value, 0))
                 }
                 (_, Some(op)) => {
                     let sign = infix(op).map_or(format!("{op:?}").to_lowercase(), |i| i.0.into());

@@ -1,9 +1,8 @@
 //! Places the fewest barriers that separate every conflict between the work items of a group.
 
 use super::nest::{Entry, Nest, What, shared_depth};
-use crate::analysis::work_sites;
 use crate::plan::{Plan, may_meet, plainly_miss, primed};
-use crate::tree::{Barrier, Holds, Space, Storage};
+use crate::tree::{Barrier, Holds, Role, Space, Storage};
 use kernel_ir::{Aff, ArrayId, Cond, Op, Subscript, Tag, Var};
 use std::collections::BTreeMap;
 
@@ -21,6 +20,7 @@ struct CellAccess {
     stage: usize,
     writes: bool,
     atomic: Option<Op>,
+    unordered: Option<usize>,
     cond: Cond,
     place: Vec<Option<Aff>>,
 }
@@ -43,25 +43,26 @@ pub fn place(plan: &Plan, nest: &mut Nest, storage: &BTreeMap<ArrayId, Storage>)
         if nest.grids.grids[nest.grids.of_stage[at]].items.as_constant() == Some(1) {
             continue;
         }
-        for site in work_sites(&plan.stages[at].work) {
+        for site in plan.stages[at].sites() {
             let (id, stored) = (site.access.array, storage.get(&site.access.array));
             if plan.arrays[id.0].is_read_only() || stored.is_some_and(Storage::is_in_items) {
                 continue;
             }
             let place = if stored.is_some() { &site.access.cell } else { &site.access.subscripts };
             let place = place.iter().map(|index| Subscript::known(index).cloned()).collect();
-            let cond = nest.instances(&plan.stages[at], at) & site.cond;
+            let cond = nest.instances(&plan.stages[at], at) & site.cond.clone();
             let new = CellAccess {
                 entry,
                 stage: at,
                 writes: site.writes,
-                atomic: site.atomic,
+                atomic: site.update(),
+                unordered: site.unordered,
                 cond,
                 place,
             };
             let known = accesses.entry(id).or_default();
             let same = |old: &CellAccess| {
-                (old.writes, old.atomic) == (new.writes, new.atomic)
+                (old.writes, old.atomic, old.unordered) == (new.writes, new.atomic, new.unordered)
                     && old.place == new.place
                     && old.cond == new.cond
             };
@@ -173,6 +174,15 @@ impl Conflicts<'_> {
         let carrying =
             (host..shared.len()).filter(|depth| nest.loops[shared[*depth]].tag != Tag::Vector);
         let mut levels: Vec<Option<usize>> = carrying.map(Some).collect();
+        if let Some(count) = first.unordered.and(second.unordered)
+            && let Role::Statement { indices, .. } = &plan.stages[first.stage].role
+            && first.stage == second.stage
+        {
+            let is_ordered = |var| indices[..count].iter().any(|index| index.mentions(var));
+            levels.retain(|level| {
+                level.is_some_and(|depth| is_ordered(nest.loops[shared[depth]].var))
+            });
+        }
         levels.extend((first.entry < second.entry).then_some(None));
         let global = self.storage.is_none_or(|storage| storage.space == Space::Global);
         let is_value = plan

@@ -5,7 +5,7 @@ use crate::plan::{LoopChange, Plan, Stage, box_of, is_sequential};
 use crate::transform::tag_name;
 use crate::tree::Role;
 use kernel_ir::spec::GROUP_AXES;
-use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Span, Tag, Var};
+use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Manner, Span, Tag, Var};
 use std::collections::BTreeMap;
 
 /// The group size that `l.auto` loops get at most, unless `group_size` asks for more.
@@ -43,6 +43,16 @@ pub fn separate_host_loops(plan: &mut Plan) {
     let on_host: Vec<_> = boundaries.flat_map(|boundary| boundary.shared_loops.clone()).collect();
     if on_host.is_empty() {
         return;
+    }
+    // The host looks at an exit as soon as it has run.
+    for at in (0..plan.stages.len()).rev() {
+        let (stage, next) = (&plan.stages[at], plan.stages.get(at + 1));
+        if stage.work.manner == Manner::Exit
+            && stage.shared_loops.last().is_some_and(|last| on_host.contains(last))
+            && !next.is_some_and(Stage::is_boundary)
+        {
+            plan.stages.insert(at + 1, stage.boundary());
+        }
     }
     let host_loops = |stage: &Stage| -> Vec<_> {
         stage.shared_loops.iter().copied().filter(|sharing| on_host.contains(sharing)).collect()

@@ -263,6 +263,12 @@ impl<'p> Fusion<'p> {
         if !is_statement(&at) || !members.last().is_some_and(is_statement) {
             return false;
         }
+        if [members[members.len() - 1], at]
+            .iter()
+            .any(|at| plan.exited_loops(*at).contains(&fused.var))
+        {
+            return false;
+        }
         let changing =
             |id: &ArrayId| !plan.arrays[id.0].is_read_only() && !plan.buffers.contains_key(id);
         let between = members[members.len() - 1] + 1..at;

@@ -15,14 +15,10 @@ impl<'k> Context<'k> {
             self.check_arguments(name, args.len(), span)?;
             return self.call_checked(name, items?, span);
         }
-        match self.reduction(name, args, span) {
-            Some(value) => value.map(Item::One),
-            None => self.builtin(name, args, span),
-        }
+        self.reduction(name, args, span).unwrap_or_else(|| self.builtin(name, args, span))
     }
 
     /// Calls the user's own rule or function on items that have been read.
-    #[allow(dead_code)]
     pub fn call_with(&mut self, name: &Name, args: Vec<Item>, span: Span) -> Res<Item> {
         self.check_arguments(name, args.len(), span)?;
         self.call_checked(name, args, span)

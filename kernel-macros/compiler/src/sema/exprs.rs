@@ -1,6 +1,7 @@
 //! The first walk over an expression: names, elements and the shape of the tree.
 
 use super::context::{Context, Reported, Res, count};
+use super::extremes::is_extreme;
 use super::state::{Global, Local};
 use super::values::{Item, Value, holds, op};
 use crate::diagnostics::Diagnostic;
@@ -174,6 +175,9 @@ impl<'k> Context<'k> {
     pub fn take_apart(&mut self, item: Item, targets: usize, span: Span) -> Res<Vec<Item>> {
         let values = match item {
             item if targets == 1 => vec![item],
+            Item::Tuple(mut parts) if parts.len() == targets + 1 && is_extreme(&parts[0]) => {
+                parts.split_off(1)
+            }
             Item::Tuple(parts) => parts,
             Item::One(value) => match self.value_and_position(&value) {
                 Some(both) => both.map(Item::One).into(),

@@ -10,7 +10,7 @@ use crate::analysis::implied;
 use crate::diagnostics::Diagnostic;
 use crate::limits;
 use crate::syntax::too_deep;
-use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Reduction};
+use kernel_ir::{Aff, Atom, Cond, Expr, ExprKind, Op, Reduction};
 
 fn height(expr: &Expr) -> usize {
     expr.fold(&mut |_, below| 1 + below.into_iter().max().unwrap_or(0))
@@ -58,6 +58,10 @@ impl Context<'_> {
                 return self.finish(otherwise, &scope.given(test, false)).and(then);
             }
             ExprKind::Reduce(reduction) => return self.finish_reduction(reduction, scope),
+            ExprKind::Op(Op::Operand(which), of) if !of.is_empty() => {
+                self.finish(&mut of[0], scope)?;
+                *expr = self.finish_extreme(of.remove(0), (*which).into(), scope)?;
+            }
             ExprKind::Rule(rule) => return self.finish_rule(rule, scope),
             _ => {
                 return self

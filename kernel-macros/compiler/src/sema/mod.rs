@@ -16,7 +16,9 @@ mod context;
 mod einsum;
 mod exits;
 mod exprs;
+mod extremes;
 mod finish;
+mod folds;
 mod forwarding;
 mod index_math;
 mod items;
@@ -132,10 +134,6 @@ impl Context<'_> {
     fn settle_rules(&mut self) -> context::Res<()> {
         self.program.tabulate_rules();
         unordered::count_ordered_loops(&mut self.program);
-        let plain = kernel_ir::Manner::Plain;
-        if let Some(new) = self.program.statements.iter().find(|each| each.work.manner != plain) {
-            return self.fail(new.span, "this statement cannot be scheduled yet");
-        }
         algebra::reorder_sums(&mut self.program)
             .into_iter()
             .for_each(|advice| _ = self.report(advice));

@@ -1,6 +1,7 @@
 //! Reductions, up to the point where their ranges can be known.
 
 use super::context::{Context, Res};
+use super::ranges::lookup;
 use super::state::Global;
 use super::values::{Item, Kind, Value, op};
 use crate::limits;
@@ -34,9 +35,28 @@ pub struct Binder {
     pub taken: bool,
 }
 
+/// A reduction's term and variables.
+pub struct Terms {
+    pub term: Item,
+    pub listed: Vec<Var>,
+    /// Those of each of the nested reductions that it becomes, outermost first.
+    pub groups: Vec<Vec<Var>>,
+}
+
+/// A reduction whose range the second walk will find.
+pub fn unbounded(op: ReduceOp, vars: &[Var], ty: Type, body: Expr, span: Span) -> Expr {
+    let loops = vars.iter().copied().map(Loop::unbounded).collect();
+    let domain = Domain { loops, cond: Cond::TRUE, reads: Vec::new() };
+    let origin = vars.iter().copied().map(Aff::from).collect();
+    Expr { kind: ExprKind::Reduce(Reduction { op, domain, origin, body }.into()), ty, span }
+}
+
 impl Context<'_> {
     /// `None` if this call is not a reduction.
-    pub fn reduction(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Option<Res<Value>> {
+    pub fn reduction(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Option<Res<Item>> {
+        if name.text == "reduce" {
+            return Some(self.fold(args, span));
+        }
         let operation = REDUCTIONS.iter().find(|entry| entry.0 == name.text)?.1;
         Some(match args {
             [_] if matches!(operation, ReduceOp::Any | ReduceOp::All) => return None,
@@ -64,14 +84,15 @@ impl Context<'_> {
         }
     }
 
-    fn reduce(
+    /// Reads a term with the indices bound. With `in_order` each index gets a reduction of its own.
+    pub fn over(
         &mut self,
-        operation: ReduceOp,
-        name: &Name,
+        name: &str,
         indices: &ast::Expr,
         body: &ast::Expr,
+        in_order: bool,
         span: Span,
-    ) -> Res<Value> {
+    ) -> Res<Terms> {
         let listed = match &indices.kind {
             Ast::List(listed) | Ast::Tuple(listed) => &listed[..],
             _ => std::slice::from_ref(indices),
@@ -80,10 +101,8 @@ impl Context<'_> {
             Some(name) => Ok((context.index_named(&name)?, name)),
             None => context.fail(index.span, "expected the index to run over"),
         })?;
-        let ranked = matches!(operation, ReduceOp::ArgMin | ReduceOp::ArgMax);
-        if indices.is_empty() || ranked && indices.len() > 1 {
-            let least = if ranked { "exactly" } else { "at least" };
-            return self.fail(span, format!("`{}` runs over {least} one index", name.text));
+        if indices.is_empty() {
+            return self.fail(span, format!("`{name}` runs over at least one index"));
         }
         if self.expression.bound.len() + indices.len() > limits::INDICES {
             return self.fail(span, super::ranges::too_many_indices());
@@ -96,10 +115,12 @@ impl Context<'_> {
         }
         // A bound is read before its reduction starts, so the index that it depends on goes outside.
         let nested = indices.iter().any(|(index, _)| self.declared.domains.is_read_at(*index));
-        if nested {
+        let as_listed = Vec::from_iter(indices.iter().map(|index| index.0));
+        if nested && !in_order {
             indices
                 .sort_by_key(|(index, _)| (self.declared.domains.has_data_bound(*index), *index));
         }
+        let nested = nested || in_order;
         let (outer, names) = (self.expression.bound.len(), self.expression.lexical.values.len());
         let mut vars = Vec::new();
         for (declared, name) in indices {
@@ -118,25 +139,41 @@ impl Context<'_> {
                 .push((name.text, Item::One(Value::index(var, name.span))));
             vars.push(var);
         }
-        let term = self.value(body);
-        self.expression.bound.truncate(outer);
+        let term = self.item(body);
+        let bound = self.expression.bound.split_off(outer);
         self.expression.lexical.values.truncate(names);
-        let Value { mut expr, weak, .. } = self.term(operation, name, term?)?;
+        let listed = as_listed.into_iter().filter_map(|index| lookup(&bound, index)).collect();
+        let groups = vars.chunks(if nested { 1 } else { vars.len() }).map(Vec::from).collect();
+        Ok(Terms { term: term?, listed, groups })
+    }
+
+    fn reduce(
+        &mut self,
+        operation: ReduceOp,
+        name: &Name,
+        indices: &ast::Expr,
+        body: &ast::Expr,
+        span: Span,
+    ) -> Res<Item> {
+        let Terms { term, listed, groups } = self.over(&name.text, indices, body, false, span)?;
+        let term = self.single(term, body.span)?;
+        let Value { mut expr, weak, .. } = self.term(operation, name, term)?;
+        let ranked = matches!(operation, ReduceOp::ArgMin | ReduceOp::ArgMax);
         if ranked {
             let ty = Type::Ranked(expr.ty.scalar());
-            expr = op(Op::Rank, vec![expr, Expr::index(vars[0].into(), span)], ty, span);
+            let positions = listed.iter().map(|var| Expr::index((*var).into(), span));
+            expr = op(Op::Rank, [expr].into_iter().chain(positions).collect(), ty, span);
         }
-        for group in vars.chunks(if nested { 1 } else { vars.len() }).rev() {
-            let loops = group.iter().copied().map(Loop::unbounded).collect();
-            let domain = Domain { loops, cond: Cond::TRUE, reads: Vec::new() };
-            let (ty, origin) = (expr.ty, group.iter().copied().map(Aff::from).collect());
-            let reduction = Reduction { op: operation, domain, origin, body: expr };
-            expr = Expr { kind: ExprKind::Reduce(reduction.into()), ty, span };
+        for group in groups.iter().rev() {
+            expr = unbounded(operation, group, expr.ty, expr, span);
         }
-        if ranked {
-            expr = op(Op::RankedPosition, vec![expr], Type::INDEX, span);
-        }
-        Ok(Value::new(expr, weak))
+        Ok(match listed.len() {
+            1 if ranked => {
+                Item::One(Value::strong(op(Op::RankedPosition, vec![expr], Type::INDEX, span)))
+            }
+            count if ranked => self.extreme_and_positions(expr, count),
+            _ => Item::One(Value::new(expr, weak)),
+        })
     }
 
     fn lookalikes(&mut self, index: Var) -> Vec<(Var, Option<Aff>)> {

@@ -132,6 +132,20 @@ impl Printer<'_> {
         self.close();
     }
 
+    /// Of a real number. Only the general pieces and `fetch_add` give the old value.
+    pub fn fetch(&mut self, place: &MemoryLocation, op: Op, value: &Expr, old: Id) {
+        let (kind, element) = (self.symbol(place.array).kind, self.symbol(place.array).ty);
+        let (name, space) = (op_name(op), space_name(kind));
+        let mut pieces = vec![format!("atomic_{space}")];
+        pieces.extend((element == value.ty).then(|| format!("fetch_{name}")));
+        let piece = pieces.iter().find(|piece| self.find_piece(piece, element).is_some());
+        let variant = format!("fetch_{name}_{}_{space}", value.ty.scalar().name());
+        let piece = piece.map_or("atomic", String::as_str);
+        let function = self.atomic_piece(piece, &variant, op, [element, value.ty], kind);
+        let operands = [self.array(place.array), self.expr(&place.offset), self.expr(value)];
+        self.line(&format!("{} = {};", self.names.of(old), Text::call(&function, operands).text));
+    }
+
     fn atomic_function(&mut self, op: Op, scalar: Scalar, kind: SymbolKind) -> String {
         // On bytes that are 0 or 1, the logical operations are the bitwise ones.
         let ty = Ty::from(if scalar == Scalar::Bool { Scalar::U8 } else { scalar });

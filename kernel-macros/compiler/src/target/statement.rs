@@ -32,7 +32,10 @@ impl Printer<'_> {
                 self.line(&format!("{} = {value};", self.names.of(*id)));
             }
             Stmt::Store { place, value, streaming } => self.store(place, value, *streaming),
-            Stmt::Atomic { place, op, value } => self.atomic(place, *op, value),
+            Stmt::Atomic { place, op, value, old: None } => self.atomic(place, *op, value),
+            Stmt::Atomic { place, op, value, old: Some(old) } => {
+                self.fetch(place, *op, value, *old)
+            }
             Stmt::Prefetch { place, distance, bytes } => self.prefetch(place, distance, *bytes),
             Stmt::For(each) => self.for_loop(each),
             Stmt::If(condition, then, otherwise) => {

@@ -2,10 +2,10 @@
 
 use super::explain::bug;
 use super::form::require;
-use super::nests::LeafNest;
+use super::nests::{LeafNest, Stretch};
 use super::variables::{Variables, copy_of};
 use super::{Checker, Outcome};
-use crate::analysis::{Site, work_sites};
+use crate::analysis::{Site, bound_sites, work_sites};
 use crate::tree::{Holds, Role, Space, Storage, Tree};
 use kernel_ir::{Aff, ArrayId, Cond, DataRead, Expr, ExprKind, Subscript, Var};
 use std::cell::OnceCell;
@@ -18,6 +18,8 @@ pub struct LeafAccess<'a> {
     pub site: Site<'a>,
     /// Its turn within an instance: every load is 0, and the stores count from 1.
     pub turn: usize,
+    /// Whether it is the load of a bound that the leaf runs under.
+    pub is_bound: bool,
     /// Where it happens, beyond its leaf's own set.
     pub cond: Cond,
     pub element: Vec<Aff>,
@@ -41,6 +43,12 @@ pub fn list<'a>(
     let mut accesses: Vec<Vec<LeafAccess>> = tree.arrays.iter().map(|_| Vec::new()).collect();
     for nest in nests {
         let mut stores = 0;
+        for site in bound_sites(nest.reads()) {
+            if !tree.arrays[site.access.array.0].is_read_only() {
+                let access = LeafAccess::new(tree, nest, site, 0, variables)?;
+                accesses[access.array().0].push(LeafAccess { is_bound: true, ..access });
+            }
+        }
         for site in work_sites(&nest.leaf.work) {
             if site.writes || !matches!(nest.leaf.role, Role::Start) {
                 stores += usize::from(site.writes);
@@ -94,13 +102,25 @@ impl<'a> LeafAccess<'a> {
                 },
             });
         }
-        let second_set = OnceCell::new();
-        Ok(LeafAccess { variables, nest, site, turn, cond, element, storage, cell, second_set })
+        let (second_set, is_bound) = (OnceCell::new(), false);
+        Ok(LeafAccess {
+            variables,
+            nest,
+            site,
+            turn,
+            is_bound,
+            cond,
+            element,
+            storage,
+            cell,
+            second_set,
+        })
     }
 
     pub fn repeats(&self, other: &LeafAccess) -> bool {
         (self.turn, self.site.conditional) == (other.turn, other.site.conditional)
             && (self.array(), self.site.atomic) == (other.array(), other.site.atomic)
+            && (self.site.unordered, self.is_bound) == (other.site.unordered, other.is_bound)
             && self.element == other.element
             && self.cell == other.cell
             && self.cond == other.cond
@@ -133,9 +153,9 @@ impl<'a> LeafAccess<'a> {
         false
     }
 
-    /// Whether both are atomic updates by one operation.
+    /// Whether both are atomic updates by one operation, and neither gives the old value.
     pub fn commutes_with(&self, other: &LeafAccess) -> bool {
-        self.site.atomic.is_some() && self.site.atomic == other.site.atomic
+        self.site.update().is_some() && self.site.update() == other.site.update()
     }
 
     pub fn is_transfer(&self) -> bool {
@@ -144,7 +164,22 @@ impl<'a> LeafAccess<'a> {
 
     /// Whether every one of its instances really reaches its element.
     pub fn is_certain(&self) -> bool {
+        self.nest.stretch.is_none() && self.is_certain_in_stretch()
+    }
+
+    /// The same, of the iterations of a loop in which its part of the body is reached.
+    fn is_certain_in_stretch(&self) -> bool {
         !self.site.conditional && self.site.access.subscripts.iter().all(|s| s.known().is_some())
+    }
+
+    /// Whether it is certain in each iteration that reaches another access to its array, which meets
+    /// it in no other iteration.
+    pub fn is_certain_with(&self, other: &LeafAccess) -> bool {
+        let is_with = |stretch: Stretch| {
+            self.nest.shares_stretch(other.nest)
+                && self.storage.is_some_and(|storage| storage.depth > stretch.depth)
+        };
+        self.is_certain_in_stretch() && self.nest.stretch.is_none_or(is_with)
     }
 
     pub fn reads(&self) -> Vec<&'a DataRead> {
@@ -284,7 +319,7 @@ impl<'a> Checker<'a> {
         Cond::all(parts)
     }
 
-    /// A condition under which two expressions over read-only arrays are equal.
+    /// A condition under which two expressions over settled arrays are equal.
     fn same_read(&self, left: (&Expr, u32), right: (&Expr, u32)) -> Option<Cond> {
         let equal =
             |a, b| Cond::equal(self.variables.aff(a, left.1), self.variables.aff(b, right.1));
@@ -299,7 +334,7 @@ impl<'a> Checker<'a> {
                 a.iter().zip(b).map(|(a, b)| same(a, b)).collect()
             }
             (ExprKind::Load(a), ExprKind::Load(b))
-                if a.array == b.array && self.tree.arrays[a.array.0].is_read_only() =>
+                if a.array == b.array && self.settled.contains(&a.array) =>
             {
                 let subscripts = a.subscripts.iter().zip(&b.subscripts).map(|pair| match pair {
                     (Subscript::Checked(a), Subscript::Checked(b)) => same(a, b),

@@ -70,7 +70,10 @@ impl<'a> Checker<'a> {
         for (conds, read) in &nest.path.reads {
             let context = Cond::all(nest.path.conds[..*conds].iter().cloned());
             for site in sites(&read.value) {
-                let inside = self.inside_argument(site.access);
+                let shape = self.tree.storage.get(&site.access.array).map(|own| &own.shape);
+                let cell = site.access.cell.iter().zip(shape.into_iter().flatten());
+                let proved = cell.filter_map(|(at, extent)| Some((at.known()?, extent)));
+                let inside = self.inside_argument(site.access) & within(proved);
                 if !self.solver.implies(&(context.clone() & site.cond), &inside) {
                     return Err(self.early_read(nest, read));
                 }

@@ -177,7 +177,10 @@ impl<'a> Checker<'a> {
         if a.access.commutes_with(b.access) && !redirected(a) && !redirected(b) {
             return Ok(());
         }
-        let ways = self.program_order(first.consumer(), second.consumer());
+        let is_direct = |side: Side| side.of.hops.is_empty() && !redirected(side.access());
+        let is_free = a.access.nest.id == b.access.nest.id && is_direct(first) && is_direct(second);
+        let ordered = a.access.site.unordered.and(b.access.site.unordered).filter(|_| is_free);
+        let ways = self.program_order(first.consumer(), second.consumer(), ordered);
         if ways.is_empty() {
             return Ok(());
         }
@@ -220,8 +223,9 @@ impl<'a> Checker<'a> {
         Cond::all(parts)
     }
 
-    /// The ways in which one statement's access comes before another's in the program.
-    fn program_order(&self, a: At<'a>, b: At<'a>) -> Vec<Cond> {
+    /// The ways in which one statement's access comes before another's in the program, where
+    /// perhaps only so many loops are `ordered`.
+    fn program_order(&self, a: At<'a>, b: At<'a>, ordered: Option<usize>) -> Vec<Cond> {
         let (Some((first, left)), Some((second, right))) =
             (a.access.nest.statement(), b.access.nest.statement())
         else {
@@ -239,6 +243,7 @@ impl<'a> Checker<'a> {
             ways.push(same.clone() & earlier(each, left.clone(), right.clone()));
             same = same & Cond::equal(left, right);
         }
+        ways.truncate(ordered.unwrap_or(shared));
         if (first, a.access.turn) < (second, b.access.turn) {
             ways.push(same);
         }

@@ -5,9 +5,11 @@
 mod accesses;
 mod blame;
 mod bounds;
+mod computed_bounds;
 mod copies;
 mod dependences;
 mod equality;
+mod exits;
 mod explain;
 mod form;
 mod matrices;
@@ -72,10 +74,13 @@ pub fn refusals(program: &Program, tree: &Tree, solver: &Solver) -> Vec<Refusal>
         variables: &variables,
         nests: &nests,
         accesses: &accesses,
+        settled: computed_bounds::settled(program),
     };
 
     let mut outcomes = checker.statements();
     outcomes.extend(checker.bounds());
+    outcomes
+        .extend(nests.iter().flat_map(|nest| [checker.exit(nest), checker.computed_bounds(nest)]));
     outcomes.extend(checker.arrays().map(|array| checker.storage(array)));
     outcomes.extend(checker.arrays().map(|array| checker.subgroups(array)));
     outcomes.extend(nests.iter().flat_map(|nest| [checker.matrix(nest), checker.pipelines(nest)]));
@@ -112,6 +117,8 @@ struct Checker<'a> {
     nests: &'a [LeafNest<'a>],
     /// Every access in the tree, by array.
     accesses: &'a [Vec<LeafAccess<'a>>],
+    /// The arrays in which any two bounds that read one element find one value.
+    settled: Vec<ArrayId>,
 }
 
 impl<'a> Checker<'a> {

@@ -3,11 +3,14 @@
 use super::Outcome;
 use super::explain::bug;
 use super::form::{Scope, require};
+use crate::analysis::{Site, sites};
 use crate::tree::{
     Holds, ItemMap, Launch, Leaf, Matrix, Node, Pipeline, Role, Step, Tree, neutral,
 };
 use kernel_ir::spec::GROUP_AXES;
-use kernel_ir::{Aff, ArrayId, Bound, Cond, DataRead, ExprKind, Loop, Program, Span, Tag, Var};
+use kernel_ir::{
+    Aff, ArrayId, Bound, Cond, DataRead, ExprKind, Loop, Manner, Program, Span, Tag, Var,
+};
 
 /// A leaf with the launch, loops and guards round it.
 pub struct LeafNest<'a> {
@@ -23,6 +26,16 @@ pub struct LeafNest<'a> {
     pub item: Aff,
     /// Its instances.
     pub set: Cond,
+    pub stretch: Option<Stretch<'a>>,
+}
+
+/// A part of the body of a loop that can end early, from one of its exits to the next.
+#[derive(Clone, Copy)]
+pub struct Stretch<'a> {
+    /// The innermost such loop, and how many are outside it.
+    pub of: &'a Loop,
+    pub depth: usize,
+    pub exits_before: usize,
 }
 
 /// The `Items` node round a leaf.
@@ -32,7 +45,7 @@ pub struct Items<'a> {
     /// How many of the path's loops are outside it.
     pub loops: usize,
     /// The position of its own condition in the path's.
-    cond: usize,
+    pub cond: usize,
     /// The `Exchange` nodes that follow it.
     pub exchanges: &'a [Node],
 }
@@ -119,6 +132,7 @@ pub fn list<'a>(program: &'a Program, tree: &'a Tree) -> Outcome<Vec<LeafNest<'a
         targets.any(|each| each.target.array == *array)
     };
     require(walk.exchanged.iter().all(is_filled), program.span, "an exchange has no fill")?;
+    super::exits::mark_stretches(&mut walk.nests);
     Ok(walk.nests)
 }
 
@@ -296,13 +310,8 @@ impl<'a> Walk<'a> {
     fn read(&mut self, read: &'a DataRead) -> Outcome {
         let span = read.value.span;
         self.scope.expr(&read.value)?;
-        let mut fixed = true;
-        read.value.walk(&mut |expr| {
-            if let ExprKind::Load(access) = &expr.kind {
-                fixed &= self.tree.arrays[access.array.0].is_read_only();
-            }
-        });
-        require(fixed, span, "a loop's limit reads an array that is not read-only")?;
+        let is_direct = |site: &Site| !self.tree.buffers.contains_key(&site.access.array);
+        require(sites(&read.value).iter().all(is_direct), span, "a loop's limit reads a buffer")?;
         self.path.reads.push((self.path.conds.len(), read));
         self.scope.bind(read.var, span)
     }
@@ -333,6 +342,7 @@ impl<'a> Walk<'a> {
             path: self.path.clone(),
             item: map.item(),
             set: Cond::all(self.path.conds.iter().cloned()),
+            stretch: None,
         });
         Ok(())
     }
@@ -371,7 +381,8 @@ impl<'a> Walk<'a> {
                 }
                 _ => false,
             };
-            fits && assignment.atomic == atomic && leaf.work.guards.is_empty()
+            let is_plain = leaf.work.guards.is_empty() && leaf.work.manner == Manner::Plain;
+            fits && assignment.atomic == atomic && is_plain
         });
         require(fits, span, "a leaf does what its role does not allow")?;
         if let Role::Statement { id, indices } = &leaf.role {

@@ -35,7 +35,8 @@ impl<'a> Checker<'a> {
         let bindings = comparison.bind_reads(&domain.reads, Bindings::of(&vars, indices.to_vec()));
 
         let (given, meant) = (&nest.leaf.work, &statement.work);
-        let same = given.guards.len() == meant.guards.len()
+        let same = given.manner == meant.manner
+            && given.guards.len() == meant.guards.len()
             && given.assignments.len() == meant.assignments.len()
             && given
                 .guards

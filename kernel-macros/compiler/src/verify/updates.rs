@@ -18,7 +18,8 @@ impl<'a> Checker<'a> {
             let is_used = self.accesses(buffer).iter().any(runs);
             return require(!is_used, span, "a buffer of updates is not cleared and merged once");
         };
-        let is_update = |access: &LeafAccess| access.site.writes && access.site.atomic == Some(op);
+        let is_update =
+            |access: &LeafAccess| access.site.writes && access.site.update() == Some(op);
         // That keeps it to one launch, in which the order of updates cannot be seen.
         require(self.space(buffer) != Space::Global, span, "a buffer of updates is global")?;
         let mut in_launch = self.accesses(self.original(buffer)).iter();

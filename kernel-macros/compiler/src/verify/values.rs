@@ -166,8 +166,11 @@ impl<'a> Checker<'a> {
     /// A producer reads only elements of a temporary that are set, or that the program reads.
     pub(super) fn staged_reads_are_set(&self, array: ArrayId) -> Outcome {
         let accesses = self.accesses(array);
-        let stores: Vec<_> = accesses.iter().filter(|t| t.site.writes && t.is_certain()).collect();
-        for load in accesses.iter().filter(|access| access.nest.statement().is_none()) {
+        let is_staged =
+            |access: &&LeafAccess| access.nest.statement().is_none() && !access.is_bound;
+        for load in accesses.iter().filter(is_staged) {
+            let stores = accesses.iter().filter(|t| t.site.writes && t.is_certain_with(load));
+            let stores = Vec::from_iter(stores);
             let set = self
                 .served(load, &stores, |store, load| store.same_element(load) & ahead(store, load));
             if !self.solver.implies(&load.at(0).set(), &set) {
@@ -180,8 +183,9 @@ impl<'a> Checker<'a> {
 
     fn is_all_used(&self, producer: &'a LeafAccess<'a>, risk: Risk<'a>) -> Outcome {
         let accesses = self.accesses(producer.array()).iter();
-        let readers: Vec<_> = accesses.filter(|t| !t.site.writes && t.is_certain()).collect();
-        let used = match self.is_fixed(producer.array()) {
+        let readers = accesses.filter(|t| !t.site.writes && t.is_certain_with(producer));
+        let readers = Vec::from_iter(readers);
+        let used = match self.is_fixed(producer.array()) && readers.iter().all(|t| t.is_certain()) {
             true => self.served(producer, &readers, At::same_element),
             false => self.served(producer, &readers, At::same_content),
         };
@@ -218,7 +222,13 @@ impl<'a> Checker<'a> {
             });
             found
         };
-        let fed = load.nest.leaf.work.assignments.iter().filter(|each| feeds(&each.value));
+        let fed = load
+            .nest
+            .leaf
+            .work
+            .assignments
+            .iter()
+            .filter(|each| load.is_bound || feeds(&each.value));
         fed.flat_map(|each| self.stores_of(load.nest, each.target.array)).collect()
     }
 

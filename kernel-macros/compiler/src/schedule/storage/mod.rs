@@ -6,7 +6,6 @@ mod space;
 mod subgroups;
 
 use super::nest::Nest;
-use crate::analysis::work_sites;
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::tree::Storage;
@@ -39,9 +38,8 @@ fn accesses(plan: &Plan, nest: &Nest) -> BTreeMap<ArrayId, Vec<TemporaryAccess>>
         nest.entries.iter().enumerate().filter_map(|(n, entry)| Some((n, entry.stage()?)))
     {
         let stage = &plan.stages[at];
-        for site in work_sites(&stage.work)
-            .into_iter()
-            .filter(|site| plan.arrays[site.access.array.0].is_temporary())
+        for site in
+            stage.sites().into_iter().filter(|site| plan.arrays[site.access.array.0].is_temporary())
         {
             let (element, cond) = (element(site.access), nest.instances(stage, at) & site.cond);
             let known = accesses.entry(site.access.array).or_default();
@@ -108,6 +106,7 @@ pub fn assign(plan: &mut Plan, nest: &mut Nest) -> Result<BTreeMap<ArrayId, Stor
             access.cell = coordinates.iter().map(subscript).collect();
         };
         stage.work.exprs_mut().into_iter().for_each(|expr| inside_out(expr, &locate));
+        stage.domain.reads.iter_mut().for_each(|read| inside_out(&mut read.value, &locate));
         stage.work.assignments.iter_mut().for_each(|assignment| locate(&mut assignment.target));
     }
     Ok(storage)
