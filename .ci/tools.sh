@@ -33,7 +33,7 @@ install_system_packages() {
 
 # The mpi crate needs libclang to build.
 install_system_packages gcc clang-19 pkg-config python3-venv ocl-icd-libopencl1 pocl-opencl-icd \
-    oclgrind openmpi-bin libopenmpi-dev libclang-dev
+    oclgrind gfortran openmpi-bin libopenmpi-dev libclang-dev
 
 if ! command -v ispc >/dev/null; then
     command -v micromamba >/dev/null || fail "install ispc, or micromamba to fetch it with"

@@ -97,6 +97,14 @@ impl Backend {
         Ok(devices)
     }
 
+    #[cfg(feature = "cuda")]
+    pub(crate) fn cuda_device(handle: i32) -> Result<Device> {
+        let mut all = Backend::Cuda.devices()?.into_iter();
+        all.find(|device| device.0.locator == Locator::Cuda(handle)).ok_or_else(|| {
+            Error::new(ErrorKind::NoDevice, format!("no NVRTC builds for CUDA device {handle}"))
+        })
+    }
+
     pub(crate) fn best(self) -> Result<Device> {
         Ok(self.devices()?.remove(0))
     }
@@ -173,6 +181,38 @@ impl Device {
 
     pub(crate) fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    /// The numbers that a GPU's schedules, or else a CPU's, are made for here.
+    #[cfg(feature = "jit")]
+    pub(crate) fn machine(&self, gpu: bool) -> kernel_ir::Machine {
+        use kernel_ir::Machine;
+        static CPU: LazyLock<Machine> = LazyLock::new(Machine::this_cpu);
+        let limits = self.limits();
+        let profile = *Machine::gpu_with(limits.local_bytes as i64);
+        let local_bytes = profile.most_local_bytes.min(limits.local_bytes as i64);
+        match (gpu, self.is_gpu()) {
+            (false, _) => *CPU,
+            (true, false) => Machine { matrix_generation: 0, ..profile },
+            (true, true) => Machine {
+                group_items: profile.group_items.min(limits.items as i64),
+                matrix_generation: limits.generation.into(),
+                local_bytes: profile.local_bytes.min(local_bytes),
+                most_local_bytes: local_bytes,
+                processors: limits.processors.max(1) as i64,
+                ..profile
+            },
+        }
+    }
+
+    /// Its name in a tuning file, which every machine with such a device shares.
+    pub(crate) fn model(&self) -> String {
+        let field = |name: &str| {
+            let mut fields = self.0.version.lines().filter_map(|line| line.split_once(':'));
+            fields.find(|field| field.0.trim() == name).map(|field| field.1.trim())
+        };
+        let cpu = ["model name", "CPU part", "cpu", "uarch"].into_iter().find_map(field);
+        self.to_string().replacen(self.name(), cpu.unwrap_or(self.name()), 1)
     }
 
     /// Differs between devices on which timings would.

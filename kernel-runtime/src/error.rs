@@ -13,6 +13,7 @@ struct Details {
     message: String,
     kernel: Option<String>,
     argument: Option<String>,
+    line: Option<usize>,
 }
 
 /// The classes of [`Error`].
@@ -43,11 +44,23 @@ pub enum ErrorKind {
     Mismatch,
     /// The driver failed in some other way.
     Driver,
+    /// A kernel's text was refused while the program ran. The message shows the line.
+    Compile,
+    /// A tuning file cannot be read or written.
+    File,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error(Box::new(Details { kind, message: message.into(), kernel: None, argument: None }))
+        let message = message.into();
+        Error(Box::new(Details { kind, message, kernel: None, argument: None, line: None }))
+    }
+
+    #[cfg(feature = "jit")]
+    pub(crate) fn compiling(failure: kernel_compiler::jit::Failure) -> Error {
+        let mut error = Error::new(ErrorKind::Compile, failure.message);
+        error.0.line = failure.line;
+        error
     }
 
     pub(crate) fn in_kernel(mut self, name: impl Into<String>) -> Error {
@@ -73,6 +86,11 @@ impl Error {
     /// The name of the argument at fault, if there is one.
     pub fn argument(&self) -> Option<&str> {
         self.0.argument.as_deref()
+    }
+
+    /// The line of the first mistake in a kernel's text, counted from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.0.line
     }
 }
 

@@ -14,6 +14,8 @@ mod compare;
 mod device;
 mod element;
 mod error;
+#[cfg(feature = "jit")]
+pub mod jit;
 mod kernel;
 mod launcher;
 pub mod layout;
@@ -21,7 +23,11 @@ mod queue;
 mod shape;
 mod stream;
 
-pub use array::{Array, View, ViewMut};
+pub use array::{Array, Borrowed, BorrowedMut, View, ViewMut};
+#[cfg(feature = "cuda")]
+pub use backend::cuda::interop::{CudaBuffer, CudaBufferMut};
+#[cfg(feature = "cuda")]
+pub use cudarc;
 pub use device::{Backend, Device};
 pub use element::Element;
 pub use error::{Error, ErrorKind};

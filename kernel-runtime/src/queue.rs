@@ -15,7 +15,12 @@ use std::{env, fmt};
 pub struct Queue {
     pub(crate) stream: Arc<Stream>,
     pub(crate) choice: Choice,
+    pub(crate) tuning_time: Duration,
 }
+
+const TUNING_TIME: Duration = Duration::from_secs(30);
+/// Longer than anyone waits, and short enough to add to an `Instant`.
+const LONGEST_TUNING: Duration = Duration::from_secs(1 << 30);
 
 /// Which of a kernel's `transforms` blocks a queue runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,8 +98,23 @@ impl Queue {
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
         };
-        let choice = Choice { schedules, candidate: None };
-        Ok(Queue { stream: Stream::new(space, driver)?, choice })
+        let seconds = |text: String| {
+            let time = text.trim().parse().ok().and_then(|s| Duration::try_from_secs_f64(s).ok());
+            let message =
+                format!("KERNEL_TUNE_SECONDS is `{text}`, and must be a number of seconds");
+            time.ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
+        };
+        let tuning_time = setting("KERNEL_TUNE_SECONDS").map_or(Ok(TUNING_TIME), seconds)?;
+        let (choice, tuning_time) =
+            (Choice { schedules, candidate: None }, tuning_time.min(LONGEST_TUNING));
+        Ok(Queue { stream: Stream::new(space, driver)?, choice, tuning_time })
+    }
+
+    /// Another queue in the same context, with the same schedules.
+    #[cfg(feature = "jit")]
+    pub(crate) fn sibling(&self) -> Result<Queue> {
+        let (space, choice) = (&self.stream.space, Choice { candidate: None, ..self.choice });
+        Ok(Queue { stream: Stream::new(space.clone(), space.context.driver()?)?, choice, ..*self })
     }
 
     /// The device that it runs on.
@@ -129,7 +149,7 @@ impl Queue {
     /// The same queue, running these schedules whatever its device.
     #[must_use]
     pub fn with_schedules(&self, schedules: Schedules) -> Queue {
-        Queue { stream: self.stream.clone(), choice: Choice { schedules, ..self.choice } }
+        Queue { choice: Choice { schedules, ..self.choice }, ..self.clone() }
     }
 
     /// The same queue, running each kernel's tuning candidate of this number, whatever `tune`
@@ -137,7 +157,14 @@ impl Queue {
     #[must_use]
     pub fn with_candidate(&self, candidate: usize) -> Queue {
         let choice = Choice { candidate: Some(candidate), ..self.choice };
-        Queue { stream: self.stream.clone(), choice }
+        Queue { choice, ..self.clone() }
+    }
+
+    /// The same queue, on which `tune` searches for about this long with the feature `jit`. The
+    /// default is `KERNEL_TUNE_SECONDS`, or else 30 s.
+    #[must_use]
+    pub fn with_tuning_time(&self, time: Duration) -> Queue {
+        Queue { tuning_time: time.min(LONGEST_TUNING), ..self.clone() }
     }
 
     /// The device memory that it holds for kernels' global temporaries, which launches reuse.
@@ -156,6 +183,7 @@ impl fmt::Debug for Queue {
         f.debug_struct("Queue")
             .field("device", self.device())
             .field("schedules", &self.choice.schedules)
+            .field("tuning_time", &self.tuning_time)
             .finish_non_exhaustive()
     }
 }

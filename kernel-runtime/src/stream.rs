@@ -8,13 +8,16 @@
 //! commands apart. The gate is then needed only for buffers with mutable views, since swapping a
 //! view out of its guard leaves two arrays on one buffer.
 //!
+//! A command on the user's own memory is done when its call returns, on any device.
+//!
 //! Locks are taken in the order: gate, a stream's state, a buffer's users.
 
-use crate::backend::{Driver, Memory};
+use crate::backend::{ALIGNMENT, Driver, Memory};
 use crate::device::Space;
 use crate::error::Result;
 use crate::{Error, ErrorKind, lock};
 use kernel_ir::spec::Spec;
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -33,6 +36,26 @@ pub(crate) struct State {
     pub scratch: Vec<Memory>,
     /// The variants that may have recorded a fault. Their checks are numbered in turn from 1.
     suspects: Vec<(Arc<Spec>, usize)>,
+    /// A failure that had no caller to go to.
+    deferred: Option<Error>,
+}
+
+/// Held while commands on some buffers are enqueued.
+pub(crate) struct Entered<'a> {
+    pub gate: Option<MutexGuard<'a, ()>>,
+    /// The stream, if the commands must be done before this is gone.
+    awaited: Option<&'a Stream>,
+}
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        self.gate = None;
+        if let Some(stream) = self.awaited
+            && let Err(error) = stream.driver.finish()
+        {
+            stream.defer(error);
+        }
+    }
 }
 
 impl State {
@@ -93,18 +116,24 @@ impl Stream {
     }
 
     /// Takes the gate, if commands on these buffers need it.
-    pub fn enter<'a>(
-        &self,
-        buffers: impl IntoIterator<Item = &'a Buffer>,
-    ) -> Option<MutexGuard<'_, ()>> {
-        let is_aliased = |buffer: &Buffer| buffer.aliased.load(Relaxed);
-        let needed = !self.space.is_synchronous || buffers.into_iter().any(is_aliased);
-        needed.then(|| lock(&self.space.gate))
+    pub fn enter<'a>(&self, buffers: impl IntoIterator<Item = &'a Buffer>) -> Entered<'_> {
+        let (mut buffers, is_synchronous) = (buffers.into_iter(), self.space.is_synchronous);
+        let needed = !is_synchronous || buffers.any(|buffer| buffer.aliased.load(Relaxed));
+        let waits = !is_synchronous && buffers.any(|buffer| matches!(buffer.owner, Owner::Lender));
+        Entered { gate: needed.then(|| lock(&self.space.gate)), awaited: waits.then_some(self) }
+    }
+
+    /// Keeps an error for the next wait.
+    pub fn defer(&self, error: Error) {
+        lock(&self.state).deferred.get_or_insert(error);
     }
 
     /// Reports and clears a recorded fault. It waits only if there might be one.
     pub fn take_fault(&self) -> Result<()> {
         let mut state = lock(&self.state);
+        if let Some(error) = state.deferred.take() {
+            return Err(error);
+        }
         if state.suspects.is_empty() {
             return Ok(());
         }
@@ -140,9 +169,26 @@ impl Drop for Stream {
     }
 }
 
+/// Whose memory a buffer is.
+pub(crate) enum Owner {
+    Runtime,
+    /// The runtime's, standing for memory that the user lent.
+    Copy,
+    /// The user's, until [`Buffer::end_loan`].
+    Lender,
+    /// Another library's, which this object keeps alive.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    Library {
+        _kept: Box<dyn Any + Send + Sync>,
+    },
+}
+
 /// The memory of an array and its views.
 pub(crate) struct Buffer {
     pub memory: Memory,
+    owner: Owner,
+    /// How far it starts past a multiple of [`ALIGNMENT`].
+    pub skew: usize,
     /// Whether it has ever had a mutable view.
     aliased: AtomicBool,
     users: Mutex<Users>,
@@ -159,9 +205,26 @@ struct Users {
 
 impl Buffer {
     pub fn new(stream: &Arc<Stream>, memory: Memory) -> Arc<Buffer> {
+        Buffer::of(stream, memory, Owner::Runtime, 0)
+    }
+
+    /// Of its `address`, only the alignment matters.
+    pub fn of(stream: &Arc<Stream>, memory: Memory, owner: Owner, address: usize) -> Arc<Buffer> {
         let (last, writer) = (stream.clone(), stream.clone());
         let users = Mutex::new(Users { last, writer, mirror: None, exposed: false });
-        Arc::new(Buffer { memory, aliased: false.into(), users })
+        Arc::new(Buffer { memory, owner, skew: address % ALIGNMENT, aliased: false.into(), users })
+    }
+
+    pub fn is_lent(&self) -> bool {
+        matches!(self.owner, Owner::Copy | Owner::Lender)
+    }
+
+    /// The guard calls it once, after the last command.
+    pub fn end_loan(&self) -> Result<()> {
+        match self.owner {
+            Owner::Lender => lock(&self.users).last.driver.end_loan(&self.memory),
+            _ => Ok(()),
+        }
     }
 
     pub fn mark_aliased(&self) {
@@ -228,6 +291,12 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        lock(&self.users).last.driver.release(&self.memory);
+        let driver = &lock(&self.users).last.driver;
+        match self.owner {
+            Owner::Runtime | Owner::Copy => driver.release(&self.memory),
+            Owner::Lender => {}
+            // The library frees it with no regard for our streams.
+            Owner::Library { .. } => drop(driver.finish()),
+        }
     }
 }

@@ -22,5 +22,6 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../../docs");
     // Other tests cover the other devices, whose builds are much slower.
     println!("cargo::rustc-env=KERNEL_DEVICE=host");
+    println!("cargo::rustc-env=KERNEL_TUNE_SECONDS=1");
     Ok(())
 }

@@ -47,7 +47,7 @@ fn stem(file: &str) -> &str {
 /// A part that is not listed may import nothing.
 #[test]
 fn each_part_imports_only_what_it_may() {
-    const ANYONE: &str = "diagnostics limits";
+    const ANYONE: &str = "diagnostics limits tuning_file";
     let allowed = [
         ("syntax", "script"),
         ("algebra", "analysis solver"),
@@ -67,7 +67,9 @@ fn each_part_imports_only_what_it_may() {
             "script solver plan transform auto schedule cost tree verify lower hints code workers",
         ),
         ("pipeline", "syntax script sema transform driver target report workers"),
-        ("host", "syntax sema pipeline workers"),
+        ("jit", "syntax script sema driver pipeline workers"),
+        ("c_library", "target"),
+        ("host", "syntax sema pipeline c_library workers"),
     ];
     let all = sources(COMPILER);
     let parts: BTreeSet<&str> = all.iter().map(|(file, _)| stem(file)).collect();

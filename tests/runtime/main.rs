@@ -1,6 +1,9 @@
 //! The runtime: arrays, launch checks, threads, faults, the disk cache and tuning.
 
 mod arrays;
+mod borrowed;
+#[cfg(target_os = "linux")]
+mod c_library;
 #[cfg(unix)]
 mod cache;
 #[cfg(target_os = "linux")]
@@ -8,10 +11,15 @@ mod compilers;
 mod devices;
 mod faults;
 mod interop;
+#[cfg(feature = "jit")]
+mod jit;
 mod launch_errors;
 mod memory;
 #[cfg(all(target_os = "linux", feature = "cuda"))]
 mod nvrtc;
+#[cfg(feature = "jit")]
+mod search;
+mod specialise;
 #[cfg(target_os = "linux")]
 mod stacks;
 mod threads;

@@ -12,6 +12,7 @@ static int setting(const char *name) { return atoi(getenv(name)); }
 WORKS(cuInit) WORKS(cuDeviceGet) WORKS(cuDevicePrimaryCtxRetain) WORKS(cuCtxSetCurrent)
 WORKS(cuStreamCreate) WORKS(cuStreamSynchronize) WORKS(cuStreamDestroy_v2) WORKS(cuMemAlloc_v2)
 WORKS(cuMemFree_v2) WORKS(cuMemcpyHtoDAsync_v2) WORKS(cuMemsetD8Async)
+WORKS(cuCtxGetCurrent) WORKS(cuCtxSynchronize)
 int cuDriverGetVersion(int *version) { *version = setting("DRIVER"); return 0; }
 int cuDeviceGetCount(int *count) { *count = 1; return 0; }
 int cuDeviceGetName(char *name) { strcpy(name, "Card"); return 0; }

@@ -18,8 +18,8 @@ fn with_variants(bodies: &[&str]) -> Kernel {
 
 /// Adds 1 in quadratic time, with scratch memory.
 const SLOW: &str = "let t[i] = a[i] + reduce_max(j, (a[j] >= i - n) as i32);
-    gbarrier; a[i] = t[i]; transforms {}";
-const FAST: &str = "a[i] += 1; transforms {}";
+    gbarrier; a[i] = t[i]; transforms { let slow = 1; }";
+const FAST: &str = "a[i] += 1; transforms { let fast = 1; }";
 const WRONG: &str = "a[0] += 1; assume n > 0; transforms {}";
 
 fn uses_scratch(kernel: &Kernel, queue: &Queue, len: usize) -> Outcome<bool> {

@@ -205,7 +205,7 @@ impl Sketch {
             sources,
             launches,
         };
-        Spec { program: self.program.clone(), variants: vec![variant] }
+        Spec { program: self.program.clone(), variants: vec![variant], tuned: Vec::new() }
     }
 
     /// Hands each target's results to `check`.

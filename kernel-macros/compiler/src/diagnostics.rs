@@ -23,15 +23,17 @@ pub enum Lint {
     SchedulerBug,
     SizeHidesConst,
     CostlySum,
+    StaleTuning,
 }
 
 impl Lint {
-    pub const ALL: [Lint; 5] = [
+    pub const ALL: [Lint; 6] = [
         Lint::SequentialLoop,
         Lint::TruncatedDivision,
         Lint::SchedulerBug,
         Lint::SizeHidesConst,
         Lint::CostlySum,
+        Lint::StaleTuning,
     ];
 
     pub fn name(self) -> &'static str {
@@ -41,6 +43,7 @@ impl Lint {
             Lint::SchedulerBug => "scheduler_bug",
             Lint::SizeHidesConst => "size_hides_const",
             Lint::CostlySum => "costly_sum",
+            Lint::StaleTuning => "stale_tuning",
         }
     }
 }

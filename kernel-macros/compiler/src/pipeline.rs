@@ -1,5 +1,7 @@
 //! From text to compiled kernels: every pass in order, with `driver` for those that schedule.
 
+pub mod tuned;
+
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::driver::{self, Job, Outcome, Schedule};
 use crate::script::{DeviceKind, Script};
@@ -21,6 +23,8 @@ pub struct Compiled {
     /// Of the default schedules.
     pub report: String,
     pub warnings: Vec<Diagnostic>,
+    /// The sizes at which automatic schedules for CPUs were ranked.
+    pub cpu_samples: Vec<Vec<i64>>,
 }
 
 pub struct Output {
@@ -54,24 +58,48 @@ fn kernel(workers: &Workers, kernel: &ast::Kernel) -> Result<Vec<Compiled>> {
         return Err(Vec::new());
     }
     let instances = workers.pass("sema", kernel.name.span, || sema::instances(kernel))?;
-    let results = workers.map(instances.clone(), |each| instance(workers, kernel, each));
+    let results = workers.map(instances.clone(), |each| instance(workers, kernel, each, None));
     // A script stops at its first error, and never starts if a statement has one.
     gather(name_failures(kernel, &instances, results)).map_err(|errors| {
         Diagnostic::distinct(errors.into_iter().chain(transform::malformed(&kernel.scripts)))
     })
 }
 
-fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Result<Compiled> {
+/// An instance's meaning with its final layouts, and the warnings so far.
+pub fn analyse(
+    workers: &Workers,
+    kernel: &ast::Kernel,
+    instance: &Instance,
+) -> Result<(Program, Vec<Diagnostic>)> {
     let (span, scripts) = (kernel.name.span, &kernel.scripts);
-    let analysis = workers.pass("sema", span, || Ok(sema::analyse(kernel, &instance)))?;
-    let mut warnings = analysis.diagnostics;
+    let analysis = workers.pass("sema", span, || Ok(sema::analyse(kernel, instance)))?;
+    let warnings = analysis.diagnostics;
     let Some(mut program) = analysis.program else {
         return Err(warnings);
     };
     workers.pass("layouts", span, || transform::settle_layouts(&mut program, scripts))?;
-    let builds = workers.map(jobs(&program, scripts), |job| build(workers, job));
+    let sizes = || program.sizes.iter().map(|size| program.vars.name(*size));
+    let mut specialised = kernel.fitting.specialised.iter();
+    if let Some(name) = specialised.find(|name| sizes().all(|size| size != name.text)) {
+        let error = Diagnostic::error(name.span, format!("`{}` is not a size", name.text))
+            .help("name a `usize` argument, or a size in a shape");
+        return Err(vec![error.nearest(&name.text, sizes())]);
+    }
+    Ok((program, warnings))
+}
 
-    let (mut variants, mut report) = (Vec::new(), String::new());
+/// For one machine, or else for the profiles of both kinds.
+pub fn instance(
+    workers: &Workers,
+    kernel: &ast::Kernel,
+    instance: Instance,
+    machine: Option<&Machine>,
+) -> Result<Compiled> {
+    let (program, mut warnings) = analyse(workers, kernel, &instance)?;
+    let jobs = jobs(&program, &kernel.scripts, machine);
+    let builds = workers.map(jobs, |job| build(workers, job, machine));
+
+    let (mut variants, mut report, mut cpu_samples) = (Vec::new(), String::new(), Vec::new());
     for build in gather(builds)? {
         let mut for_gpus = build.variants.iter().filter(|variant| variant.is_for(true));
         let obstacle = for_gpus.find_map(|variant| variant.source(Target::Ispc).err());
@@ -81,13 +109,20 @@ fn instance(workers: &Workers, kernel: &ast::Kernel, instance: Instance) -> Resu
         variants.extend(build.variants);
         warnings.extend(build.warnings);
         report += &build.report;
+        cpu_samples.extend(build.cpu_samples);
     }
+    let mut spec = Spec { program, variants, tuned: Vec::new() };
+    warnings.extend(tuned::add(workers, kernel, &instance, &mut spec));
     warnings.retain(|warning| !kernel.allows(warning));
-    Ok(Compiled { instance, spec: Spec { program, variants }, report, warnings })
+    Ok(Compiled { instance, spec, report, warnings, cpu_samples })
 }
 
 /// One job for every device if one plain script serves them all, or else one for each kind.
-fn jobs<'a>(program: &'a Program, scripts: &'a [Script]) -> Vec<Job<'a>> {
+pub fn jobs<'a>(
+    program: &'a Program,
+    scripts: &'a [Script],
+    machine: Option<&Machine>,
+) -> Vec<Job<'a>> {
     let job = |kind, serves| {
         let script = scripts.iter().find(|script| script.device.is_none_or(|own| own == kind));
         Job { program, script, serves }
@@ -96,7 +131,11 @@ fn jobs<'a>(program: &'a Program, scripts: &'a [Script]) -> Vec<Job<'a>> {
         [script] if script.device.is_none() && !script.ends_in_auto() => {
             vec![Job { program, script: Some(script), serves: Serves::Both }]
         }
-        _ => vec![job(DeviceKind::Gpu, Serves::Gpu), job(DeviceKind::Cpu, Serves::Cpu)],
+        _ => match machine.map(|machine| machine.is_gpu) {
+            Some(true) => vec![job(DeviceKind::Gpu, Serves::Gpu)],
+            Some(false) => vec![job(DeviceKind::Cpu, Serves::Cpu)],
+            None => vec![job(DeviceKind::Gpu, Serves::Gpu), job(DeviceKind::Cpu, Serves::Cpu)],
+        },
     }
 }
 
@@ -104,11 +143,16 @@ struct Build {
     variants: Vec<Variant>,
     report: String,
     warnings: Vec<Diagnostic>,
+    cpu_samples: Vec<Vec<i64>>,
 }
 
-fn build(workers: &Workers, job: Job) -> Result<Build> {
-    let Outcome { mut schedules, refused, mut warnings, samples } = driver::schedule(workers, job)
-        .map_err(|refusals| Diagnostic::distinct(refusals.into_iter().flat_map(|r| r.errors)))?;
+fn build(workers: &Workers, job: Job, machine: Option<&Machine>) -> Result<Build> {
+    let machines =
+        machine.map_or(Machine::profiles(job.serves != Serves::Cpu), std::slice::from_ref);
+    let Outcome { mut schedules, refused, mut warnings, samples } =
+        driver::schedule_for(workers, job, machines).map_err(|refusals| {
+            Diagnostic::distinct(refusals.into_iter().flat_map(|r| r.errors))
+        })?;
     warnings.extend(schedules.iter_mut().flat_map(|each| each.warnings.drain(..)));
     let report = workers.pass("report", job.span(), || {
         let Schedule { script, verified, lowered, .. } = &schedules[0];
@@ -118,7 +162,7 @@ fn build(workers: &Workers, job: Job) -> Result<Build> {
         let reasons =
             refused.iter().map(|(name, why)| format!("{name}: {}", why.errors[0].message));
         let (tree, reasons) = (verified.tree(), reasons.collect());
-        let machine = &Machine::profiles(job.serves != Serves::Cpu)[0];
+        let machine = &machines[0];
         let choices = schedules.iter().map(|each| {
             let (estimate, fits) = (each.estimate.as_ref()?, each.demand.suits(machine));
             Some(report::Choice { script: &each.script, estimate, fits })
@@ -130,14 +174,18 @@ fn build(workers: &Workers, job: Job) -> Result<Build> {
         let lists = [report::variants(&choices, &Vec::from_iter(samples)), reasons];
         Ok(report::report(job.program, tree, &lowered.launches, script, job.serves, lists))
     })?;
-    let print = |Schedule { script, lowered, demand, estimate, .. }| {
-        let sources = Target::ALL.map(|each| target::print(&lowered.module, each));
-        let (register_bytes, launches) = (demand.register_bytes, lowered.launches);
-        Variant { serves: job.serves, script, register_bytes, estimate, sources, launches }
-    };
-    let variants =
-        workers.map(schedules, |each| workers.pass("print", job.span(), || Ok(print(each))));
-    Ok(Build { variants: gather(variants)?, report, warnings })
+    let variants = workers
+        .map(schedules, |each| workers.pass("print", job.span(), || Ok(print(each, job.serves))));
+    let samples =
+        samples.into_iter().filter(|shape| job.serves == Serves::Cpu && shape.processors.is_none());
+    let cpu_samples = samples.map(|shape| shape.values).collect();
+    Ok(Build { variants: gather(variants)?, report, warnings, cpu_samples })
+}
+
+fn print(Schedule { script, lowered, demand, estimate, .. }: Schedule, serves: Serves) -> Variant {
+    let sources = Target::ALL.map(|each| target::print(&lowered.module, each));
+    let (register_bytes, launches) = (demand.register_bytes, lowered.launches);
+    Variant { serves, script, register_bytes, estimate, sources, launches }
 }
 
 /// All the values, or every error once.

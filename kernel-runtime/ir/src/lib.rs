@@ -14,6 +14,7 @@ mod limit;
 mod machine;
 mod matrix;
 mod op;
+pub mod origin;
 mod program;
 pub mod ranges;
 pub mod reference;

@@ -65,6 +65,19 @@ pub struct Spec {
     /// At least one serves each kind of device. The first that does is that kind's default, and
     /// the others that do are its tuning candidates.
     pub variants: Vec<Variant>,
+    pub tuned: Vec<Tuned>,
+}
+
+/// An entry of the kernel's tuning file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tuned {
+    /// A position in [`Spec::variants`].
+    pub variant: usize,
+    /// Whether the file added that variant, which other launches then never choose.
+    pub is_extra: bool,
+    pub device: String,
+    /// In the order of [`Program::sizes`].
+    pub sizes: Vec<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,11 +1,14 @@
 //! Typed arrays in a device's memory.
 
+mod borrowed;
 pub(crate) mod geometry;
+mod housed;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod raw;
 mod view;
 
+pub use borrowed::{Borrowed, BorrowedMut};
 pub use raw::RawArray;
 pub use view::{View, ViewMut};
 

@@ -1,6 +1,7 @@
 //! Arrays whose type, shape and layout are known only at run time.
 
 use super::geometry::Geometry;
+use super::housed::Home;
 use crate::backend::{Memory, Span};
 use crate::error::Result;
 use crate::stream::{Buffer, Stream};
@@ -20,6 +21,8 @@ pub struct RawArray {
     /// In bytes, from the start of the buffer.
     pub(crate) offset: usize,
     pub(crate) geometry: Arc<Geometry>,
+    /// Set where it is on a loan, and its guard hands it out mutably.
+    pub(super) home: Option<Home>,
 }
 
 pub(crate) fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
@@ -29,10 +32,42 @@ pub(crate) fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
 }
 
 impl RawArray {
+    pub(super) fn on(queue: &Queue, buffer: Arc<Buffer>, geometry: Arc<Geometry>) -> RawArray {
+        RawArray { queue: queue.clone(), buffer, offset: 0, geometry, home: None }
+    }
+
+    /// Comes before every use of its memory.
+    pub(crate) fn check_home(&self) -> Result<()> {
+        if self.home.as_ref().is_none_or(|home| home.is(self)) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Context, "a borrowed array was moved out of its guard"))
+    }
+
+    /// Whether its span may hold another borrower's elements, which must not even be read.
+    fn has_foreign_gaps(&self) -> bool {
+        self.geometry.has_gaps && self.buffer.is_lent() && self.queue.stream.space.is_synchronous
+    }
+
+    /// Visits the byte at which each element of a range is stored, until one visit fails.
+    fn each_element(
+        &self,
+        range: Range<usize>,
+        mut visit: impl FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
+        let mut result = Ok(());
+        self.geometry.each_position(range, |position| {
+            if result.is_ok() {
+                result = visit(position * self.ty().bytes());
+            }
+        });
+        result
+    }
+
     /// With whatever the memory held.
     pub(crate) fn allocate(queue: &Queue, geometry: Arc<Geometry>) -> Result<RawArray> {
         let buffer = Buffer::new(&queue.stream, queue.stream.allocate(geometry.bytes())?);
-        Ok(RawArray { queue: queue.clone(), buffer, offset: 0, geometry })
+        Ok(RawArray::on(queue, buffer, geometry))
     }
 
     pub(crate) fn zeroed(queue: &Queue, geometry: Arc<Geometry>) -> Result<RawArray> {
@@ -71,12 +106,11 @@ impl RawArray {
     /// Takes over memory that the user also holds.
     pub(crate) fn wrap(
         queue: &Queue,
-        memory: Memory,
+        buffer: Arc<Buffer>,
         ty: Type,
         shape: &[usize],
         steps: &[LayoutStep],
     ) -> Result<RawArray> {
-        let buffer = Buffer::new(&queue.stream, memory);
         buffer.mark_exposed();
         let geometry = Arc::new(Geometry::new(ty, shape, steps)?);
         let (needed, held) = (geometry.bytes(), buffer.memory.bytes());
@@ -85,11 +119,17 @@ impl RawArray {
                 format!("shape {shape:?} needs {needed} bytes, and the buffer has {held}");
             return Err(Error::new(ErrorKind::Shape, message));
         }
-        Ok(RawArray { queue: queue.clone(), buffer, offset: 0, geometry })
+        Ok(RawArray::on(queue, buffer, geometry))
     }
 
     /// The memory and the array's first element in it, ready for the user's commands on its queue.
     pub(crate) fn expose(&self) -> Result<(&Memory, usize)> {
+        if self.buffer.is_lent() {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "a borrowed array has no buffer to hand out",
+            ));
+        }
         let _gate = self.queue.stream.enter([&*self.buffer]);
         self.buffer.claim(&self.queue.stream, true)?;
         self.buffer.mark_exposed();
@@ -98,6 +138,7 @@ impl RawArray {
 
     /// Another array on this one's storage, from the element `start` of it.
     pub(crate) fn view(&self, start: usize, geometry: Geometry) -> Result<RawArray> {
+        self.check_home()?;
         let (needed, held) = (geometry.len, self.geometry.len);
         if start > held || needed > held - start {
             let message = format!(
@@ -109,7 +150,7 @@ impl RawArray {
         }
         let (queue, buffer) = (self.queue.clone(), self.buffer.clone());
         let offset = self.offset + start * self.ty().bytes();
-        Ok(RawArray { queue, buffer, offset, geometry: geometry.into() })
+        Ok(RawArray { queue, buffer, offset, geometry: geometry.into(), home: None })
     }
 
     /// Its extents.
@@ -148,6 +189,7 @@ impl RawArray {
 
     /// Reads storage from the byte `start`, and waits.
     fn read_stored(&self, start: usize, to: &mut [u8]) -> Result<()> {
+        self.check_home()?;
         let stream = self.buffer.writer();
         let _gate = stream.space.is_synchronous.then(|| stream.enter([&*self.buffer]));
         stream.driver.read(self.buffer.memory.span(self.offset + start, to.len()), to)
@@ -161,10 +203,11 @@ impl RawArray {
 
     /// Writes storage from the byte `start`, and waits.
     fn write_stored(&self, stream: &Arc<Stream>, start: usize, from: &[u8]) -> Result<()> {
-        let gate = stream.enter([&*self.buffer]);
+        self.check_home()?;
+        let mut entered = stream.enter([&*self.buffer]);
         self.buffer.claim(stream, true)?;
         // Other threads need not wait for a device with this one.
-        let _gate = gate.filter(|_| stream.space.is_synchronous);
+        entered.gate.take_if(|_| !stream.space.is_synchronous);
         stream.driver.write(self.buffer.memory.span(self.offset + start, from.len()), from)?;
         if !stream.space.is_synchronous && from.len() <= MIRRORED_BYTES {
             self.buffer.set_mirror(self.offset + start, from);
@@ -178,13 +221,18 @@ impl RawArray {
         self.buffer.writer().take_fault()
     }
 
-    fn read_quietly(&self, start: usize, to: &mut [u8]) -> Result<()> {
+    pub(super) fn read_quietly(&self, start: usize, to: &mut [u8]) -> Result<()> {
         let (range, size) = (self.range(start, to.len())?, self.ty().bytes());
         if range.is_empty() {
             return Ok(());
         }
         if self.geometry.is_row_major() {
             return self.read_stored(start * size, to);
+        }
+        if self.has_foreign_gaps() {
+            let mut places = to.chunks_mut(size);
+            return self
+                .each_element(range, |at| self.read_stored(at, places.next().unwrap_or_default()));
         }
         let (stored, mut next) = (self.stored()?, 0);
         self.geometry.each_position(range, |position| {
@@ -202,6 +250,12 @@ impl RawArray {
         }
         if self.geometry.is_row_major() {
             return self.write_stored(&self.queue.stream, start * size, from);
+        }
+        if self.has_foreign_gaps() {
+            let (mut elements, stream) = (from.chunks(size), &self.queue.stream);
+            return self.each_element(range, |at| {
+                self.write_stored(stream, at, elements.next().unwrap_or_default())
+            });
         }
         let replaces_all = range.len() == self.geometry.count && !self.geometry.has_gaps;
         let mut stored =
@@ -235,6 +289,7 @@ impl RawArray {
         if self.geometry.has_gaps {
             return self.write_at(0, &element.repeat(self.geometry.count));
         }
+        self.check_home()?;
         let is_one_byte = element.iter().all(|byte| *byte == element[0]);
         let stream = &self.queue.stream;
         let _gate = stream.enter([&*self.buffer]);
@@ -247,6 +302,7 @@ impl RawArray {
         if self.geometry.len == 0 || pattern.is_empty() {
             return Ok(());
         }
+        self.check_home()?;
         let stream = &self.queue.stream;
         let _gate = stream.enter([&*self.buffer]);
         self.buffer.claim(stream, true)?;
@@ -277,6 +333,7 @@ impl RawArray {
         if self.geometry.count == 0 {
             return Ok(());
         }
+        self.check_home().and(source.check_home())?;
         let stream = &self.queue.stream;
         let _gate = stream.enter([&*self.buffer, &*source.buffer]);
         source.buffer.claim(stream, false)?;
@@ -287,12 +344,12 @@ impl RawArray {
     /// A copy in memory of its own, with the same layout.
     pub fn duplicate(&self) -> Result<RawArray> {
         let copy = RawArray::allocate(&self.queue, self.geometry.clone())?;
-        copy.copy_storage(self)?;
+        if self.has_foreign_gaps() { copy.copy_from(self) } else { copy.copy_storage(self) }?;
         Ok(copy)
     }
 }
 
-fn check_count(geometry: &Geometry, bytes: &[u8]) -> Result<()> {
+pub(super) fn check_count(geometry: &Geometry, bytes: &[u8]) -> Result<()> {
     let Geometry { ty, shape, count, .. } = geometry;
     if bytes.len() == count * ty.bytes() {
         return Ok(());

@@ -1,6 +1,7 @@
 //! Arrays that borrow a part of another's storage.
 
 use super::geometry::Geometry;
+use super::housed::Housed;
 use super::{Array, typed};
 use crate::error::Result;
 use crate::layout::{RowMajor, Strided};
@@ -17,7 +18,7 @@ pub struct View<'a, T, S, L = RowMajor> {
 
 /// A mutably borrowed part of an array. `&mut view` goes wherever `&mut Array` does.
 pub struct ViewMut<'a, T, S, L = RowMajor> {
-    array: Array<T, S, L>,
+    housed: Housed<T, S, L>,
     borrowed: PhantomData<&'a mut ()>,
 }
 
@@ -29,8 +30,7 @@ impl<T, S, L> View<'_, T, S, L> {
 
 impl<T, S, L> ViewMut<'_, T, S, L> {
     fn new(array: Array<T, S, L>) -> Self {
-        array.raw.buffer.mark_aliased();
-        ViewMut { array, borrowed: PhantomData }
+        ViewMut { housed: Housed::new(array), borrowed: PhantomData }
     }
 }
 
@@ -55,6 +55,7 @@ impl<T: Element, S: Shape> Array<T, S> {
 
     /// The same elements under another shape or shape type, with no copy.
     pub fn into_shape<V: Shape>(self, shape: V::Extents) -> Result<Array<T, V>> {
+        self.raw.check_home()?;
         let reshaped =
             self.part(0, shape).ok().filter(|part: &Array<T, V>| part.len() == self.len());
         shape::check::<V>(shape.as_ref())?;
@@ -129,13 +130,13 @@ impl<T, S, L> Deref for View<'_, T, S, L> {
 impl<T, S, L> Deref for ViewMut<'_, T, S, L> {
     type Target = Array<T, S, L>;
     fn deref(&self) -> &Array<T, S, L> {
-        &self.array
+        &self.housed.array
     }
 }
 
 impl<T, S, L> DerefMut for ViewMut<'_, T, S, L> {
     fn deref_mut(&mut self) -> &mut Array<T, S, L> {
-        &mut self.array
+        &mut self.housed.array
     }
 }
 
@@ -147,6 +148,6 @@ impl<T, S, L> fmt::Debug for View<'_, T, S, L> {
 
 impl<T, S, L> fmt::Debug for ViewMut<'_, T, S, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ViewMut").field(&self.array).finish()
+        f.debug_tuple("ViewMut").field(&self.housed.array).finish()
     }
 }

@@ -17,7 +17,7 @@ use kernel_ir::spec::{Entry, Flag, Needs};
 use std::any::Any;
 use std::time::Duration;
 
-/// Every allocation starts at a multiple of this.
+/// Every allocation of our own starts at a multiple of this.
 pub(crate) const ALIGNMENT: usize = 128;
 
 /// What a device can do.
@@ -40,6 +40,9 @@ pub(crate) struct Limits {
     pub constant_bytes: usize,
     pub constant_parameters: usize,
     pub allocation_bytes: usize,
+    /// The multiprocessors of a GPU.
+    #[cfg_attr(not(feature = "jit"), allow(dead_code))]
+    pub processors: usize,
     /// The major compute capability of an NVIDIA GPU, or 0.
     pub generation: u32,
     /// A form of the source that every launch on the device needs.
@@ -66,6 +69,15 @@ pub(crate) trait Driver: Any + Send + Sync {
     fn allocate(&self, bytes: usize) -> Result<Memory>;
     /// Frees the memory once this stream's commands are done. It is not used again.
     fn release(&self, memory: &Memory);
+    /// The host's bytes at `address` as memory of the device, if it can work on them where they
+    /// are. The caller keeps them valid for each command, until [`end_loan`](Driver::end_loan).
+    fn lend(&self, _address: usize, _bytes: usize, _is_writable: bool) -> Result<Option<Memory>> {
+        Ok(None)
+    }
+    /// Leaves the results in the host's bytes, and waits. The memory is not used again.
+    fn end_loan(&self, _memory: &Memory) -> Result<()> {
+        Ok(())
+    }
     /// Waits.
     fn read(&self, from: Span, to: &mut [u8]) -> Result<()>;
     /// Waits.

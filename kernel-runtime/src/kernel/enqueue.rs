@@ -9,7 +9,7 @@ use crate::backend::{Call, Memory, Value};
 use crate::error::Result;
 use crate::stream::Stream;
 use crate::{Error, ErrorKind, Queue, lock};
-use kernel_ir::spec::{Flag, Launches, Param, Spec};
+use kernel_ir::spec::{Flag, Launches, Param};
 use kernel_ir::{ArrayId, Program};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -18,13 +18,13 @@ type Few<T> = SmallVec<[T; 12]>;
 
 /// `fresh` says that the outputs were allocated for this launch.
 pub(super) fn enqueue(
-    spec: &Arc<Spec>,
     plan: &Plan,
     queue: &Queue,
     args: &[Arg],
     outputs: &[&RawArray],
     fresh: bool,
 ) -> Result<()> {
+    let spec = &plan.spec;
     let (program, launches) = (&spec.program, &spec.variants[plan.variant].launches);
     let stream = &queue.stream;
     let mut arrays: Few<&RawArray> = Few::new();
@@ -35,6 +35,9 @@ pub(super) fn enqueue(
     }
     arrays.extend_from_slice(outputs);
     let arrays = &arrays[..];
+    for (array, id) in arrays.iter().zip(&plan.arrays) {
+        array.check_home().map_err(|error| error.at_argument(&program.array(*id).name))?;
+    }
     check_overlap(program, plan, arrays)?;
 
     let zeroed = launches.zeroed.iter().map(|id| arrays[plan.array_positions[id.0]]);

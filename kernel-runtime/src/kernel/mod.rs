@@ -5,12 +5,18 @@
 //! one only enqueues.
 
 mod enqueue;
+#[cfg(feature = "jit")]
+pub(crate) mod fitted;
 mod flags;
 mod parts;
 mod plan;
+#[cfg(feature = "jit")]
+mod search;
 mod sizes;
 mod steps;
+mod trial;
 mod tune;
+mod winners;
 
 pub use sizes::bind_sizes;
 pub use tune::{Candidate, Tuning};
@@ -56,7 +62,9 @@ pub struct Kernel {
     /// The newest first.
     plans: Mutex<Vec<Arc<Plan>>>,
     builds: Mutex<Vec<Arc<Build>>>,
-    winners: tune::Winners,
+    winners: winners::Winners,
+    #[cfg(feature = "jit")]
+    jit: fitted::Jit,
 }
 
 /// A variant's source with some macros defined, in one context.
@@ -69,20 +77,24 @@ struct Build {
 }
 
 impl Kernel {
-    /// From [`Spec::to_bytes`], which is decoded at first use.
-    pub const fn new(encoded: &'static [u8]) -> Kernel {
+    /// From the bytes of a [`Spec`] and of its origin, which are decoded at first use. Only the
+    /// feature `jit` keeps the origin.
+    #[cfg_attr(not(feature = "jit"), allow(unused_variables))]
+    pub const fn new(encoded: &'static [u8], origin: &'static [u8]) -> Kernel {
         Kernel {
             encoded,
             spec: OnceLock::new(),
             plans: Mutex::new(Vec::new()),
             builds: Mutex::new(Vec::new()),
-            winners: tune::Winners::new(),
+            winners: winners::Winners::new(),
+            #[cfg(feature = "jit")]
+            jit: fitted::Jit::new(origin),
         }
     }
 
     /// From a kernel compiled in this process.
     pub fn from_spec(spec: Spec) -> Kernel {
-        Kernel { spec: Arc::new(spec).into(), ..Kernel::new(&[]) }
+        Kernel { spec: Arc::new(spec).into(), ..Kernel::new(&[], &[]) }
     }
 
     /// What the compiler made.
@@ -104,14 +116,14 @@ impl Kernel {
     pub fn launch(&self, queue: &Queue, args: &[Arg]) -> Result<Vec<RawArray>> {
         self.named(|| {
             let plan = self.plan(queue, args, None)?;
-            let program = &self.spec().program;
+            let program = &plan.spec.program;
             let allocate = |(id, geometry): &(ArrayId, Arc<_>)| {
                 RawArray::allocate(queue, Arc::clone(geometry))
                     .map_err(|error| error.at_argument(&program.array(*id).name))
             };
             let outputs = plan.outputs.iter().map(allocate).collect::<Result<Vec<_>>>()?;
             let borrowed: smallvec::SmallVec<[_; 8]> = outputs.iter().collect();
-            enqueue::enqueue(self.shared_spec(), &plan, queue, args, &borrowed, true)?;
+            enqueue::enqueue(&plan, queue, args, &borrowed, true)?;
             drop(borrowed);
             Ok(outputs)
         })
@@ -121,7 +133,7 @@ impl Kernel {
     pub fn launch_into(&self, queue: &Queue, args: &[Arg], outputs: &[&RawArray]) -> Result<()> {
         self.named(|| {
             let plan = self.plan(queue, args, Some(outputs))?;
-            enqueue::enqueue(self.shared_spec(), &plan, queue, args, outputs, false)
+            enqueue::enqueue(&plan, queue, args, outputs, false)
         })
     }
 
@@ -132,8 +144,13 @@ impl Kernel {
 
     /// The number of the candidate that a launch with these arguments runs.
     pub fn chosen(&self, queue: &Queue, args: &[Arg]) -> Result<usize> {
-        let variant = self.named(|| self.plan(queue, args, None))?.variant;
-        Ok(self.variants(queue.choice).partition_point(|other| *other < variant))
+        Ok(self.named(|| self.plan(queue, args, None))?.candidate)
+    }
+
+    /// The directives that a launch with these arguments runs.
+    pub fn script(&self, queue: &Queue, args: &[Arg]) -> Result<String> {
+        let plan = self.named(|| self.plan(queue, args, None))?;
+        Ok(plan.spec.variants[plan.variant].script.clone())
     }
 
     /// How many schedules the queue can choose among.
@@ -207,20 +224,41 @@ impl Kernel {
         }
     }
 
+    /// The candidates as a launch tries them where `tune` has left no record.
+    fn untuned_order(&self, queue: &Queue, sizes: &[i64]) -> Vec<usize> {
+        let (mut variants, tuned) = (self.variants(queue.choice), &self.spec().tuned);
+        variants.retain(|at| !tuned.iter().any(|each| each.is_extra && each.variant == *at));
+        self.rank(&mut variants, queue.device(), queue.choice.schedules == Schedules::Gpu, sizes);
+        variants.splice(0..0, self.checked_in(queue, sizes));
+        variants
+    }
+
     /// Plans the remembered winner, else the best candidate that the device has room for.
     fn choose(&self, queue: &Queue, args: &[Arg], outputs: Option<&[&RawArray]>) -> Result<Plan> {
         let arguments = sizes::Arguments::new(&self.spec().program, args, outputs)?;
         arguments.check_context(&self.spec().program, queue)?;
-        let mut variants = self.variants(queue.choice);
-        let count = variants.len();
-        if let Some(candidate) = queue.choice.candidate {
-            variants = variants.get(candidate).copied().into_iter().collect();
-        } else if let Some(winner) = self.winner(queue, &arguments.sizes) {
-            variants[..=winner].rotate_right(1);
-        } else {
-            let on_gpu = queue.choice.schedules == Schedules::Gpu;
-            self.rank(&mut variants, queue.device(), on_gpu, &arguments.sizes);
+        #[cfg(feature = "jit")]
+        if let Some(plan) = self.plan_fitted(queue, &arguments, outputs)? {
+            return Ok(plan);
         }
+        let (all, asked) = (self.variants(queue.choice), queue.choice.candidate);
+        let count = all.len();
+        let heeds_tuning = asked.is_none_or(|candidate| candidate == count);
+        let winner = heeds_tuning.then(|| self.winner(queue, &arguments.sizes)).flatten();
+        let has_won = |at: &usize| winner.as_ref() == Some(&self.spec().variants[*at].script);
+        let own_winner = all.iter().copied().find(has_won);
+        #[cfg(feature = "jit")]
+        if let (Some(script), None) = (&winner, own_winner)
+            && let Some(plan) = self.plan_scripted(queue, script, args, outputs)?
+        {
+            return Ok(plan);
+        }
+        let variants: Vec<usize> = match asked {
+            Some(candidate) => all.get(candidate).copied().into_iter().collect(),
+            None => {
+                own_winner.into_iter().chain(self.untuned_order(queue, &arguments.sizes)).collect()
+            }
+        };
         let mut refusal = None;
         for variant in variants {
             match Plan::new(self, queue, variant, &arguments) {

@@ -11,7 +11,7 @@ use crate::device::Space;
 use crate::error::Result;
 use crate::queue::Choice;
 use crate::{Backend, Device, Error, ErrorKind, Queue};
-use kernel_ir::spec::{Flag, HostStep, Launches};
+use kernel_ir::spec::{Flag, HostStep, Launches, Spec};
 use kernel_ir::{Argument, ArrayId, Var};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
@@ -23,7 +23,11 @@ pub(super) struct Plan {
     /// Of the caller's outputs, if the plan is for those.
     given_outputs: Option<Vec<Signature>>,
 
+    /// The kernel's own, or that of one compiled in its place.
+    pub spec: Arc<Spec>,
     pub variant: usize,
+    /// As [`Queue::with_candidate`] numbers it.
+    pub candidate: usize,
     pub module: Arc<dyn Module>,
     pub flags: Flags,
     /// By the numbers of the variant's variables.
@@ -52,18 +56,19 @@ enum Signature {
 #[derive(Clone)]
 pub(super) struct Stored {
     pub geometry: Arc<Geometry>,
-    /// Stands for the offset in bytes: zero only if that is, and as well aligned.
+    /// Stands for the offset in bytes: zero only if that is, and as well aligned as the address.
     pub offset: usize,
     pub buffer_bytes: usize,
 }
 
-fn offset_class(offset: usize) -> usize {
+fn offset_class(array: &RawArray) -> usize {
+    let offset = array.buffer.skew + array.offset;
     if offset == 0 { 0 } else { 1 << (offset | ALIGNMENT).trailing_zeros() }
 }
 
 impl Stored {
     fn of(array: &RawArray) -> Stored {
-        let (offset, buffer_bytes) = (offset_class(array.offset), array.buffer.memory.bytes());
+        let (offset, buffer_bytes) = (offset_class(array), array.buffer.memory.bytes());
         Stored { geometry: array.geometry.clone(), offset, buffer_bytes }
     }
 }
@@ -81,7 +86,7 @@ impl Signature {
         match (self, arg) {
             (Signature::Array(stored), Arg::Array(array)) => {
                 stored.buffer_bytes == array.buffer.memory.bytes()
-                    && stored.offset == offset_class(array.offset)
+                    && stored.offset == offset_class(array)
                     && Arc::ptr_eq(&array.queue().stream.space, space)
                     && stored.geometry == array.geometry
             }
@@ -266,7 +271,9 @@ impl Plan {
             choice: queue.choice,
             arguments: arguments.args.iter().map(Signature::of).collect(),
             given_outputs: arguments.has_outputs.then(given),
+            spec: kernel.shared_spec().clone(),
             variant,
+            candidate: kernel.variants(queue.choice).partition_point(|other| *other < variant),
             module,
             flags,
             values,
@@ -277,6 +284,19 @@ impl Plan {
             scratch,
             fixed,
         })
+    }
+
+    /// The same plan for a longer list of arguments, of which it takes those at `kept`.
+    #[cfg(feature = "jit")]
+    pub fn widened(mut self, args: &[Arg], kept: &[usize]) -> Plan {
+        self.scalar_positions.iter_mut().for_each(|position| *position = kept[*position]);
+        Plan { arguments: args.iter().map(Signature::of).collect(), ..self }
+    }
+
+    /// The same plan, as the one that `queue` runs and numbers so.
+    #[cfg(feature = "jit")]
+    pub fn chosen_by(self, queue: &Queue, candidate: usize) -> Plan {
+        Plan { choice: queue.choice, candidate, ..self }
     }
 
     /// Whether planning this launch would give this plan.

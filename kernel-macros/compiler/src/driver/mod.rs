@@ -1,6 +1,7 @@
 //! From a program and its script to verified code. This is the one place that falls back.
 
 mod check;
+mod explore;
 mod propose;
 mod search;
 mod sequential;
@@ -8,6 +9,7 @@ mod sequential;
 mod tests;
 
 pub use check::Schedule;
+pub use explore::{estimate, explore};
 pub use propose::{Proposal, as_written};
 
 use crate::auto::{Ambition, Shape};
@@ -82,15 +84,30 @@ type Check<'c> = &'c (dyn Fn(&Workers, Job, Proposal) -> Result<Schedule, Refusa
 
 /// Every candidate of a block must be accepted. No block is the same as `auto;`.
 pub fn schedule(workers: &Workers, job: Job) -> Result<Outcome, Vec<Refusal>> {
-    schedule_with(workers, job, &check::check)
+    schedule_for(workers, job, Machine::profiles(job.serves != Serves::Cpu))
 }
 
-fn schedule_with(workers: &Workers, job: Job, check: Check) -> Result<Outcome, Vec<Refusal>> {
+/// As [`schedule`], for these machines, from the one that offers most.
+pub fn schedule_for(
+    workers: &Workers,
+    job: Job,
+    machines: &[Machine],
+) -> Result<Outcome, Vec<Refusal>> {
+    schedule_with(workers, job, machines, &check::check)
+}
+
+fn schedule_with(
+    workers: &Workers,
+    job: Job,
+    machines: &[Machine],
+    check: Check,
+) -> Result<Outcome, Vec<Refusal>> {
     let written = job.script.map_or(&[][..], Script::written);
     let blocks = transform::candidates(written).map_err(|error| vec![error.into()])?;
     let is_alone = blocks.len() == 1;
     let (mut outcome, mut refusals) = (Outcome::default(), Vec::new());
-    for result in workers.map(blocks, |block| candidate(workers, job, &block, is_alone, check)) {
+    let each = |block: Vec<Directive>| candidate(workers, job, machines, &block, is_alone, check);
+    for result in workers.map(blocks, each) {
         match result {
             Ok(more) => {
                 outcome.schedules.extend(more.schedules);
@@ -119,6 +136,7 @@ fn schedule_with(workers: &Workers, job: Job, check: Check) -> Result<Outcome, V
 fn candidate(
     workers: &Workers,
     job: Job,
+    machines: &[Machine],
     block: &[Directive],
     is_alone: bool,
     check: Check,
@@ -136,7 +154,7 @@ fn candidate(
     let shapes = workers.pass("schedule", job.span(), samples)?;
     let mut outcome = Outcome::default();
     let mut defaults: Vec<Demand> = Vec::new();
-    for machine in Machine::profiles(job.serves != Serves::Cpu) {
+    for machine in machines {
         if defaults.iter().any(|default| default.suits(machine)) {
             continue;
         }

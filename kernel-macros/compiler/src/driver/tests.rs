@@ -9,7 +9,7 @@ const PRODUCT: &str = "kernel Product(a: [f32; n, n], b: [f32; n, n]) -> (c: [f3
 fn without(is_spoiled: impl Fn(&str) -> bool + Sync) -> Result<Outcome, Vec<Refusal>> {
     let (program, _) = sema::program(PRODUCT);
     let job = Job { program: &program, script: None, serves: Serves::Gpu };
-    schedule_with(&Workers::alone(), job, &|workers, job, proposal| {
+    schedule_with(&Workers::alone(), job, Machine::profiles(true), &|workers, job, proposal| {
         if is_spoiled(&proposal.script) {
             return Err(Diagnostic::bug(job.span(), "a planted fault").into());
         }

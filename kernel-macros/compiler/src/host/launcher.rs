@@ -3,14 +3,22 @@
 use super::Item;
 use super::methods::methods;
 use super::types::{self, Types};
+use crate::c_library;
 use crate::pipeline::Compiled;
 use crate::sema::Choice;
+use kernel_ir::origin::{Origin, Source};
 use kernel_ir::spec::{Target, Variant};
 use proc_macro2::{Group, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
 impl Item<'_> {
-    pub fn launcher(&self, instances: &[Compiled]) -> TokenStream {
+    /// The kernel stands at `position` among those of `source`.
+    pub fn launcher(
+        &self,
+        instances: &[Compiled],
+        source: &Source,
+        position: usize,
+    ) -> TokenStream {
         let (runtime, name, visibility) = (self.runtime, self.name(), self.visibility());
         let (attributes, conditions) = (self.attributes(|_| true), self.conditions());
         let generics: Vec<TokenStream> =
@@ -36,7 +44,12 @@ impl Item<'_> {
         let unchecked = self.kernel.has_unchecked_code();
         let types = |instances| Types { runtime, generics: &generics, instances };
         let shared = methods(&types(instances), unchecked).filter(|_| instances.len() > 1);
-        let each = instances.iter().map(|instance| {
+        let specialised = self.kernel.fitting.specialised.iter().map(|name| name.text.clone());
+        let (source, specialised) = (source.clone(), specialised.collect());
+        let mut origin = Origin { source, kernel: position, instance: 0, specialised };
+        let each = instances.iter().enumerate().map(|(number, instance)| {
+            origin.instance = number;
+            let origin = Literal::byte_string(&origin.to_bytes());
             let choices = instance.instance.iter().map(|choice| types::choice(runtime, *choice));
             let ty = quote!(#name<#(#choices),*>);
             let own = shared
@@ -48,7 +61,7 @@ impl Item<'_> {
                 impl #runtime::Instance for #ty {
                     fn kernel() -> &'static #runtime::__private::Kernel {
                         static KERNEL: #runtime::__private::Kernel =
-                            #runtime::__private::Kernel::new(#spec);
+                            #runtime::__private::Kernel::new(#spec, #origin);
                         &KERNEL
                     }
                 }
@@ -104,12 +117,23 @@ fn constants(ty: &TokenStream, instance: &Compiled) -> TokenStream {
     let doc = "Each default schedule's loops, barriers, memory, counts and strides.";
     tokens.extend(constant("REPORT", doc, &instance.report));
 
+    let doc = "Declares the function that `C_LIBRARY` defines.";
+    tokens.extend(constant("C_HEADER", doc, &c_library::header(&instance.spec)));
+
+    let library = c_library::library(&instance.spec, &instance.cpu_samples);
+    let doc = "The CPU schedules in C, behind one function that checks and runs the whole kernel.";
+    let library =
+        ("C_LIBRARY".to_owned(), doc.to_owned(), library.as_deref().map_err(String::as_str));
+    let sources =
+        Target::ALL.into_iter().zip(["OpenCL C", "CUDA", "C", "ISPC"]).map(|(target, language)| {
+            let gpu = target != Target::C;
+            let name = format!("{}_SOURCE", target.name().to_uppercase());
+            let doc = format!("The {} schedule in {language}.", if gpu { "GPU" } else { "CPU" });
+            (name, doc, default(gpu).source(target))
+        });
     let mut missing = TokenStream::new();
-    for (target, language) in Target::ALL.into_iter().zip(["OpenCL C", "CUDA", "C", "ISPC"]) {
-        let gpu = target != Target::C;
-        let name = format!("{}_SOURCE", target.name().to_uppercase());
-        let doc = format!("The {} schedule in {language}.", if gpu { "GPU" } else { "CPU" });
-        match default(gpu).source(target) {
+    for (name, doc, source) in sources.chain([library]) {
+        match source {
             Ok(source) => tokens.extend(constant(&name, &doc, source)),
             // The bound never holds, so the reason is an error for whoever names the constant.
             Err(reason) => {

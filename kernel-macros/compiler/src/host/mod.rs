@@ -10,20 +10,27 @@ use crate::diagnostics::Diagnostic;
 use crate::syntax::{self, SpanTable, ast};
 use crate::{pipeline, workers};
 use kernel_ir::Span;
+use kernel_ir::origin::Source;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 /// `runtime` is the path of the `kernel-runtime` crate, as the caller can name it.
 pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
     let expansion = workers::guarded("expand", Span::default(), || {
-        let syntax::Parsed { spans, kernels, errors, files } = syntax::parse(input);
+        let syntax::Parsed { spans, kernels, errors, files, contents } =
+            syntax::parse(input.clone());
+        let mut source = Source { text: String::new(), files: contents };
+        if errors.is_empty() {
+            syntax::spell(input, &mut source.text);
+        }
         let mut tokens = messages::diagnostics(&spans, &errors, &quote!(), None);
         // Naming a file makes cargo rebuild the crate when it changes.
         let files = files.iter().map(|path| path.to_string_lossy());
         tokens.extend(
             quote!(#(const _: &[::core::primitive::u8] = ::core::include_bytes!(#files);)*),
         );
-        for (kernel, result) in kernels.iter().zip(pipeline::compile(&kernels).kernels) {
+        let results = kernels.iter().zip(pipeline::compile(&kernels).kernels);
+        for (position, (kernel, result)) in results.enumerate() {
             let item = Item { runtime: &runtime, spans: &spans, kernel };
             tokens.extend(match result {
                 Ok(instances) => {
@@ -31,7 +38,7 @@ pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
                     let warnings =
                         warnings.chain(item.hidden_constants(&instances[0].spec.program));
                     let warnings = item.diagnostics(&Diagnostic::distinct(warnings));
-                    let launcher = item.launcher(&instances);
+                    let launcher = item.launcher(&instances, &source, position);
                     quote!(#warnings #launcher)
                 }
                 Err(own) => item.broken(&[&own, &errors[..errors.len().min(1)]].concat()),

@@ -34,6 +34,7 @@ pub struct Kernel {
     /// At most one serves each kind of device.
     pub scripts: Vec<Script>,
     pub damage: Damage,
+    pub fitting: super::Fitting,
 }
 
 /// What syntax errors left out of a kernel. The parser has reported them.

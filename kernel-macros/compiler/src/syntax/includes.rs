@@ -11,9 +11,13 @@ use std::rc::Rc;
 /// Stands at the start of a line that ocl-include must pass over. No C source has it.
 const HIDDEN: char = '\u{1}';
 
-/// The files read so far, once for each time.
 #[derive(Clone, Default)]
-pub struct Files(Rc<RefCell<Vec<PathBuf>>>);
+pub struct Files {
+    /// So far, once for each time.
+    read: Rc<RefCell<Vec<(PathBuf, String)>>>,
+    /// What an earlier parse of the same tokens read, which then stands for the disk.
+    kept: Option<Rc<[(String, String)]>>,
+}
 
 /// Serves ocl-include the text of a preamble, then the files that it asks for.
 struct Preamble {
@@ -23,22 +27,40 @@ struct Preamble {
 }
 
 impl Files {
-    pub fn into_paths(self) -> Vec<PathBuf> {
-        let mut paths = self.0.take();
+    pub fn kept(contents: &[(String, String)]) -> Files {
+        Files { kept: Some(contents.into()), ..Files::default() }
+    }
+
+    pub fn contents(&self) -> Vec<(String, String)> {
+        self.read.borrow().iter().map(|(path, text)| (shown(path), text.clone())).collect()
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::from_iter(self.read.borrow().iter().map(|file| file.0.clone()));
         paths.sort();
         paths.dedup();
         paths
     }
 
-    /// Looks beside the file that names it, then beside `Cargo.toml`.
     fn read(&self, name: &Path, beside: Option<&Path>) -> io::Result<(PathBuf, String)> {
-        if self.0.borrow().len() >= limits::INCLUDES {
+        let count = self.read.borrow().len();
+        if count >= limits::INCLUDES {
             let limit = limits::INCLUDES;
             return Err(io::Error::other(format!(
                 "including `{}` passes the limit of {limit} included files",
                 name.display()
             )));
         }
+        let file = match self.kept.as_ref().and_then(|kept| kept.get(count)) {
+            Some((path, text)) => (PathBuf::from(path), text.clone()),
+            None => Files::load(name, beside)?,
+        };
+        self.read.borrow_mut().push(file.clone());
+        Ok(file)
+    }
+
+    /// Looks beside the file that names it, then beside `Cargo.toml`.
+    fn load(name: &Path, beside: Option<&Path>) -> io::Result<(PathBuf, String)> {
         let root = std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).unwrap_or_default();
         let found = beside
             .into_iter()
@@ -55,7 +77,6 @@ impl Files {
             |error| io::Error::other(format!("`{}` cannot be read: {error}", name.display()));
         let path = path.canonicalize().map_err(unreadable)?;
         let text = std::fs::read_to_string(&path).map_err(unreadable)?;
-        self.0.borrow_mut().push(path.clone());
         Ok((path, text.trim_start_matches('\u{feff}').to_owned()))
     }
 

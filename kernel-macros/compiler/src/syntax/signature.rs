@@ -13,7 +13,7 @@ impl Parser {
     }
 
     /// Parses what follows an attribute's name.
-    fn attribute_rest<T>(
+    pub(super) fn attribute_rest<T>(
         &mut self,
         attribute: &Attribute,
         parse: impl FnOnce(&mut Self) -> Result<T>,
@@ -49,6 +49,7 @@ impl Parser {
             statements: Vec::new(),
             scripts: Vec::new(),
             damage: Default::default(),
+            fitting: Default::default(),
         };
         for attribute in attributes {
             if let Err(error) = self.kernel_attribute(attribute, &mut kernel) {
@@ -66,6 +67,8 @@ impl Parser {
             "ispc" => kernel.ispc = Some(self.attribute_rest(&attribute, |_| Ok(attribute.span))?),
             "tf32" => kernel.tf32 = self.attribute_rest(&attribute, |_| Ok(true))?,
             "algebraic" => kernel.algebraic = self.attribute_rest(&attribute, |_| Ok(true))?,
+            "specialise" => self.specialise(&attribute, kernel)?,
+            "tuned" => self.tuned(&attribute, kernel)?,
             "allow" => self.allow(attribute, kernel),
             _ => kernel.attributes.push(attribute),
         }

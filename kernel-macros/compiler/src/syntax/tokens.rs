@@ -26,6 +26,12 @@ impl SpanTable {
         (at(span.first).span, at(span.last).span)
     }
 
+    /// Where a span of a text starts and ends. Lines count from 1, and columns from 0.
+    pub fn lines_and_columns(&self, span: Span) -> [(usize, usize); 2] {
+        let (first, last) = self.ends(span);
+        [first.start(), last.end()].map(|at| (at.line, at.column))
+    }
+
     /// The tokens as the user wrote them, for emitting again.
     pub fn tokens(&self, span: Span) -> TokenStream {
         let mut trees = Vec::new();

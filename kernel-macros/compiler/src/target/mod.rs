@@ -28,6 +28,7 @@ mod types;
 mod vector;
 
 pub use kernel_ir::spec::Target;
+pub use names::{function_name, plain_name};
 
 use crate::code::Module;
 use dialect::Dialect;

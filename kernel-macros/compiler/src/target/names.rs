@@ -95,6 +95,18 @@ pub fn identifier(text: &str) -> String {
     name
 }
 
+/// A spelling that no target has taken.
+pub fn plain_name(wanted: &str) -> String {
+    let name = identifier(wanted);
+    if is_reserved(&name) { name + "_" } else { name }
+}
+
+/// The name of a function that users call, which changes only if a target certainly has it.
+pub fn function_name(wanted: &str) -> String {
+    let name = identifier(wanted);
+    if RESERVED.contains(name.as_str()) { name + "_" } else { name }
+}
+
 /// No target reserves a name that starts with a letter and ends with `_`.
 fn is_reserved(name: &str) -> bool {
     if name.len() == 1 || name.ends_with('_') {

@@ -4,6 +4,7 @@
 //! and nothing here calls a function newer than CUDA 11.2.
 
 mod choice;
+pub(crate) mod interop;
 mod nvrtc;
 mod stream;
 
@@ -12,10 +13,12 @@ use crate::device::{Description, Locator};
 use crate::error::Result;
 use crate::{Error, ErrorKind};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
+use cudarc::driver::{CudaContext, DriverError};
 use kernel_ir::spec::{CUDA_STATIC_SHARED_BYTES, Entry, Needs};
 use nvrtc::Compiler;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 /// The first version with allocation in stream order, as the driver numbers it.
 const OLDEST_DRIVER: i32 = 11_020;
@@ -37,6 +40,10 @@ fn check(function: &str, status: CUresult) -> Result<()> {
         _ => ErrorKind::Driver,
     };
     Err(Error::new(kind, format!("CUDA's {function} failed with {status:?}")))
+}
+
+fn failed(DriverError(status): DriverError) -> Error {
+    check("driver", status).err().unwrap_or_else(|| Error::new(ErrorKind::Driver, "CUDA failed"))
 }
 
 /// A handle of the driver's.
@@ -125,6 +132,7 @@ fn describe(ordinal: i32, driver: i32) -> Result<Description> {
         constant_bytes: usize::MAX,
         constant_parameters: usize::MAX,
         allocation_bytes: total_memory(device)?,
+        processors: limit(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         generation: (capability(device)? / 10) as u32,
         flag: None,
     };
@@ -140,6 +148,7 @@ fn describe(ordinal: i32, driver: i32) -> Result<Description> {
 
 /// A primary context, which is kept for the life of the process.
 pub(crate) struct Cuda {
+    shared: Arc<CudaContext>,
     context: Handle<sys::CUcontext>,
     compiler: Compiler,
     /// Whether memory can be allocated and freed in stream order, with no wait.
@@ -148,9 +157,8 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     pub fn open(device: sys::CUdevice) -> Result<Cuda> {
-        let mut context = null_mut();
-        call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
-        let context = Handle(context);
+        let shared = CudaContext::new(device as usize).map_err(failed)?;
+        let context = Handle(shared.cu_ctx());
         context.make_current()?;
         let pools = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
         let has_pools = attribute(device, pools)? != 0;
@@ -164,7 +172,8 @@ impl Cuda {
         }
         let mut driver = 0;
         call!(cuDriverGetVersion(&mut driver))?;
-        Ok(Cuda { context, compiler: Compiler::for_card(capability(device)?, driver)?, has_pools })
+        let compiler = Compiler::for_card(capability(device)?, driver)?;
+        Ok(Cuda { shared, context, compiler, has_pools })
     }
 }
 
@@ -221,7 +230,7 @@ impl Drop for Loaded {
 
 impl Context for Cuda {
     fn driver(&self) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(stream::CudaStream::new(self)?))
+        Ok(Box::new(stream::CudaStream::on(self, self.shared.new_stream().map_err(failed)?)))
     }
 
     fn build(&self, source: &str, macros: &[String], entries: &[Entry]) -> Result<Box<dyn Module>> {

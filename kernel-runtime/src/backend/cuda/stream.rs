@@ -5,13 +5,16 @@ use crate::backend::timers::Timers;
 use crate::backend::{Call, Driver, Memory, Span, Value, fill_by_doubling, own, padded};
 use crate::error::Result;
 use bytemuck::pod_read_unaligned;
-use cudarc::driver::sys::{self, CUevent_flags, CUstream_flags};
+use cudarc::driver::sys::{self, CUevent_flags};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) struct CudaStream {
+    /// Owns `stream`, which the user may hold too.
+    pub shared: Arc<cudarc::driver::CudaStream>,
     context: Handle<sys::CUcontext>,
     stream: Handle<sys::CUstream>,
     has_pools: bool,
@@ -47,12 +50,10 @@ fn address(span: Span) -> sys::CUdeviceptr {
 }
 
 impl CudaStream {
-    pub fn new(owner: &Cuda) -> Result<CudaStream> {
-        owner.context.make_current()?;
-        let mut stream = null_mut();
-        call!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
-        let (context, has_pools) = (owner.context, owner.has_pools);
-        Ok(CudaStream { context, stream: Handle(stream), has_pools, timers: Timers::new() })
+    pub fn on(owner: &Cuda, shared: Arc<cudarc::driver::CudaStream>) -> CudaStream {
+        let (context, has_pools, stream) =
+            (owner.context, owner.has_pools, Handle(shared.cu_stream()));
+        CudaStream { shared, context, stream, has_pools, timers: Timers::new() }
     }
 
     /// An event after the commands so far. The context is current.
@@ -208,6 +209,5 @@ impl Driver for CudaStream {
 impl Drop for CudaStream {
     fn drop(&mut self) {
         self.finish().ok();
-        call!(cuStreamDestroy_v2(self.stream.0)).ok();
     }
 }

@@ -38,6 +38,7 @@ pub(crate) fn limits() -> Limits {
         constant_bytes: usize::MAX,
         constant_parameters: usize::MAX,
         allocation_bytes: isize::MAX as usize - 2 * ALIGNMENT,
+        processors: 0,
         generation: 0,
         flag: None,
     }
@@ -90,6 +91,16 @@ fn pointer(span: Span) -> *mut u8 {
     ptr::with_exposed_provenance_mut(span.address())
 }
 
+impl crate::array::RawArray {
+    /// Where the storage of an array on the host starts, for other code to work on.
+    pub fn host_pointer(&self) -> Result<*mut u8> {
+        if !self.queue().stream.space.is_synchronous {
+            return Err(Error::new(ErrorKind::Unsupported, "the array is not on the host"));
+        }
+        self.expose().map(|_| pointer(self.span()))
+    }
+}
+
 /// The addresses of a call's parameters.
 struct Parameters(SmallVec<[*const c_void; 16]>);
 
@@ -125,6 +136,10 @@ impl Driver for Processor {
             let start = data.sub(data.sub(1).read().into());
             std::alloc::dealloc(start, block.expect("the block was allocated"));
         }
+    }
+
+    fn lend(&self, address: usize, bytes: usize, _: bool) -> Result<Option<Memory>> {
+        Ok(Some(Memory { handle: address, bytes }))
     }
 
     fn read(&self, from: Span, to: &mut [u8]) -> Result<()> {

@@ -11,7 +11,10 @@ use crate::error::Result;
 use crate::lock;
 use cl3::device::CL_DEVICE_TYPE_CPU;
 use cl3::event::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
-use cl3::memory::{CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_READ_WRITE};
+use cl3::memory::{
+    CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
+    CL_MEM_USE_HOST_PTR,
+};
 use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -144,6 +147,39 @@ impl Driver for Commands {
 
     fn release(&self, memory: &Memory) {
         raw!(clReleaseMemObject(handle(memory.handle)));
+    }
+
+    fn lend(&self, address: usize, bytes: usize, is_writable: bool) -> Result<Option<Memory>> {
+        if !self.is_cpu {
+            return Ok(None);
+        }
+        let access = if is_writable { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY };
+        let (flags, start) =
+            (access | CL_MEM_USE_HOST_PTR, std::ptr::with_exposed_provenance_mut(address));
+        let buffer = create!(clCreateBuffer(self.context.0, flags, bytes, start))?;
+        Ok(Some(Memory { handle: buffer.expose_provenance(), bytes }))
+    }
+
+    /// A driver that has kept a copy brings the host's bytes up to date when they are mapped.
+    fn end_loan(&self, memory: &Memory) -> Result<()> {
+        let (queue, buffer, bytes) = (self.queue.0, handle(memory.handle), memory.bytes);
+        let mapped = create!(clEnqueueMapBuffer(
+            queue,
+            buffer,
+            CL_BLOCKING,
+            CL_MAP_READ,
+            0,
+            bytes,
+            0,
+            null(),
+            null_mut()
+        ));
+        let unmapped = mapped.and_then(|start| {
+            call!(clEnqueueUnmapMemObject(queue, buffer, start, 0, null(), null_mut()))
+        });
+        let finished = self.finish();
+        self.release(memory);
+        unmapped.and(finished)
     }
 
     fn read(&self, from: Span, to: &mut [u8]) -> Result<()> {

@@ -108,7 +108,8 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
         call!(clRetainMemObject(buffer.get()))?;
         let memory = Memory { handle: buffer.get().expose_provenance(), bytes };
         let steps = L::steps(S::FIXED.len());
-        RawArray::wrap(queue, memory, T::TYPE, shape.as_ref(), &steps).map(typed)
+        let buffer = crate::stream::Buffer::new(&queue.stream, memory);
+        RawArray::wrap(queue, buffer, T::TYPE, shape.as_ref(), &steps).map(typed)
     }
 
     /// The buffer of an array on an OpenCL device, and the element of it where the array starts.

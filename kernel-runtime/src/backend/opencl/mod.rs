@@ -91,6 +91,7 @@ fn describe(device: Device) -> opencl3::Result<Description> {
         constant_parameters: device.max_constant_args()? as usize,
         // NVIDIA's driver reports a quarter of its memory as the limit, and allows more.
         allocation_bytes: device.global_mem_size()?.max(device.max_mem_alloc_size()?) as usize,
+        processors: device.max_compute_units()? as usize,
         generation: nvidia.unwrap_or(0),
         flag: flag_for_gpu(device.vendor_id()?, nvidia).filter(|_| is_gpu),
     };
