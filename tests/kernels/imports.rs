@@ -51,7 +51,8 @@ fn each_part_imports_only_what_it_may() {
     let allowed = [
         ("syntax", "script"),
         ("algebra", "analysis solver"),
-        ("sema", "syntax script algebra analysis solver"),
+        ("compose", "analysis solver prefixes"),
+        ("sema", "syntax script algebra analysis solver compose"),
         ("plan", "analysis solver tree"),
         ("transform", "script analysis plan tree"),
         ("auto", "script analysis plan transform tree"),
@@ -64,7 +65,7 @@ fn each_part_imports_only_what_it_may() {
         ("report", "tree"),
         (
             "driver",
-            "script solver plan transform auto schedule cost tree verify lower hints code workers",
+            "script solver compose plan transform auto schedule cost tree verify lower hints code workers",
         ),
         ("pipeline", "syntax script sema transform driver target report workers"),
         ("jit", "syntax script sema driver pipeline workers"),
@@ -121,7 +122,8 @@ fn the_top_level_has_only_its_six_folders() {
 #[test]
 fn only_the_front_end_and_the_layouts_change_the_program() {
     for (file, code) in sources(COMPILER) {
-        let may = ["sema", "algebra"].contains(&stem(&file)) || file == "transform/layout.rs";
+        let may =
+            ["sema", "algebra", "compose"].contains(&stem(&file)) || file == "transform/layout.rs";
         assert!(may || !code.contains("&mut Program"), "{file} can change it");
     }
 }

@@ -71,6 +71,8 @@ impl Sketch {
             assumptions: Vec::new(),
             statements: Vec::new(),
             rules: Default::default(),
+            square_roots: Vec::new(),
+            intermediates: Vec::new(),
             folded_rules: Default::default(),
             foreign: Vec::new(),
             preambles: Vec::new(),

@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod auto;
 pub mod c_library;
 pub mod code;
+pub mod compose;
 pub mod cost;
 pub mod diagnostics;
 pub mod driver;

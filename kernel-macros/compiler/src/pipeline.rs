@@ -149,7 +149,7 @@ struct Build {
 fn build(workers: &Workers, job: Job, machine: Option<&Machine>) -> Result<Build> {
     let machines =
         machine.map_or(Machine::profiles(job.serves != Serves::Cpu), std::slice::from_ref);
-    let Outcome { mut schedules, refused, mut warnings, samples } =
+    let Outcome { mut schedules, refused, mut warnings, samples, program } =
         driver::schedule_for(workers, job, machines).map_err(|refusals| {
             Diagnostic::distinct(refusals.into_iter().flat_map(|r| r.errors))
         })?;
@@ -172,7 +172,14 @@ fn build(workers: &Workers, job: Job, machine: Option<&Machine>) -> Result<Build
             .map(|shape| (shape.show(job.program), &shape.values[..], shape.machine(machine)));
         let choices: Vec<_> = choices.collect::<Option<_>>().unwrap_or_default();
         let lists = [report::variants(&choices, &Vec::from_iter(samples)), reasons];
-        Ok(report::report(job.program, tree, &lowered.launches, script, job.serves, lists))
+        Ok(report::report(
+            program.as_ref().unwrap_or(job.program),
+            tree,
+            &lowered.launches,
+            script,
+            job.serves,
+            lists,
+        ))
     })?;
     let variants = workers
         .map(schedules, |each| workers.pass("print", job.span(), || Ok(print(each, job.serves))));

@@ -8,6 +8,7 @@ mod bound;
 mod cond;
 mod count;
 pub mod estimate;
+mod exported;
 mod expr;
 mod layout;
 mod limit;
@@ -30,6 +31,7 @@ pub use aff::{Aff, Atom, Substitution, Var, Vars};
 pub use bound::Bound;
 pub use cond::Cond;
 pub use count::{Count, Quantity};
+pub use exported::{Choice, Exported};
 pub use expr::{
     Access, DataRead, Domain, Expr, ExprKind, Literal, Loop, Reduction, Subscript, Tag,
 };

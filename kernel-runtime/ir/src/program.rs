@@ -10,8 +10,10 @@ pub struct Program {
     pub name: String,
     pub span: Span,
     pub vars: Vars,
-    /// Every size, passed or read off a shape.
+    /// Every size: passed, read off a shape, or a square root.
     pub sizes: Vec<Var>,
+    /// The sizes that no caller gives: each is the square root of a sum of the others, rounded up.
+    pub square_roots: Vec<(Var, Aff)>,
     /// The named integer constants, and `size_of(T)` for each type parameter, for directives.
     pub constants: Vec<(String, i64)>,
     /// What the launcher takes, in order. The outputs are the arrays of that kind, in order.
@@ -30,6 +32,8 @@ pub struct Program {
     /// The rules of which some uses left no trace, having become part of the index arithmetic,
     /// conditions or constants round them.
     pub folded_rules: Vec<String>,
+    /// The names of the temporaries that calls and derivatives brought, which a schedule may fuse.
+    pub intermediates: Vec<String>,
     pub foreign: Vec<Foreign>,
     pub preambles: Vec<Preamble>,
 }
@@ -163,6 +167,30 @@ impl Program {
     pub fn exited_blocks(&self) -> Vec<u32> {
         let exits = self.statements.iter().filter(|each| each.work.manner == Manner::Exit);
         exits.filter_map(|exit| exit.blocks.last().copied()).collect()
+    }
+
+    /// The sizes that are passed or read off a shape.
+    pub fn given_sizes(&self) -> impl Iterator<Item = Var> {
+        self.sizes
+            .iter()
+            .copied()
+            .filter(|size| self.square_roots.iter().all(|root| root.0 != *size))
+    }
+
+    /// Sets the other sizes from those, in a list by the numbers of their variables.
+    pub fn derive_sizes(&self, values: &mut [i64]) {
+        for (root, count) in &self.square_roots {
+            let count = count.eval(&|var| values[var.0 as usize]).unwrap_or(i64::MAX);
+            values[root.0 as usize] = if count > 0 { (count - 1).isqrt() + 1 } else { 0 };
+        }
+    }
+
+    /// A value for each of `sizes`, from one for each that is given.
+    pub fn all_sizes(&self, given: &[i64]) -> Vec<i64> {
+        let mut values = vec![0; self.vars.count() as usize];
+        self.given_sizes().zip(given).for_each(|(size, value)| values[size.0 as usize] = *value);
+        self.derive_sizes(&mut values);
+        self.sizes.iter().map(|size| values[size.0 as usize]).collect()
     }
 
     /// What every launch checks about the sizes.

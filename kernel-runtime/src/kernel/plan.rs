@@ -360,6 +360,8 @@ mod tests {
             assumptions: Vec::new(),
             statements: Vec::new(),
             rules: Default::default(),
+            square_roots: Vec::new(),
+            intermediates: Vec::new(),
             folded_rules: Default::default(),
             foreign: Vec::new(),
             preambles: Vec::new(),

@@ -231,8 +231,8 @@ fn bind(
             progress |= known.solve(extent, *actual, *id);
         }
     }
-    if let Some(var) = program.sizes.iter().find(|var| known.values[var.0 as usize].is_none()) {
-        let name = program.vars.name(*var);
+    if let Some(var) = program.given_sizes().find(|var| known.values[var.0 as usize].is_none()) {
+        let name = program.vars.name(var);
         return Err(shape_error(format!("the size `{name}` cannot be read off these arguments")));
     }
 
@@ -249,5 +249,7 @@ fn bind(
         }
     }
     outputs(program).try_for_each(|id| check(id, None))?;
-    Ok(known.values.iter().map(|value| value.unwrap_or(0)).collect())
+    let mut values = Vec::from_iter(known.values.iter().map(|value| value.unwrap_or(0)));
+    program.derive_sizes(&mut values);
+    Ok(values)
 }

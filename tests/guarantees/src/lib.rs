@@ -3,6 +3,7 @@
 //! A seed gives a kernel, and mostly a script. The script is either refused with an error meant for
 //! its author, whose example is real, or gives the reference's result with no race or stray access.
 
+mod composing;
 mod conflicts;
 mod data;
 mod devices;
@@ -18,6 +19,7 @@ mod survey;
 mod text;
 mod trial;
 
+pub use composing::Composed;
 pub use mutants::Mutation;
 pub use operators::Operator;
 pub use platforms::{Platform, Platforms};

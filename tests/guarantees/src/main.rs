@@ -5,7 +5,7 @@ use kernel_compiler::limits::STACK_BYTES;
 use kernel_compiler::workers::Workers;
 use kernel_compiler::{report, sema, transform};
 use kernel_guarantees::{
-    Depth, Failure, Operator, Platform, Platforms, Survey, Verdict, draw, trial,
+    Composed, Depth, Failure, Operator, Platform, Platforms, Survey, Verdict, draw, trial,
 };
 use kernel_ir::spec::Serves;
 use std::collections::BTreeMap;
@@ -24,12 +24,14 @@ const USAGE: &str = "\
 Usage: soak [--from SEED] [--count N] [--seconds N] [CHECKS]
        soak --file PATH [CHECKS]
        soak --show SEED
+       soak --composing [--schedules] [--from SEED] [--count N] [--seconds N]
        soak --operators DIR [--from SEED] [--count N]
 
   --from, --count  the seeds to try (default: 1000 from 0)
   --seconds        stop early after this long
   --file           try the kernel in a file, and print its loop trees
   --show           print one seed's kernel
+  --composing      test calls, fusion, batches and derivatives, and with --schedules their schedules
   --operators      write each seed's ordinary operator to a file, for `kernel-bench time`
 
 Checks, besides the interpreter's:
@@ -112,6 +114,17 @@ fn soak(
     })
 }
 
+fn compose(seeds: impl Iterator<Item = u64> + Send, schedules: bool) -> Outcome {
+    let outcome = Workers::start(|_| {
+        let mut tally = Composed::default();
+        let failures = seeds.filter_map(|seed| tally.check(seed, schedules).err());
+        (failures.inspect(|failure| println!("{failure}")).count(), tally)
+    });
+    let (failures, Composed(counts)) = outcome?;
+    println!("{failures} failures. Compared: {counts:?}");
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
 fn main() -> Outcome {
     let mut args = pico_args::Arguments::from_env();
     if let Some(name) = args.opt_value_from_str::<_, String>("--serve")? {
@@ -120,6 +133,7 @@ fn main() -> Outcome {
     }
     let (mutants, devices) = (args.contains("--mutants"), args.contains("--devices"));
     let depth = Depth { mutants, devices, only: None };
+    let (composing, schedules) = (args.contains("--composing"), args.contains("--schedules"));
     let oracle = args.contains("--oracle");
     let mut periods = BTreeMap::new();
     for (platform, option) in
@@ -162,6 +176,9 @@ fn main() -> Outcome {
     }
     let start = Instant::now();
     let seeds = (from..u64::MAX).take(count).take_while(|_| start.elapsed().as_secs() < seconds);
+    if composing {
+        return compose(seeds, schedules);
+    }
     let (survey, compared) = (soak(seeds, Survey::new(depth, platforms))?, isl_oracle::watched());
     print!("{survey}");
     if oracle {

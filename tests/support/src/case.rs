@@ -2,7 +2,8 @@
 
 use crate::targets::{Reach, within_reach};
 use kernel_compiler::diagnostics::{Diagnostic, Lint, Severity};
-use kernel_compiler::pipeline::{Compiled, compile_text};
+use kernel_compiler::pipeline::{Compiled, compile, compile_text};
+use kernel_compiler::syntax;
 use kernel_ir::reference::Value;
 use kernel_ir::spec::{Spec, Target};
 use kernel_ir::{Argument, ArrayId, ArrayKind, Program, Type};
@@ -45,7 +46,20 @@ impl Case {
     /// Compiles text that holds one kernel, with one instance.
     #[track_caller]
     pub fn new(text: &str) -> Case {
-        let mut compiled = match compile_text(text) {
+        Case::of(compile_text(text))
+    }
+
+    /// The same for the last of several kernels. The others are there to be called.
+    #[track_caller]
+    pub fn last(text: &str) -> Case {
+        let parsed = syntax::parse_text(text);
+        assert_eq!(parsed.errors, []);
+        Case::of(compile(&parsed.kernels[parsed.kernels.len() - 1..]).kernels.remove(0))
+    }
+
+    #[track_caller]
+    fn of(compiled: Result<Vec<Compiled>, Vec<Diagnostic>>) -> Case {
+        let mut compiled = match compiled {
             Ok(compiled) => compiled,
             Err(errors) => panic!("the kernel was refused:\n{}", messages(&errors)),
         };
@@ -194,9 +208,9 @@ impl Case {
     /// By the numbers of the program's variables.
     fn sizes(&self) -> Result<Vec<i64>, Error> {
         let program = &self.spec().program;
-        let given = program.sizes.iter().map(|n| {
-            let name = program.vars.name(*n);
-            (*n, *self.sizes.get(name).unwrap_or_else(|| panic!("the case gives no size `{name}`")))
+        let given = program.given_sizes().map(|n| {
+            let name = program.vars.name(n);
+            (n, *self.sizes.get(name).unwrap_or_else(|| panic!("the case gives no size `{name}`")))
         });
         __private::bind_sizes(program, &given.collect::<Vec<_>>(), &[])
     }

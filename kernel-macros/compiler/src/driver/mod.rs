@@ -2,6 +2,7 @@
 
 mod check;
 mod explore;
+mod fusion;
 mod propose;
 mod search;
 mod sequential;
@@ -77,6 +78,8 @@ pub struct Outcome {
     pub warnings: Vec<Diagnostic>,
     /// The sizes at which automatic schedules were ranked.
     pub samples: Vec<Shape>,
+    /// What the default schedule runs, if that is a rewriting of the job's program.
+    pub program: Option<Program>,
 }
 
 /// [`check::check`], or a test's stricter one.
@@ -93,7 +96,9 @@ pub fn schedule_for(
     job: Job,
     machines: &[Machine],
 ) -> Result<Outcome, Vec<Refusal>> {
-    schedule_with(workers, job, machines, &check::check)
+    fusion::fused(workers, job, &machines[0], &|job| {
+        schedule_with(workers, job, machines, &check::check)
+    })
 }
 
 fn schedule_with(

@@ -22,7 +22,7 @@ impl Item<'_> {
         let (runtime, name, visibility) = (self.runtime, self.name(), self.visibility());
         let (attributes, conditions) = (self.attributes(|_| true), self.conditions());
         let generics: Vec<TokenStream> =
-            self.kernel.generics.iter().map(|each| self.spans.tokens(each.name.span)).collect();
+            self.kernel.generics.iter().map(|each| self.generic(&each.name)).collect();
         let (mut declared, mut bounded, mut element_types) = (Vec::new(), Vec::new(), Vec::new());
         for (generic, choice) in generics.iter().zip(&instances[0].instance) {
             if let Choice::Size(_) = choice {
@@ -41,7 +41,11 @@ impl Item<'_> {
             },
         };
 
-        let unchecked = self.kernel.has_unchecked_code();
+        let unchecked = self.kernel.has_unchecked_code()
+            || instances.iter().any(|each| {
+                let program = &each.spec.program;
+                !program.foreign.is_empty() || !program.preambles.is_empty()
+            });
         let types = |instances| Types { runtime, generics: &generics, instances };
         let shared = methods(&types(instances), unchecked).filter(|_| instances.len() > 1);
         let specialised = self.kernel.fitting.specialised.iter().map(|name| name.text.clone());

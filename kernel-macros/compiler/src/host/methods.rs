@@ -70,8 +70,8 @@ fn lists(types: &Types) -> Option<Lists> {
         }
     }
     let implicit =
-        program.sizes.iter().filter(|var| !program.arguments.contains(&Argument::Size(**var)));
-    lists.values.extend(implicit.map(|var| size(&ident(program.vars.name(*var)))));
+        program.given_sizes().filter(|var| !program.arguments.contains(&Argument::Size(*var)));
+    lists.values.extend(implicit.map(|var| size(&ident(program.vars.name(var)))));
     for id in program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output) {
         lists.output_names.push(ident(&program.array(id).name));
         lists.output_types.push(types.array(id)?);
@@ -85,7 +85,7 @@ pub fn methods(types: &Types, unchecked: bool) -> Option<TokenStream> {
     let Lists { inputs, args, borrowed, values, scalars, output_names, output_types } =
         lists(types)?;
     let (runtime, program) = (types.runtime, &types.instances[0].spec.program);
-    let sizes = program.sizes.iter().map(|size| ident(program.vars.name(*size)));
+    let sizes = program.given_sizes().map(|size| ident(program.vars.name(size)));
     let [queue, outputs] = ["queue", "outputs"].map(|name| Ident::new(name, Span::mixed_site()));
 
     let take = output_names.iter().map(|_| quote!(#runtime::__private::output(#outputs)));

@@ -1,5 +1,6 @@
 //! The Rust that `kernel!` expands to: a typed launcher round the runtime's untyped calls.
 
+mod exports;
 mod hidden_constants;
 mod launcher;
 mod messages;
@@ -12,13 +13,16 @@ use crate::{pipeline, workers};
 use kernel_ir::Span;
 use kernel_ir::origin::Source;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 /// `runtime` is the path of the `kernel-runtime` crate, as the caller can name it.
 pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
     let expansion = workers::guarded("expand", Span::default(), || {
         let syntax::Parsed { spans, kernels, errors, files, contents } =
             syntax::parse(input.clone());
+        if let Some(request) = exports::request(&runtime, &spans, &kernels, &input) {
+            return request;
+        }
         let mut source = Source { text: String::new(), files: contents };
         if errors.is_empty() {
             syntax::spell(input, &mut source.text);
@@ -39,7 +43,8 @@ pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
                         warnings.chain(item.hidden_constants(&instances[0].spec.program));
                     let warnings = item.diagnostics(&Diagnostic::distinct(warnings));
                     let launcher = item.launcher(&instances, &source, position);
-                    quote!(#warnings #launcher)
+                    let export = item.export(&instances);
+                    quote!(#warnings #launcher #export)
                 }
                 Err(own) => item.broken(&[&own, &errors[..errors.len().min(1)]].concat()),
             });
@@ -76,6 +81,15 @@ impl Item<'_> {
 
     fn name(&self) -> TokenStream {
         self.spans.tokens(self.kernel.name.span)
+    }
+
+    /// A derived kernel may have it from another macro call, whose tokens are not here.
+    fn generic(&self, name: &ast::Name) -> TokenStream {
+        match self.kernel.derivation {
+            Some(_) => proc_macro2::Ident::new_raw(&name.text, self.spans.ends(name.span).0)
+                .into_token_stream(),
+            None => self.spans.tokens(name.span),
+        }
     }
 
     fn diagnostics(&self, diagnostics: &[Diagnostic]) -> TokenStream {

@@ -68,6 +68,7 @@ impl<'k> Context<'k> {
     pub fn note_assigned(&mut self, statements: &'k [ast::Statement]) {
         for statement in statements {
             self.declared.temporaries.extend(declared_names(statement).map(|name| &*name.text));
+            self.note_changed(statement);
             match &statement.kind {
                 StatementKind::Assign { targets, .. } => self
                     .declared
@@ -87,7 +88,10 @@ impl<'k> Context<'k> {
                     self.note_assigned(then);
                     self.note_assigned(otherwise);
                 }
-                StatementKind::Let(_) | StatementKind::GlobalBarrier | StatementKind::Break => {}
+                StatementKind::Let(_)
+                | StatementKind::Call(_)
+                | StatementKind::GlobalBarrier
+                | StatementKind::Break => {}
             }
         }
     }
@@ -108,7 +112,11 @@ impl<'k> Context<'k> {
 
     pub fn statement(&mut self, statement: &ast::Statement, frame: &Frame) -> Res<()> {
         let span = statement.span;
+        if let Some(result) = self.kernel_call(statement, frame) {
+            return result;
+        }
         match &statement.kind {
+            StatementKind::Call(call) => Err(self.not_a_kernel(call)),
             StatementKind::Assign { targets, op, value, atomic } => {
                 self.assign(targets, *op, value, *atomic, frame)
             }

@@ -91,6 +91,14 @@ const BUILTINS: &[(&[&str], usize, Builtin)] = &[
 const SMALL_BASE: usize = 32;
 
 impl Context<'_> {
+    pub fn is_builtin(&self, name: &str) -> bool {
+        BUILTINS.iter().any(|entry| entry.0.contains(&name))
+            || GENERATORS.iter().any(|entry| entry.0 == name)
+            || REDUCTIONS.iter().any(|entry| entry.0 == name)
+            || ["einsum", "reduce"].contains(&name)
+            || self.type_named(name).is_some()
+    }
+
     pub fn builtin(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Res<Item> {
         let text = name.text.as_str();
         if text == "einsum" {

@@ -15,6 +15,15 @@ impl<'k> Context<'k> {
             self.check_arguments(name, args.len(), span)?;
             return self.call_checked(name, items?, span);
         }
+        if self.library.has(&name.text) && !self.is_builtin(&name.text) {
+            let message =
+                format!("`{}` is a kernel, which cannot be called inside an expression", name.text);
+            return self.fail_with(
+                span,
+                message,
+                format!("write `let t = {}(…);` before this", name.text),
+            );
+        }
         self.reduction(name, args, span).unwrap_or_else(|| self.builtin(name, args, span))
     }
 

@@ -1,5 +1,6 @@
 //! The analysis of one instance, and what all its parts share: names, errors and limits.
 
+use super::library::Library;
 use super::state::{
     Body, CurrentExpression, CurrentStatement, Declared, Global, Inferred, Local, Messages,
     Reporting,
@@ -10,6 +11,7 @@ use crate::limits;
 use crate::solver::Solver;
 use crate::syntax::ast::{self, Name};
 use kernel_ir::{Expr, Limit, Program, Scalar, Span, Type, Var};
+use std::rc::Rc;
 
 /// An error that is already in the diagnostics, or that follows from one that is.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +21,7 @@ pub type Res<T> = Result<T, Reported>;
 
 pub struct Context<'k> {
     pub kernel: &'k ast::Kernel,
+    pub library: Rc<Library>,
     pub program: Program,
     pub messages: Messages,
     pub inferred: Inferred,
@@ -39,6 +42,7 @@ impl<'k> Context<'k> {
             span: kernel.name.span,
             vars: Default::default(),
             sizes: Vec::new(),
+            square_roots: Vec::new(),
             constants: Vec::new(),
             arguments: Vec::new(),
             arrays: Vec::new(),
@@ -49,11 +53,13 @@ impl<'k> Context<'k> {
             is_algebraic: kernel.algebraic,
             rules: Vec::new(),
             folded_rules: Vec::new(),
+            intermediates: Vec::new(),
             foreign: Vec::new(),
             preambles: preambles.collect(),
         };
         Context {
             kernel,
+            library: Rc::default(),
             program,
             messages: Messages::default(),
             inferred: Inferred::default(),

@@ -96,6 +96,10 @@ impl<'k> Context<'k> {
                 self.convert(value, ty?).map(Value::strong)
             }
             Ast::List(lanes) => self.values(lanes).and_then(|lanes| self.vector(lanes, None, span)),
+            Ast::Whole => {
+                self.fail(span, "`:` names a part of an array, which only a kernel's call takes")
+            }
+            Ast::Generics(_) => self.fail(span, "only a kernel takes generics"),
             Ast::Text(_) => self.fail(span, "a kernel has no strings"),
             _ => self.fail(span, "this belongs in a constraint of `domain` or `assume`"),
         }

@@ -22,11 +22,15 @@ mod folds;
 mod forwarding;
 mod index_math;
 mod items;
+mod kernel_calls;
+mod library;
 mod operators;
+mod parts;
 mod random;
 mod ranges;
 mod reductions;
 mod rules;
+mod shapes;
 mod shifts;
 mod signature;
 mod state;
@@ -36,12 +40,17 @@ mod tests;
 mod unordered;
 mod values;
 
+pub use kernel_ir::Choice;
+pub use library::argument_name;
+
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::script::Script;
 use crate::syntax::{self, ast};
 use crate::{algebra, limits};
 use context::Context;
-use kernel_ir::{Limit, Program, Type};
+use kernel_ir::{Limit, Program};
+use library::Library;
+use std::rc::Rc;
 
 /// How often the body is read again as the types of literal-initialised `let`s become known, and
 /// as the uses of rules turn out to differ.
@@ -49,13 +58,6 @@ const TYPING_ROUNDS: usize = 8;
 
 /// A choice for each of a kernel's generics, in their order.
 pub type Instance = Vec<Choice>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
-    Type(Type),
-    /// Never negative.
-    Size(i64),
-}
 
 pub struct Analysis {
     /// If there is none, the parser or `diagnostics` says why.
@@ -67,17 +69,25 @@ pub struct Analysis {
 /// Every combination of the kernel's instance lists, the last varying fastest. A kernel with no
 /// generics has one, which is empty. One generic's choices are all types or all sizes.
 pub fn instances(kernel: &ast::Kernel) -> Result<Vec<Instance>, Vec<Diagnostic>> {
+    if let Some(derivation) = &kernel.derivation {
+        return Library::new(kernel).instances(&derivation.source);
+    }
     let mut context = Context::new(kernel);
     context.guarded(Context::instances).map_err(|_| context.messages.diagnostics)
 }
 
 /// Needs up to [`STACK_BYTES`](limits::STACK_BYTES) of stack. Limits come back as errors.
 pub fn analyse(kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
+    Library::new(kernel).analyse(kernel, instance)
+}
+
+/// For a kernel that has a body.
+fn read(library: &Rc<Library>, kernel: &ast::Kernel, instance: &[Choice]) -> Analysis {
     let mut inferred = Default::default();
     let mut round = 1;
     loop {
         let mut context = Context::new(kernel);
-        context.inferred = inferred;
+        (context.inferred, context.library) = (inferred, library.clone());
         if context.guarded(|context| context.signature(instance)).is_err() {
             return Analysis { program: None, diagnostics: context.messages.diagnostics };
         }
@@ -132,11 +142,13 @@ impl Context<'_> {
     }
 
     fn settle_rules(&mut self) -> context::Res<()> {
+        self.settle_calls();
         self.program.tabulate_rules();
         unordered::count_ordered_loops(&mut self.program);
-        algebra::reorder_sums(&mut self.program)
-            .into_iter()
-            .for_each(|advice| _ = self.report(advice));
+        // A callee has had its own advice.
+        let mut advice = algebra::reorder_sums(&mut self.program);
+        advice.retain(|each| !self.body.calls.contains(&each.span));
+        advice.into_iter().for_each(|each| _ = self.report(each));
         Ok(())
     }
 

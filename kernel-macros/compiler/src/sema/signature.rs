@@ -33,15 +33,7 @@ impl<'k> Context<'k> {
 
     fn choices(&mut self, generic: &'k ast::Generic) -> Res<Vec<Choice>> {
         let name = &generic.name;
-        let choices = self.each(&generic.choices, |context, choice| match choice.as_name() {
-            Some(ty) if context.global(&ty.text).is_none() => {
-                context.stored_type(&ty).map(Choice::Type)
-            }
-            _ => match context.value(choice)?.as_integer().map(i64::try_from) {
-                Some(Ok(size)) if size >= 0 => Ok(Choice::Size(size)),
-                _ => context.fail(choice.span, "expected an element type or a constant size"),
-            },
-        })?;
+        let choices = self.each(&generic.choices, Self::choice)?;
         if choices.is_empty() {
             return self.fail(name.span, format!("`{}` has no instances in its list", name.text));
         }
@@ -56,6 +48,16 @@ impl<'k> Context<'k> {
             }
         }
         Ok(choices)
+    }
+
+    pub fn choice(&mut self, choice: &ast::Expr) -> Res<Choice> {
+        match choice.as_name() {
+            Some(ty) if self.global(&ty.text).is_none() => self.stored_type(&ty).map(Choice::Type),
+            _ => match self.value(choice)?.as_integer().map(i64::try_from) {
+                Some(Ok(size)) if size >= 0 => Ok(Choice::Size(size)),
+                _ => self.fail(choice.span, "expected an element type or a constant size"),
+            },
+        }
     }
 
     /// A type that the host also sees.

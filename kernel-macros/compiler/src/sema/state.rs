@@ -56,6 +56,8 @@ pub struct Body<'k> {
     pub rule_params: HashMap<(String, usize, String), Var>,
     /// The decimals, by their `f64`'s bits, that would change if rounded through `f64` to `f32`.
     pub singles: HashMap<u64, f32>,
+    /// Where each call of a kernel stands.
+    pub calls: Vec<Span>,
     pub block_count: u32,
     /// The index that counts the rounds of each `while`, and what its test stores to.
     pub rounds: Vec<Var>,

@@ -37,6 +37,29 @@ pub struct Temporary {
 }
 
 impl Temporary {
+    /// One of a settled type, with no formula.
+    pub fn set_whole(
+        fixed: Vec<Var>,
+        own: Vec<Var>,
+        axes: Vec<Var>,
+        written: Cond,
+        reads: Vec<BoundRead>,
+    ) -> Temporary {
+        Temporary {
+            fixed,
+            own,
+            axes,
+            written,
+            reads,
+            weak: false,
+            open: None,
+            formula: None,
+            forwarded: false,
+            accumulated_over: BTreeSet::new(),
+            found_short: false,
+        }
+    }
+
     pub fn implicit(&self) -> usize {
         self.fixed.len() + self.own.len()
     }
@@ -216,19 +239,8 @@ impl Context<'_> {
         let target =
             self.allocate(name, value.ty, point, fixed.len() + implicit.len(), frame, span);
         let weak = open.is_some_and(|kind| kind.weak && kind.ty == value.ty);
-        let temporary = Temporary {
-            fixed,
-            own: implicit,
-            axes,
-            written,
-            reads,
-            weak,
-            open,
-            formula: None,
-            forwarded: false,
-            accumulated_over: BTreeSet::new(),
-            found_short: false,
-        };
+        let temporary =
+            Temporary { weak, open, ..Temporary::set_whole(fixed, implicit, axes, written, reads) };
         self.body.temporaries.insert(target.array, temporary);
         Ok(Assignment { target, value, atomic: None })
     }
@@ -262,7 +274,7 @@ impl Context<'_> {
     }
 
     /// One more than the greatest `value` over the domain, which data may leave unlimited.
-    fn extent(&mut self, value: &Aff, domain: &Domain) -> Bound {
+    pub fn extent(&mut self, value: &Aff, domain: &Domain) -> Bound {
         if let Some(each) = domain.loops.iter().find(|each| Some(each.var) == value.as_var()) {
             let mut in_sizes = true;
             each.end.each_var(&mut |var| in_sizes &= self.declared.sizes.contains(&var));

@@ -33,6 +33,9 @@ pub struct Kernel {
     pub statements: Vec<Statement>,
     /// At most one serves each kind of device.
     pub scripts: Vec<Script>,
+    /// What stands for its signature and its body, if it is derived from another.
+    pub derivation: Option<super::Derivation>,
+    pub callable: Arc<super::Callable>,
     pub damage: Damage,
     pub fitting: super::Fitting,
 }
@@ -148,6 +151,8 @@ pub enum StatementKind {
         otherwise: Vec<Statement>,
     },
     GlobalBarrier,
+    /// A call that takes no result.
+    Call(Expr),
     While {
         test: Expr,
         body: Vec<Statement>,
@@ -219,6 +224,10 @@ pub enum ExprKind {
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
     Exists(Vec<Name>, Box<Expr>),
+    /// The subscript `:`.
+    Whole,
+    /// The `<f32, 8>` of a call, as its first argument.
+    Generics(Vec<Expr>),
 }
 
 /// A decimal rounded once to each precision.

@@ -48,6 +48,11 @@ impl Parser {
         self.binary(if self.in_constraint { COMPARISON + 1 } else { 0 })
     }
 
+    /// An expression that a comparison ends.
+    pub fn term(&mut self) -> Result<Expr> {
+        self.binary(COMPARISON + 1)
+    }
+
     /// The operator that is next, whether or not an `=` follows, and how many tokens it has.
     pub fn operator(&self) -> Option<(BinaryOp, usize)> {
         let doubled = |c: char| *self.token(self.at + 1) == Token::Punct(c);
@@ -267,6 +272,9 @@ impl Parser {
 
     fn named(&mut self) -> Result<ExprKind> {
         let name = self.name("a value")?;
+        if self.eat("::<") {
+            return self.generic_call(name);
+        }
         if self.eat("::") {
             let mut item = self.name("a constant")?;
             if item.text == "consts" && self.eat("::") {
@@ -291,7 +299,10 @@ impl Parser {
     }
 
     pub fn subscripts(&mut self) -> Result<Vec<Expr>> {
-        self.list('[', Self::argument)
+        self.list('[', |parser| match parser.eat(":") {
+            true => Ok(Expr { kind: ExprKind::Whole, span: parser.since(parser.at - 1) }),
+            false => parser.argument(),
+        })
     }
 
     fn conditional(&mut self) -> Result<ExprKind> {

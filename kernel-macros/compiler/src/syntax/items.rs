@@ -18,7 +18,7 @@ impl Parser {
     pub fn kernels(&mut self) -> Vec<Kernel> {
         let mut kernels: Vec<Kernel> = Vec::new();
         let (mut shared, mut own, mut pending) = (Vec::new(), Vec::new(), Vec::new());
-        let mut lost = false;
+        let (mut lost, mut imports, handed) = (false, Vec::new(), self.handed_over());
         self.damage.unread = !self.errors.is_empty();
         self.damage.body = self.damage.unread;
         let mut shared_damage = Default::default();
@@ -44,6 +44,8 @@ impl Parser {
             }
             if self.sees_word("include") && self.symbol_at(self.at + 1, "!") {
                 self.recovering(Self::include);
+            } else if self.sees_use() {
+                imports.extend(self.recovering(Self::use_item).into_iter().flatten());
             } else if self.sees_declaration() {
                 pending.extend(self.recovering(Self::declaration).map(Arc::new));
             } else if let Some(kernel) = kernels.last_mut() {
@@ -71,6 +73,7 @@ impl Parser {
                 self.errors.push(Diagnostic::error(kernel.name.span, message));
             }
         }
+        self.link(&mut kernels, imports, &handed);
         kernels
     }
 

@@ -1,6 +1,7 @@
 //! Tokens to a syntax tree. Nothing else in the compiler reads tokens.
 
 pub mod ast;
+mod composing;
 mod exprs;
 mod fingerprint;
 mod fitting;
@@ -16,6 +17,7 @@ mod statements;
 mod surroundings;
 mod tokens;
 
+pub use composing::{Callable, Derivation, Derive};
 pub(crate) use exprs::too_deep;
 pub use fitting::Fitting;
 pub use source::{Unreadable, spell};

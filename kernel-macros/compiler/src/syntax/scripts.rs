@@ -93,12 +93,32 @@ impl Parser {
         if self.eat(":") {
             return Ok(Value { kind: ValueKind::Whole, span: self.since(start) });
         }
-        let left = self.arithmetic(false)?;
+        let left = match self.wildcard() {
+            Some(pattern) => Value { kind: ValueKind::Word(pattern), span: self.since(start) },
+            None => self.arithmetic(false)?,
+        };
         if !self.eat(":") {
             return Ok(left);
         }
         let kind = ValueKind::Pair([left, self.arithmetic(false)?].into());
         Ok(Value { kind, span: self.since(start) })
+    }
+
+    /// A name with `*` or `?` in it, before the `:` of a pair.
+    fn wildcard(&mut self) -> Option<String> {
+        let (mut pattern, mut at) = (String::new(), self.at);
+        while !self.symbol_at(at, ":") {
+            match self.token(at) {
+                Token::Word(text) | Token::Raw(text) | Token::Literal(text) => pattern += text,
+                Token::Punct(sign @ ('*' | '?')) => pattern.push(*sign),
+                _ => return None,
+            }
+            at += 1;
+        }
+        pattern.contains(['*', '?']).then(|| {
+            self.at = at;
+            pattern
+        })
     }
 
     /// A sum of products, or one product.

@@ -48,6 +48,8 @@ impl Parser {
             rules: Vec::new(),
             statements: Vec::new(),
             scripts: Vec::new(),
+            derivation: None,
+            callable: Default::default(),
             damage: Default::default(),
             fitting: Default::default(),
         };
@@ -76,6 +78,10 @@ impl Parser {
     }
 
     fn signature(&mut self, kernel: &mut Kernel) -> Result<()> {
+        if self.eat("=") {
+            kernel.derivation = Some(self.derivation()?);
+            return self.semicolon();
+        }
         if self.eat("<") {
             while !self.eat(">") {
                 let name = self.name("a name")?;

@@ -176,6 +176,9 @@ impl Parser {
             return Err(self.expected("a statement"));
         }
         let left = self.values()?;
+        if matches!(left.kind, ExprKind::Call(..)) && !atomic && (self.sees(";") || self.done()) {
+            return Ok(StatementKind::Call(left));
+        }
         let op = self.operator().map(|(op, length)| {
             self.at += length;
             op
@@ -191,13 +194,6 @@ impl Parser {
                 ExprKind::Name(word) => error.nearest(
                     &word,
                     ["domain", "assume", "transforms", "gbarrier", "atomic", "unique", "kernel"],
-                ),
-                ExprKind::Call(..) if self.sees(";") => Diagnostic::error(
-                    left.span,
-                    "a call is not a statement",
-                )
-                .help(
-                    "assign its value, or if it is a transformation, put it in `transforms { … }`",
                 ),
                 _ => error,
             });

@@ -1,4 +1,4 @@
-//! `buffer_array`: statements work on a copy of part of an argument, which is stored afterwards.
+//! `buffer_array`: statements work on a copy of part of an array, which is stored afterwards.
 
 use super::arguments::{self, members, tag_option};
 use super::footprint::{Footprint, Outline, Sweep, spells};
@@ -28,9 +28,6 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
     let refuse = |why: &str| Diagnostic::error(target.span, format!("`{}` {why}", array.name));
     if array.is_read_only() {
         return Err(refuse("is never written").help("stage it with `add_prefetch`"));
-    }
-    if array.is_temporary() {
-        return Err(refuse("is a temporary").help("place it with `set_temporary_address_space`"));
     }
     staged.name = format!("{}_buf", array.name);
     apply_name(plan, &mut staged, directive)?;

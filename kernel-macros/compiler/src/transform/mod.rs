@@ -6,11 +6,13 @@ mod arguments;
 mod buffer_array;
 mod candidates;
 mod corners;
+mod definitions;
 mod extract;
 mod footprint;
 mod fusion;
 mod hull;
 mod layout;
+mod map;
 mod matrices;
 mod memory;
 mod padding;
@@ -27,6 +29,7 @@ mod updates;
 
 pub use arguments::tag_name;
 pub use candidates::candidates;
+pub use definitions::{Rewrite, rewrites};
 pub use extract::terms;
 pub use layout::{axes_in_memory, settle_layouts};
 pub use memory::{by_value_obstacle, constant_bytes, input_obstacle};
@@ -53,6 +56,7 @@ const ALL: &[Transformation] = &[
     split::SPLIT_INAME,
     split::CHUNK_INAME,
     split::JOIN_INAMES,
+    map::MAP_DOMAIN,
     reductions::SPLIT_REDUCTION_OUTWARD,
     reductions::SPLIT_REDUCTION_INWARD,
     tag::TAG_INAMES,
@@ -69,6 +73,9 @@ const ALL: &[Transformation] = &[
     updates::BUFFER_ATOMICS,
     extract::EXTRACT_SUBST,
     extract::SPLIT_TERMS,
+    definitions::ASSIGNMENT_TO_SUBST,
+    definitions::EXPAND_SUBST,
+    definitions::COLLECT_COMMON_FACTORS,
     memory::SET_TEMPORARY_ADDRESS_SPACE,
     memory::SWIZZLE,
     memory::PASS_BY_VALUE,

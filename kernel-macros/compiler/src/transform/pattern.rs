@@ -57,6 +57,19 @@ fn size(program: &Program, name: &str) -> Option<Var> {
     program.sizes.iter().copied().find(|size| program.vars.name(*size) == name)
 }
 
+/// `None` unless the result is index arithmetic. Division rounds down.
+pub fn arithmetic(sign: char, left: Aff, right: Aff) -> Option<Aff> {
+    match (sign, left.as_constant(), right.as_constant()) {
+        ('+', ..) => Some(left + right),
+        ('-', ..) => Some(left - right),
+        ('*', Some(factor), _) => Some(right * factor),
+        ('*', _, Some(factor)) => Some(left * factor),
+        ('/', _, Some(divisor @ 1..)) => Some(left.div_floor(divisor)),
+        ('%', _, Some(divisor @ 1..)) => Some(left.mod_floor(divisor)),
+        _ => None,
+    }
+}
+
 pub struct Pattern<'a> {
     /// The names that stand for any index.
     pub names: &'a [&'a str],
@@ -157,15 +170,7 @@ impl Pattern<'_> {
             ValueKind::Word(name) => size(self.program, name).map(Aff::from),
             ValueKind::Binary(sign, parts) => {
                 let (left, right) = (self.value(&parts[0], args)?, self.value(&parts[1], args)?);
-                match (sign, left.as_constant(), right.as_constant()) {
-                    ('+', ..) => Some(left + right),
-                    ('-', ..) => Some(left - right),
-                    ('*', Some(factor), _) => Some(right * factor),
-                    ('*', _, Some(factor)) => Some(left * factor),
-                    ('/', _, Some(divisor @ 1..)) => Some(left.div_floor(divisor)),
-                    ('%', _, Some(divisor @ 1..)) => Some(left.mod_floor(divisor)),
-                    _ => None,
-                }
+                arithmetic(*sign, left, right)
             }
             _ => None,
         }

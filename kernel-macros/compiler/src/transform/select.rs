@@ -1,11 +1,12 @@
 //! Finding what a directive names: statements, loops and arrays.
 
-use super::arguments::{members, new_name, option, word};
+use super::arguments::{expected, members, new_name, option, word};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan};
 use crate::script::{Directive, Value};
 use kernel_ir::{Aff, Array, ArrayId, Var};
 use std::collections::BTreeMap;
+use wildmatch::WildMatch;
 
 pub fn array(arrays: &[Array], value: &Value) -> Result<Vec<ArrayId>> {
     named_arrays(arrays, word(value, "an array's name")?, value)
@@ -85,12 +86,13 @@ pub fn by_loop_name(plan: &Plan, stages: &[usize]) -> BTreeMap<String, Vec<usize
     found
 }
 
-/// Every copy of the named loop in the stages.
+/// Every copy of the named loop in the stages. In the name, `*` stands for any characters and `?` for one.
 pub fn loops(plan: &Plan, stages: &[usize], value: &Value) -> Result<Vec<Var>> {
     let name = word(value, "a loop's name")?;
     let known = loops_in(plan, stages);
-    let found: Vec<Var> =
-        known.iter().copied().filter(|var| plan.vars.name(*var) == name).collect();
+    let pattern = name.contains(['*', '?']).then(|| WildMatch::new(name));
+    let fits = |own: &str| pattern.as_ref().map_or(own == name, |pattern| pattern.matches(own));
+    let found: Vec<Var> = known.iter().copied().filter(|var| fits(plan.vars.name(*var))).collect();
     if !found.is_empty() {
         return Ok(found);
     }
@@ -108,6 +110,35 @@ pub fn loops(plan: &Plan, stages: &[usize], value: &Value) -> Result<Vec<Var>> {
     } else {
         Err(error(format!("no loop is called `{name}`"))
             .nearest(name, known.iter().map(|var| plan.vars.name(*var))))
+    }
+}
+
+/// The loops that a directive's first argument lists, at least `fewest`, once for each set of copies that
+/// a statement or a reduction has.
+pub fn together(
+    plan: &Plan,
+    stages: &[usize],
+    directive: &Directive,
+    fewest: usize,
+) -> Result<Vec<Vec<Var>>> {
+    let names = members(&directive.args[0]);
+    let named = names.iter().map(|name| loops(plan, stages, name)).collect::<Result<Vec<_>>>()?;
+    if named.len() < fewest || (1..named.len()).any(|at| named[..at].contains(&named[at])) {
+        let count = if fewest > 1 { "two or more " } else { "" };
+        return Err(expected(&directive.args[0], &format!("a list of {count}different loops")));
+    }
+    let mut sets: Vec<Vec<Var>> = Vec::new();
+    for domain in stages.iter().flat_map(|at| plan.stages[*at].domains()) {
+        let copy = |copies: &Vec<Var>| domain.vars().into_iter().find(|var| copies.contains(var));
+        let set: Option<Vec<Var>> = named.iter().map(copy).collect();
+        sets.extend(set.filter(|set| !sets.contains(set)));
+    }
+    match sets.is_empty() {
+        true => Err(Diagnostic::error(
+            directive.span,
+            "no statement or reduction has all of these loops",
+        )),
+        false => Ok(sets),
     }
 }
 

@@ -134,24 +134,8 @@ fn chunk(plan: &mut Plan, directive: &Directive) -> Result<()> {
 fn join(plan: &mut Plan, directive: &Directive) -> Result<()> {
     let stages = select::within(plan, directive)?;
     let names = members(&directive.args[0]);
-    let named =
-        names.iter().map(|name| select::loops(plan, &stages, name)).collect::<Result<Vec<_>>>()?;
-    if named.len() < 2 || (1..named.len()).any(|at| named[..at].contains(&named[at])) {
-        return Err(expected(&directive.args[0], "a list of two or more different loops"));
-    }
+    let sets = select::together(plan, &stages, directive, 2)?;
     select::check_new_loop(plan, &stages, names, &directive.args[1])?;
-    let mut sets: Vec<Vec<Var>> = Vec::new();
-    for domain in stages.iter().flat_map(|at| plan.stages[*at].domains()) {
-        let copy = |copies: &Vec<Var>| domain.vars().into_iter().find(|var| copies.contains(var));
-        let set: Option<Vec<Var>> = named.iter().map(copy).collect();
-        sets.extend(set.filter(|set| !sets.contains(set)));
-    }
-    if sets.is_empty() {
-        return Err(Diagnostic::error(
-            directive.span,
-            "no statement or reduction has all of these loops",
-        ));
-    }
     let tag = tag_option(directive, "tag", Tag::For)?;
     for set in sets {
         let joined = plan.vars.fresh(new_name(&directive.args[1])?);

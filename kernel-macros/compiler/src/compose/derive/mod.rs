@@ -1,0 +1,197 @@
+//! `jvp` and `vjp`. Both call the kernel, bring its statements to a simple form, and read one table of
+//! derivatives: the first from the operands to the result, and the second back.
+
+mod activity;
+mod adjoint;
+mod checkpoints;
+mod flows;
+mod gather;
+mod partials;
+mod products;
+mod repeats;
+mod saves;
+mod simplify;
+mod special;
+mod tangent;
+
+use super::batch::wrapper;
+use super::blocks::Nest;
+use super::editor::{Editor, targets};
+use super::inline::Part;
+use super::values::{cast, constant, wide};
+use crate::diagnostics::{Diagnostic, Result};
+use activity::{Activity, is_inexact};
+use kernel_ir::{
+    Access, Argument, Array, ArrayId, ArrayKind, Expr, Program, ScalarArgument, Span, Statement,
+};
+use std::collections::BTreeMap;
+
+/// The arrays whose derivatives a kernel has: its float outputs, or if it has none, the float arrays
+/// that it changes in place.
+fn results(source: &Program) -> Vec<ArrayId> {
+    let of_kind = |kind| {
+        let fits = |array: &Array| array.kind == kind && is_inexact(array.ty);
+        Vec::from_iter(source.array_ids().filter(|id| fits(source.array(*id))))
+    };
+    Some(of_kind(ArrayKind::Output))
+        .filter(|all| !all.is_empty())
+        .unwrap_or_else(|| of_kind(ArrayKind::InPlace))
+}
+
+/// A kernel that takes the arguments of `source`, changes none, and leaves its results in temporaries.
+fn primal(source: &Program, span: Span) -> Result<(Program, Vec<(ArrayId, Array)>)> {
+    if results(source).is_empty() {
+        let message = format!("`{}` has no float result to differentiate", source.name);
+        return Err(Diagnostic::error(span, message));
+    }
+    let (mut program, mut call) = wrapper(source, span);
+    let mut editor = Editor::new(&mut program, span);
+    let (mut copies, mut homes) = (Vec::new(), BTreeMap::new());
+    for id in editor.program.array_ids() {
+        let Array { name, ty, shape, kind, .. } = editor.program.array(id).clone();
+        let array = &mut editor.program.arrays[id.0];
+        if kind == ArrayKind::Output {
+            (array.kind, array.layout) = (ArrayKind::Temporary { implicit: 0 }, Vec::new());
+            editor.program.intermediates.push(name);
+            homes.insert(id, id);
+        } else if kind == ArrayKind::InPlace {
+            array.kind = ArrayKind::Input;
+            let copy = editor.temporary(&format!("{name}_copy"), ty, shape.clone(), 0);
+            call.parts.insert(id, Part::whole(copy, shape.len()));
+            homes.insert(id, copy);
+            copies.push((id, copy));
+        }
+    }
+    editor.program.statements = editor.inline(call);
+    editor.program.statements.retain(|statement| !statement.is_gbarrier());
+    for (argument, copy) in copies {
+        let statement = editor.copy(copy, argument, copy);
+        editor.program.statements.insert(0, statement);
+    }
+    editor.program.statements = editor.dissolve(&editor.program.statements, 0);
+    editor.drop_needless_zeros(&|_| true);
+    let results = results(source).into_iter().map(|id| (homes[&id], source.array(id).clone()));
+    Ok((program, results.collect()))
+}
+
+/// The tangents of the results of `source`, given one for each of `wrt`, which are all floats.
+pub fn jvp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
+    let (mut program, results) = primal(source, span)?;
+    let mut editor = Editor::new(&mut program, span);
+    let (mut arrays, mut scalars) = (BTreeMap::new(), BTreeMap::new());
+    for argument in wrt {
+        match *argument {
+            Argument::Array(id) => {
+                let tangent = editor.argument_like(source.array(id), ArrayKind::Input);
+                arrays.insert(id, tangent);
+            }
+            Argument::Scalar(at) => {
+                let (like, position) = (&source.scalars[at], editor.program.scalars.len());
+                let name = editor.claim(&format!("d_{}", like.name));
+                editor.program.scalars.push(ScalarArgument { name, span, ..like.clone() });
+                editor.program.arguments.push(Argument::Scalar(position));
+                scalars.insert(at, position);
+            }
+            Argument::Size(_) => {}
+        }
+    }
+    let mut activity = Activity::new(wrt);
+    for (home, like) in &results {
+        arrays.insert(*home, editor.argument_like(like, ArrayKind::Output));
+    }
+    editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
+    tangent::add_tangents(&mut editor, &activity, arrays, scalars);
+    editor.tidy();
+    Ok(program)
+}
+
+/// The gradient for each of `wrt`, which are all floats, given a cotangent for each result of `source`.
+pub fn vjp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
+    let (mut program, results) = primal(source, span)?;
+    let mut editor = Editor::new(&mut program, span);
+    let mut activity = Activity::new(wrt);
+    editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
+    // A gradient has the plain name where its argument is a result too.
+    let like = |argument: &Argument| match *argument {
+        Argument::Array(id) => Some(source.array(id).clone()),
+        Argument::Scalar(at) => {
+            let (ScalarArgument { name, ty, .. }, kind) =
+                (source.scalars[at].clone(), ArrayKind::Input);
+            Some(Array { name, span, ty, kind, shape: Vec::new(), layout: Vec::new() })
+        }
+        Argument::Size(_) => None,
+    };
+    let (mut sums, mut first, mut last) = (Vec::new(), Vec::new(), Vec::new());
+    for (argument, like) in wrt.iter().filter_map(|each| Some((*each, like(each)?))) {
+        let gradient = editor.argument_like(&like, ArrayKind::Output);
+        let sum = match wide(like.ty) {
+            ty if ty == like.ty => gradient,
+            ty => editor.temporary(&format!("d_{}_sum", like.name), ty, like.shape, 0),
+        };
+        let (nest, whole) = editor.over(sum, sum);
+        first.push(nest.assign(whole, constant(0.0, wide(like.ty), span)));
+        last.extend((sum != gradient).then(|| editor.copy(gradient, sum, sum)));
+        sums.push((argument, sum));
+    }
+    let seed =
+        |(home, like): &(ArrayId, Array)| (*home, editor.argument_like(like, ArrayKind::Input));
+    let seeds = Vec::from_iter(results.iter().map(seed));
+    let [forward, backward] = adjoint::sweeps(&mut editor, &activity, &sums, &seeds)?;
+    editor.program.statements = [forward, first, backward, last].concat();
+    editor.tidy();
+    Ok(program)
+}
+
+impl Editor<'_> {
+    /// The argument or output that holds the derivative of another.
+    fn argument_like(&mut self, like: &Array, kind: ArrayKind) -> ArrayId {
+        let (name, id) =
+            (self.claim(&format!("d_{}", like.name)), ArrayId(self.program.arrays.len()));
+        self.program.arrays.push(Array { name, kind, span: self.span, ..like.clone() });
+        self.program.arguments.extend((kind == ArrayKind::Input).then_some(Argument::Array(id)));
+        id
+    }
+
+    /// Loops over the whole of an array, named as in the first statement that writes `like`.
+    fn over(&mut self, array: ArrayId, like: ArrayId) -> (Nest, Access) {
+        let writer = self.program.statements.iter().find(|each| targets(each).any(|id| id == like));
+        let (writer, shape) = (writer.cloned(), self.program.array(array).shape.clone());
+        let mut axes = Vec::new();
+        for axis in 0..shape.len() {
+            let var = writer.as_ref().and_then(|writer| {
+                let store =
+                    writer.work.assignments.iter().find(|each| each.target.array == like)?;
+                let subscript = store.target.subscripts[axis].known()?;
+                writer.domain.vars().into_iter().rfind(|var| subscript.mentions(*var))
+            });
+            let name = var.map_or(format!("axis_{axis}"), |var| self.name_of(var));
+            axes.push(self.index(&name, &axes));
+        }
+        let access = Access::new(array, axes.iter().map(|var| (*var).into()), self.span);
+        (Nest::TOP.with_box(axes.into_iter().zip(shape)), access)
+    }
+
+    fn copy(&mut self, to: ArrayId, from: ArrayId, like: ArrayId) -> Statement {
+        let (nest, target) = self.over(to, like);
+        let value = self.load(Access { array: from, ..target.clone() });
+        nest.assign(target, cast(value, self.program.array(to).ty))
+    }
+
+    fn load(&self, access: Access) -> Expr {
+        let ty = self.program.array(access.array).ty;
+        Expr::load(access, ty)
+    }
+
+    fn tidy(&mut self) {
+        self.may_regroup = true;
+        self.prune();
+        self.merge_writers(&|_| true, false);
+        self.drop_needless_zeros(&|_| true);
+        self.prune();
+        self.share_sums();
+        self.program.statements = self.dissolve(&self.program.statements, 0);
+        self.drop_unused_temporaries();
+        self.name_reductions_apart();
+        self.program.tabulate_rules();
+    }
+}
