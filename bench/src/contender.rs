@@ -77,7 +77,7 @@ impl Contender<'_> {
 fn bind_ours<'a>(kernel: &'a Kernel, queue: &'a Queue, arrays: &mut Arrays) -> Result<Batch<'a>> {
     let (program, sizes) = (&kernel.spec().program, arrays.problem.sizes.clone());
     let visible = program.arrays.iter().map(|array| {
-        (!array.is_temporary()).then(|| arrays.get(&array.name, &array.layout)).transpose()
+        array.is_argument().then(|| arrays.get(&array.name, &array.layout)).transpose()
     });
     let bound = visible.collect::<Result<Vec<_>>>()?;
     let scalars: Vec<_> = program.scalars.iter().map(|scalar| alpha(scalar.ty)).collect();

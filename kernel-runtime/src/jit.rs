@@ -20,9 +20,10 @@ use crate::array::geometry::Geometry;
 use crate::array::{RawArray, raw, typed};
 use crate::error::Result;
 use crate::kernel::{self, Arg, fitted};
-use crate::{Array, Element, Error, ErrorKind, Layout, Queue, Shape, Tuning, shape};
+use crate::storable::ElementType;
+use crate::{Array, Error, ErrorKind, Layout, Queue, Shape, Storable, Tuning, shape};
 use kernel_compiler::jit::Built;
-use kernel_ir::{Argument as Declared, ArrayKind, LayoutStep, Program, Type};
+use kernel_ir::{Argument as Declared, ArrayKind, Field, LayoutStep, Program, Type, argument_name};
 
 /// A kernel that passed the checks of [`kernel!`](crate::kernel). Any number of threads may use it.
 ///
@@ -34,14 +35,19 @@ pub struct Kernel {
     warnings: Vec<String>,
 }
 
-/// One argument, from `&array`, `&mut array`, a value of an element type or a `usize`.
+/// One argument, from `&array`, `&mut array`, a number, a struct or a `usize`.
 #[derive(Debug)]
 pub struct Argument<'a>(Given<'a>);
 
 #[derive(Debug)]
 enum Given<'a> {
-    Array { array: &'a RawArray, is_mutable: bool },
-    Value(Type, Vec<u8>),
+    /// With the `fields` of its structs, if it holds those.
+    Array {
+        array: &'a RawArray,
+        fields: Vec<RawArray>,
+        is_mutable: bool,
+    },
+    Value(ElementType, Vec<u8>),
     Size(usize),
 }
 
@@ -149,7 +155,14 @@ impl Kernel {
 
     fn outputs(&self, arrays: Vec<RawArray>) -> Outputs {
         let declared = self.program().arrays.iter().filter(|array| array.kind == ArrayKind::Output);
-        Outputs(declared.map(|array| array.name.clone()).zip(arrays).collect())
+        let whole = |(declared, array): (&kernel_ir::Array, RawArray)| match &declared.field {
+            Some(field) if field.number > 0 => None,
+            field => Some((
+                argument_name(&declared.name).to_owned(),
+                array.into_structs(element(declared.ty, field)),
+            )),
+        };
+        Outputs(declared.zip(arrays).filter_map(whole).collect())
     }
 
     /// Checks what Rust checks for a launcher. The launch itself checks shapes and element types.
@@ -159,62 +172,126 @@ impl Kernel {
         let outputs = program.array_ids().filter(is_output).map(Declared::Array);
         let declared = Vec::from_iter(program.arguments.iter().copied().chain(outputs));
         let name = |declared: &Declared| match *declared {
-            Declared::Array(id) => program.array(id).name.as_str(),
-            Declared::Scalar(at) => &program.scalars[at].name,
+            Declared::Array(id) => argument_name(&program.array(id).name),
+            Declared::Scalar(at) => argument_name(&program.scalars[at].name),
             Declared::Size(var) => program.vars.name(var),
         };
+        // A struct has a part for each field.
+        let declared = Vec::from_iter(declared.chunk_by(|a, b| name(a) == name(b)));
         let error = |message| Error::new(ErrorKind::Shape, message).in_kernel(&program.name);
         if given.len() != declared.len() {
-            let (names, count) =
-                (Vec::from_iter(declared.iter().map(name)).join(", "), given.len());
-            return Err(error(format!("it takes ({names}), and the list has {count}")));
+            let names = Vec::from_iter(declared.iter().map(|parts| name(&parts[0]))).join(", ");
+            return Err(error(format!("it takes ({names}), and the list has {}", given.len())));
         }
-        let check = |(declared, Argument(given)): (&Declared, &'a Argument)| {
-            let wanted = match (*declared, given) {
-                (Declared::Array(id), &Given::Array { array, is_mutable })
-                    if is_mutable || program.array(id).is_read_only() =>
-                {
-                    return Ok(Arg::Array(array));
+        let mut args = Vec::new();
+        for (parts, Argument(given)) in declared.into_iter().zip(given) {
+            given
+                .pass(program, parts, &mut args)
+                .map_err(|message| error(message).at_argument(name(&parts[0])))?;
+        }
+        Ok(args)
+    }
+}
+
+/// What the argument holds, of which a value or an array of this type is the whole or a `field`.
+fn element(ty: Type, field: &Option<Field>) -> ElementType {
+    field.as_ref().map_or(ty.into(), |field| ElementType::Struct(field.of.clone(), field.is_apart))
+}
+
+fn mismatch(held: &ElementType, wanted: &ElementType) -> String {
+    match (describe(held), describe(wanted)) {
+        (held, wanted) if held == wanted => {
+            format!("the text and Rust each have a struct {held}, and their fields differ")
+        }
+        (held, wanted) => format!("it holds {held}, not {wanted}"),
+    }
+}
+
+fn describe(element: &ElementType) -> String {
+    let layout =
+        if let ElementType::Struct(_, true) = element { " with `layout::Fields`" } else { "" };
+    format!("`{element}`{layout}")
+}
+
+impl Given<'_> {
+    fn array(array: &RawArray, is_mutable: bool) -> Given<'_> {
+        let fields = (0..array.geometry.fields.len()).map(|number| array.field(number)).collect();
+        Given::Array { array, fields, is_mutable }
+    }
+
+    /// Adds an argument for each of the `parts` that it is given for, or says why it does not fit.
+    fn pass<'a>(
+        &'a self,
+        program: &Program,
+        parts: &[Declared],
+        args: &mut Vec<Arg<'a>>,
+    ) -> std::result::Result<(), String> {
+        let value_type = |at: usize| element(program.scalars[at].ty, &program.scalars[at].field);
+        let wanted = match (parts[0], self) {
+            (Declared::Array(id), Given::Array { array, fields, is_mutable })
+                if *is_mutable || program.array(id).is_read_only() =>
+            {
+                let (held, wanted) = (
+                    &array.geometry.element,
+                    element(program.array(id).ty, &program.array(id).field),
+                );
+                if *held != wanted {
+                    return Err(mismatch(held, &wanted));
                 }
-                (Declared::Scalar(at), Given::Value(ty, bytes))
-                    if *ty == program.scalars[at].ty =>
-                {
-                    return Ok(Arg::Scalar(bytes));
+                args.extend(
+                    fields.iter().chain(fields.is_empty().then_some(*array)).map(Arg::Array),
+                );
+                return Ok(());
+            }
+            (Declared::Scalar(first), Given::Value(ty, bytes)) if *ty == value_type(first) => {
+                for scalar in &program.scalars[first..first + parts.len()] {
+                    let start = scalar.field.as_ref().map_or(0, |Field { of, .. }| {
+                        let (number, subscripts) = of.locate(&scalar.name);
+                        let field = &of.fields[number];
+                        let steps =
+                            subscripts.iter().zip(&field.strides).map(|(at, stride)| at * stride);
+                        field.offset + steps.sum::<usize>() * field.ty.bytes()
+                    });
+                    args.push(Arg::Scalar(&bytes[start..start + scalar.ty.bytes()]));
                 }
-                (Declared::Size(_), Given::Size(size)) => return Ok(Arg::Size(*size)),
-                (Declared::Array(id), _) if program.array(id).is_read_only() => "&Array".to_owned(),
-                (Declared::Array(_), _) => "&mut Array".to_owned(),
-                (Declared::Scalar(at), _) => program.scalars[at].ty.to_string(),
-                (Declared::Size(_), _) => "usize".to_owned(),
-            };
-            let found = match given {
-                Given::Array { is_mutable: true, .. } => "&mut Array".to_owned(),
-                Given::Array { .. } => "&Array".to_owned(),
-                Given::Value(ty, _) => ty.to_string(),
-                Given::Size(_) => "usize".to_owned(),
-            };
-            Err(error(format!("expected `{wanted}`, found `{found}`")).at_argument(name(declared)))
+                return Ok(());
+            }
+            (Declared::Size(_), Given::Size(size)) => {
+                args.push(Arg::Size(*size));
+                return Ok(());
+            }
+            (Declared::Array(id), _) if program.array(id).is_read_only() => "&Array".to_owned(),
+            (Declared::Array(_), _) => "&mut Array".to_owned(),
+            (Declared::Scalar(at), _) => value_type(at).to_string(),
+            (Declared::Size(_), _) => "usize".to_owned(),
         };
-        declared.iter().zip(given).map(check).collect()
+        let found = match self {
+            Given::Array { is_mutable: true, .. } => "&mut Array".to_owned(),
+            Given::Array { .. } => "&Array".to_owned(),
+            Given::Value(ty, _) => ty.to_string(),
+            Given::Size(_) => "usize".to_owned(),
+        };
+        Err(format!("expected `{wanted}`, found `{found}`"))
     }
 }
 
 impl Outputs {
     /// Moves an output out, if this type describes it.
-    pub fn take<T: Element, S: Shape, L: Layout>(&mut self, name: &str) -> Result<Array<T, S, L>> {
+    pub fn take<T: Storable, S: Shape, L: Layout>(&mut self, name: &str) -> Result<Array<T, S, L>> {
         let error = |message| Error::new(ErrorKind::Shape, message).at_argument(name);
         let Some(at) = self.0.iter().position(|(own, _)| own == name) else {
             let left = Vec::from_iter(self.0.iter().map(|(own, _)| own.as_str())).join(", ");
             return Err(error(format!("it is not among the outputs that are left: ({left})")));
         };
         let (array, steps) = (&self.0[at].1, L::steps(S::FIXED.len()));
-        if array.ty() != T::TYPE {
-            return Err(error(format!("it holds `{}`, not `{}`", array.ty(), T::TYPE)));
+        let (held, wanted) = (&array.geometry.element, T::element_type(L::IS_APART));
+        if *held != wanted {
+            return Err(error(mismatch(held, &wanted)));
         }
         shape::check::<S>(array.shape()).map_err(|error| error.at_argument(name))?;
         let is_described = match steps == [LayoutStep::AnyStrides] {
             true => array.geometry.strides().is_some(),
-            false => array.geometry.places_like(&Geometry::new(T::TYPE, array.shape(), &steps)?),
+            false => array.geometry.places_like(&Geometry::new(wanted, array.shape(), &steps)?),
         };
         if !is_described {
             return Err(error(format!("its layout is not `{}`", std::any::type_name::<L>())));
@@ -225,19 +302,20 @@ impl Outputs {
 
 impl<'a, T, S, L> From<&'a Array<T, S, L>> for Argument<'a> {
     fn from(array: &'a Array<T, S, L>) -> Self {
-        Argument(Given::Array { array: raw(array), is_mutable: false })
+        Argument(Given::array(raw(array), false))
     }
 }
 
 impl<'a, T, S, L> From<&'a mut Array<T, S, L>> for Argument<'a> {
     fn from(array: &'a mut Array<T, S, L>) -> Self {
-        Argument(Given::Array { array: raw(array), is_mutable: true })
+        Argument(Given::array(raw(array), true))
     }
 }
 
-impl<T: Element> From<T> for Argument<'_> {
+impl<T: Storable> From<T> for Argument<'_> {
     fn from(value: T) -> Self {
-        Argument(Given::Value(T::TYPE, bytemuck::bytes_of(&value).to_vec()))
+        let bytes = T::encoded(&[value]).expect("there is memory for one value").into_owned();
+        Argument(Given::Value(T::element_type(false), bytes))
     }
 }
 

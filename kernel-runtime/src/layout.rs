@@ -15,6 +15,8 @@ use std::marker::PhantomData;
 pub trait Layout: Sealed + 'static {
     #[doc(hidden)]
     fn steps(rank: usize) -> Vec<LayoutStep>;
+    #[doc(hidden)]
+    const IS_APART: bool = false;
 }
 
 /// Dense, with the last axis fastest.
@@ -28,6 +30,10 @@ pub struct ColumnMajor;
 /// Strides that are known only at run time. They are row-major unless given.
 #[derive(Clone, Copy, Debug)]
 pub struct Strided;
+
+/// Each field of a struct in a row-major array of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Fields;
 
 /// `AXIS` becomes two neighbours, `index / COUNT` and `index % COUNT`.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +58,14 @@ impl Sealed for ColumnMajor {}
 impl Layout for ColumnMajor {
     fn steps(rank: usize) -> Vec<LayoutStep> {
         vec![LayoutStep::Order((0..rank).rev().collect())]
+    }
+}
+
+impl Sealed for Fields {}
+impl Layout for Fields {
+    const IS_APART: bool = true;
+    fn steps(_: usize) -> Vec<LayoutStep> {
+        Vec::new()
     }
 }
 

@@ -21,6 +21,7 @@ mod launcher;
 pub mod layout;
 mod queue;
 mod shape;
+mod storable;
 mod stream;
 
 pub use array::{Array, Borrowed, BorrowedMut, View, ViewMut};
@@ -36,16 +37,19 @@ pub use launcher::{Instance, TestReport};
 pub use layout::Layout;
 pub use queue::{Queue, Schedules};
 pub use shape::{Const, Dyn, Extent, Shape};
+pub use storable::Storable;
 pub use {half, num_complex, opencl3};
 
 /// What generated launchers call. No part of it is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__storable_struct as storable_struct;
     pub use crate::array::{RawArray, raw, typed};
     pub use crate::compare::worst_error;
     pub use crate::element::{from_bytes, to_bytes};
     pub use crate::kernel::{Arg, Kernel, bind_sizes, scalar};
-    pub use crate::launcher::{RandomData, array, output, tolerance};
+    pub use crate::launcher::{RandomData, output, tolerance};
+    pub use crate::storable::{ElementType, Part, decode_structs, encode_structs};
     pub use kernel_ir as ir;
     pub use kernel_macros::compile;
 }

@@ -11,6 +11,8 @@ mod large;
 mod launcher;
 mod report;
 mod right_values;
+mod structs;
+mod tables;
 mod types;
 mod vector_loops;
 mod whole_program;

@@ -30,15 +30,24 @@ kernel! {
     let t[j] = a[i] + j;
     b[i] = sum(k, t[k] - t[1999999 - k] + 1);
     transforms { tag_inames(i: g.0); set_temporary_address_space(t, private); }
+
+    struct Body { id: u8, x: [f32; 2], mass: f64 }
+    const SIGNS = [1, -1];
+
+    kernel Weigh(bodies: [Body; n]) -> (out: [Body; n], #[layout(fields)] apart: [Body; n]);
+    domain { [i, c]: 0 <= i < n and 0 <= c < 2 };
+    out[i].x[c] = SIGNS[c] * bodies[i].mass * bodies[i].x[c];
+    apart[i] = bodies[i];
 }
 
 /// Each file's name, header, source and options.
-const LIBRARIES: [(&str, &str, &str, &[&str]); 6] = [
+const LIBRARIES: [(&str, &str, &str, &[&str]); 7] = [
     ("diffuse", Diffuse::C_HEADER, Diffuse::C_LIBRARY, &[]),
     ("product", Product::<f64>::C_HEADER, Product::<f64>::C_LIBRARY, &[]),
     ("single", Product::<f32>::C_HEADER, Product::<f32>::C_LIBRARY, RENAMED),
     ("fft", FFT::C_HEADER, FFT::C_LIBRARY, &[]),
     ("deep", Deep::C_HEADER, Deep::C_LIBRARY, &[]),
+    ("weigh", Weigh::C_HEADER, Weigh::C_LIBRARY, &[]),
     ("gather", Gather::C_HEADER, Gather::C_LIBRARY, &[]),
 ];
 

@@ -144,3 +144,27 @@ fn the_disk_cache_follows_the_text_and_its_files_and_survives_damage() -> Outcom
     assert_eq!(value(2)?, 2);
     Ok(())
 }
+
+kernel! {
+    struct Spring { id: u8, rest: [f32; 2], k: f64 }
+}
+
+#[test]
+fn a_text_takes_structs_that_it_declares_as_rust_has_them() -> Outcome {
+    let text = "struct Spring { id: u8, rest: [f32; 2], k: f64 }
+        kernel Stiffen(all: [Spring; n], by: Spring) -> (out: [Spring; n]);
+        domain { [i]: 0 <= i < n };
+        out[i] = all[i] * by;";
+    let (queue, spring) = (&Queue::host()?, Spring { id: 2, rest: [3.0, 4.0], k: 5.0 });
+    let (kernel, all) = (Kernel::compile(queue, text)?, Vector::from_slice(queue, [1], &[spring])?);
+    let out: Vector<Spring> = kernel.launch(queue, [(&all).into(), spring.into()])?.take("out")?;
+    assert_eq!(out.to_vec()?, [Spring { id: 4, rest: [9.0, 16.0], k: 25.0 }]);
+
+    let other = Kernel::compile(queue, &text.replace("k: f64", "k: i64"))?;
+    assert_fails(
+        other.launch(queue, [(&all).into(), spring.into()]),
+        ErrorKind::Shape,
+        &["`all`", "fields differ"],
+    );
+    Ok(())
+}

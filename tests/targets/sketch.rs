@@ -93,7 +93,7 @@ impl Sketch {
         };
         let (name, span, shape) =
             (name.into(), Default::default(), vec![exactly(values.len() as i64)]);
-        self.program.arrays.push(Array { name, span, ty, kind, shape, layout: Vec::new() });
+        self.program.arrays.push(Array::new(name, span, ty, kind, shape));
         self.program.arguments.push(Argument::Array(array));
         self.params.push((id, param, to_bytes(values, ty)));
         id
@@ -114,7 +114,12 @@ impl Sketch {
     pub fn scalar(&mut self, ty: Type, value: Value) -> Expr {
         let (name, position) = (format!("given_{ty}"), self.program.scalars.len());
         let id = self.module.add(&name, ty, SymbolKind::Value);
-        self.program.scalars.push(ScalarArgument { name, span: Default::default(), ty });
+        self.program.scalars.push(ScalarArgument {
+            name,
+            span: Default::default(),
+            ty,
+            field: None,
+        });
         self.program.arguments.push(Argument::Scalar(position));
         self.params.push((id, Param::Scalar(position), to_bytes(&[value], ty)));
         self.module.read(id)

@@ -12,6 +12,10 @@ pub const STATEMENT_SIZE: usize = 100_000;
 pub const KERNEL_SIZE: usize = 1_000_000;
 /// Indices round one expression, and axes of one array.
 pub const INDICES: usize = 32;
+/// Single values in one struct.
+pub const STRUCT_VALUES: usize = 1024;
+/// Bytes in one table: the constant memory that every OpenCL device has.
+pub const TABLE_BYTES: usize = 64 << 10;
 /// Combinations of a kernel's instance lists.
 pub const INSTANCES: usize = 256;
 /// Files that one macro call includes, each time counted.

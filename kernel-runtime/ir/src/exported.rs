@@ -15,6 +15,8 @@ pub enum Choice {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Exported {
+    /// If it is a struct, and not a kernel.
+    pub structure: Option<std::sync::Arc<crate::Structure>>,
     pub generics: Vec<String>,
     pub instances: Vec<(Vec<Choice>, Program)>,
 }

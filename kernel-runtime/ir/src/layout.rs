@@ -16,6 +16,9 @@ pub enum LayoutStep {
     Strides(Vec<Aff>),
     /// Whatever strides the array has at launch. Stands alone.
     AnyStrides,
+    /// A field of an array of structs. The last axes lie within a struct and have the `inner`
+    /// strides, and the others count in structs of `stride` elements.
+    Interleaved { stride: i64, inner: Vec<i64> },
 }
 
 /// What a split keeps of an index.
@@ -43,7 +46,7 @@ pub struct StoredAxis<Q> {
 pub struct Placement<Q> {
     /// Numbered as a further [`LayoutStep`] would number them.
     pub axes: Vec<StoredAxis<Q>>,
-    /// The elements of storage, padding included.
+    /// The elements of storage, padding included. For a field, those that the structs span.
     pub len: Q,
 }
 
@@ -62,6 +65,7 @@ impl<Q: Quantity> Placement<Q> {
         let mut axes: Vec<StoredAxis<Q>> = shape.iter().enumerate().map(whole).collect();
         let mut order: Vec<usize> = (0..axes.len()).collect();
         let mut multiples = vec![1; axes.len()];
+        let mut len = Q::constant(1);
         for step in steps {
             match *step {
                 LayoutStep::Split { axis, count } => {
@@ -85,10 +89,17 @@ impl<Q: Quantity> Placement<Q> {
                     let complete = (0..axes.len()).all(|axis| nesting.contains(&axis));
                     order = (complete && nesting.len() == axes.len()).then(|| nesting.clone())?;
                 }
+                LayoutStep::Interleaved { stride, ref inner } => {
+                    let outer = axes.len().checked_sub(inner.len())?;
+                    for (axis, stride) in axes[outer..].iter_mut().zip(inner) {
+                        axis.stride = Q::constant(*stride);
+                    }
+                    order.retain(|axis| *axis < outer);
+                    len = Q::constant(stride);
+                }
                 LayoutStep::Strides(_) | LayoutStep::AnyStrides => {}
             }
         }
-        let mut len = Q::constant(1);
         for &axis in order.iter().rev() {
             axes[axis].stride = len.div_ceil(multiples[axis]).times(&Q::constant(multiples[axis]));
             len = axes[axis].stride.times(&axes[axis].extent);

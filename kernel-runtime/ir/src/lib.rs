@@ -24,6 +24,7 @@ mod rules;
 mod show;
 mod span;
 pub mod spec;
+mod structs;
 mod types;
 pub mod usage;
 
@@ -46,4 +47,5 @@ pub use program::{
 };
 pub use rules::{INLINED_SIZE, Rule, RuleEdits, RuleKey, RuleUse, too_many_uses};
 pub use span::Span;
+pub use structs::{DataType, Field, FieldType, Member, Structure, argument_name};
 pub use types::{Scalar, Type};

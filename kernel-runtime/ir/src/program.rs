@@ -1,6 +1,9 @@
 //! The fixed meaning of a kernel, which no transformation changes.
 
-use crate::{Access, Aff, Bound, Cond, Domain, Expr, LayoutStep, Op, Rule, Span, Type, Var, Vars};
+use crate::{
+    Access, Aff, Bound, Cond, Domain, Expr, ExprKind, Field, LayoutStep, Op, Rule, Span, Type, Var,
+    Vars,
+};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -58,6 +61,10 @@ pub struct Array {
     /// is negative. A temporary's are what its checked subscripts are checked against.
     pub shape: Vec<Bound>,
     pub layout: Vec<LayoutStep>,
+    /// If it is one field of an argument's structs.
+    pub field: Option<Field>,
+    /// A table's elements, in row-major order.
+    pub contents: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +72,8 @@ pub enum ArrayKind {
     Input,
     /// An input in the device's constant memory.
     Constant,
+    /// Constants that are part of the program: integers, or finite `f32`s or `f64`s.
+    Table,
     InPlace,
     /// Starts as zero.
     Output,
@@ -81,6 +90,8 @@ pub struct ScalarArgument {
     pub name: String,
     pub span: Span,
     pub ty: Type,
+    /// If it is one value of a struct.
+    pub field: Option<Field>,
 }
 
 /// Statements run in text order, each over its whole domain, except that those in one block
@@ -193,11 +204,39 @@ impl Program {
         self.sizes.iter().map(|size| values[size.0 as usize]).collect()
     }
 
+    /// Changes the array of every access in the statements.
+    pub fn rename_arrays(&mut self, rename: &mut dyn FnMut(ArrayId) -> ArrayId) {
+        for statement in &mut self.statements {
+            for assignment in &mut statement.work.assignments {
+                assignment.target.array = rename(assignment.target.array);
+            }
+            let bounds = statement.domain.reads.iter_mut().map(|read| &mut read.value);
+            for expr in statement.work.exprs_mut().into_iter().chain(bounds) {
+                expr.walk_mut(&mut |expr| {
+                    if let ExprKind::Load(access) = &mut expr.kind {
+                        access.array = rename(access.array);
+                    }
+                });
+            }
+        }
+    }
+
+    /// Removes temporaries and tables that no statement uses.
+    pub fn retain_arrays(&mut self, kept: &[bool]) {
+        let numbers = kept.iter().scan(0, |count, kept| {
+            Some(ArrayId(std::mem::replace(count, *count + usize::from(*kept))))
+        });
+        let numbers: Vec<ArrayId> = numbers.collect();
+        self.rename_arrays(&mut |id| numbers[id.0]);
+        let mut kept = kept.iter();
+        self.arrays.retain(|_| kept.next() == Some(&true));
+    }
+
     /// What every launch checks about the sizes.
     pub fn facts(&self) -> Cond {
         let mut facts: Vec<Cond> = self.sizes.iter().map(|n| Cond::at_most(0, *n)).collect();
         facts.extend(self.assumptions.iter().map(|(cond, _)| cond.clone()));
-        for array in self.arrays.iter().filter(|array| !array.is_temporary()) {
+        for array in self.arrays.iter().filter(|array| array.is_argument()) {
             facts.extend(array.shape.iter().map(|extent| extent.above(&Aff::from(-1))));
         }
         facts.sort();
@@ -207,12 +246,39 @@ impl Program {
 }
 
 impl Array {
+    /// Row-major.
+    pub fn new(
+        name: impl Into<String>,
+        span: Span,
+        ty: Type,
+        kind: ArrayKind,
+        shape: Vec<Bound>,
+    ) -> Array {
+        let (layout, contents) = (Vec::new(), Vec::new());
+        Array { name: name.into(), span, ty, kind, shape, layout, field: None, contents }
+    }
+
+    /// Whether the host has it: an input, an output or both.
+    pub fn is_argument(&self) -> bool {
+        !self.is_temporary() && self.kind != ArrayKind::Table
+    }
+
+    /// Its axes, less those that lie within a struct.
+    pub fn outer_rank(&self) -> usize {
+        self.shape.len() - self.field.as_ref().map_or(0, |field| field.ty().extents.len())
+    }
+
+    /// Whether other fields lie between its elements.
+    pub fn is_interleaved(&self) -> bool {
+        self.field.as_ref().is_some_and(|field| !field.is_apart)
+    }
+
     pub fn is_temporary(&self) -> bool {
         matches!(self.kind, ArrayKind::Temporary { .. })
     }
 
     pub fn is_read_only(&self) -> bool {
-        matches!(self.kind, ArrayKind::Input | ArrayKind::Constant)
+        matches!(self.kind, ArrayKind::Input | ArrayKind::Constant | ArrayKind::Table)
     }
 }
 

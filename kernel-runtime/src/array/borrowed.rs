@@ -6,11 +6,10 @@
 use super::geometry::Geometry;
 use super::housed::Housed;
 use super::{Array, RawArray, typed};
-use crate::element::to_bytes;
 use crate::error::Result;
 use crate::layout::RowMajor;
 use crate::stream::{Buffer, Owner};
-use crate::{Backend, Element, Layout, Queue, Shape, shape};
+use crate::{Backend, Layout, Queue, Shape, Storable, shape};
 use kernel_ir::{Scalar, Type};
 use std::fmt;
 use std::marker::PhantomData;
@@ -45,14 +44,17 @@ impl Lent {
     /// Whether every kernel's accesses suit the address, and stay within the elements.
     fn suits(&self, backend: Backend) -> bool {
         let Lent { address, geometry, is_writable } = self;
-        let is_aligned = address.is_multiple_of(1 << (geometry.ty.bytes() | 128).trailing_zeros());
+        let is_aligned =
+            address.is_multiple_of(1 << (geometry.element.bytes() | 128).trailing_zeros());
         if backend == Backend::Host {
             // An atomic update takes a `c32` as one word.
-            return is_aligned || !is_writable || geometry.ty != Type::Scalar(Scalar::C32);
+            return is_aligned
+                || !is_writable
+                || !geometry.element.holds(Type::Scalar(Scalar::C32));
         }
         // Elsewhere a narrow one rewrites the word round it.
         let is_in_words =
-            (address | geometry.bytes()).is_multiple_of(4) && geometry.ty != Type::BOOL;
+            (address | geometry.bytes()).is_multiple_of(4) && !geometry.element.holds(Type::BOOL);
         is_aligned && !geometry.has_gaps && (is_in_words || !is_writable)
     }
 
@@ -71,7 +73,7 @@ impl Lent {
 }
 
 /// An array that stands for a loan, with a copy of elements in logical order.
-pub(super) fn copied<T: Element>(
+pub(super) fn copied<T: Storable>(
     queue: &Queue,
     geometry: Geometry,
     data: &[T],
@@ -79,23 +81,17 @@ pub(super) fn copied<T: Element>(
     let buffer =
         Buffer::of(&queue.stream, queue.stream.allocate(geometry.bytes())?, Owner::Copy, 0);
     let array = RawArray::on(queue, buffer, geometry.into());
-    array.write_bytes(to_bytes(data)).map(|()| array)
+    array.write_bytes(&T::encoded(data)?).map(|()| array)
 }
 
 /// As [`Array::read`], but a fault stays with its queue.
-pub(super) fn copy_back<T: Element>(array: &RawArray, into: &mut [T]) -> Result<()> {
-    if let Some(bytes) = T::as_stored(into) {
-        return array.read_quietly(0, bytes);
-    }
-    let mut bits = super::raw::zeroed_vec::<T::Bits>(into.len())?;
-    array.read_quietly(0, bytemuck::cast_slice_mut(&mut bits))?;
-    into.iter_mut().zip(bits).for_each(|(place, bits)| *place = T::from_stored(bits));
-    Ok(())
+pub(super) fn copy_back<T: Storable>(array: &RawArray, into: &mut [T]) -> Result<()> {
+    T::decode_into(into, |bytes| array.read_quietly(0, bytes))
 }
 
 /// Borrowed memory, of any alignment. A row-major array is not copied on the host, nor on a CPU's
 /// OpenCL if the driver allows. A launch that works on the user's memory is done when it returns.
-impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
+impl<T: Storable, S: Shape, L: Layout> Array<T, S, L> {
     fn lend(
         queue: &Queue,
         shape: S::Extents,
@@ -105,7 +101,7 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
     ) -> Result<Option<RawArray>> {
         shape::check::<S>(shape.as_ref())?;
         let geometry = Self::geometry(shape.as_ref())?;
-        super::raw::check_count(&geometry, to_bytes(data))?;
+        super::raw::check_count(&geometry, size_of_val(data))?;
         if !geometry.is_row_major() {
             return Ok(None);
         }
@@ -113,7 +109,7 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
     }
 
     pub(super) fn geometry(shape: &[usize]) -> Result<Geometry> {
-        Geometry::new(T::TYPE, shape, &L::steps(S::FIXED.len()))
+        Geometry::new(T::element_type(L::IS_APART), shape, &L::steps(S::FIXED.len()))
     }
 
     /// An array that reads `data`, which is in row-major order.
@@ -145,13 +141,13 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
     }
 }
 
-impl<T: Element, S: Shape, L: Layout> Borrowed<'_, T, S, L> {
+impl<T: Storable, S: Shape, L: Layout> Borrowed<'_, T, S, L> {
     pub(super) fn new(array: RawArray) -> Self {
         Borrowed { array: typed(array), borrowed: PhantomData }
     }
 }
 
-impl<'a, T: Element, S: Shape, L: Layout> BorrowedMut<'a, T, S, L> {
+impl<'a, T: Storable, S: Shape, L: Layout> BorrowedMut<'a, T, S, L> {
     pub(super) fn new(
         array: RawArray,
         copy_back: impl FnOnce(&RawArray) -> Result<()> + Send + Sync + 'a,

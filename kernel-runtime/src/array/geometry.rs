@@ -1,13 +1,15 @@
 //! Where each element of an array is, in numbers.
 
 use crate::error::Result;
+use crate::storable::ElementType;
 use crate::{Error, ErrorKind};
-use kernel_ir::{LayoutStep, Placement, StoredAxis, Type};
+use kernel_ir::{LayoutStep, Placement, StoredAxis};
 use std::ops::Range;
+use std::sync::Arc;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Geometry {
-    pub ty: Type,
+    pub element: ElementType,
     pub shape: Vec<usize>,
     pub axes: Vec<StoredAxis<usize>>,
     /// The number of elements.
@@ -16,21 +18,37 @@ pub(crate) struct Geometry {
     pub len: usize,
     /// Whether the span holds elements that are not this array's to change. Padding is.
     pub has_gaps: bool,
+    /// If it holds structs, the byte at which each field starts, and that field as an array.
+    pub fields: Vec<(usize, Arc<Geometry>)>,
 }
 
-fn too_large(ty: Type, shape: &[usize]) -> Error {
+pub(super) fn too_large(ty: &ElementType, shape: &[usize]) -> Error {
     let message = format!("the size in bytes of an array of `{ty}` of shape {shape:?} overflows");
     Error::new(ErrorKind::Shape, message)
 }
 
 /// A number of elements whose bytes can be counted.
-fn countable(ty: Type, elements: Option<usize>) -> Option<usize> {
+fn countable(ty: &ElementType, elements: Option<usize>) -> Option<usize> {
     elements.filter(|n| n.checked_mul(ty.bytes()).is_some_and(|bytes| bytes <= isize::MAX as usize))
 }
 
 impl Geometry {
     /// `Strides` and `AnyStrides` give row-major strides.
-    pub fn new(ty: Type, shape: &[usize], steps: &[LayoutStep]) -> Result<Geometry> {
+    pub fn new(
+        element: impl Into<ElementType>,
+        shape: &[usize],
+        steps: &[LayoutStep],
+    ) -> Result<Geometry> {
+        let geometry = Geometry::placed(&element.into(), shape, steps)?;
+        match (steps.last(), geometry.strides()) {
+            (Some(LayoutStep::Interleaved { .. }), Some(strides)) => {
+                Geometry::strided(geometry.element, shape, &strides)
+            }
+            _ => geometry.with_fields(),
+        }
+    }
+
+    fn placed(ty: &ElementType, shape: &[usize], steps: &[LayoutStep]) -> Result<Geometry> {
         let extents: Vec<Option<i64>> = shape.iter().map(|n| i64::try_from(*n).ok()).collect();
         let placement = Placement::new(&extents, ty.bytes(), steps).ok_or_else(|| {
             let message = format!("the layout {steps:?} does not fit the shape {shape:?}");
@@ -50,11 +68,24 @@ impl Geometry {
         let axes = placement.axes.into_iter().map(in_numbers).collect::<Result<_>>()?;
         let len = number(placement.len)?;
         let count = if len == 0 { 0 } else { shape.iter().product() };
-        Ok(Geometry { ty, shape: shape.to_vec(), axes, count, len, has_gaps: false })
+        Ok(Geometry {
+            element: ty.clone(),
+            shape: shape.to_vec(),
+            axes,
+            count,
+            len,
+            has_gaps: false,
+            fields: Vec::new(),
+        })
     }
 
-    pub fn strided(ty: Type, shape: &[usize], strides: &[usize]) -> Result<Geometry> {
-        let mut geometry = Geometry::new(ty, shape, &[])?;
+    pub fn strided(
+        element: impl Into<ElementType>,
+        shape: &[usize],
+        strides: &[usize],
+    ) -> Result<Geometry> {
+        let ty = &element.into();
+        let mut geometry = Geometry::placed(ty, shape, &[])?;
         geometry.axes.iter_mut().zip(strides).for_each(|(axis, stride)| axis.stride = *stride);
         if geometry.count > 0 {
             let reach = |len: usize, axis: &StoredAxis<usize>| {
@@ -64,11 +95,14 @@ impl Geometry {
             geometry.len = countable(ty, len).ok_or_else(|| too_large(ty, shape))?;
         }
         geometry.has_gaps = geometry.len != geometry.count || geometry.may_repeat();
-        Ok(geometry)
+        geometry.with_fields()
     }
 
     pub fn bytes(&self) -> usize {
-        self.len * self.ty.bytes()
+        match self.apart().and(self.fields.last()) {
+            Some((start, last)) => start + last.bytes(),
+            None => self.len * self.element.bytes(),
+        }
     }
 
     /// One for each logical axis, unless some axis is split.
@@ -85,7 +119,7 @@ impl Geometry {
             dense = dense.saturating_mul(axis.extent);
             axis.extent <= 1 || axis.stride == expected
         });
-        self.len == self.count && in_turn.all(|fits| fits)
+        self.apart().is_none() && self.len == self.count && in_turn.all(|fits| fits)
     }
 
     /// Whether two indices might name one element: the axes do not nest.
@@ -110,7 +144,7 @@ impl Geometry {
         };
         let same_axes =
             self.axes.len() == other.axes.len() && self.axes.iter().zip(&other.axes).all(same);
-        self.count == 0 || (same_axes && self.len == other.len)
+        self.count == 0 || (same_axes && self.len == other.len && self.apart() == other.apart())
     }
 
     /// Visits the stored position of each element in a range of the logical order.

@@ -1,6 +1,7 @@
 //! Typed arrays in a device's memory.
 
 mod borrowed;
+mod fields;
 pub(crate) mod geometry;
 mod housed;
 #[cfg(feature = "ndarray")]
@@ -10,12 +11,12 @@ mod view;
 
 pub use borrowed::{Borrowed, BorrowedMut};
 pub use raw::RawArray;
+pub(crate) use raw::zeroed_vec;
 pub use view::{View, ViewMut};
 
-use crate::element::to_bytes;
 use crate::error::Result;
 use crate::layout::{RowMajor, Strided};
-use crate::{Element, Layout, Queue, Shape, shape};
+use crate::{Layout, Queue, Shape, Storable, shape};
 use geometry::Geometry;
 use std::fmt;
 use std::marker::PhantomData;
@@ -38,23 +39,39 @@ pub fn raw<T, S, L>(array: &Array<T, S, L>) -> &RawArray {
 }
 
 /// Gives an array the type that describes it.
-pub fn typed<T: Element, S: Shape, L: Layout>(raw: RawArray) -> Array<T, S, L> {
-    assert!(raw.ty() == T::TYPE && raw.shape().len() == S::FIXED.len(), "an array of another type");
+pub fn typed<T: Storable, S: Shape, L: Layout>(raw: RawArray) -> Array<T, S, L> {
+    assert!(
+        raw.geometry.element == T::element_type(L::IS_APART) && raw.shape().len() == S::FIXED.len(),
+        "an array of another type"
+    );
     Array { raw, described: PhantomData }
 }
 
-impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
+impl<T: Storable, S: Shape, L: Layout> Array<T, S, L> {
     /// An array of `data`, which is in row-major order.
     pub fn from_slice(queue: &Queue, shape: S::Extents, data: &[T]) -> Result<Self> {
         shape::check::<S>(shape.as_ref())?;
         let steps = L::steps(S::FIXED.len());
-        RawArray::from_bytes(queue, T::TYPE, shape.as_ref(), &steps, to_bytes(data)).map(typed)
+        RawArray::from_bytes(
+            queue,
+            T::element_type(L::IS_APART),
+            shape.as_ref(),
+            &steps,
+            &T::encoded(data)?,
+        )
+        .map(typed)
     }
 
     /// An array of zeros.
     pub fn zeros(queue: &Queue, shape: S::Extents) -> Result<Self> {
         shape::check::<S>(shape.as_ref())?;
-        RawArray::zeros(queue, T::TYPE, shape.as_ref(), &L::steps(S::FIXED.len())).map(typed)
+        RawArray::zeros(
+            queue,
+            T::element_type(L::IS_APART),
+            shape.as_ref(),
+            &L::steps(S::FIXED.len()),
+        )
+        .map(typed)
     }
 
     /// Its extents, as `[usize; RANK]`.
@@ -81,31 +98,22 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
     ///
     /// Like [`Queue::finish`], it reports a fault on the queue that last wrote the array.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.read_vec(0, self.len())
-    }
-
-    fn read_vec(&self, start: usize, len: usize) -> Result<Vec<T>> {
-        let mut bits = raw::zeroed_vec::<T::Bits>(len)?;
-        self.raw.read_at(start, bytemuck::cast_slice_mut(&mut bits))?;
-        Ok(T::all_from_stored(bits))
+        T::decoded(self.len(), |bytes| self.raw.read_at(0, bytes))
     }
 
     /// As [`to_vec`](Array::to_vec), for as many elements as `into` holds from the element `start`.
     pub fn read(&self, start: usize, into: &mut [T]) -> Result<()> {
-        match T::as_stored(into) {
-            Some(bytes) => self.raw.read_at(start, bytes),
-            None => self.read_vec(start, into.len()).map(|read| into.copy_from_slice(&read)),
-        }
+        T::decode_into(into, |bytes| self.raw.read_at(start, bytes))
     }
 
     /// Replaces elements from `start`, counted in row-major order, and waits.
     pub fn write(&mut self, start: usize, data: &[T]) -> Result<()> {
-        self.raw.write_at(start, to_bytes(data))
+        self.raw.write_at(start, &T::encoded(data)?)
     }
 
     /// Sets every element.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        self.raw.fill(bytemuck::bytes_of(&value))
+        self.raw.fill(&T::encoded(&[value])?)
     }
 
     /// Copies an array of the same shape.
@@ -121,16 +129,14 @@ impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
     }
 }
 
-impl<T: Element, L: Layout> Array<T, (), L> {
+impl<T: Storable, L: Layout> Array<T, (), L> {
     /// As [`to_vec`](Array::to_vec), for the one element of a rank-0 array.
     pub fn to_scalar(&self) -> Result<T> {
-        let mut bits: T::Bits = bytemuck::Zeroable::zeroed();
-        self.raw.read_at(0, bytemuck::bytes_of_mut(&mut bits))?;
-        Ok(T::from_stored(bits))
+        self.to_vec().map(|all| all[0])
     }
 }
 
-impl<T: Element, S: Shape> Array<T, S, Strided> {
+impl<T: Storable, S: Shape> Array<T, S, Strided> {
     /// An array of zeros with these strides, in elements.
     pub fn zeros_with_strides(
         queue: &Queue,
@@ -138,7 +144,7 @@ impl<T: Element, S: Shape> Array<T, S, Strided> {
         strides: S::Extents,
     ) -> Result<Self> {
         shape::check::<S>(shape.as_ref())?;
-        let geometry = Geometry::strided(T::TYPE, shape.as_ref(), strides.as_ref())?;
+        let geometry = Geometry::strided(T::element_type(false), shape.as_ref(), strides.as_ref())?;
         RawArray::zeroed(queue, geometry.into()).map(typed)
     }
 

@@ -4,6 +4,7 @@ use super::geometry::Geometry;
 use super::housed::Home;
 use crate::backend::{Memory, Span};
 use crate::error::Result;
+use crate::storable::ElementType;
 use crate::stream::{Buffer, Stream};
 use crate::{Error, ErrorKind, Queue};
 use kernel_ir::{LayoutStep, Type};
@@ -58,7 +59,7 @@ impl RawArray {
         let mut result = Ok(());
         self.geometry.each_position(range, |position| {
             if result.is_ok() {
-                result = visit(position * self.ty().bytes());
+                result = visit(position * self.geometry.element.bytes());
             }
         });
         result
@@ -71,17 +72,21 @@ impl RawArray {
     }
 
     pub(crate) fn zeroed(queue: &Queue, geometry: Arc<Geometry>) -> Result<RawArray> {
-        let array = RawArray::allocate(queue, geometry)?;
-        if array.geometry.len > 0 {
-            queue.stream.driver.fill(array.span(), &[0])?;
+        RawArray::allocate(queue, geometry)?.cleared()
+    }
+
+    /// Fills all of a new array's span with zeros.
+    pub(crate) fn cleared(self) -> Result<RawArray> {
+        if self.geometry.len > 0 {
+            self.queue.stream.driver.fill(self.span(), &[0])?;
         }
-        Ok(array)
+        Ok(self)
     }
 
     /// An array of zeros.
     pub fn zeros(
         queue: &Queue,
-        ty: Type,
+        ty: impl Into<ElementType>,
         shape: &[usize],
         steps: &[LayoutStep],
     ) -> Result<RawArray> {
@@ -91,13 +96,13 @@ impl RawArray {
     /// An array of these elements, given in logical order.
     pub fn from_bytes(
         queue: &Queue,
-        ty: Type,
+        ty: impl Into<ElementType>,
         shape: &[usize],
         steps: &[LayoutStep],
         bytes: &[u8],
     ) -> Result<RawArray> {
         let geometry = Geometry::new(ty, shape, steps)?;
-        check_count(&geometry, bytes)?;
+        check_count(&geometry, bytes.len())?;
         let array = RawArray::allocate(queue, geometry.into())?;
         array.write_bytes(bytes)?;
         Ok(array)
@@ -107,7 +112,7 @@ impl RawArray {
     pub(crate) fn wrap(
         queue: &Queue,
         buffer: Arc<Buffer>,
-        ty: Type,
+        ty: impl Into<ElementType>,
         shape: &[usize],
         steps: &[LayoutStep],
     ) -> Result<RawArray> {
@@ -133,7 +138,7 @@ impl RawArray {
         let _gate = self.queue.stream.enter([&*self.buffer]);
         self.buffer.claim(&self.queue.stream, true)?;
         self.buffer.mark_exposed();
-        Ok((&self.buffer.memory, self.offset / self.ty().bytes()))
+        Ok((&self.buffer.memory, self.offset / self.geometry.element.bytes()))
     }
 
     /// Another array on this one's storage, from the element `start` of it.
@@ -149,7 +154,7 @@ impl RawArray {
             return Err(Error::new(ErrorKind::Shape, message));
         }
         let (queue, buffer) = (self.queue.clone(), self.buffer.clone());
-        let offset = self.offset + start * self.ty().bytes();
+        let offset = self.offset + start * self.geometry.element.bytes();
         Ok(RawArray { queue, buffer, offset, geometry: geometry.into(), home: None })
     }
 
@@ -163,8 +168,14 @@ impl RawArray {
     }
 
     /// The type of its elements.
+    ///
+    /// # Panics
+    /// If they are structs: a kernel takes each [`field`](Self::field) of those.
     pub fn ty(&self) -> Type {
-        self.geometry.ty
+        match &self.geometry.element {
+            ElementType::Plain(ty) => *ty,
+            structs => panic!("an array of `{structs}` has a type for each field"),
+        }
     }
 
     /// The queue that it was made on.
@@ -178,7 +189,7 @@ impl RawArray {
 
     /// The elements from `start` that `bytes` bytes cover.
     fn range(&self, start: usize, bytes: usize) -> Result<Range<usize>> {
-        let (len, count) = (bytes / self.ty().bytes(), self.geometry.count);
+        let (len, count) = (bytes / self.geometry.element.bytes(), self.geometry.count);
         if start > count || len > count - start {
             let message =
                 format!("{len} elements from element {start} pass the end of an array of {count}");
@@ -222,9 +233,12 @@ impl RawArray {
     }
 
     pub(super) fn read_quietly(&self, start: usize, to: &mut [u8]) -> Result<()> {
-        let (range, size) = (self.range(start, to.len())?, self.ty().bytes());
+        let (range, size) = (self.range(start, to.len())?, self.geometry.element.bytes());
         if range.is_empty() {
             return Ok(());
+        }
+        if let Some(of) = self.geometry.apart() {
+            return self.read_apart(of, start, to);
         }
         if self.geometry.is_row_major() {
             return self.read_stored(start * size, to);
@@ -244,9 +258,14 @@ impl RawArray {
 
     /// Writes elements in logical order from `start`, and waits.
     pub(crate) fn write_at(&self, start: usize, from: &[u8]) -> Result<()> {
-        let (range, size) = (self.range(start, from.len())?, self.ty().bytes());
+        let (range, size) = (self.range(start, from.len())?, self.geometry.element.bytes());
         if range.is_empty() {
             return Ok(());
+        }
+        if let Some(of) = self.geometry.apart() {
+            return self.write_apart(of, from, |array, field, bytes| {
+                array.write_at(start * field.count(), bytes)
+            });
         }
         if self.geometry.is_row_major() {
             return self.write_stored(&self.queue.stream, start * size, from);
@@ -270,13 +289,13 @@ impl RawArray {
 
     /// Replaces every element, given in logical order.
     pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
-        check_count(&self.geometry, bytes)?;
+        check_count(&self.geometry, bytes.len())?;
         self.write_at(0, bytes)
     }
 
     /// Every element in logical order. It waits, and reports a fault.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = zeroed_vec(self.geometry.count * self.ty().bytes())?;
+        let mut bytes = zeroed_vec(self.geometry.count * self.geometry.element.bytes())?;
         self.read_at(0, &mut bytes)?;
         Ok(bytes)
     }
@@ -285,6 +304,9 @@ impl RawArray {
     pub(crate) fn fill(&self, element: &[u8]) -> Result<()> {
         if self.geometry.count == 0 {
             return Ok(());
+        }
+        if let Some(of) = self.geometry.apart() {
+            return self.write_apart(of, element, |array, _, pattern| array.fill(pattern));
         }
         if self.geometry.has_gaps {
             return self.write_at(0, &element.repeat(self.geometry.count));
@@ -324,7 +346,7 @@ impl RawArray {
         if on_device {
             return self.copy_storage(source);
         }
-        let mut bytes = zeroed_vec(self.geometry.count * self.ty().bytes())?;
+        let mut bytes = zeroed_vec(self.geometry.count * self.geometry.element.bytes())?;
         source.read_quietly(0, &mut bytes)?;
         self.write_at(0, &bytes)
     }
@@ -349,12 +371,12 @@ impl RawArray {
     }
 }
 
-pub(super) fn check_count(geometry: &Geometry, bytes: &[u8]) -> Result<()> {
-    let Geometry { ty, shape, count, .. } = geometry;
-    if bytes.len() == count * ty.bytes() {
+pub(super) fn check_count(geometry: &Geometry, bytes: usize) -> Result<()> {
+    let Geometry { element: ty, shape, count, .. } = geometry;
+    if bytes == count * ty.bytes() {
         return Ok(());
     }
-    let given = bytes.len() / ty.bytes();
+    let given = bytes / ty.bytes();
     let message = format!("shape {shape:?} has {count} elements, and the data has {given}");
     Err(Error::new(ErrorKind::Shape, message))
 }
@@ -362,7 +384,7 @@ pub(super) fn check_count(geometry: &Geometry, bytes: &[u8]) -> Result<()> {
 impl fmt::Debug for RawArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Array")
-            .field("element", &format_args!("{}", self.ty()))
+            .field("element", &format_args!("{}", self.geometry.element))
             .field("shape", &self.shape())
             .field("device", &format_args!("{}", self.queue.device()))
             .finish_non_exhaustive()

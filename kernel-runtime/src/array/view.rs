@@ -5,7 +5,7 @@ use super::housed::Housed;
 use super::{Array, typed};
 use crate::error::Result;
 use crate::layout::{RowMajor, Strided};
-use crate::{Element, Layout, Shape, shape};
+use crate::{Layout, Shape, Storable, shape};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -35,10 +35,10 @@ impl<T, S, L> ViewMut<'_, T, S, L> {
 }
 
 /// Views. They take the array as a flat run of elements, and start at any one of them.
-impl<T: Element, S: Shape> Array<T, S> {
+impl<T: Storable, S: Shape> Array<T, S> {
     fn part<V: Shape>(&self, start: usize, shape: V::Extents) -> Result<Array<T, V>> {
         shape::check::<V>(shape.as_ref())?;
-        let geometry = Geometry::new(T::TYPE, shape.as_ref(), &[])?;
+        let geometry = Geometry::new(T::element_type(false), shape.as_ref(), &[])?;
         self.raw.view(start, geometry).map(typed)
     }
 
@@ -49,7 +49,7 @@ impl<T: Element, S: Shape> Array<T, S> {
         strides: V::Extents,
     ) -> Result<Array<T, V, Strided>> {
         shape::check::<V>(shape.as_ref())?;
-        let geometry = Geometry::strided(T::TYPE, shape.as_ref(), strides.as_ref())?;
+        let geometry = Geometry::strided(T::element_type(false), shape.as_ref(), strides.as_ref())?;
         self.raw.view(start, geometry).map(typed)
     }
 
@@ -101,12 +101,20 @@ impl<T: Element, S: Shape> Array<T, S> {
     }
 }
 
-impl<T: Element, S: Shape, L: Layout> Array<T, S, L> {
+impl<T: Storable, S: Shape, L: Layout> Array<T, S, L> {
     fn with_own_strides(&self) -> Result<Array<T, S, Strided>> {
+        if self.raw.geometry.apart().is_some() {
+            return Err(crate::Error::new(
+                crate::ErrorKind::Shape,
+                "structs whose fields lie apart have no strides",
+            ));
+        }
         let strides = self.raw.geometry.strides().ok_or_else(|| {
             crate::Error::new(crate::ErrorKind::Shape, "an array with a split axis has no strides")
         })?;
-        self.raw.view(0, Geometry::strided(T::TYPE, self.raw.shape(), &strides)?).map(typed)
+        self.raw
+            .view(0, Geometry::strided(T::element_type(false), self.raw.shape(), &strides)?)
+            .map(typed)
     }
 
     /// The whole array, for a kernel that takes strides. It is an error if an axis is split.

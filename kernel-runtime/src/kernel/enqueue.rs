@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::stream::Stream;
 use crate::{Error, ErrorKind, Queue, lock};
 use kernel_ir::spec::{Flag, Launches, Param};
-use kernel_ir::{ArrayId, Program};
+use kernel_ir::{Array, ArrayId, Field, LayoutStep, Program};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -40,9 +40,12 @@ pub(super) fn enqueue(
     }
     check_overlap(program, plan, arrays)?;
 
-    let zeroed = launches.zeroed.iter().map(|id| arrays[plan.array_positions[id.0]]);
-    let needs_care = |array: &&RawArray| array.geometry.has_gaps && !fresh;
-    for array in zeroed.clone().filter(needs_care) {
+    let zeroed =
+        launches.zeroed.iter().map(|id| (program.array(*id), arrays[plan.array_positions[id.0]]));
+    let needs_care = |(declared, array): &(&Array, &RawArray)| {
+        array.geometry.has_gaps && !fresh && dense_structs(declared).is_none()
+    };
+    for (_, array) in zeroed.clone().filter(needs_care) {
         array.fill(&vec![0; array.ty().bytes()])?;
     }
 
@@ -52,8 +55,17 @@ pub(super) fn enqueue(
     for (array, id) in arrays.iter().zip(&plan.arrays) {
         array.buffer.claim(stream, is_written(program.array(*id).kind))?;
     }
-    for array in zeroed.filter(|array| array.geometry.len > 0 && !needs_care(array)) {
-        stream.driver.fill(array.span(), &[0])?;
+    let mut last = None;
+    for (declared, array) in zeroed.filter(|each| each.1.geometry.len > 0 && !needs_care(each)) {
+        // Every field of an output starts as zero, so one fill serves them all.
+        let (start, span) = match dense_structs(declared) {
+            Some(field) => array.span_of_structs(field)?,
+            None => (array.offset, array.span()),
+        };
+        let place = (Arc::as_ptr(&array.buffer), start);
+        if last.replace(place) != Some(place) {
+            stream.driver.fill(span, &[0])?;
+        }
     }
     let fault_base =
         if launches.faults.is_empty() { 1 } else { state.fault_base(spec, plan.variant) };
@@ -69,6 +81,14 @@ pub(super) fn enqueue(
     }
 }
 
+/// The field that an array is, if it lies among others in structs that have no gaps between them.
+fn dense_structs(array: &Array) -> Option<&Field> {
+    array
+        .field
+        .as_ref()
+        .filter(|_| matches!(array.layout.last(), Some(LayoutStep::Interleaved { .. })))
+}
+
 /// Refuses a written array whose span meets another's.
 fn check_overlap(program: &Program, plan: &Plan, arrays: &[&RawArray]) -> Result<()> {
     let mut order: Few<_> =
@@ -77,9 +97,14 @@ fn check_overlap(program: &Program, plan: &Plan, arrays: &[&RawArray]) -> Result
     let sharing = order.chunk_by(|a, b| a.0 == b.0);
     for group in sharing.filter(|group| group.len() > 1) {
         let declared = |position: usize| program.array(plan.arrays[position]);
+        let argument = |position: usize| {
+            position - declared(position).field.as_ref().map_or(0, |field| field.number)
+        };
         let end = |array: &RawArray| array.offset + array.geometry.bytes();
         for &(_, written) in group.iter().filter(|(_, n)| is_written(declared(*n).kind)) {
-            for &(_, other) in group.iter().filter(|(_, other)| *other != written) {
+            for &(_, other) in
+                group.iter().filter(|(_, other)| argument(*other) != argument(written))
+            {
                 let (a, b) = (arrays[written], arrays[other]);
                 if a.offset.max(b.offset) < end(a).min(end(b)) {
                     let message = format!("it is written, and overlaps `{}`", declared(other).name);

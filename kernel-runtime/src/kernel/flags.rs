@@ -2,6 +2,7 @@
 
 use super::plan::{Demands, Stored};
 use crate::error::Result;
+use crate::storable::ElementType;
 use crate::{Backend, Device, Error, ErrorKind};
 use kernel_ir::spec::{Entry, Flag, Launches, Param, Serves, preamble_flag};
 use kernel_ir::{ArrayId, ArrayKind, Count, Preamble, Program, Type, Var};
@@ -59,7 +60,7 @@ impl Launch<'_> {
         let is_faster =
             self.serves == Serves::Cpu && !self.device.is_gpu() && backend != Backend::Ispc;
         flags.set(Flag::Wide, self.needs_64_bits(demands, arrays)? || is_faster);
-        flags.set(Flag::Unaligned, !self.is_aligned(arrays));
+        flags.set(Flag::Unaligned, !self.is_aligned());
         flags.set(Flag::NoTasks, backend == Backend::Ispc);
         flags.set(Flag::PrivateBuffer, demands.needs_private_buffer(entries, limits));
         flags.set(Flag::GroupOffsets, demands.needs_parts(entries, flags, limits));
@@ -129,18 +130,24 @@ impl Launch<'_> {
         let counts = self.launches.scratch.iter().map(|scratch| &scratch.len);
         let counts = counts.map(|count| self.eval(count).map_or(u64::MAX, i64::unsigned_abs));
         let storage = arrays.iter().flat_map(|Stored { geometry, .. }| {
+            let lanes = if let ElementType::Plain(ty) = geometry.element { ty.lanes() } else { 1 };
             let strides = geometry.axes.iter().map(|axis| axis.stride);
-            strides
-                .chain([geometry.len])
-                .map(|n| (n as u64).saturating_mul(geometry.ty.lanes() as u64))
+            strides.chain([geometry.len]).map(move |n| (n as u64).saturating_mul(lanes as u64))
         });
         let items = demands.total_items.iter().map(|items| *items as u64);
         counts.chain(storage).chain(items).fold(0, u64::max)
     }
 
-    fn is_aligned(&self, arrays: &[Stored]) -> bool {
+    fn is_aligned(&self) -> bool {
         let Launches { alignment, multiples, .. } = self.launches;
-        arrays.iter().all(|array| array.offset.is_multiple_of((*alignment).max(1)))
+        // The source relies on nothing about a field that lies among others.
+        let counts = |id: &ArrayId| {
+            self.program.array(*id).is_argument() && !self.program.array(*id).is_interleaved()
+        };
+        self.program
+            .array_ids()
+            .filter(counts)
+            .all(|id| (self.stored)(id).offset.is_multiple_of((*alignment).max(1)))
             && multiples.iter().all(|(count, of)| self.eval(count).is_some_and(|n| n % of == 0))
     }
 

@@ -117,11 +117,17 @@ impl Kernel {
         self.named(|| {
             let plan = self.plan(queue, args, None)?;
             let program = &plan.spec.program;
-            let allocate = |(id, geometry): &(ArrayId, Arc<_>)| {
-                RawArray::allocate(queue, Arc::clone(geometry))
-                    .map_err(|error| error.at_argument(&program.array(*id).name))
-            };
-            let outputs = plan.outputs.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+            let mut outputs = Vec::with_capacity(plan.outputs.len());
+            for (id, geometry) in &plan.outputs {
+                let array = program.array(*id);
+                let output = RawArray::allocate_part(
+                    queue,
+                    geometry.clone(),
+                    array.field.as_ref(),
+                    outputs.last(),
+                );
+                outputs.push(output.map_err(|error| error.at_argument(&array.name))?);
+            }
             let borrowed: smallvec::SmallVec<[_; 8]> = outputs.iter().collect();
             enqueue::enqueue(&plan, queue, args, &borrowed, true)?;
             drop(borrowed);
@@ -165,9 +171,26 @@ impl Kernel {
 
     /// Zeros in the shape and layout that one of the program's arrays has at these sizes.
     pub fn allocate(&self, queue: &Queue, id: ArrayId, sizes: &[i64]) -> Result<RawArray> {
-        let array = self.spec().program.array(id);
-        self.named(|| RawArray::zeroed(queue, sizes::geometry(array, sizes)?.into()))
-            .map_err(|error| error.at_argument(&array.name))
+        self.allocate_all(queue, [id], sizes).map(|mut arrays| arrays.remove(0))
+    }
+
+    /// The same for several. The fields of one argument share their structs.
+    pub fn allocate_all(
+        &self,
+        queue: &Queue,
+        ids: impl IntoIterator<Item = ArrayId>,
+        sizes: &[i64],
+    ) -> Result<Vec<RawArray>> {
+        let mut arrays = Vec::new();
+        for array in ids.into_iter().map(|id| self.spec().program.array(id)) {
+            let zeros = self.named(|| {
+                let geometry = sizes::geometry(array, sizes)?.into();
+                RawArray::allocate_part(queue, geometry, array.field.as_ref(), arrays.last())?
+                    .cleared()
+            });
+            arrays.push(zeros.map_err(|error| error.at_argument(&array.name))?);
+        }
+        Ok(arrays)
     }
 
     /// The candidates, as positions among the spec's variants.

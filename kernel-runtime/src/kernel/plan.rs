@@ -61,14 +61,14 @@ pub(super) struct Stored {
     pub buffer_bytes: usize,
 }
 
-fn offset_class(array: &RawArray) -> usize {
-    let offset = array.buffer.skew + array.offset;
+fn offset_class(offset: usize) -> usize {
     if offset == 0 { 0 } else { 1 << (offset | ALIGNMENT).trailing_zeros() }
 }
 
 impl Stored {
     fn of(array: &RawArray) -> Stored {
-        let (offset, buffer_bytes) = (offset_class(array), array.buffer.memory.bytes());
+        let (offset, buffer_bytes) =
+            (offset_class(array.buffer.skew + array.offset), array.buffer.memory.bytes());
         Stored { geometry: array.geometry.clone(), offset, buffer_bytes }
     }
 }
@@ -86,7 +86,7 @@ impl Signature {
         match (self, arg) {
             (Signature::Array(stored), Arg::Array(array)) => {
                 stored.buffer_bytes == array.buffer.memory.bytes()
-                    && stored.offset == offset_class(array)
+                    && stored.offset == offset_class(array.buffer.skew + array.offset)
                     && Arc::ptr_eq(&array.queue().stream.space, space)
                     && stored.geometry == array.geometry
             }
@@ -215,10 +215,12 @@ impl Plan {
             let array = program.array(id);
             let geometry =
                 sizes::geometry(array, &values).map_err(|e| e.at_argument(&array.name))?;
-            let (buffer_bytes, geometry) = (geometry.bytes(), Arc::new(geometry));
+            let within = array.field.as_ref().map(|field| geometry.within(field)).transpose()?;
+            let ((offset, buffer_bytes), geometry) =
+                (within.unwrap_or((0, geometry.bytes())), Arc::new(geometry));
             arrays.push(id);
             outputs.push((id, geometry.clone()));
-            stored.push(Stored { geometry, offset: 0, buffer_bytes });
+            stored.push(Stored { geometry, offset: offset_class(offset), buffer_bytes });
         }
         let mut array_positions = vec![usize::MAX; program.arrays.len()];
         arrays.iter().enumerate().for_each(|(position, id)| array_positions[id.0] = position);

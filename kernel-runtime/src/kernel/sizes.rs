@@ -80,8 +80,8 @@ impl<'a> Arguments<'a> {
 }
 
 fn check_storage(declared: &Array, actual: &Geometry, sizes: &[i64]) -> Result<()> {
-    if actual.ty != declared.ty {
-        return Err(shape_error(format!("it holds `{}`, not `{}`", actual.ty, declared.ty)));
+    if actual.element != declared.ty.into() {
+        return Err(shape_error(format!("it holds `{}`, not `{}`", actual.element, declared.ty)));
     }
     let show = |geometry: &Geometry| match geometry.strides() {
         Some(strides) => format!("strides {strides:?}"),
@@ -119,6 +119,13 @@ pub(super) fn geometry(array: &Array, sizes: &[i64]) -> Result<Geometry> {
         usize::try_from(value).map_err(|_| shape_error(format!("an extent or a stride is {value}")))
     };
     let shape = array.shape.iter().map(|n| natural(n.eval(&size))).collect::<Result<Vec<_>>>()?;
+    if let (Some(field), [LayoutStep::AnyStrides]) = (&array.field, &array.layout[..]) {
+        return Geometry::new(
+            array.ty,
+            &shape,
+            &field.of.interleave(field.ty(), array.outer_rank(), &[]),
+        );
+    }
     let [LayoutStep::Strides(strides)] = &array.layout[..] else {
         return Geometry::new(array.ty, &shape, &array.layout);
     };

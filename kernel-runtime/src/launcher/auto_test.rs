@@ -85,8 +85,8 @@ impl Kernel {
         let mut random = RandomData::new(program, &sizes);
         let mut host = vec![Vec::new(); program.arrays.len()];
         let mut device = BTreeMap::<ArrayId, RawArray>::new();
-        for id in program.array_ids().filter(|id| !program.array(*id).is_temporary()) {
-            let array = self.allocate(queue, id, &sizes)?;
+        let ids = || program.array_ids().filter(|id| program.array(*id).is_argument());
+        for (id, array) in ids().zip(self.allocate_all(queue, ids(), &sizes)?) {
             // Outputs too, so that an element that the launch forgets shows.
             host[id.0] = random.array(id, array.shape().iter().product());
             array.write_bytes(&host[id.0])?;
@@ -132,7 +132,7 @@ impl Kernel {
             times.push(queue.time(|| self.launch_into(queue, &args, &outputs))?.1);
         }
         times.sort();
-        let moved = host.iter().chain(in_place.iter().map(|(_, bytes)| bytes));
+        let moved = ids().map(|id| &host[id.0]).chain(in_place.iter().map(|(_, bytes)| bytes));
         Ok(TestReport {
             kernel: program.name.clone(),
             device: queue.device().name().into(),

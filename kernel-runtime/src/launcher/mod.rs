@@ -7,8 +7,8 @@ mod reference;
 pub use auto_test::{TestReport, tolerance};
 pub use random_data::RandomData;
 
-use crate::__private::{Arg, Kernel, RawArray, raw, typed};
-use crate::{Array, Element, Layout, Shape};
+use crate::__private::{ElementType, Kernel, RawArray, typed};
+use crate::{Array, Layout, Shape, Storable};
 
 /// Compiles array kernels, and defines a launcher for each.
 ///
@@ -70,14 +70,14 @@ pub trait Instance {
     fn kernel() -> &'static Kernel;
 }
 
-/// The argument that is this array.
-pub fn array<T: Element, S: Shape, L: Layout>(array: &Array<T, S, L>) -> Arg<'_> {
-    Arg::Array(raw(array))
-}
-
 /// The next output, with its type.
-pub fn output<T: Element, S: Shape, L: Layout>(
+pub fn output<T: Storable, S: Shape, L: Layout>(
     outputs: &mut std::vec::IntoIter<RawArray>,
 ) -> Array<T, S, L> {
-    typed(outputs.next().expect("a launch returns every output"))
+    let element = T::element_type(L::IS_APART);
+    let first = outputs.next().expect("a launch returns every output");
+    if let ElementType::Struct(of, _) = &element {
+        outputs.take(of.fields.len() - 1).for_each(drop);
+    }
+    typed(first.into_structs(element))
 }

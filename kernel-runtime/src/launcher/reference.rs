@@ -32,8 +32,7 @@ impl Kernel {
             }
         }
         let ids = || program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output);
-        let outputs = ids().map(|id| self.allocate(queue, id, &sizes));
-        let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+        let outputs = self.allocate_all(queue, ids(), &sizes)?;
         run(program, &sizes, &scalars, &mut arrays)?;
         for (id, array) in written.into_iter().chain(ids().zip(&outputs)) {
             array.write_bytes(&arrays[id.0])?;

@@ -90,7 +90,7 @@ impl Data {
         let mut data = Data { sizes, scalars: Vec::new(), arrays: Vec::new() };
         program.facts().eval(&|var| data.size(program, var))?.then_some(())?;
         // Subscripts are mostly within the shortest axis, so that most runs have no fault.
-        let arguments = program.arrays.iter().filter(|array| !array.is_temporary());
+        let arguments = program.arrays.iter().filter(|array| array.is_argument());
         let shortest = arguments.flat_map(|array| data.shape(program, array)).min().unwrap_or(1);
         let entries = program.sizes.iter().find(|var| program.vars.name(**var) == "z");
         let entries = entries.map_or(0, |var| data.size(program, *var));
@@ -127,7 +127,7 @@ impl Data {
         let arrays = program.arrays.iter().map(|array| {
             let count = || data.shape(program, array).iter().product::<usize>();
             match array.kind {
-                ArrayKind::Temporary { .. } => Vec::new(),
+                ArrayKind::Temporary { .. } | ArrayKind::Table => Vec::new(),
                 ArrayKind::Output => vec![0; count() * array.ty.bytes()],
                 _ => elements(&array.name, array.ty, count()),
             }
@@ -255,7 +255,7 @@ fn steps(program: &Program, size: i64) -> i64 {
         let each = each.fold(1, i64::saturating_add);
         total = total.saturating_add(each.saturating_mul(points(&statement.domain.loops)));
     }
-    let arguments = program.arrays.iter().filter(|array| !array.is_temporary());
+    let arguments = program.arrays.iter().filter(|array| array.is_argument());
     let elements = arguments.map(|array| {
         array.shape.iter().filter_map(|n| n.eval(&|_| size)).fold(1, i64::saturating_mul)
     });

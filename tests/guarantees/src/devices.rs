@@ -51,7 +51,7 @@ fn launch(kernel: &Kernel, queue: &Queue, data: &Data) -> Result<Vec<Vec<u8>>, E
     let vars = (0..program.vars.count()).map(kernel_ir::Var);
     let sizes: Vec<i64> = vars.map(|var| data.size(program, var)).collect();
     let mut arrays = BTreeMap::new();
-    for id in program.array_ids().filter(|id| !program.array(*id).is_temporary()) {
+    for id in program.array_ids().filter(|id| program.array(*id).is_argument()) {
         let (array, mut bytes) = (kernel.allocate(queue, id, &sizes)?, data.arrays[id.0].clone());
         if program.array(id).kind == ArrayKind::Output {
             bytes.fill(JUNK);

@@ -99,6 +99,14 @@ pub fn run(
         memories.push(Memory::new(len.max(0) as usize));
     }
 
+    for (id, values) in &lowered.module.tables {
+        let mut memory = Memory::new(values.len());
+        for (cell, value) in memory.cells.iter_mut().zip(values) {
+            cell.value = Some(Value::literal(*value, lowered.module.element(*id)));
+        }
+        memories.push(memory);
+    }
+
     let lens = memories.iter().map(|memory| memory.cells.len() as i64);
     let strides = stored.iter().flat_map(|stored| stored.strides.iter().copied());
     let magnitude = sizes.iter().copied().chain(lens).chain(strides).max().unwrap_or(0);
@@ -143,7 +151,7 @@ struct Stored {
 
 impl Stored {
     fn new(array: &Array, size: &dyn Fn(Var) -> i64) -> Stored {
-        if array.is_temporary() {
+        if !array.is_argument() {
             return Stored::default();
         }
         let shape: Vec<Option<i64>> = array.shape.iter().map(|extent| extent.eval(size)).collect();
@@ -178,7 +186,7 @@ struct Host<'a> {
     vars: Vec<i64>,
     /// The sizes, and the variables of the loops that are running.
     set: Vec<Var>,
-    /// The program's arrays, then the scratch arrays.
+    /// The program's arrays, then the scratch arrays, then the tables.
     memories: Vec<Memory>,
     /// The largest size, stride or length.
     magnitude: i64,
@@ -247,6 +255,9 @@ impl Host<'_> {
             };
         }
         let globals = self.memories.len();
+        for (id, at) in module.tables.keys().zip(globals - module.tables.len()..) {
+            slots[id.0] = Slot::Shared(at);
+        }
         self.memories.iter_mut().for_each(Memory::forget_accesses);
         entry
             .locals

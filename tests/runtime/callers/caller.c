@@ -6,6 +6,7 @@
 #define Product Single
 #include "single.h"
 #undef Product
+#include "weigh.h"
 
 #include <complex.h>
 #include <stdio.h>
@@ -58,6 +59,18 @@ static void strides_and_types(void) {
   CHECK(FFT(in, (int64_t[]){-1}, 0, by, out, (int64_t[]){1, 3}, 2) == KERNEL_ERROR_SIZE);
 }
 
+static void structs(void) {
+  struct Body { uint8_t id; float x[2]; double mass; } in[2] = {{7, {1, 2}, 3}, {8, {4, 5}, 2}}, out[2];
+  uint8_t ids[2];
+  float x[2][2];
+  double masses[2];
+  memcpy(out, in, sizeof in);
+  CHECK(Weigh(in, out, ids, *x, masses, 2) == KERNEL_OK);
+  CHECK(out[0].x[0] == 3 && out[1].x[1] == -10 && out[1].id == 0 && out[1].mass == 0);
+  CHECK(ids[1] == 8 && x[1][0] == 4 && masses[0] == 3);
+  CHECK(Weigh(in, in, ids, *x, masses, 2) == KERNEL_ERROR_OVERLAP && strstr(Weigh_error(), "`bodies`"));
+}
+
 int main(void) {
   diffuse();
   const int64_t shapes[][3] = {{1, 1, 1}, {130, 67, 259}, {3, 20000, 5}, {3000, 4, 7}, {5, 0, 5}};
@@ -70,6 +83,7 @@ int main(void) {
   float c;
   CHECK(Single((float[]){1, 2}, (float[]){3, 4}, &c, 1, 2, 1) == KERNEL_OK && c == 11);
   strides_and_types();
+  structs();
 
   int64_t sums[3];
   CHECK(Deep((int64_t[]){1, 2, 3}, sums, 3) == KERNEL_OK && sums[0] == 2000000 && sums[2] == 2000000);

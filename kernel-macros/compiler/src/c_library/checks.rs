@@ -1,7 +1,7 @@
 //! The checks that the C function makes before it writes anything.
 
 use super::arithmetic::{OVERFLOW, aff, bound, cond, count, product, quoted, sum, var};
-use super::signature::{Parameter, placement};
+use super::signature::{Parameter, array_name, placement};
 use kernel_ir::{ArrayId, LayoutStep, Program};
 
 fn fail(test: &str, code: &str, message: String) -> String {
@@ -41,11 +41,13 @@ pub fn checks(program: &Program, parameters: &[Parameter]) -> Vec<String> {
     lines.push(OVERFLOW.to_owned());
     for (position, id) in arrays.iter().enumerate() {
         let (array, own, at) = (program.array(*id), Parameter::Array(*id).own_name(), id.0);
-        let null = format!("`{}` is a null pointer", array.name);
+        let null = format!("`{}` is a null pointer", array_name(array));
         lines.push(fail(&format!("bytes{at} > 0 && !{own}"), "NULL", null));
         if let Some(strided) = strided(program, *id).filter(|_| !array.is_read_only()) {
-            let message =
-                format!("`{}` is written, and its strides may repeat an element", array.name);
+            let message = format!(
+                "`{}` is written, and its strides may repeat an element",
+                array_name(array)
+            );
             lines.push(fail(
                 &format!("bytes{at} > 0 && krl_repeats({strided})"),
                 "OVERLAP",
@@ -56,8 +58,11 @@ pub fn checks(program: &Program, parameters: &[Parameter]) -> Vec<String> {
             let (theirs, pointer) = (program.array(*other), Parameter::Array(*other).own_name());
             if !(array.is_read_only() && theirs.is_read_only()) {
                 let test = format!("krl_overlap({own}, bytes{at}, {pointer}, bytes{})", other.0);
-                let message =
-                    format!("`{}` overlaps `{}`, and one is written", array.name, theirs.name);
+                let message = format!(
+                    "`{}` overlaps `{}`, and one is written",
+                    array_name(array),
+                    array_name(theirs)
+                );
                 lines.push(fail(&test, "OVERLAP", message));
             }
         }
@@ -71,7 +76,7 @@ fn storage(program: &Program, id: ArrayId) -> Vec<String> {
     let mut list = |what: &str, noun: &str, values: Vec<String>| {
         lines.push(format!("const int64_t {what}{at}[] = {{{}}};", values.join(", ")));
         let negative = Vec::from_iter(axes.clone().map(|axis| format!("{what}{at}[{axis}] < 0")));
-        let message = format!("{noun} of `{}` is negative", array.name);
+        let message = format!("{noun} of `{}` is negative", array_name(array));
         lines.push(fail(&format!("!lost && ({})", negative.join(" || ")), "SIZE", message));
     };
     if !axes.is_empty() {

@@ -4,9 +4,10 @@ use super::arithmetic::{
     OVERFLOW, bound, count, index_ranges, not_negative, product, quoted, sum, var,
 };
 use super::checks::strided;
-use super::signature::Parameter;
+use super::signature::{Parameter, interleaved, owner};
 use kernel_ir::spec::{CALL_SUFFIX, Entry, HostStep, Launches, Param};
 use kernel_ir::{Loop, Program};
+use std::collections::BTreeSet;
 
 /// What any thread is taken to have to spare.
 pub const SMALL_STACK: usize = 1 << 20;
@@ -49,7 +50,7 @@ impl Runner<'_> {
             let message = "\"temporaries need %lld bytes\", (long long)scratch_bytes";
             lines.push(format!("if (!scratch) KRL_FAIL(KERNEL_ERROR_MEMORY, {message});"));
         }
-        for id in zeroed {
+        for id in &BTreeSet::from_iter(zeroed.iter().map(|id| owner(self.program, *id))) {
             let (array, bytes) = (Parameter::Array(*id).own_name(), format!("bytes{}", id.0));
             let size = self.program.array(*id).ty.bytes();
             lines.push(match strided(self.program, *id) {
@@ -148,7 +149,14 @@ impl Runner<'_> {
                 |ty: &str, value: String| (format!("&({ty}){{{value}}}"), format!("sizeof({ty})"));
             let (from, bytes) = match *param {
                 Param::Array(id) | Param::ByValue(id) => {
-                    of("const void *", Parameter::Array(id).own_name())
+                    let start = Parameter::Array(owner(self.program, id)).own_name();
+                    of(
+                        "const void *",
+                        match interleaved(self.program.array(id)) {
+                            Some(field) => format!("(const char *){start} + {}", field.ty().offset),
+                            None => start,
+                        },
+                    )
                 }
                 Param::Scratch(slot) => of("void *", format!("scratch + offset{slot}")),
                 Param::Scalar(at) => {

@@ -31,6 +31,12 @@ pub fn header(spec: &Spec) -> String {
 /// The source, or why C cannot express the kernel. `samples` are the sizes that were ranked.
 pub fn library(spec: &Spec, samples: &[Vec<i64>]) -> Result<String, String> {
     let (program, name) = (&spec.program, function_name(&spec.program.name));
+    let has_strides =
+        |id: &_| program.array(*id).is_interleaved() && checks::strided(program, *id).is_some();
+    if let Some(id) = program.array_ids().find(has_strides) {
+        let name = signature::array_name(program.array(id));
+        return Err(format!("the C library takes no structs with strides, and `{name}` has them"));
+    }
     let samples = if samples.is_empty() { &[Vec::new()][..] } else { samples };
     let choices = [Machine::AVX512, Machine::AVX2]
         .map(|machine| Vec::from_iter(samples.iter().map(|sizes| choice(spec, &machine, sizes))));

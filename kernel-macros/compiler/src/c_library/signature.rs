@@ -2,7 +2,8 @@
 
 use crate::target::plain_name;
 use kernel_ir::{
-    Argument, Array, ArrayId, ArrayKind, Count, LayoutStep, Placement, Program, Scalar, Type, Var,
+    Argument, Array, ArrayId, ArrayKind, Count, Field, FieldType, LayoutStep, Placement, Program,
+    Scalar, Type, Var, argument_name,
 };
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -48,6 +49,7 @@ pub fn parameters(program: &Program) -> Vec<Parameter> {
     let unpassed = unpassed.filter(|size| !program.arguments.contains(size));
     let all = program.arguments.iter().copied().chain(outputs.map(Argument::Array)).chain(unpassed);
     let each = all.flat_map(|argument| match argument {
+        Argument::Array(id) if owner(program, id) != id => Vec::new(),
         Argument::Array(id) if program.array(id).layout == [LayoutStep::AnyStrides] => {
             vec![Parameter::Array(id), Parameter::Strides(id)]
         }
@@ -56,6 +58,20 @@ pub fn parameters(program: &Program) -> Vec<Parameter> {
         Argument::Size(var) => vec![Parameter::Size(var)],
     });
     each.collect()
+}
+
+/// The array whose parameter this one lies in: for a field among others, the first of them.
+pub fn owner(program: &Program, id: ArrayId) -> ArrayId {
+    ArrayId(id.0 - interleaved(program.array(id)).map_or(0, |field| field.number))
+}
+
+pub fn interleaved(array: &Array) -> Option<&Field> {
+    array.field.as_ref().filter(|field| !field.is_apart)
+}
+
+/// What the user calls the parameter of this array.
+pub fn array_name(array: &Array) -> &str {
+    if array.is_interleaved() { argument_name(&array.name) } else { &array.name }
 }
 
 fn lane_type(ty: Type) -> String {
@@ -88,7 +104,7 @@ impl Parameter {
 
     pub fn users_name(self, program: &Program) -> String {
         match self {
-            Parameter::Array(id) => program.array(id).name.clone(),
+            Parameter::Array(id) => array_name(program.array(id)).to_owned(),
             Parameter::Strides(id) => format!("{}_strides", program.array(id).name),
             Parameter::Scalar(at) => program.scalars[at].name.clone(),
             Parameter::Size(var) => program.vars.name(var).to_owned(),
@@ -103,7 +119,7 @@ impl Parameter {
                 format!(
                     "{}{} *",
                     if array.is_read_only() { "const " } else { "" },
-                    lane_type(array.ty)
+                    if array.is_interleaved() { "void".to_owned() } else { lane_type(array.ty) }
                 )
             }
             Parameter::Strides(_) => "const int64_t *".to_owned(),
@@ -133,6 +149,22 @@ fn describe(program: &Program, array: &Array) -> String {
         ArrayKind::InPlace => "changed in place",
         _ => "input",
     };
+    if let Some(Field { of, .. }) = interleaved(array) {
+        let shape = list(
+            array.shape[..array.outer_rank()].iter().map(|extent| extent.show(vars)).collect(),
+        );
+        let order = if let LayoutStep::Order(_) = array.layout[0] { ", column-major" } else { "" };
+        let field = |field: &FieldType| {
+            let extents =
+                String::from_iter(field.extents.iter().map(|extent| format!("[{extent}]")));
+            format!("{} {}{extents} at {}", field.ty, &field.path[1..], field.offset)
+        };
+        let (name, bytes, fields) =
+            (&of.name, of.bytes, list(of.fields.iter().map(field).collect()));
+        return format!(
+            "{role} [{name}; {shape}]{order}: C structs of {bytes} bytes, with {fields}"
+        );
+    }
     let layout = match &array.layout[..] {
         [] | [LayoutStep::AnyStrides] => String::new(),
         [LayoutStep::Strides(strides)] => {

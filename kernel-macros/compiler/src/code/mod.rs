@@ -12,7 +12,7 @@ pub use collective::Collective;
 pub use expr::{Expr, ExprKind, MemoryLocation, Ty, negated};
 pub use team::{Panels, TeamProduct, TeamStep};
 
-use kernel_ir::{Foreign, Machine, Op, Preamble, Type};
+use kernel_ir::{Foreign, Literal, Machine, Op, Preamble, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The most bytes to which an aligned [`MemoryLocation`] takes its array to be aligned.
@@ -23,6 +23,8 @@ pub struct Module {
     /// Every variable and array of every entry point.
     pub symbols: Vec<Symbol>,
     pub entries: Vec<Entry>,
+    /// The elements of each [`SymbolKind::Table`].
+    pub tables: BTreeMap<Id, Vec<Literal>>,
     pub foreign: Vec<Foreign>,
     pub preambles: Vec<Preamble>,
     /// Whether its vectors are as wide as a cache line, to which private arrays are then aligned.
@@ -75,6 +77,8 @@ pub enum SymbolKind {
     Constant,
     /// A read-only parameter that holds this many elements itself.
     ByValue(usize),
+    /// An array of constants, which every entry point can read.
+    Table,
     /// The parameter in which `Fault` records.
     Faults,
     /// The parameter that `Fault` adds to its number.

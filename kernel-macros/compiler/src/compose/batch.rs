@@ -4,8 +4,8 @@ use super::blocks::Nest;
 use super::editor::Editor;
 use super::inline::{Call, Part};
 use kernel_ir::{
-    Access, Aff, Argument, Array, ArrayId, ArrayKind, Expr, ExprKind, LayoutStep, Program, Span,
-    Subscript,
+    Access, Aff, Argument, Array, ArrayId, ArrayKind, Bound, Expr, ExprKind, LayoutStep, Program,
+    ScalarArgument, Span, Subscript, argument_name,
 };
 
 /// A program with the signature of `source` and no body, and the call that passes each argument on.
@@ -20,11 +20,11 @@ pub fn wrapper(source: &Program, span: Span) -> (Program, Call<'_>) {
         intermediates: Vec::new(),
         ..source.clone()
     };
-    program.arrays.retain(|array| !array.is_temporary());
+    program.arrays.retain(Array::is_argument);
     program.arrays.iter_mut().for_each(|array| array.span = span);
     program.scalars.iter_mut().for_each(|scalar| scalar.span = span);
     let whole = |(id, array): (ArrayId, &Array)| (id, Part::whole(id, array.shape.len()));
-    let scalar = |(at, scalar): (usize, &kernel_ir::ScalarArgument)| Expr {
+    let scalar = |(at, scalar): (usize, &ScalarArgument)| Expr {
         kind: ExprKind::Scalar(at),
         ty: scalar.ty,
         span,
@@ -60,25 +60,37 @@ pub fn batch(source: &Program, over: &[Argument], span: Span) -> Program {
         }
     }
     let values = std::mem::take(&mut program.scalars);
-    for argument in &mut program.arguments {
-        let Argument::Scalar(at) = *argument else { continue };
-        let kernel_ir::ScalarArgument { name, ty, .. } = values[at].clone();
-        if over.contains(argument) {
-            let (id, kind, shape) =
-                (ArrayId(program.arrays.len()), ArrayKind::Input, vec![count.into()]);
-            program.arrays.push(Array { name, span, ty, kind, shape, layout: Vec::new() });
-            call.scalars[at] = Expr::load(Access::new(id, [member.into()], span), ty);
-            *argument = Argument::Array(id);
+    let mut first = 0;
+    // Only the arguments before the first of `over` keep their positions.
+    let unchanged = source.arguments.iter().take_while(|each| !over.contains(each)).count();
+    for argument in std::mem::take(&mut program.arguments) {
+        let Argument::Scalar(at) = argument else {
+            program.arguments.push(argument);
+            continue;
+        };
+        if over.contains(&argument) {
+            if values[at].field.as_ref().is_none_or(|field| field.number == 0) {
+                first = program.arrays.len();
+                program.arrays.extend(arrays_of(&values[at], vec![count.into()]));
+                program
+                    .arguments
+                    .extend((first..program.arrays.len()).map(|id| Argument::Array(ArrayId(id))));
+            }
+            let (number, inner) = place_of(&values[at]);
+            let access = Access::new(
+                ArrayId(first + number),
+                [member.into()].into_iter().chain(inner),
+                span,
+            );
+            call.scalars[at] = Expr::load(access, values[at].ty);
         } else {
             call.scalars[at].kind = ExprKind::Scalar(program.scalars.len());
-            *argument = Argument::Scalar(program.scalars.len());
+            program.arguments.push(Argument::Scalar(program.scalars.len()));
             program.scalars.push(values[at].clone());
         }
     }
     // Sizes that are read off shapes are listed as they first appear.
-    let before =
-        program.arguments.iter().zip(&source.arguments).take_while(|pair| !over.contains(pair.1));
-    let shapes = before.filter_map(|pair| match pair.0 {
+    let shapes = program.arguments[..unchanged].iter().filter_map(|argument| match argument {
         Argument::Array(id) => Some(&program.array(*id).shape),
         _ => None,
     });
@@ -99,16 +111,33 @@ pub fn batch(source: &Program, over: &[Argument], span: Span) -> Program {
     program
 }
 
+/// Inputs of this shape that hold what a value argument does: one, or one for each field of its struct.
+pub fn arrays_of(value: &ScalarArgument, shape: Vec<Bound>) -> Vec<Array> {
+    let whole =
+        Array::new(argument_name(&value.name), value.span, value.ty, ArrayKind::Input, shape);
+    value.field.as_ref().map_or(vec![whole.clone()], |field| field.of.arrays(&whole, false))
+}
+
+/// Which of those has the value, and at which last subscripts.
+pub fn place_of(value: &ScalarArgument) -> (usize, Vec<Aff>) {
+    let (number, inner) =
+        value.field.as_ref().map_or((0, Vec::new()), |field| field.of.locate(&value.name));
+    (number, inner.into_iter().map(|at| Aff::from(at as i64)).collect())
+}
+
 fn add_axis(array: &mut Array, extent: Aff) {
     array.shape.insert(0, extent.into());
     if array.kind == ArrayKind::Constant {
         array.kind = ArrayKind::Input;
     }
     array.layout = match array.layout.first() {
-        None => Vec::new(),
+        None | Some(LayoutStep::Interleaved { .. }) => return,
         Some(LayoutStep::Order(_)) => {
-            vec![LayoutStep::Order((0..array.shape.len()).rev().collect())]
+            vec![LayoutStep::Order((0..array.outer_rank()).rev().collect())]
         }
         Some(_) => vec![LayoutStep::AnyStrides],
     };
+    if let Some(field) = &array.field {
+        array.layout = field.of.interleave(field.ty(), array.outer_rank(), &array.layout);
+    }
 }

@@ -85,6 +85,7 @@ impl<'p> Editor<'p> {
     pub fn new(program: &'p mut Program, span: Span) -> Editor<'p> {
         let mut names = BTreeSet::from_iter(program.arrays.iter().map(|array| array.name.clone()));
         names.extend(program.scalars.iter().map(|scalar| scalar.name.clone()));
+        names.extend(names.clone().iter().map(|name| kernel_ir::argument_name(name).to_owned()));
         names.extend(program.sizes.iter().map(|size| program.vars.name(*size).to_owned()));
         let (mut blocks, mut indices) = (0, Vec::new());
         for statement in &program.statements {
@@ -163,14 +164,7 @@ impl<'p> Editor<'p> {
     ) -> ArrayId {
         let (name, kind) = (self.claim(stem), ArrayKind::Temporary { implicit });
         self.program.intermediates.push(name.clone());
-        self.program.arrays.push(Array {
-            name,
-            span: self.span,
-            ty,
-            kind,
-            shape,
-            layout: Vec::new(),
-        });
+        self.program.arrays.push(Array::new(name, self.span, ty, kind, shape));
         ArrayId(self.program.arrays.len() - 1)
     }
 

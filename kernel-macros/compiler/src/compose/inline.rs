@@ -5,8 +5,8 @@ use super::editor::{Editor, exprs_mut, targets, unused};
 use super::values::constant;
 use crate::solver::Solver;
 use kernel_ir::{
-    Access, Aff, ArrayId, ArrayKind, Domain, Expr, ExprKind, Op, Program, Rule, RuleKey, Statement,
-    Subscript, Var,
+    Access, Aff, Array, ArrayId, ArrayKind, Domain, Expr, ExprKind, Op, Program, Rule, RuleKey,
+    Statement, Subscript, Var,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -62,6 +62,19 @@ impl Editor<'_> {
         inliner.map_vars();
         inliner.add_temporaries();
         inliner.statements()
+    }
+
+    /// The table here that has these contents.
+    fn table(&mut self, like: &Array) -> ArrayId {
+        let is_like = |own: &Array| {
+            (own.kind, own.ty, &own.shape, &own.contents)
+                == (like.kind, like.ty, &like.shape, &like.contents)
+        };
+        ArrayId(self.program.arrays.iter().position(is_like).unwrap_or_else(|| {
+            let name = self.claim(&like.name);
+            self.program.arrays.push(Array { name, span: self.span, ..like.clone() });
+            self.program.arrays.len() - 1
+        }))
     }
 
     /// The position that each of the callee's foreign functions has here.
@@ -146,6 +159,10 @@ impl Inliner<'_, '_, '_> {
         let fixed =
             Vec::from_iter(nest.vars().into_iter().map(|v| Some(Subscript::Proved(v.into()))));
         for (id, array) in callee.array_ids().zip(&callee.arrays) {
+            if array.kind == ArrayKind::Table {
+                let table = self.editor.table(array);
+                self.call.parts.insert(id, Part::whole(table, array.shape.len()));
+            }
             let ArrayKind::Temporary { implicit } = array.kind else { continue };
             let own = array.shape.iter().map(|extent| extent.substitute(&self.with()));
             let shape = outer.iter().cloned().chain(own).collect();

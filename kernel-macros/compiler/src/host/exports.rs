@@ -19,11 +19,11 @@ const RUSTS_MACROS: &str = "assert assert_eq assert_ne cfg column compile_error 
 pub fn request(
     runtime: &TokenStream,
     spans: &SpanTable,
-    kernels: &[ast::Kernel],
+    any: Option<&ast::Kernel>,
     input: &TokenStream,
 ) -> Option<TokenStream> {
     let handed = input.clone().into_iter().step_by(2).take_while(|token| token.to_string() == "@");
-    let import = kernels.first()?.callable.imports.get(handed.count())?;
+    let import = any?.callable.imports.get(handed.count())?;
     let path = import.path.iter().map(|span| spans.tokens(*span));
     Some(quote!(#(#path)* ! { [#runtime::__private::compile] #runtime #input }))
 }
@@ -31,34 +31,46 @@ pub fn request(
 impl Item<'_> {
     pub fn export(&self, instances: &[Compiled]) -> Option<TokenStream> {
         let kernel = self.kernel;
-        if RUSTS_MACROS.split(' ').any(|name| name == kernel.name.text) {
-            return None;
-        }
         let exported = Exported {
+            structure: None,
             generics: kernel.generics.iter().map(|each| each.name.text.clone()).collect(),
             instances: instances
                 .iter()
                 .map(|each| (each.instance.clone(), each.spec.program.clone()))
                 .collect(),
         };
-        let bytes = Literal::byte_string(&exported.to_bytes());
-        // Exported macros share one namespace, and only its span tells one expansion from another.
-        let mut hasher = DefaultHasher::new();
-        (format!("{:?}", Span::call_site()), kernel.name.span).hash(&mut hasher);
-        let hidden = format_ident!("__kernel_{}_{:x}", kernel.name.text, hasher.finish());
-        let (conditions, visibility, name) =
-            (self.attributes(|name| name == "cfg"), self.visibility(), self.name());
-        let is_public = kernel.visibility.is_some_and(|span| span.first == span.last);
-        let export = is_public.then(|| quote!(#[macro_export]));
-        Some(quote! {
-            #conditions #export #[doc(hidden)] #[allow(unused_macros, non_local_definitions)]
-            macro_rules! #hidden {
-                ([$($compile:tt)*] $runtime:tt $($rest:tt)*) => {
-                    $($compile)* ! { $runtime @ #bytes $($rest)* }
-                };
-            }
-            #conditions #[doc(hidden)] #[allow(unused_imports)]
-            #visibility use #hidden as #name;
-        })
+        let conditions = self.attributes(|name| name == "cfg");
+        handover(self.spans, &kernel.name, kernel.visibility, &conditions, &exported)
     }
+}
+
+/// The macro that hands a kernel or a struct over.
+pub fn handover(
+    spans: &SpanTable,
+    name: &ast::Name,
+    visibility: Option<kernel_ir::Span>,
+    conditions: &TokenStream,
+    exported: &Exported,
+) -> Option<TokenStream> {
+    if RUSTS_MACROS.split(' ').any(|other| other == name.text) {
+        return None;
+    }
+    let bytes = Literal::byte_string(&exported.to_bytes());
+    // Exported macros share one namespace, and only its span tells one expansion from another.
+    let mut hasher = DefaultHasher::new();
+    (format!("{:?}", Span::call_site()), name.span).hash(&mut hasher);
+    let hidden = format_ident!("__kernel_{}_{:x}", name.text, hasher.finish());
+    let export =
+        visibility.is_some_and(|span| span.first == span.last).then(|| quote!(#[macro_export]));
+    let (visibility, name) = (visibility.map(|span| spans.tokens(span)), spans.tokens(name.span));
+    Some(quote! {
+        #conditions #export #[doc(hidden)] #[allow(unused_macros, non_local_definitions)]
+        macro_rules! #hidden {
+            ([$($compile:tt)*] $runtime:tt $($rest:tt)*) => {
+                $($compile)* ! { $runtime @ #bytes $($rest)* }
+            };
+        }
+        #conditions #[doc(hidden)] #[allow(unused_imports)]
+        #visibility use #hidden as #name;
+    })
 }

@@ -46,7 +46,8 @@ impl Item<'_> {
                 let program = &each.spec.program;
                 !program.foreign.is_empty() || !program.preambles.is_empty()
             });
-        let types = |instances| Types { runtime, generics: &generics, instances };
+        let types =
+            |instances| Types { runtime, exports: self.exports, generics: &generics, instances };
         let shared = methods(&types(instances), unchecked).filter(|_| instances.len() > 1);
         let specialised = self.kernel.fitting.specialised.iter().map(|name| name.text.clone());
         let (source, specialised) = (source.clone(), specialised.collect());

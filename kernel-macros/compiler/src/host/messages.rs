@@ -2,9 +2,10 @@
 
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::syntax::SpanTable;
+use crate::syntax::ast::Name;
 use kernel_ir::Span;
 use proc_macro2::{Literal, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 
 /// `whole` is where to point when a diagnostic is about the whole kernel.
 pub fn diagnostics(
@@ -41,6 +42,24 @@ pub fn diagnostics(
         }
     }
     tokens
+}
+
+/// Stands for an item that has errors. Rust keeps quiet about a name that is missing from a module
+/// with a `compile_error!`, so its uses add none of their own. It also prints a repeated error only once.
+pub fn broken(
+    spans: &SpanTable,
+    name: &Name,
+    conditions: &TokenStream,
+    visibility: Option<TokenStream>,
+    errors: &[Diagnostic],
+) -> TokenStream {
+    let module = format_ident!("__broken_kernel_{}", name.text);
+    let (errors, name) =
+        (diagnostics(spans, errors, &quote!(), Some(name.span)), spans.tokens(name.span));
+    quote! {
+        #conditions #[allow(non_snake_case)] mod #module { #errors }
+        #conditions #[allow(unused_imports)] #visibility use #module::missing as #name;
+    }
 }
 
 pub fn text(diagnostic: &Diagnostic) -> String {

@@ -1,7 +1,7 @@
 //! The launcher's functions. Each only passes its arguments to the runtime.
 
 use super::types::Types;
-use kernel_ir::{Argument, ArrayKind, Program};
+use kernel_ir::{Argument, ArrayKind, Field, Program, argument_name};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use std::collections::BTreeSet;
@@ -9,11 +9,16 @@ use std::collections::BTreeSet;
 /// Functions named like the parameters. They hide the caller's constants and statics, which would
 /// otherwise turn a parameter of the same name into a pattern.
 pub fn shadows(program: &Program) -> TokenStream {
-    let arrays = program.arrays.iter().filter(|array| !array.is_temporary());
+    let arrays = program.arrays.iter().filter(|array| array.is_argument());
     let names = arrays.map(|array| array.name.as_str());
     let names = names.chain(program.scalars.iter().map(|scalar| scalar.name.as_str()));
     let names = names.chain(program.sizes.iter().map(|size| program.vars.name(*size)));
-    let names = names.chain(["queue", "outputs"]).collect::<BTreeSet<_>>().into_iter().map(ident);
+    let names = names
+        .map(argument_name)
+        .chain(["queue", "outputs"])
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(ident);
     quote!(#(fn #names() {})*)
 }
 
@@ -35,29 +40,67 @@ struct Lists {
     borrowed: Vec<TokenStream>,
     /// The inputs that are not arrays, then the sizes that only shapes name.
     values: Vec<TokenStream>,
-    scalars: Vec<Ident>,
+    scalars: Vec<TokenStream>,
     output_names: Vec<Ident>,
+    /// The untyped arrays of the outputs.
+    output_arrays: Vec<TokenStream>,
     output_types: Vec<TokenStream>,
+}
+
+/// Whether an array or a value is a whole argument, or the first part of one.
+fn starts_argument(field: &Option<Field>) -> bool {
+    field.as_ref().is_none_or(|field| field.number == 0)
+}
+
+/// `p.x[0]` for the value `p.x.0`.
+fn place(name: &str) -> TokenStream {
+    let whole = ident(argument_name(name));
+    let steps = name.split('.').skip(1).map(|step| match step.parse::<usize>() {
+        Ok(position) => quote!([#position]),
+        Err(_) => {
+            let field = ident(step);
+            quote!(.#field)
+        }
+    });
+    quote!(#whole #(#steps)*)
 }
 
 fn lists(types: &Types) -> Option<Lists> {
     let (runtime, program) = (types.runtime, &types.instances[0].spec.program);
     let mut lists = Lists::default();
     let size = |name: &Ident| quote!(#name: ::core::primitive::usize);
+    let untyped = |array: &kernel_ir::Array| {
+        let name = ident(argument_name(&array.name));
+        match &array.field {
+            Some(Field { number, .. }) => quote!(&#runtime::__private::raw(#name).field(#number)),
+            None => quote!(#runtime::__private::raw(#name)),
+        }
+    };
     for argument in &program.arguments {
         let (value, arg) = match *argument {
             Argument::Array(id) => {
-                let (name, ty) = (ident(&program.array(id).name), types.array(id)?);
-                let mutable = (program.array(id).kind == ArrayKind::InPlace).then(|| quote!(mut));
-                lists.inputs.push(quote!(#name: &#mutable #ty));
-                lists.borrowed.push(quote!(#name: &#ty));
-                lists.args.push(quote!(#runtime::__private::array(#name)));
+                let array = program.array(id);
+                let (name, ty) = (ident(argument_name(&array.name)), types.array(id)?);
+                let (mutable, raw) =
+                    ((array.kind == ArrayKind::InPlace).then(|| quote!(mut)), untyped(array));
+                if starts_argument(&array.field) {
+                    lists.inputs.push(quote!(#name: &#mutable #ty));
+                    lists.borrowed.push(quote!(#name: &#ty));
+                }
+                lists.args.push(quote!(#runtime::__private::Arg::Array(#raw)));
                 continue;
             }
             Argument::Scalar(at) => {
-                let (name, ty) = (ident(&program.scalars[at].name), types.scalar(at)?);
-                lists.scalars.push(name.clone());
-                (quote!(#name: #ty), quote!(#runtime::__private::scalar(&#name)))
+                let scalar = &program.scalars[at];
+                let (name, ty, place) =
+                    (ident(argument_name(&scalar.name)), types.scalar(at)?, place(&scalar.name));
+                let arg = quote!(#runtime::__private::scalar(&#place));
+                lists.scalars.push(arg.clone());
+                if !starts_argument(&scalar.field) {
+                    lists.args.push(arg);
+                    continue;
+                }
+                (quote!(#name: #ty), arg)
             }
             Argument::Size(var) => {
                 let name = ident(program.vars.name(var));
@@ -73,8 +116,12 @@ fn lists(types: &Types) -> Option<Lists> {
         program.given_sizes().filter(|var| !program.arguments.contains(&Argument::Size(*var)));
     lists.values.extend(implicit.map(|var| size(&ident(program.vars.name(var)))));
     for id in program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output) {
-        lists.output_names.push(ident(&program.array(id).name));
-        lists.output_types.push(types.array(id)?);
+        let array = program.array(id);
+        lists.output_arrays.push(untyped(array));
+        if starts_argument(&array.field) {
+            lists.output_names.push(ident(argument_name(&array.name)));
+            lists.output_types.push(types.array(id)?);
+        }
     }
     Some(lists)
 }
@@ -82,8 +129,16 @@ fn lists(types: &Types) -> Option<Lists> {
 /// `None` if the instances have no signature in common. With `unchecked` device code, whatever
 /// runs the kernel on a device is an `unsafe fn`.
 pub fn methods(types: &Types, unchecked: bool) -> Option<TokenStream> {
-    let Lists { inputs, args, borrowed, values, scalars, output_names, output_types } =
-        lists(types)?;
+    let Lists {
+        inputs,
+        args,
+        borrowed,
+        values,
+        scalars,
+        output_names,
+        output_arrays,
+        output_types,
+    } = lists(types)?;
     let (runtime, program) = (types.runtime, &types.instances[0].spec.program);
     let sizes = program.given_sizes().map(|size| ident(program.vars.name(size)));
     let [queue, outputs] = ["queue", "outputs"].map(|name| Ident::new(name, Span::mixed_site()));
@@ -120,7 +175,7 @@ pub fn methods(types: &Types, unchecked: bool) -> Option<TokenStream> {
 
         /// Like `launch`, but into the caller's outputs.
         #runs launch_into(#on, #(#inputs,)* #(#output_names: &mut #output_types),*) #nothing {
-            #kernel.launch_into(#args, &[#(#runtime::__private::raw(#output_names)),*])
+            #kernel.launch_into(#args, &[#(#output_arrays),*])
         }
 
         /// Like `launch`, but evaluates the untransformed kernel on the host, slowly, and waits.
@@ -130,7 +185,7 @@ pub fn methods(types: &Types, unchecked: bool) -> Option<TokenStream> {
 
         /// Compares a launch with `reference` on random arrays of these sizes, and times it.
         #runs auto_test(#on, #(#values),*) #tested {
-            #kernel.auto_test(#queue, &[#(#sizes),*], &[#(#runtime::__private::scalar(&#scalars)),*])
+            #kernel.auto_test(#queue, &[#(#sizes),*], &[#(#scalars),*])
         }
 
         /// Times each candidate schedule on these arguments, which it leaves as they were, and

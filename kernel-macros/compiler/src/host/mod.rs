@@ -1,5 +1,6 @@
 //! The Rust that `kernel!` expands to: a typed launcher round the runtime's untyped calls.
 
+mod data;
 mod exports;
 mod hidden_constants;
 mod launcher;
@@ -10,17 +11,19 @@ mod types;
 use crate::diagnostics::Diagnostic;
 use crate::syntax::{self, SpanTable, ast};
 use crate::{pipeline, workers};
+use data::Exports;
 use kernel_ir::Span;
 use kernel_ir::origin::Source;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 
 /// `runtime` is the path of the `kernel-runtime` crate, as the caller can name it.
 pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
     let expansion = workers::guarded("expand", Span::default(), || {
-        let syntax::Parsed { spans, kernels, errors, files, contents } =
+        let syntax::Parsed { spans, kernels, exports, errors, files, contents } =
             syntax::parse(input.clone());
-        if let Some(request) = exports::request(&runtime, &spans, &kernels, &input) {
+        let any = kernels.first().or(exports.first().map(|export| &export.scope));
+        if let Some(request) = exports::request(&runtime, &spans, any, &input) {
             return request;
         }
         let mut source = Source { text: String::new(), files: contents };
@@ -33,9 +36,11 @@ pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
         tokens.extend(
             quote!(#(const _: &[::core::primitive::u8] = ::core::include_bytes!(#files);)*),
         );
+        let exports = Exports { runtime: &runtime, spans: &spans, all: &exports, any };
+        tokens.extend(exports.items(&errors));
         let results = kernels.iter().zip(pipeline::compile(&kernels).kernels);
         for (position, (kernel, result)) in results.enumerate() {
-            let item = Item { runtime: &runtime, spans: &spans, kernel };
+            let item = Item { runtime: &runtime, spans: &spans, exports: &exports, kernel };
             tokens.extend(match result {
                 Ok(instances) => {
                     let warnings = instances.iter().flat_map(|each| each.warnings.clone());
@@ -61,6 +66,7 @@ pub fn expand(runtime: TokenStream, input: TokenStream) -> TokenStream {
 struct Item<'a> {
     runtime: &'a TokenStream,
     spans: &'a SpanTable,
+    exports: &'a Exports<'a>,
     kernel: &'a ast::Kernel,
 }
 
@@ -101,16 +107,13 @@ impl Item<'_> {
         )
     }
 
-    /// Rust keeps quiet about a name that is missing from a module with a `compile_error!`, so the
-    /// kernel's uses add no errors of their own. It also prints a repeated error only once.
     fn broken(&self, errors: &[Diagnostic]) -> TokenStream {
-        let (conditions, visibility, name) = (self.conditions(), self.visibility(), self.name());
-        let module = format_ident!("__broken_kernel_{}", self.kernel.name.text);
-        let errors =
-            messages::diagnostics(self.spans, errors, &quote!(), Some(self.kernel.name.span));
-        quote! {
-            #conditions #[allow(non_snake_case)] mod #module { #errors }
-            #conditions #[allow(unused_imports)] #visibility use #module::missing as #name;
-        }
+        messages::broken(
+            self.spans,
+            &self.kernel.name,
+            &self.conditions(),
+            self.visibility(),
+            errors,
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! The Rust types of a kernel's arguments, for one instance or for all at once.
 
+use super::data::Exports;
 use crate::pipeline::Compiled;
 use crate::sema::Choice;
 use kernel_ir::{Array, ArrayId, LayoutStep, Scalar, Type};
@@ -9,22 +10,30 @@ use quote::{format_ident, quote};
 /// Each method gives `None` if no one type serves all the instances, as for an extent `N + 1`.
 pub struct Types<'a> {
     pub runtime: &'a TokenStream,
+    pub exports: &'a Exports<'a>,
     pub generics: &'a [TokenStream],
     pub instances: &'a [Compiled],
 }
 
 impl Types<'_> {
     pub fn scalar(&self, position: usize) -> Option<TokenStream> {
-        self.common(|each| Choice::Type(each.spec.program.scalars[position].ty))
+        match &self.instances[0].spec.program.scalars[position].field {
+            Some(field) => Some(self.exports.struct_name(&field.of)),
+            None => self.common(|each| Choice::Type(each.spec.program.scalars[position].ty)),
+        }
     }
 
+    /// For a field, the type of the whole argument.
     pub fn array(&self, id: ArrayId) -> Option<TokenStream> {
         let runtime = self.runtime;
         let arrays: Vec<&Array> =
             self.instances.iter().map(|each| each.spec.program.array(id)).collect();
-        let element = self.common(|each| Choice::Type(each.spec.program.array(id).ty))?;
+        let element = match &arrays[0].field {
+            Some(field) => self.exports.struct_name(&field.of),
+            None => self.common(|each| Choice::Type(each.spec.program.array(id).ty))?,
+        };
         let mut extents = Vec::new();
-        for axis in 0..arrays[0].shape.len() {
+        for axis in 0..arrays[0].outer_rank() {
             let constant = |array: &Array| array.shape[axis].as_constant();
             extents.push(match arrays.iter().filter_map(|array| constant(array)).count() {
                 0 => quote!(#runtime::Dyn),
@@ -60,15 +69,24 @@ impl Types<'_> {
     fn layout(&self, array: &Array) -> Option<TokenStream> {
         let runtime = self.runtime;
         let number = |value: i64| Literal::i64_unsuffixed(value);
-        let rank = array.shape.len();
+        let rank = array.outer_rank();
+        if array.field.as_ref().is_some_and(|field| field.is_apart) {
+            return Some(quote!(#runtime::layout::Fields));
+        }
         array.layout.iter().fold(None, |before: Option<TokenStream>, step| {
             let first = before.is_none();
-            let inner = before.unwrap_or_else(|| quote!(#runtime::layout::RowMajor));
+            let inner = before.clone().unwrap_or_else(|| quote!(#runtime::layout::RowMajor));
             let name = match step {
                 LayoutStep::Order(order) if first && order.iter().copied().eq(0..rank) => {
                     return None;
                 }
-                LayoutStep::Order(order) if first && order.iter().copied().eq((0..rank).rev()) => {
+                LayoutStep::Order(order)
+                    if first
+                        && order
+                            .iter()
+                            .copied()
+                            .eq((0..rank).rev().chain(rank..array.shape.len())) =>
+                {
                     quote!(ColumnMajor)
                 }
                 LayoutStep::Order(order) => {
@@ -83,6 +101,7 @@ impl Types<'_> {
                     let (axis, bytes) = (number(*axis as i64), number(*bytes));
                     quote!(Pad<#inner, #axis, #bytes>)
                 }
+                LayoutStep::Interleaved { .. } => return before,
                 LayoutStep::Strides(_) | LayoutStep::AnyStrides => quote!(Strided),
             };
             Some(quote!(#runtime::layout::#name))

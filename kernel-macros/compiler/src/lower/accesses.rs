@@ -3,7 +3,7 @@
 use super::address::{Address, Axis, Checked, Layout, Stride};
 use super::state::Lowering;
 use super::terms::{KnownValue, Term};
-use crate::code::{ALIGNMENT, Copies, Expr, MemoryLocation, SymbolKind, Ty};
+use crate::code::{ALIGNMENT, Copies, Expr, Id, MemoryLocation, SymbolKind, Ty};
 use kernel_ir::spec::Param;
 use kernel_ir::{
     Access, Aff, ArrayId, Bound, Cond, Count, ExprKind, LayoutStep, Limit, Op, Placement, Quantity,
@@ -225,6 +225,13 @@ impl Lowering<'_> {
             SymbolKind::Global { .. } | SymbolKind::Scratch | SymbolKind::Constant => true,
             _ => return false,
         };
+        // A field starts anywhere in its struct.
+        let is_field = |(array, id): (&ArrayId, &Id)| {
+            *id == address.array && self.tree.arrays[array.0].is_interleaved()
+        };
+        if self.frame.arrays.iter().any(is_field) {
+            return false;
+        }
         let (mut needed, mut of_sizes) = (Vec::new(), Aff::ZERO);
         for (atom, coefficient) in address.affine.terms().iter().filter(|t| t.1 % factor != 0) {
             if !global || atom.any_var(|var| !self.indices.is_size(var, self.program)) {

@@ -49,7 +49,8 @@ impl Lowering<'_> {
                     && start.content() % lanes == 0
                     && start.constant % lanes == 0
             }
-            kind => kind != SymbolKind::Variable,
+            SymbolKind::Variable | SymbolKind::Table => false,
+            _ => true,
         }
     }
 
@@ -127,7 +128,8 @@ impl Lowering<'_> {
     fn tabulated(&mut self, access: &Access, addresses: &[Address], ty: Type) -> Option<Expr> {
         let (array, first) = (&self.tree.arrays[access.array.0], &addresses[0]);
         let is_one_thread = self.module.for_cpu && self.frame.items == Some(1);
-        if addresses.len() < 4 || !is_one_thread || !array.is_read_only() {
+        if addresses.len() < 4 || !is_one_thread || !array.is_read_only() || array.is_interleaved()
+        {
             return None;
         }
         let len = self.layout(access.array).len.as_aff()?.as_constant()?;

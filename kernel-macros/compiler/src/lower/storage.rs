@@ -3,8 +3,9 @@
 use super::state::Lowering;
 use crate::code::{Copies, Id, Stmt, SymbolKind, Ty};
 use crate::tree::{Node, Space};
+use kernel_ir::reference::Value;
 use kernel_ir::spec::{Param, Scratch};
-use kernel_ir::{Argument, ArrayId, ArrayKind, Count, Scalar, Type};
+use kernel_ir::{Argument, Array, ArrayId, ArrayKind, Count, Literal, Scalar, Type};
 
 impl Lowering<'_> {
     /// Parameters follow the signature as far as they can.
@@ -69,6 +70,7 @@ impl Lowering<'_> {
             return *id;
         }
         let id = match self.tree.storage.get(&array) {
+            None if self.tree.arrays[array.0].kind == ArrayKind::Table => self.table(array),
             None if self.tree.by_value.contains(&array) => self.param(Param::ByValue(array)),
             None => self.param(Param::Array(array)),
             Some(storage) => match storage.space {
@@ -78,6 +80,25 @@ impl Lowering<'_> {
             },
         };
         self.frame.arrays.insert(array, id);
+        id
+    }
+
+    fn table(&mut self, array: ArrayId) -> Id {
+        let Array { name, ty, contents, .. } = self.program.array(array);
+        let literal = |bytes| match Value::read(bytes, *ty) {
+            Value::Float(number) => Literal::Float(number),
+            whole => Literal::Int(whole.to_i128()),
+        };
+        let values: Vec<Literal> = contents.chunks(ty.bytes()).map(literal).collect();
+        let mut known = self.module.tables.iter();
+        if let Some((id, _)) =
+            known.find(|(id, own)| self.module.element(**id) == *ty && **own == values)
+        {
+            return *id;
+        }
+        self.need(*ty);
+        let id = self.module.add(name, *ty, SymbolKind::Table);
+        self.module.tables.insert(id, values);
         id
     }
 

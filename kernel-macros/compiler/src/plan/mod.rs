@@ -172,8 +172,7 @@ impl<'a> Plan<'a> {
         }
         let id = ArrayId(self.arrays.len());
         let kind = ArrayKind::Temporary { implicit: 0 };
-        let (shape, layout) = (Vec::new(), Vec::new());
-        self.arrays.push(Array { name: unique, span: blame, ty, kind, shape, layout });
+        self.arrays.push(Array::new(unique, blame, ty, kind, Vec::new()));
         self.buffers.insert(id, Buffer { holds, blame });
         id
     }

@@ -66,7 +66,9 @@ pub fn uncoalesced(tree: &Tree) -> Vec<Diagnostic> {
              through local memory",
             array.name
         );
-        let matters = array.kind != ArrayKind::Constant && warned.insert(site.access.array);
+        let matters = !matches!(array.kind, ArrayKind::Constant | ArrayKind::Table)
+            && !array.is_interleaved()
+            && warned.insert(site.access.array);
         matters.then(|| Diagnostic::warning(blame, message).help(help))
     };
     strides(tree).into_iter().filter_map(warning).collect()

@@ -3,11 +3,14 @@
 use super::blocks::Frame;
 use super::context::{Context, Reported, Res};
 use super::operators::operation;
+use super::places::{Path, Place, Stored};
 use super::state::Global;
-use super::values::{Value, cast, op};
+use super::values::{Item, Value, cast, op};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Ast, Name};
-use kernel_ir::{Access, Assignment, Expr, ExprKind, Op, Scalar, Span, Type};
+use kernel_ir::{
+    Access, ArrayId, Assignment, Expr, ExprKind, Op, Scalar, Span, Type, argument_name,
+};
 
 /// An element, or one lane or part of it.
 struct Target {
@@ -15,10 +18,17 @@ struct Target {
     part: Option<usize>,
 }
 
+/// What stands on the left of an `=`.
+enum Destination {
+    One(Target),
+    /// A struct, a tuple or an array within one.
+    Several(Place),
+}
+
 pub fn assigned_name(target: &ast::Expr) -> Option<&str> {
     match &target.kind {
         Ast::Name(name) | Ast::Element { array: Name { text: name, .. }, .. } => Some(name),
-        Ast::Field(whole, _) => assigned_name(whole),
+        Ast::Field(whole, _) | Ast::Index(whole, _) => assigned_name(whole),
         _ => None,
     }
 }
@@ -45,20 +55,26 @@ impl Context<'_> {
             return self.assign(&[target], operator, &value, atomic, frame);
         }
         let mut assignments = match targets {
-            [target] if atomic => vec![self.atomic(target, operator, value)?],
+            [target] if atomic => self.atomics(target, operator, value)?,
             _ if atomic => return self.fail(span, "`atomic` updates one element, not a tuple"),
             _ => {
                 let places = self.each(targets, |context, target| match &target.kind {
                     Ast::Name(name) if name == "_" && targets.len() > 1 => Ok(None),
-                    _ => context.target(target).map(Some),
+                    _ => context.destination(target).map(Some),
                 });
-                let values =
-                    self.item(value).and_then(|item| self.unpack(item, targets.len(), value.span));
-                let pairs: Vec<_> = places?
+                let item = match places.as_deref() {
+                    Ok([Some(place)]) => self.item_to_store(place, value),
+                    _ => self.item(value),
+                };
+                let items = item.and_then(|item| self.take_apart(item, targets.len(), value.span));
+                let pairs = places?
                     .into_iter()
-                    .zip(values?)
-                    .filter_map(|(target, value)| Some((target?, value)))
-                    .collect();
+                    .zip(items?)
+                    .filter_map(|(place, item)| Some((place?, item)));
+                let pairs = self.each(pairs, |context, (place, item)| {
+                    context.spread(place, operator, item, value.span)
+                })?;
+                let pairs: Vec<_> = pairs.into_iter().flatten().collect();
                 let in_part = |at: usize| {
                     pairs[at].0.part.is_some()
                         && pairs[..at]
@@ -74,7 +90,7 @@ impl Context<'_> {
                         help,
                     );
                 }
-                self.each(pairs, |context, (target, value)| {
+                self.each(pairs, |context, (target, operator, value)| {
                     context.assignment(target, operator, value, span)
                 })?
             }
@@ -92,7 +108,73 @@ impl Context<'_> {
         Ok(())
     }
 
+    fn item_to_store(&mut self, destination: &Destination, value: &ast::Expr) -> Res<Item> {
+        match destination {
+            Destination::Several(Place { stored: Stored::Row(..), .. }) => self.listed(value),
+            _ => self.item(value),
+        }
+    }
+
+    /// The elements that `destination operator= item` assigns, each with the operator that is left.
+    fn spread(
+        &mut self,
+        destination: Destination,
+        operator: Option<BinaryOp>,
+        mut item: Item,
+        span: Span,
+    ) -> Res<Vec<(Target, Option<BinaryOp>, Value)>> {
+        let place = match destination {
+            Destination::One(target) => {
+                return Ok(vec![(target, operator, self.single(item, span)?)]);
+            }
+            Destination::Several(place) => place,
+        };
+        if let Some(operator) = operator {
+            let old = self.read(&place);
+            item = self.combine_items(operator, [old, item], self.statement.span)?;
+        }
+        let stores = self.stores(&place, item, span)?.into_iter();
+        Ok(stores.map(|(access, value)| (Target { access, part: None }, None, value)).collect())
+    }
+
+    fn destination(&mut self, target: &ast::Expr) -> Res<Destination> {
+        if let Some(compound) = self.compound_of(target) {
+            self.check_writable(compound.stored.arrays()[0], target.span)?;
+            if let Path::Place(place) = self.path(target)? {
+                let Stored::Array(id) = place.stored else {
+                    return Ok(Destination::Several(place));
+                };
+                return Ok(Destination::One(Target {
+                    access: self.access(id, &place),
+                    part: None,
+                }));
+            }
+        }
+        self.plain_target(target).map(Destination::One)
+    }
+
     fn target(&mut self, target: &ast::Expr) -> Res<Target> {
+        match self.destination(target)? {
+            Destination::One(target) => Ok(target),
+            Destination::Several(place) => {
+                let whole = self.read(&place).describe();
+                self.fail(
+                    target.span,
+                    format!("this needs one number, and names the parts of {whole}"),
+                )
+            }
+        }
+    }
+
+    fn plain_target(&mut self, target: &ast::Expr) -> Res<Target> {
+        if let Some(name) = assigned_name(target)
+            && let Some(fixed @ (Global::Const(_) | Global::StructValue(_))) = self.global(name)
+        {
+            return self.fail(
+                target.span,
+                format!("`{name}` is {}, which cannot be assigned to", fixed.noun()),
+            );
+        }
         let access = match &target.kind {
             Ast::Element { array, label, subscripts } => {
                 self.element(array, label.clone(), subscripts, target.span)?
@@ -122,8 +204,11 @@ impl Context<'_> {
                 }
                 self.element(&name, None, &[], target.span)?
             }
-            Ast::Field(whole, name) if !matches!(whole.kind, Ast::Field(..)) => {
-                let Target { access, .. } = self.target(whole)?;
+            Ast::Field(whole, name) => {
+                let Target { access, part } = self.target(whole)?;
+                if part.is_some() {
+                    return self.fail(name.span, "a lane or a part has no parts of its own");
+                }
                 let part = self.part(&self.load(access.clone()), name)?;
                 return Ok(Target { access, part: Some(part) });
             }
@@ -139,13 +224,19 @@ impl Context<'_> {
                 );
             }
         };
-        let array = self.program.array(access.array);
-        if array.is_read_only() {
-            let message = format!("`{}` is an input, which cannot be assigned to", array.name);
-            let help = format!("to change it in place, declare it as `{}: mut […]`", array.name);
-            return self.fail_with(target.span, message, help);
-        }
+        self.check_writable(access.array, target.span)?;
         Ok(Target { access, part: None })
+    }
+
+    fn check_writable(&mut self, array: ArrayId, span: Span) -> Res<()> {
+        let array = self.program.array(array);
+        if array.is_read_only() {
+            let name = argument_name(&array.name);
+            let message = format!("`{name}` is an input, which cannot be assigned to");
+            let help = format!("to change it in place, declare it as `{name}: mut […]`");
+            return self.fail_with(span, message, help);
+        }
+        Ok(())
     }
 
     fn assignment(
@@ -186,15 +277,49 @@ impl Context<'_> {
         Ok(Assignment { target: access, value, atomic: None })
     }
 
+    /// An update of a struct or an array is one of each of its numbers.
+    fn atomics(
+        &mut self,
+        target: &ast::Expr,
+        operator: Option<BinaryOp>,
+        value: &ast::Expr,
+    ) -> Res<Vec<Assignment>> {
+        if let (Some(_), Some(sign @ (BinaryOp::Add | BinaryOp::Sub))) =
+            (self.compound_of(target), operator)
+            && let whole @ Destination::Several(_) = self.destination(target)?
+        {
+            let item = self.item_to_store(&whole, value)?;
+            let stores = self.spread(whole, None, item, value.span)?;
+            return self.each(stores, |context, (place, _, operand)| {
+                context.update(
+                    place,
+                    operator,
+                    (operation(sign), vec![operand]),
+                    [target.span, value.span],
+                )
+            });
+        }
+        self.atomic(target, operator, value).map(|update| vec![update])
+    }
+
     pub fn atomic(
         &mut self,
         target: &ast::Expr,
         operator: Option<BinaryOp>,
         value: &ast::Expr,
     ) -> Res<Assignment> {
-        let span = self.statement.span;
         let (place, operand) = (self.target(target), self.atomic_operand(operator, value));
-        let (Target { access, part }, (combine, mut operands)) = (place?, operand?);
+        self.update(place?, operator, operand?, [target.span, value.span])
+    }
+
+    fn update(
+        &mut self,
+        Target { access, part }: Target,
+        operator: Option<BinaryOp>,
+        (combine, mut operands): (Op, Vec<Value>),
+        [target_span, value_span]: [Span; 2],
+    ) -> Res<Assignment> {
+        let span = self.statement.span;
         let old = self.load(access.clone());
         let ty = old.expr.ty;
         if operator.is_none() {
@@ -207,7 +332,7 @@ impl Context<'_> {
         let mut operand = operands.remove(0);
         if part.is_some() || ty.lanes() > 1 || matches!(ty.scalar(), Scalar::Bool | Scalar::C64) {
             let message = format!("`atomic` updates a whole number of at most 64 bits, not `{ty}`");
-            return self.fail(target.span, message);
+            return self.fail(target_span, message);
         }
         let result = self.arithmetic(
             combine,
@@ -222,7 +347,7 @@ impl Context<'_> {
                 "an atomic update of `{ty}` takes an integer, and this is {}",
                 operand.describe()
             );
-            return self.fail_with(value.span, message, format!("convert it with `as {ty}`"));
+            return self.fail_with(value_span, message, format!("convert it with `as {ty}`"));
         }
         // As in the plain statement, the operation is in the type that both sides meet in.
         let (own, met) = (operand.expr.ty, result.expr.ty);

@@ -11,7 +11,10 @@ impl<'k> Context<'k> {
     /// The user's own rules and functions hide the language's.
     pub fn call(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Res<Item> {
         if self.parameters(name).is_some() {
-            let items = self.each(args, Self::item);
+            let function = self.declared.functions.get(name.text.as_str()).copied();
+            let ty = |at: usize| function?.params.get(at)?.1.as_ref();
+            let items = self
+                .each(args.iter().enumerate(), |context, (at, arg)| context.item_for(arg, ty(at)));
             self.check_arguments(name, args.len(), span)?;
             return self.call_checked(name, items?, span);
         }
@@ -86,6 +89,16 @@ impl<'k> Context<'k> {
 
     /// Reads `body`, the definition of `name`, with only `lexical` in scope.
     pub fn expand(&mut self, name: &Name, body: &ast::Expr, lexical: Lexical) -> Res<Item> {
+        self.expand_with(name, body, lexical, Self::item)
+    }
+
+    pub fn expand_with(
+        &mut self,
+        name: &Name,
+        body: &ast::Expr,
+        lexical: Lexical,
+        read: fn(&mut Self, &ast::Expr) -> Res<Item>,
+    ) -> Res<Item> {
         if let Some(start) = self.expression.expanding.iter().position(|entry| entry.0 == body.span)
         {
             let cycle: Vec<&str> = self.expression.expanding[start + 1..]
@@ -108,7 +121,7 @@ impl<'k> Context<'k> {
         }
         self.expression.expanding.push((body.span, name.text.clone()));
         let outer = std::mem::replace(&mut self.expression.lexical, lexical);
-        let item = self.item(body);
+        let item = read(self, body);
         self.expression.lexical = outer;
         self.expression.expanding.pop();
         item

@@ -2,11 +2,12 @@
 
 use super::context::{Context, Res};
 use super::state::{Global, Lexical, Reporting};
-use super::values::{Value, integer_range, literal};
+use super::values::{Item, Value, integer_range, literal};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, Decimal, Name};
 use kernel_ir::{Literal, Op, Scalar, Span, Type};
 use std::f64::consts;
+use std::rc::Rc;
 
 /// Those that also go without a type's name.
 pub const BARE: [&str; 5] = ["PI", "TAU", "INFINITY", "NEG_INFINITY", "NAN"];
@@ -112,21 +113,39 @@ impl<'k> Context<'k> {
         self.convert(value, ty).map(Value::strong)
     }
 
-    pub fn constant(&mut self, name: &Name, definition: &'k ast::Expr) -> Res<Value> {
-        if !self.declared.const_values.contains_key(&definition.span) {
-            let lexical = Lexical { values: Vec::new(), closed: Some("a constant") };
-            let value = self
-                .expand(name, definition, lexical)
-                .and_then(|item| self.single(item, name.span));
-            if self.messages.reporting != Reporting::All && value.is_err() {
-                return value;
+    /// A constant's value, in which a list is an array. `None` if the name is not a constant's.
+    pub fn constant_named(&mut self, name: &Name) -> Option<Res<Rc<Item>>> {
+        match self.global(&name.text) {
+            Some(Global::Const(definition)) if self.lexical_value(&name.text).is_none() => {
+                Some(self.define_constant(name, definition))
             }
-            self.declared.const_values.insert(definition.span, value);
+            _ => None,
         }
-        let mut value = self.declared.const_values[&definition.span].clone()?;
-        self.spend(super::context::size(&value.expr));
-        value.expr.span = name.span;
-        Ok(value)
+    }
+
+    fn define_constant(&mut self, name: &Name, definition: &'k ast::Expr) -> Res<Rc<Item>> {
+        if let Some(known) = self.declared.const_values.get(&definition.span) {
+            return known.clone();
+        }
+        let lexical = Lexical { values: Vec::new(), closed: Some("a constant") };
+        let item = self.expand_with(name, definition, lexical, Self::listed).map(Rc::new);
+        if self.messages.reporting == Reporting::All || item.is_ok() {
+            self.declared.const_values.insert(definition.span, item.clone());
+        }
+        item
+    }
+
+    /// A constant as a value of its own. A list is a vector, unless it is declared as an array.
+    pub fn constant(&mut self, name: &Name, definition: &'k ast::Expr) -> Res<Item> {
+        let item = self.define_constant(name, definition)?;
+        let mut item = self.copy_item(&item);
+        if !matches!(definition.kind, ast::ExprKind::Typed(..)) {
+            item = self.as_vector(item, None, name.span)?;
+        }
+        if let Item::One(value) = &mut item {
+            value.expr.span = name.span;
+        }
+        Ok(item)
     }
 
     /// Gives directives the integer constants. A shared one need not make sense in every kernel.
@@ -144,9 +163,13 @@ impl<'k> Context<'k> {
                 Global::Const(definition) => {
                     self.begin(definition.span);
                     self.messages.reporting = Reporting::Nothing;
-                    let value = self.constant(&name, definition);
+                    let item = self.define_constant(&name, definition);
                     self.messages.reporting = Reporting::All;
-                    value.ok().and_then(|value| value.as_integer())
+                    if let Ok(Item::One(value)) = item.as_deref() {
+                        value.as_integer()
+                    } else {
+                        None
+                    }
                 }
                 _ => None,
             };

@@ -195,11 +195,20 @@ impl<'k> Context<'k> {
         if self.kernel.damage.may_declare(&name.text) {
             return Err(Reported);
         }
+        if self.is_struct(&name.text) {
+            return self.fail(
+                name.span,
+                format!("`{}` is a struct, and only a number's type fits here", name.text),
+            );
+        }
         let message = format!("`{}` is not an element type", name.text);
         let help = match name.text.as_str() {
             "float" => "write `f32`",
             "double" => "write `f64`",
             "int" => "write `i32`",
+            text if text.len() > 1 && text.starts_with(char::is_uppercase) => {
+                "declare a `struct` inside the macro, or name that of another macro call with `use`"
+            }
             _ => {
                 "the types are `bool`, `i8` to `u64`, `f16`, `bf16`, `f32`, `f64`, `c32`, `c64`, and \
                  vectors of 2, 3, 4, 8 or 16 integers, `f32` or `f64`, such as `f32x4`"

@@ -52,19 +52,8 @@ impl Context<'_> {
             extents.keys().copied().filter(|letter| !output.contains(letter)).collect();
         let mut names = BTreeMap::new();
         for letter in output.iter().chain(&summed) {
-            let index = self.program.vars.fresh(*letter);
-            // No identifier has a `#`, so these indices meet none of the user's names.
-            let text = format!("{letter}#{}", index.0);
-            self.declared.globals.insert(text.clone(), (Global::Index(index), *text_span));
-            self.declared
-                .domains
-                .indices
-                .insert(index, Index { span: *text_span, ..Index::default() });
-            self.declared.domains.constrain(
-                &(Cond::at_most(0, index) & extents[letter].0.above(&Aff::from(index))),
-                &[index],
-            );
-            names.insert(*letter, Expr { kind: ExprKind::Name(text), span: *text_span });
+            let index = self.hidden_index(&letter.to_string(), &extents[letter].0, *text_span);
+            names.insert(*letter, index);
         }
         let subscripts = |letters: &[char]| {
             letters.iter().map(|letter| names[letter].clone()).collect::<Vec<_>>()
@@ -86,6 +75,18 @@ impl Context<'_> {
             };
         }
         Ok((subscripts(&output), value))
+    }
+
+    /// Declares an index that runs over `0..end`, and gives an expression that names it.
+    pub fn hidden_index(&mut self, name: &str, end: &Bound, span: Span) -> Expr {
+        let index = self.program.vars.fresh(name);
+        // No identifier has a `#`, so these indices meet none of the user's names.
+        let text = format!("{name}#{}", index.0);
+        self.declared.globals.insert(text.clone(), (Global::Index(index), span));
+        self.declared.domains.indices.insert(index, Index { span, ..Index::default() });
+        let range = Cond::at_most(0, index) & end.above(&Aff::from(index));
+        self.declared.domains.constrain(&range, &[index]);
+        Expr { kind: ExprKind::Name(text), span }
     }
 
     /// The letters of each operand and of the result. With no `->`, those used once, in order.

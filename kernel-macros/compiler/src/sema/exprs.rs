@@ -3,12 +3,15 @@
 use super::context::{Context, Reported, Res, count};
 use super::extremes::is_extreme;
 use super::state::{Global, Local};
+use super::structs::item_of;
 use super::values::{Item, Value, holds, op};
 use crate::diagnostics::Diagnostic;
 use crate::limits;
 use crate::syntax::ast::{self, BinaryOp, Comparison, ExprKind as Ast, Name};
 use crate::syntax::too_deep;
-use kernel_ir::{Access, Aff, ArrayId, Cond, Expr, ExprKind, Op, Span, Subscript, Type, Var};
+use kernel_ir::{
+    Access, Aff, ArrayId, Cond, DataType, Expr, ExprKind, Op, Span, Subscript, Type, Var,
+};
 
 impl<'k> Context<'k> {
     pub fn value(&mut self, expr: &ast::Expr) -> Res<Value> {
@@ -19,11 +22,18 @@ impl<'k> Context<'k> {
     pub fn single(&mut self, item: Item, span: Span) -> Res<Value> {
         match item {
             Item::One(value) => Ok(value),
-            Item::Tuple(_) => self.fail_with(
-                span,
-                format!("this gives {} where one is needed", item.describe()),
-                "take them apart with `let (a, b) = …;`, or pick one with `.0`",
-            ),
+            _ => {
+                let (one, help) = match &item {
+                    Item::Struct(of, _) => ("one value", format!("pick a field, as in `.{}`", of.members[0].name)),
+                    Item::List(_) => ("one value", "pick one with a subscript; a vector has 2, 3, 4, 8 or 16 lanes of integers, `f32` or `f64`".to_owned()),
+                    _ => ("one", "take them apart with `let (a, b) = …;`, or pick one with `.0`".to_owned()),
+                };
+                self.fail_with(
+                    span,
+                    format!("this gives {} where {one} is needed", item.describe()),
+                    help,
+                )
+            }
         }
     }
 
@@ -38,14 +48,27 @@ impl<'k> Context<'k> {
         }
         self.expression.depth += 1;
         let item = match &expr.kind {
-            Ast::Name(text) => self.named(&Name { text: text.clone(), span: expr.span }),
+            Ast::Name(_) | Ast::Element { .. } | Ast::Field(..) | Ast::Index(..) => {
+                self.path_item(expr)
+            }
             Ast::Call(name, args) => self.call(name, args, expr.span),
             Ast::If(parts) => self.conditional(parts, expr.span),
             Ast::Block(lets, value) => self.value_block(lets, value),
             Ast::Tuple(parts) => self.each(parts, Self::item).map(Item::Tuple),
-            Ast::Field(inner, name) => {
-                self.item(inner).and_then(|item| self.field(item, name, expr.span))
+            Ast::List(parts) => self.list_literal(parts, expr.span),
+            Ast::Repeat(_) => self.listed(expr),
+            Ast::Struct { name, fields, rest } => {
+                self.struct_literal(name, fields, rest.as_deref())
             }
+            Ast::Typed(inner, ty) => {
+                self.data_type(ty).and_then(|ty| self.item_of_type(inner, &ty))
+            }
+            Ast::Zeroed(ty) => self.data_type(ty).and_then(|ty| self.zero(&ty, expr.span)),
+            Ast::Cast(inner, ty) if self.is_struct(&ty.text) => {
+                self.named_type(ty).and_then(|ty| self.item_of_type(inner, &ty))
+            }
+            Ast::Negate(inner) => self.negated(inner, expr.span),
+            Ast::Binary(operator, parts) => self.infix(*operator, parts, expr.span),
             _ => self.operation(expr).map(Item::One),
         };
         self.expression.depth -= 1;
@@ -62,32 +85,7 @@ impl<'k> Context<'k> {
             }
             Ast::Bool(value) => Ok(Value::strong(holds(Cond::constant(*value), span))),
             Ast::Path(ty, name) => self.type_constant(ty, name, span),
-            Ast::Element { array, label, subscripts } => {
-                let access = self.element(array, label.clone(), subscripts, span)?;
-                Ok(self.load(access))
-            }
-            Ast::Negate(inner) => match &inner.kind {
-                // The sign is part of the literal, or `-128i8` would not fit.
-                Ast::Int(value, suffix) => {
-                    self.suffixed(Value::integer(-i128::from(*value), span), suffix)
-                }
-                _ => self.value(inner).and_then(|value| self.negate(value, span)),
-            },
             Ast::Not(inner) => self.value(inner).and_then(|value| self.not(value, span)),
-            Ast::Binary(operator, parts) => {
-                let (left, right) = (self.value(&parts[0]), self.value(&parts[1]));
-                let (mut left, right) = (left?, right?);
-                // How many ones `!0` has shows once it is shifted, so it cannot be folded yet.
-                let varies = right.as_integer().is_none();
-                if matches!((operator, varies), (BinaryOp::Shr, _) | (BinaryOp::Shl, true))
-                    && let (Ast::Not(_), Some(folded), true) =
-                        (&parts[0].kind, left.as_integer(), left.weak)
-                {
-                    let written = vec![Value::integer(!folded, span).expr];
-                    left.expr = op(Op::Not, written, Type::INDEX, left.expr.span);
-                }
-                self.binary(*operator, left, right, span)
-            }
             Ast::Compare(groups, comparisons) => self.comparisons(groups, comparisons, span),
             Ast::Cast(inner, ty) => {
                 let (value, ty) = (self.value(inner), self.element_type(ty));
@@ -95,7 +93,6 @@ impl<'k> Context<'k> {
                 value.expr.span = span;
                 self.convert(value, ty?).map(Value::strong)
             }
-            Ast::List(lanes) => self.values(lanes).and_then(|lanes| self.vector(lanes, None, span)),
             Ast::Whole => {
                 self.fail(span, "`:` names a part of an array, which only a kernel's call takes")
             }
@@ -103,6 +100,35 @@ impl<'k> Context<'k> {
             Ast::Text(_) => self.fail(span, "a kernel has no strings"),
             _ => self.fail(span, "this belongs in a constraint of `domain` or `assume`"),
         }
+    }
+
+    fn negated(&mut self, inner: &ast::Expr, span: Span) -> Res<Item> {
+        // The sign is part of the literal, or `-128i8` would not fit.
+        if let Ast::Int(value, suffix) = &inner.kind {
+            return self.suffixed(Value::integer(-i128::from(*value), span), suffix).map(Item::One);
+        }
+        let item = self.item(inner)?;
+        self.on_each_leaf(item, inner.span, &mut |context, value| context.negate(value, span))
+    }
+
+    fn infix(&mut self, operator: BinaryOp, parts: &[ast::Expr; 2], span: Span) -> Res<Item> {
+        let [left, right] = parts.each_ref().map(|part| match self.item(part)? {
+            tuple @ Item::Tuple(_) => self.single(tuple, part.span).map(Item::One),
+            item => Ok(item),
+        });
+        let mut sides = [left?, right?];
+        if let [Item::One(left), Item::One(right)] = &mut sides {
+            // How many ones `!0` has shows once it is shifted, so it cannot be folded yet.
+            let varies = right.as_integer().is_none();
+            if matches!((operator, varies), (BinaryOp::Shr, _) | (BinaryOp::Shl, true))
+                && let (Ast::Not(_), Some(folded), true) =
+                    (&parts[0].kind, left.as_integer(), left.weak)
+            {
+                let written = vec![Value::integer(!folded, span).expr];
+                left.expr = op(Op::Not, written, Type::INDEX, left.expr.span);
+            }
+        }
+        self.combine_items(operator, sides, span)
     }
 
     fn comparisons(
@@ -147,7 +173,7 @@ impl<'k> Context<'k> {
     }
 
     fn value_let(&mut self, each: &ast::Let) -> Res<()> {
-        let item = self.item(&each.value)?;
+        let item = self.initialiser(each)?;
         let items = self.take_apart(item, each.bindings.len(), each.value.span)?;
         for (binding, item) in each.bindings.iter().zip(items) {
             if !binding.subscripts.is_empty() {
@@ -162,17 +188,28 @@ impl<'k> Context<'k> {
         Ok(())
     }
 
-    /// Converts to the type that the user wrote, if any.
-    pub fn annotated(&mut self, item: Item, ty: Option<&Name>, span: Span) -> Res<Item> {
-        let Some(ty) = ty else { return Ok(item) };
-        let (ty, value) = (self.element_type(ty)?, self.single(item, span)?);
-        Ok(Item::One(Value::strong(self.convert(value, ty)?)))
+    pub fn initialiser(&mut self, each: &ast::Let) -> Res<Item> {
+        match &each.bindings[..] {
+            [only] => self.item_for(&each.value, only.ty.as_ref()),
+            _ => self.item(&each.value),
+        }
     }
 
-    /// The values for this many targets.
-    pub fn unpack(&mut self, item: Item, targets: usize, span: Span) -> Res<Vec<Value>> {
-        let items = self.take_apart(item, targets, span)?;
-        self.each(items, |context, item| context.single(item, span))
+    /// Reads an expression that will be converted to `ty`.
+    pub fn item_for(&mut self, expr: &ast::Expr, ty: Option<&ast::Type>) -> Res<Item> {
+        if ty.is_some_and(|ty| !ty.shape.is_empty()) { self.listed(expr) } else { self.item(expr) }
+    }
+
+    /// Converts to the type that the user wrote, if any.
+    pub fn annotated(&mut self, item: Item, ty: Option<&ast::Type>, span: Span) -> Res<Item> {
+        let Some(ty) = ty else { return Ok(item) };
+        let ty = self.data_type(ty)?;
+        self.conform(item, &ty, span)
+    }
+
+    pub fn zero(&mut self, ty: &DataType, span: Span) -> Res<Item> {
+        self.spend(ty.values());
+        self.conform(item_of(ty, "", &mut |_, _| Value::integer(0, span)), ty, span)
     }
 
     /// The items for this many targets.
@@ -187,6 +224,7 @@ impl<'k> Context<'k> {
                 Some(both) => both.map(Item::One).into(),
                 None => vec![Item::One(value)],
             },
+            whole => vec![whole],
         };
         if values.len() != targets {
             return self.fail(
@@ -207,7 +245,7 @@ impl<'k> Context<'k> {
             .map(|entry| &entry.1)
     }
 
-    fn named(&mut self, name: &Name) -> Res<Item> {
+    pub fn named(&mut self, name: &Name) -> Res<Item> {
         let span = name.span;
         if let Some(item) = self.lexical_value(&name.text).cloned() {
             return Ok(match self.copy_item(&item) {
@@ -224,12 +262,15 @@ impl<'k> Context<'k> {
                 value.expr.span = span;
                 value
             }
-            (Some(_), _) | (_, Some(Global::Array(_))) => {
+            (Some(_), _) | (_, Some(Global::Array(_) | Global::Structs(_))) => {
                 let access = self.element(name, None, &[], span)?;
                 self.load(access)
             }
             (_, Some(Global::Integer(value))) => Value::integer(value.into(), span),
-            (_, Some(Global::Const(definition))) => self.constant(name, definition)?,
+            (_, Some(Global::Const(definition))) => return self.constant(name, definition),
+            (_, Some(Global::StructValue(at))) => {
+                return Ok(self.copy_item(&self.declared.struct_values[at].clone()));
+            }
             (_, Some(Global::Size(size))) => Value::index(size, span),
             (_, Some(Global::Index(index))) => Value::index(self.index(index), span),
             (_, Some(Global::Scalar(position))) => {
@@ -295,6 +336,10 @@ impl<'k> Context<'k> {
         let error = match (self.local(text), self.global(text)) {
             (Some(Local::Stored(id)), _) => return Ok(*id),
             (Some(Local::Broken), _) => return Err(Reported),
+            (Some(Local::Compound(_)), _) | (None, Some(Global::Structs(_))) => Diagnostic::error(
+                name.span,
+                format!("this needs an array of numbers, and `{text}` has fields"),
+            ),
             (Some(Local::Alias(..)), _) => error("a single value"),
             (_, Some(Global::Array(id))) => return Ok(id),
             (_, Some(Global::Rule(_))) => error("a rule").help(format!("write `{text}(…)`")),
@@ -370,19 +415,30 @@ impl<'k> Context<'k> {
         Value::new(Expr::load(access, ty), weak)
     }
 
-    fn field(&mut self, item: Item, name: &Name, span: Span) -> Res<Item> {
+    pub fn field(&mut self, item: Item, name: &Name, span: Span) -> Res<Item> {
         let position = name.text.parse::<usize>().ok();
         let value = match (item, position) {
             (Item::One(value), None) => value,
+            (Item::Struct(of, mut fields), _) => {
+                return Ok(fields.swap_remove(self.member(&of, name)?));
+            }
+            (Item::List(_), _) => {
+                let message = format!("an array has no `.{}`", name.text);
+                return self.fail_with(
+                    name.span,
+                    message,
+                    "pick an element with a subscript: `[0]`",
+                );
+            }
             (item, position) => {
                 let mut values = match item {
-                    Item::Tuple(values) => values,
                     Item::One(value) => self
                         .value_and_position(&value)
                         .into_iter()
                         .flatten()
                         .map(Item::One)
                         .collect(),
+                    tuple => tuple.into_parts(),
                 };
                 return match position.filter(|position| *position < values.len()) {
                     Some(position) => Ok(values.swap_remove(position)),

@@ -50,6 +50,7 @@ impl Context<'_> {
             ExprKind::Load(access) => {
                 self.finish_access(access, false, scope)?;
                 self.forward(expr, scope);
+                self.open_position(expr);
             }
             ExprKind::If(parts) => {
                 let [test, then, otherwise] = &mut **parts;

@@ -4,7 +4,7 @@
 use super::context::{Context, size};
 use super::ranges::IndexScope;
 use super::rules::Shortcut;
-use kernel_ir::{Access, ArrayId, Assignment, Expr, ExprKind, Var};
+use kernel_ir::{Access, Assignment, Expr, ExprKind, Var};
 
 /// A value with more operations is always stored.
 const LARGEST_FORMULA: usize = 256;
@@ -12,7 +12,10 @@ const LARGEST_FORMULA: usize = 256;
 impl Context<'_> {
     /// Records the value of a `let` that is never assigned again, if computing it twice is the same.
     pub fn note_formula(&mut self, assignment: &Assignment) {
-        if size(&assignment.value) > LARGEST_FORMULA {
+        let implicit = self.body.temporaries[&assignment.target.array].implicit();
+        if size(&assignment.value) > LARGEST_FORMULA
+            || assignment.target.subscripts.len() > implicit
+        {
             return;
         }
         let (mut formula, mut pure) = (assignment.value.clone(), true);
@@ -90,26 +93,7 @@ impl Context<'_> {
         });
         statements.reverse();
 
-        let (mut renumbered, mut count) = (Vec::new(), 0);
-        for kept in &kept {
-            renumbered.push(ArrayId(count));
-            count += usize::from(*kept);
-        }
-        for statement in &mut statements {
-            for assignment in &mut statement.work.assignments {
-                assignment.target.array = renumbered[assignment.target.array.0];
-            }
-            let bounds = statement.domain.reads.iter_mut().map(|read| &mut read.value);
-            for expr in statement.work.exprs_mut().into_iter().chain(bounds) {
-                expr.walk_mut(&mut |expr| {
-                    if let ExprKind::Load(access) = &mut expr.kind {
-                        access.array = renumbered[access.array.0];
-                    }
-                });
-            }
-        }
-        let mut kept = kept.into_iter();
-        self.program.arrays.retain(|_| kept.next().unwrap_or(true));
         self.program.statements = statements;
+        self.program.retain_arrays(&kept);
     }
 }

@@ -3,8 +3,9 @@
 use super::assignments::assigned_name;
 use super::blocks::Frame;
 use super::context::{Context, Reported, Res, count};
-use super::library::argument_name;
+use super::library::{argument_name, written_arguments};
 use super::parts::{Written, is_whole, nest};
+use super::places::{Compound, Place, Stored};
 use super::shapes::{Given, is_changed};
 use super::state::{Global, Local};
 use super::values::Value;
@@ -12,8 +13,8 @@ use crate::compose::{Call, Editor, Part};
 use crate::diagnostics::Diagnostic;
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Ast, Name, StatementKind};
 use kernel_ir::{
-    Access, Aff, Argument, Array, ArrayId, ArrayKind, Assignment, Expr, ExprKind, Op, Program,
-    Scalar, Span, Subscript, Var,
+    Access, Aff, Argument, Array, ArrayId, ArrayKind, Assignment, DataType, Expr, ExprKind, Op,
+    Program, Scalar, Span, Subscript, Var,
 };
 use std::collections::BTreeMap;
 
@@ -39,8 +40,12 @@ struct Site<'a> {
     span: Span,
 }
 
-fn outputs(callee: &Program) -> Vec<ArrayId> {
-    callee.array_ids().filter(|id| callee.array(*id).kind == ArrayKind::Output).collect()
+/// The arrays of each output: one, or one for each field of its structs.
+fn outputs(callee: &Program) -> Vec<Vec<ArrayId>> {
+    let all =
+        Vec::from_iter(callee.array_ids().filter(|id| callee.array(*id).kind == ArrayKind::Output));
+    let name = |id: &ArrayId| argument_name(callee, Argument::Array(*id));
+    all.chunk_by(|a, b| name(a) == name(b)).map(Vec::from).collect()
 }
 
 fn is_discard(target: &ast::Expr) -> bool {
@@ -88,11 +93,7 @@ impl<'k> Context<'k> {
         };
         let results = self.call_kernel(self.site(value)?, targets, frame);
         if let StatementKind::Let(each) = &statement.kind {
-            let locals = results
-                .as_ref()
-                .ok()
-                .map(|all| Vec::from_iter(all.iter().copied().map(Local::Stored)));
-            self.declare_locals(each, locals.as_deref());
+            self.declare_locals(each, results.as_deref().ok());
         }
         Some(results.map(drop))
     }
@@ -129,27 +130,28 @@ impl<'k> Context<'k> {
                 continue;
             };
             let args = args.iter().filter(|arg| !matches!(arg.kind, Ast::Generics(_)));
-            for (arg, argument) in args.zip(&callee.arguments) {
+            for (arg, argument) in args.zip(written_arguments(&callee)) {
                 self.declared
                     .assigned
-                    .extend(assigned_name(arg).filter(|_| is_changed(&callee, argument)));
+                    .extend(assigned_name(arg).filter(|_| is_changed(&callee, &argument[0])));
                 pending.push(arg);
             }
         }
     }
 
-    /// Adds the callee's statements, and gives the array that each output is in.
-    fn call_kernel(&mut self, site: Site, targets: Targets, outer: &Frame) -> Res<Vec<ArrayId>> {
+    /// Adds the callee's statements, and gives where each output is.
+    fn call_kernel(&mut self, site: Site, targets: Targets, outer: &Frame) -> Res<Vec<Local>> {
         let headings = self.headings(site.name, site.generics)?;
         let heading = headings[0].1.clone();
         self.check_counts(&heading, site, targets)?;
         let (mut given, values) = self.read_arguments(&heading, site, outer)?;
         let mut subscripts = Vec::new();
-        for (at, id) in outputs(&heading).into_iter().enumerate() {
+        for (at, ids) in outputs(&heading).into_iter().enumerate() {
             subscripts.push(match targets {
                 Targets::Let(bindings) => self.result_subscripts(&bindings[at].subscripts)?,
                 Targets::Assign { targets, .. } if !is_discard(&targets[at]) => {
-                    given.parts.insert(id, self.written_part(&targets[at])?);
+                    let parts = self.written_parts(&targets[at], heading.array(ids[0]))?;
+                    given.parts.extend(ids.into_iter().zip(parts));
                     Vec::new()
                 }
                 _ => Vec::new(),
@@ -166,21 +168,37 @@ impl<'k> Context<'k> {
 
         // An output that is converted or combined with its target goes through a temporary.
         let (mut results, mut afterwards) = (Vec::new(), Vec::new());
-        for (at, (id, subscripts)) in outputs(&callee).into_iter().zip(subscripts).enumerate() {
+        for (at, (ids, subscripts)) in outputs(&callee).into_iter().zip(subscripts).enumerate() {
             let is_direct = matches!(targets, Targets::Assign { op: None, atomic: false, .. });
-            if !given
-                .parts
-                .get(&id)
-                .is_some_and(|target| is_direct && target.ty == callee.array(id).ty)
-            {
-                let binding =
-                    if let Targets::Let(bindings) = targets { bindings.get(at) } else { None };
-                let result =
-                    self.new_result(callee.array(id), binding, subscripts, &sizes, (&frame, own))?;
-                afterwards
-                    .extend(given.parts.insert(id, result.clone()).map(|target| (target, result)));
+            let binding =
+                if let Targets::Let(bindings) = targets { bindings.get(at) } else { None };
+            for id in &ids {
+                if !given
+                    .parts
+                    .get(id)
+                    .is_some_and(|target| is_direct && target.ty == callee.array(*id).ty)
+                {
+                    let result = self.new_result(
+                        callee.array(*id),
+                        binding,
+                        subscripts.clone(),
+                        &sizes,
+                        (&frame, own),
+                    )?;
+                    afterwards.extend(
+                        given.parts.insert(*id, result.clone()).map(|target| (target, result)),
+                    );
+                }
             }
-            results.push(given.parts[&id].part.array);
+            let (first, arrays) = (
+                callee.array(ids[0]),
+                Vec::from_iter(ids.iter().map(|id| given.parts[id].part.array)),
+            );
+            let rank = subscripts.len().max(first.outer_rank());
+            results.push(match &first.field {
+                Some(field) => Local::Compound(Compound::of(&field.of, &arrays, rank).into()),
+                None => Local::Stored(arrays[0]),
+            });
         }
         let changed =
             Vec::from_iter(given.parts.iter().filter(|(id, _)| !callee.array(**id).is_read_only()));
@@ -254,16 +272,16 @@ impl<'k> Context<'k> {
     }
 
     fn check_counts(&mut self, callee: &Program, site: Site, targets: Targets) -> Res<()> {
-        let (name, outputs) = (&site.name.text, outputs(callee));
+        let (name, inputs, outputs) = (&site.name.text, written_arguments(callee), outputs(callee));
         let taken = match targets {
             Targets::Let(bindings) => bindings.len(),
             Targets::Assign { targets, .. } => targets.len(),
             Targets::Passed => 1,
         };
-        let message = if site.args.len() != callee.arguments.len() {
+        let message = if site.args.len() != inputs.len() {
             format!(
                 "`{name}` takes {}, but has {} here",
-                count(callee.arguments.len(), "argument"),
+                count(inputs.len(), "argument"),
                 site.args.len()
             )
         } else if taken != outputs.len() {
@@ -271,9 +289,10 @@ impl<'k> Context<'k> {
         } else {
             return Ok(());
         };
-        let inputs =
-            Vec::from_iter(callee.arguments.iter().map(|each| argument_name(callee, *each)));
-        let outputs = Vec::from_iter(outputs.iter().map(|id| &*callee.array(*id).name));
+        let inputs = Vec::from_iter(inputs.iter().map(|parts| argument_name(callee, parts[0])));
+        let outputs = Vec::from_iter(
+            outputs.iter().map(|ids| argument_name(callee, Argument::Array(ids[0]))),
+        );
         let help = format!(
             "it is declared as `{name}({}) -> ({})`",
             inputs.join(", "),
@@ -290,24 +309,47 @@ impl<'k> Context<'k> {
         frame: &Frame,
     ) -> Res<(Given, Vec<(ArrayId, Value)>)> {
         let (mut given, mut values) = (Given::default(), Vec::new());
-        self.each(site.args.iter().zip(&callee.arguments), |context, (arg, argument)| {
+        self.each(site.args.iter().zip(written_arguments(callee)), |context, (arg, parts)| {
             let mut passed = None;
             if let Some(inner) = context.site(arg) {
                 let free = std::mem::take(&mut context.statement.free);
                 let results = context.call_kernel(inner, Targets::Passed, frame);
                 context.statement.free = free;
-                passed = Some(context.part_of(results?[0], None, arg.span)?);
+                passed = Some(match results?.remove(0) {
+                    Local::Compound(compound) => compound.stored.clone(),
+                    Local::Stored(id) => Stored::Array(id),
+                    _ => return Err(Reported),
+                });
             }
-            match (*argument, passed) {
+            let ids = parts
+                .iter()
+                .filter_map(|part| if let Argument::Array(id) = part { Some(*id) } else { None });
+            match (parts[0], passed) {
                 (Argument::Size(size), _) => {
                     _ = given.sizes.insert(size, context.size_argument(arg)?)
                 }
-                (Argument::Scalar(_), Some(part)) if part.shape.is_empty() => {
-                    let (_, access) = context.over_part(&part, frame);
-                    given.values.push(context.load(access));
+                (Argument::Scalar(at), passed) => {
+                    let item = match passed {
+                        Some(stored) if context.has_no_axes(&stored) => {
+                            context.read(&Place::new(stored, Vec::new(), arg.span))
+                        }
+                        _ => context.item(arg)?,
+                    };
+                    given.values.extend(match &callee.scalars[at].field {
+                        Some(field) => context
+                            .conform(item, &DataType::Struct(field.of.clone()), arg.span)?
+                            .into_leaves(),
+                        None => vec![context.single(item, arg.span)?],
+                    });
                 }
-                (Argument::Scalar(_), _) => given.values.push(context.value(arg)?),
-                (Argument::Array(id), Some(part)) => _ = given.parts.insert(id, part),
+                (Argument::Array(id), Some(stored)) => {
+                    given.parts.extend(ids.zip(context.parts_of(
+                        &stored,
+                        &None,
+                        callee.array(id),
+                        arg.span,
+                    )?));
+                }
                 (Argument::Array(id), None) => {
                     let name = assigned_name(arg).filter(|_| !matches!(arg.kind, Ast::Field(..)));
                     let is_stored = name.is_some_and(|name| match context.local(name) {
@@ -315,16 +357,28 @@ impl<'k> Context<'k> {
                         None => matches!(context.global(name), Some(Global::Array(_))),
                     });
                     match callee.array(id) {
-                        array if !is_stored && array.shape.is_empty() && array.is_read_only() => {
+                        array
+                            if !is_stored
+                                && array.field.is_none()
+                                && array.shape.is_empty()
+                                && array.is_read_only() =>
+                        {
                             values.push((id, context.value(arg)?))
                         }
-                        _ => _ = given.parts.insert(id, context.written_part(arg)?),
+                        array => given.parts.extend(ids.zip(context.written_parts(arg, array)?)),
                     }
                 }
             }
             Ok(())
         })?;
         Ok((given, values))
+    }
+
+    /// Whether a call's result is a single number or struct.
+    fn has_no_axes(&self, result: &Stored) -> bool {
+        let inner = if let Stored::Struct(of, _) = result { of.fields[0].extents.len() } else { 0 };
+        let first = result.arrays()[0];
+        self.program.array(first).shape.len() == self.body.temporaries[&first].implicit() + inner
     }
 
     fn new_result(
@@ -342,28 +396,28 @@ impl<'k> Context<'k> {
         match binding.filter(|binding| binding.name.text != "_") {
             Some(ast::Binding { name, ty, .. }) => {
                 self.check_unclaimed(name)?;
-                (like.name, like.span) = (name.text.clone(), name.span);
+                let (path, element) = match &output.field {
+                    Some(field) => (&*field.ty().path, DataType::Struct(field.of.clone())),
+                    None => ("", DataType::Plain(like.ty)),
+                };
+                (like.name, like.span) = (format!("{}{path}", name.text), name.span);
                 if let Some(ty) = ty
-                    && self.element_type(ty)? != like.ty
+                    && self.data_type(ty)? != element
                 {
-                    return self.fail(ty.span, format!("this call gives `{}`", like.ty));
+                    return self.fail(ty.name.span, format!("this call gives `{element}`"));
                 }
             }
             None => like.name = self.edit(like.span, |editor| editor.claim(&output.name)),
         }
         let whole = subscripts.iter().filter(|each| each.is_none()).count();
-        if subscripts.is_empty() {
-            subscripts.resize(like.shape.len(), None);
-        } else if whole != like.shape.len() {
+        let (name, rank) = (kernel_ir::argument_name(&output.name), output.outer_rank());
+        if !subscripts.is_empty() && whole != rank {
             return self.fail(
                 like.span,
-                format!(
-                    "this has {whole} `:`, and the output `{}` needs {}",
-                    output.name,
-                    like.shape.len()
-                ),
+                format!("this has {whole} `:`, and the output `{name}` needs {rank}"),
             );
         }
+        subscripts.resize(subscripts.len() + like.shape.len() - whole, None);
         Ok(self.result_temporary(&like, &subscripts, frame, own))
     }
 

@@ -6,7 +6,7 @@ use crate::compose;
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::syntax::ast::{Kernel, Name};
 use crate::syntax::{Callable, Derivation, Derive};
-use kernel_ir::{Argument, ArrayKind, Limit, Program, Span};
+use kernel_ir::{Argument, ArrayKind, Field, Limit, Program, ScalarArgument, Span};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -27,11 +27,18 @@ enum Entry<'a> {
 }
 
 pub fn argument_name(program: &Program, argument: Argument) -> &str {
-    match argument {
+    kernel_ir::argument_name(match argument {
         Argument::Array(id) => &program.array(id).name,
         Argument::Scalar(at) => &program.scalars[at].name,
         Argument::Size(var) => program.vars.name(var),
-    }
+    })
+}
+
+/// The arguments as they are written. A struct has a part for each field.
+pub fn written_arguments(program: &Program) -> Vec<&[Argument]> {
+    let together =
+        |a: &Argument, b: &Argument| argument_name(program, *a) == argument_name(program, *b);
+    program.arguments.chunk_by(together).collect()
 }
 
 impl Library {
@@ -177,10 +184,16 @@ fn named_arguments(
     let mut found = Vec::new();
     for Name { text, span } in names {
         let error = |problem: String| Diagnostic::error(*span, format!("`{text}` {problem}"));
-        let all = || source.arguments.iter().map(|each| (*each, argument_name(source, *each)));
-        let Some((argument, _)) = all().find(|each| each.1 == text) else {
-            let is_output =
-                source.arrays.iter().any(|a| a.name == *text && a.kind == ArrayKind::Output);
+        let all = || {
+            written_arguments(source)
+                .into_iter()
+                .map(|parts| (parts, argument_name(source, parts[0])))
+        };
+        let Some((parts, _)) = all().find(|each| each.1 == text) else {
+            let is_output = source
+                .arrays
+                .iter()
+                .any(|a| kernel_ir::argument_name(&a.name) == text && a.kind == ArrayKind::Output);
             let problem =
                 if is_output { "is an output, and not an argument" } else { "is not an argument" };
             let list = Vec::from_iter(all().map(|each| each.1)).join("`, `");
@@ -188,21 +201,40 @@ fn named_arguments(
                 error(format!("{problem} of `{}`", source.name)).help(format!("it takes `{list}`"))
             );
         };
-        let ty = match argument {
-            Argument::Array(id) => source.array(id).ty,
-            Argument::Scalar(at) => source.scalars[at].ty,
-            Argument::Size(_) if derive == Derive::Batch => {
-                return Err(error("is a size, which the whole batch shares".into()));
-            }
-            Argument::Size(_) => return Err(error("is a size, which has no derivative".into())),
-        };
-        if derive != Derive::Batch && !ty.scalar().real().is_float() {
-            return Err(error(format!("holds `{ty}`, which has no derivative")));
+        let (mut taken, mut holds) = (Vec::new(), String::new());
+        for part in parts {
+            let (ty, field) = match *part {
+                Argument::Array(id) => (source.array(id).ty, &source.array(id).field),
+                Argument::Scalar(at) => {
+                    let ScalarArgument { name, ty, field, .. } = &source.scalars[at];
+                    let is_split =
+                        |Field { of, .. }: &Field| of.fields[of.locate(name).0].ty != *ty;
+                    if derive != Derive::Jvp && field.as_ref().is_some_and(is_split) {
+                        let problem = format!("has `{name}` at no multiple of the size of `{ty}`");
+                        return Err(error(problem)
+                            .help("pass the struct as an array of rank 0, or reorder its fields"));
+                    }
+                    (*ty, field)
+                }
+                Argument::Size(_) if derive == Derive::Batch => {
+                    return Err(error("is a size, which the whole batch shares".into()));
+                }
+                Argument::Size(_) => {
+                    return Err(error("is a size, which has no derivative".into()));
+                }
+            };
+            holds = field.as_ref().map_or(ty.to_string(), |field| field.of.name.clone());
+            taken.extend(
+                (derive == Derive::Batch || ty.scalar().real().is_float()).then_some(*part),
+            );
         }
-        if found.contains(&argument) {
+        let Some(first) = taken.first() else {
+            return Err(error(format!("holds `{holds}`, which has no derivative")));
+        };
+        if found.contains(first) {
             return Err(error("is listed twice".into()));
         }
-        found.push(argument);
+        found.extend(taken);
     }
     match found.is_empty() {
         true => Err(Diagnostic::error(span, "this lists no argument")),

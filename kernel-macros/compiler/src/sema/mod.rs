@@ -9,12 +9,14 @@ mod blocks;
 mod bounds;
 mod builtins;
 mod calls;
+mod compounds;
 mod computed_bounds;
 mod constants;
 mod constraints;
 mod context;
 mod einsum;
 mod exits;
+mod exports;
 mod exprs;
 mod extremes;
 mod finish;
@@ -24,8 +26,10 @@ mod index_math;
 mod items;
 mod kernel_calls;
 mod library;
+mod lists;
 mod operators;
 mod parts;
+mod places;
 mod random;
 mod ranges;
 mod reductions;
@@ -34,12 +38,15 @@ mod shapes;
 mod shifts;
 mod signature;
 mod state;
+mod structs;
+mod tables;
 mod temporaries;
 #[cfg(test)]
 mod tests;
 mod unordered;
 mod values;
 
+pub use exports::{Exported, export};
 pub use kernel_ir::Choice;
 pub use library::argument_name;
 
@@ -158,6 +165,7 @@ impl Context<'_> {
         self.check_unused_rules();
         self.end_skipped_whiles();
         self.drop_forwarded();
+        self.merge_tables();
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use super::blocks::Frame;
 use super::context::{Context, Reported, Res, count};
+use super::places::Stored;
 use super::temporaries::Temporary;
 use crate::compose::{Nest, Part};
 use crate::diagnostics::Diagnostic;
@@ -30,23 +31,97 @@ pub fn is_whole(subscript: &ast::Expr) -> bool {
     matches!(subscript.kind, Ast::Whole)
 }
 
+fn whole(span: Span) -> ast::Expr {
+    ast::Expr { kind: Ast::Whole, span }
+}
+
 impl Context<'_> {
-    /// `a`, or `a[e, :]`.
-    pub fn written_part(&mut self, expr: &ast::Expr) -> Res<Written> {
-        match &expr.kind {
-            Ast::Element { array, subscripts, .. } => {
-                let id = self.array_named(array)?;
-                self.part_of(id, Some(subscripts), expr.span)
+    /// `a`, `a[e, :]` or `p[:].x`, for the callee's argument that starts with the array `wanted`. That
+    /// has a part for each field.
+    pub fn written_parts(&mut self, expr: &ast::Expr, wanted: &Array) -> Res<Vec<Written>> {
+        let (stored, subscripts) = self.storage_named(expr)?;
+        self.parts_of(&stored, &subscripts, wanted, expr.span)
+    }
+
+    /// With the subscripts that are written. Only an array of numbers may have none for all.
+    fn storage_named(&mut self, expr: &ast::Expr) -> Res<(Stored, Option<Vec<ast::Expr>>)> {
+        let expected = |context: &mut Self| {
+            context.fail_with(
+                expr.span,
+                "expected an array",
+                "name the whole array, or a part such as `a[e, :]`",
+            )
+        };
+        let (name, subscripts) = match (&expr.kind, expr.as_name()) {
+            (Ast::Element { array, subscripts, .. }, _) => {
+                (array.clone(), Some(subscripts.clone()))
             }
-            _ => {
-                let Some(name) = expr.as_name() else {
-                    let help = "name the whole array, or a part such as `a[e, :]`";
-                    return self.fail_with(expr.span, "expected an array", help);
+            (_, Some(name)) => (name, None),
+            (Ast::Field(whole, field), _) => {
+                let (Stored::Struct(of, mut fields), subscripts) = self.storage_named(whole)?
+                else {
+                    return expected(self);
                 };
-                let id = self.array_named(&name)?;
-                self.part_of(id, None, expr.span)
+                return Ok((fields.swap_remove(self.member(&of, field)?), subscripts));
+            }
+            (Ast::Index(whole, more), _) => {
+                let (stored, subscripts) = self.storage_named(whole)?;
+                let (Some(stored), Some(subscripts)) = (stored.within_rows(more.len()), subscripts)
+                else {
+                    return expected(self);
+                };
+                return Ok((stored, Some([subscripts, more.clone()].concat())));
+            }
+            _ => return expected(self),
+        };
+        let Some(compound) = self.compound_of(expr) else {
+            return Ok((Stored::Array(self.array_named(&name)?), subscripts));
+        };
+        let subscripts = subscripts.unwrap_or_else(|| vec![whole(expr.span); compound.rank]);
+        match subscripts
+            .len()
+            .checked_sub(compound.rank)
+            .and_then(|rows| compound.stored.within_rows(rows))
+        {
+            Some(stored) => Ok((stored, Some(subscripts))),
+            None => {
+                let (takes, given) = (count(compound.rank, "subscript"), subscripts.len());
+                self.fail(expr.span, format!("`{}` takes {takes}, but has {given} here", name.text))
             }
         }
+    }
+
+    pub fn parts_of(
+        &mut self,
+        stored: &Stored,
+        subscripts: &Option<Vec<ast::Expr>>,
+        wanted: &Array,
+        span: Span,
+    ) -> Res<Vec<Written>> {
+        let mut element = stored;
+        while let Stored::Row(_, inner) = element {
+            element = inner;
+        }
+        let fits = match (element, &wanted.field) {
+            (Stored::Struct(own, _), Some(field)) => *own == field.of,
+            (element, field) => matches!((element, field), (Stored::Array(_), None)),
+        };
+        if !fits {
+            let name = kernel_ir::argument_name(&wanted.name);
+            let holds =
+                wanted.field.as_ref().map_or(wanted.ty.to_string(), |field| field.of.name.clone());
+            return self
+                .fail(span, format!("the callee's `{name}` holds `{holds}`, and this does not"));
+        }
+        self.each(stored.arrays(), |context, id| {
+            let mut subscripts = subscripts.clone();
+            if let (Some(subscripts), false) = (&mut subscripts, matches!(stored, Stored::Array(_)))
+            {
+                let implicit = context.body.temporaries.get(&id).map_or(0, Temporary::implicit);
+                subscripts.resize(context.program.array(id).shape.len() - implicit, whole(span));
+            }
+            context.part_of(id, subscripts.as_deref(), span)
+        })
     }
 
     pub fn part_of(
@@ -102,8 +177,9 @@ impl Context<'_> {
     pub fn prove_part(&mut self, written: &mut Written, writes: bool, frame: &Frame) -> Res<()> {
         let array = self.program.array(written.part.array);
         if writes && array.is_read_only() {
-            let message = format!("`{}` is an input, which this call would change", array.name);
-            let help = format!("to change it in place, declare it as `{}: mut […]`", array.name);
+            let name = kernel_ir::argument_name(&array.name);
+            let message = format!("`{name}` is an input, which this call would change");
+            let help = format!("to change it in place, declare it as `{name}: mut […]`");
             return self.fail_with(written.span, message, help);
         }
         let (inner, mut access) = self.over_part(written, frame);
@@ -181,7 +257,13 @@ impl Context<'_> {
             ArrayId(self.program.arrays.len()),
             ArrayKind::Temporary { implicit: fixed.len() + implicit.len() },
         );
-        self.program.arrays.push(Array { kind, shape, layout: Vec::new(), ..like.clone() });
+        self.program.arrays.push(Array {
+            kind,
+            shape,
+            layout: Vec::new(),
+            field: None,
+            ..like.clone()
+        });
         self.program.intermediates.push(like.name.clone());
         let reads = frame.scope.reads.iter().filter(|read| {
             read.point.iter().any(|at| at.any_var(|var| loops[own..].contains(&var)))

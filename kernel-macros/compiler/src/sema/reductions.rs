@@ -156,6 +156,18 @@ impl Context<'_> {
         span: Span,
     ) -> Res<Item> {
         let Terms { term, listed, groups } = self.over(&name.text, indices, body, false, span)?;
+        let nest = |expr: Expr| {
+            groups
+                .iter()
+                .rev()
+                .fold(expr, |expr, group| unbounded(operation, group, expr.ty, expr, span))
+        };
+        if let (ReduceOp::Sum, Item::Struct(..) | Item::List(_)) = (operation, &term) {
+            return self.on_each_leaf(term, body.span, &mut |context, leaf| {
+                let Value { expr, weak, .. } = context.term(operation, name, leaf)?;
+                Ok(Value::new(nest(expr), weak))
+            });
+        }
         let term = self.single(term, body.span)?;
         let Value { mut expr, weak, .. } = self.term(operation, name, term)?;
         let ranked = matches!(operation, ReduceOp::ArgMin | ReduceOp::ArgMax);
@@ -164,9 +176,7 @@ impl Context<'_> {
             let positions = listed.iter().map(|var| Expr::index((*var).into(), span));
             expr = op(Op::Rank, [expr].into_iter().chain(positions).collect(), ty, span);
         }
-        for group in groups.iter().rev() {
-            expr = unbounded(operation, group, expr.ty, expr, span);
-        }
+        let expr = nest(expr);
         Ok(match listed.len() {
             1 if ranked => {
                 Item::One(Value::strong(op(Op::RankedPosition, vec![expr], Type::INDEX, span)))
@@ -194,7 +204,7 @@ impl Context<'_> {
                 None
             }
             Item::One(value) => Some((other, value.as_aff())),
-            Item::Tuple(_) => None,
+            _ => None,
         };
         others.into_iter().filter(|other| *other != index).filter_map(lookalike).collect()
     }

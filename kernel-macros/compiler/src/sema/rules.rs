@@ -36,7 +36,7 @@ struct Finished {
 /// What each walk has made of the rules that one statement uses.
 #[derive(Default)]
 pub struct Readings {
-    read: HashMap<Reading, Res<Value>>,
+    read: HashMap<Reading, Res<Item>>,
     finished: HashMap<(RuleKey, Vec<Aff>), Finished>,
 }
 
@@ -78,11 +78,12 @@ impl Context<'_> {
         let kinds: Vec<_> = args.iter().map(|arg| arg.weak).zip(constants).collect();
         let reading = (name.text.clone(), kinds.clone(), self.expression.bound.clone());
         if let Some(known) = self.statement.rules.read.get(&reading) {
-            let mut value = known.clone()?;
-            if let ExprKind::Rule(used) = &mut value.expr.kind {
-                (used.args, value.expr.span) = (point, span);
-            }
-            return Ok(Item::One(value));
+            return Ok(known.clone()?.map(&mut |mut value| {
+                if let ExprKind::Rule(used) = &mut value.expr.kind {
+                    (used.args, value.expr.span) = (point.clone(), span);
+                }
+                value
+            }));
         }
 
         let named = rule.params.iter().enumerate();
@@ -120,30 +121,36 @@ impl Context<'_> {
         let item = item.inspect_err(|_| {
             _ = self.statement.rules.read.insert(reading.clone(), Err(Reported))
         })?;
-        let mut value = match item {
-            Item::One(value) => value,
-            several => return Ok(several.map(&mut inline)),
-        };
-        // Conditions and constants stay visible to the proofs. So does index arithmetic, by `as_aff`.
-        let is_folded =
-            specialised || matches!(value.expr.kind, ExprKind::Holds(_) | ExprKind::Literal(_));
-        if is_folded || value.as_aff().is_some() {
-            if !self.program.folded_rules.contains(&name.text) {
-                self.program.folded_rules.push(name.text.clone());
-            }
-            if is_folded || value.weak {
-                return Ok(Item::One(inline(value)));
-            }
+        if let Item::Tuple(_) = item {
+            return Ok(item.map(&mut inline));
         }
-        let (ty, declared) = (value.expr.ty, params.len());
-        let rule = Rule { id: None, name: name.text.clone(), params, declared, body: value.expr };
-        let used = RuleUse { rule: rule.into(), args: point };
-        value.expr = Expr { kind: ExprKind::Rule(used.into()), ty, span };
-        // A weak value is retyped at each use, so each must count towards the limits.
-        if !value.weak {
-            self.statement.rules.read.insert(reading, Ok(value.clone()));
+        // Each field of a struct is a rule of its own.
+        let (mut paths, mut is_shared) = (item.paths().into_iter(), true);
+        let item = item.map(&mut |mut value| {
+            let name = format!("{}{}", name.text, paths.next().unwrap_or_default());
+            // Conditions and constants stay visible to the proofs. So does index arithmetic, by `as_aff`.
+            let is_folded =
+                specialised || matches!(value.expr.kind, ExprKind::Holds(_) | ExprKind::Literal(_));
+            // A weak value is retyped at each use, so each must count towards the limits.
+            is_shared &= !is_folded && !value.weak;
+            if is_folded || value.as_aff().is_some() {
+                if !self.program.folded_rules.contains(&name) {
+                    self.program.folded_rules.push(name.clone());
+                }
+                if is_folded || value.weak {
+                    return inline(value);
+                }
+            }
+            let (ty, declared) = (value.expr.ty, params.len());
+            let rule = Rule { id: None, name, params: params.clone(), declared, body: value.expr };
+            let used = RuleUse { rule: rule.into(), args: point.clone() };
+            value.expr = Expr { kind: ExprKind::Rule(used.into()), ty, span };
+            value
+        });
+        if is_shared {
+            self.statement.rules.read.insert(reading, Ok(item.clone()));
         }
-        Ok(Item::One(value))
+        Ok(item)
     }
 
     /// A rule that nothing uses is still checked for unknown names and for recursion.

@@ -62,11 +62,16 @@ impl<'k> Context<'k> {
 
     /// A type that the host also sees.
     fn stored_type(&mut self, name: &ast::Name) -> Res<Type> {
+        self.check_width(name)?;
+        self.element_type(name)
+    }
+
+    pub fn check_width(&mut self, name: &ast::Name) -> Res<()> {
         if name.text == "usize" || name.text == "isize" {
             let message = format!("`{}` is not an element type: its width varies", name.text);
             return self.fail_with(name.span, message, "write `u32`, `i32`, `u64` or `i64`");
         }
-        self.element_type(name)
+        Ok(())
     }
 
     pub fn signature(&mut self, instance: &[Choice]) -> Res<()> {
@@ -86,16 +91,17 @@ impl<'k> Context<'k> {
             let before = self.program.arrays.len();
             results.push(self.parameter(parameter, at >= kernel.inputs.len()));
             if self.program.arrays.len() > before {
-                arrays.push(parameter);
+                arrays.push((parameter, before..self.program.arrays.len()));
             }
         }
         let passed = self.declared.sizes.clone();
-        for extent in arrays.iter().flat_map(|array| array.shape.iter().flatten()) {
+        for extent in arrays.iter().flat_map(|array| array.0.shape.iter().flatten()) {
             self.declare_sizes(extent);
         }
         self.choose_precision();
-        for (at, parameter) in arrays.into_iter().enumerate() {
-            results.push(self.storage(parameter, at));
+        for (parameter, own) in arrays {
+            results
+                .push(self.storage(parameter, own.start).and_then(|()| self.lay_out_fields(own)));
         }
         results.into_iter().collect::<Res<()>>()?;
         self.check_sizes_known(passed)
@@ -108,31 +114,35 @@ impl<'k> Context<'k> {
             self.program.arguments.push(Argument::Size(size));
             return Ok(());
         }
-        let known = self.stored_type(&parameter.ty);
-        let ty = known.unwrap_or(Type::INDEX);
-        if parameter.shape.is_none() {
-            let position = self.program.scalars.len();
-            self.declare(&parameter.name, Global::Scalar(position))?;
-            self.program.scalars.push(ScalarArgument { name, span, ty });
-            self.program.arguments.push(Argument::Scalar(position));
-            return known.map(drop);
-        }
-        let id = ArrayId(self.program.arrays.len());
-        self.declare(&parameter.name, Global::Array(id))?;
         let kind = match parameter.mode {
             _ if output => ArrayKind::Output,
             Mode::Plain => ArrayKind::Input,
             Mode::Mut => ArrayKind::InPlace,
             Mode::Constant => ArrayKind::Constant,
         };
-        self.program.arrays.push(Array {
-            name,
-            span,
-            ty,
-            kind,
-            shape: Vec::new(),
-            layout: Vec::new(),
-        });
+        let known = match self.struct_named(&parameter.ty) {
+            Some(Ok(of)) if parameter.shape.is_none() => {
+                return self.struct_value(&parameter.name, of);
+            }
+            Some(Ok(of)) => return self.struct_array(parameter, kind, of),
+            Some(Err(failed)) => Err(failed),
+            None => self.stored_type(&parameter.ty),
+        };
+        if let (Some((Layout::Fields, span)), Ok(ty)) = (&parameter.layout, known) {
+            return self
+                .fail(*span, format!("this layout is for structs, and `{name}` holds `{ty}`"));
+        }
+        let ty = known.unwrap_or(Type::INDEX);
+        if parameter.shape.is_none() {
+            let position = self.program.scalars.len();
+            self.declare(&parameter.name, Global::Scalar(position))?;
+            self.program.scalars.push(ScalarArgument { name, span, ty, field: None });
+            self.program.arguments.push(Argument::Scalar(position));
+            return known.map(drop);
+        }
+        let id = ArrayId(self.program.arrays.len());
+        self.declare(&parameter.name, Global::Array(id))?;
+        self.program.arrays.push(Array::new(name, span, ty, kind, Vec::new()));
         if !output {
             self.program.arguments.push(Argument::Array(id));
         }
@@ -261,7 +271,8 @@ impl<'k> Context<'k> {
             self.declared.functions.clone().into_values().filter(|function| function.body.is_none())
         {
             let types = function.params.iter().filter_map(|param| param.1.as_ref());
-            if let Ok(mut params) = self.each(types.chain(&function.result), Self::element_type)
+            if let Ok(mut params) =
+                self.each(types.chain(&function.result).map(|ty| &ty.name), Self::element_type)
                 && let Some(result) = params.pop()
             {
                 let (name, span) = (function.name.text.clone(), function.name.span);

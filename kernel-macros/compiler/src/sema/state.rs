@@ -2,22 +2,26 @@
 
 use super::constraints::Domains;
 use super::context::Res;
+use super::places::Compound;
 use super::reductions::Binder;
 use super::rules::{Readings, Shortcut};
+use super::tables::Table;
 use super::temporaries::Temporary;
 use super::values::{Item, Kind, Value};
 use crate::diagnostics::Diagnostic;
 use crate::solver::Solver;
 use crate::syntax::ast;
-use kernel_ir::{Aff, ArrayId, Scalar, Span, Type, Var};
+use kernel_ir::{Aff, ArrayId, Scalar, Span, Structure, Type, Var};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
 
 /// What a later part of the kernel shows about an earlier. It outlasts a reading, for the next.
 #[derive(Default)]
 pub struct Inferred {
-    /// What later assignments showed about the literal-initialised `let` at each span.
-    pub kinds: HashMap<Span, Kind>,
+    /// What later assignments showed about the literal-initialised `let` of each span and name.
+    pub kinds: HashMap<(Span, String), Kind>,
     /// The shortcuts in each rule's body, in order; `None` where its uses disagree.
     pub shortcuts: HashMap<String, Vec<Option<Shortcut>>>,
     /// Whether this reading showed more.
@@ -29,7 +33,12 @@ pub struct Declared<'k> {
     pub globals: BTreeMap<String, (Global<'k>, Span)>,
     pub functions: BTreeMap<&'k str, &'k ast::Function>,
     /// By their definitions' spans, from their first use on.
-    pub const_values: HashMap<Span, Res<Value>>,
+    pub const_values: HashMap<Span, Res<Rc<Item>>>,
+    pub structs: BTreeMap<&'k str, &'k ast::Struct>,
+    /// Those that are imported, and the others from their first use on.
+    pub struct_types: HashMap<String, Res<Arc<Structure>>>,
+    pub compounds: Vec<Rc<Compound>>,
+    pub struct_values: Vec<Item>,
     pub sizes: HashSet<Var>,
     pub domains: Domains,
     /// The float type of literals that nothing else gives one.
@@ -50,6 +59,7 @@ pub struct Body<'k> {
     /// The `let`s in scope under each name, latest last. Each leaves at the end of its block.
     pub locals: BTreeMap<String, Vec<Local>>,
     pub temporaries: BTreeMap<ArrayId, Temporary>,
+    pub tables: BTreeMap<ArrayId, Table>,
     pub binders: HashMap<Var, Binder>,
     pub used_rules: HashSet<&'k str>,
     /// The variable of each rule's parameter, by position and name.
@@ -116,6 +126,10 @@ pub enum Global<'k> {
     Size(Var),
     Scalar(usize),
     Array(ArrayId),
+    /// An array of structs: a position in [`Declared::compounds`].
+    Structs(usize),
+    /// A struct that is passed by value: a position in [`Declared::struct_values`].
+    StructValue(usize),
     Index(Var),
     Rule(&'k ast::Rule),
 }
@@ -124,6 +138,7 @@ pub enum Global<'k> {
 #[derive(Clone)]
 pub enum Local {
     Stored(ArrayId),
+    Compound(Rc<Compound>),
     /// A constant or index arithmetic, in terms of these free indices.
     Alias(Value, Vec<Var>),
     Broken,
@@ -151,6 +166,7 @@ impl<'k> Declared<'k> {
     /// The kernel's constants and functions, which even its instance lists can use.
     pub fn new(kernel: &'k ast::Kernel) -> Declared<'k> {
         let (mut globals, mut functions) = (BTreeMap::new(), BTreeMap::new());
+        let mut structs = BTreeMap::new();
         for declaration in &kernel.declarations {
             match &**declaration {
                 ast::Declaration::Const(name, value) => {
@@ -159,6 +175,9 @@ impl<'k> Declared<'k> {
                 ast::Declaration::Function(function) => {
                     functions.insert(function.name.text.as_str(), function);
                 }
+                ast::Declaration::Struct(declared) => {
+                    structs.insert(declared.name.text.as_str(), declared);
+                }
                 ast::Declaration::Preamble(_) => {}
             }
         }
@@ -166,6 +185,14 @@ impl<'k> Declared<'k> {
             globals,
             functions,
             const_values: HashMap::new(),
+            structs,
+            struct_types: kernel
+                .callable
+                .structs()
+                .map(|(import, of)| (import.name.text.clone(), Ok(of.clone())))
+                .collect(),
+            compounds: Vec::new(),
+            struct_values: Vec::new(),
             sizes: HashSet::new(),
             domains: Domains::default(),
             precision: Scalar::F64,
@@ -183,7 +210,8 @@ impl Global<'_> {
             Global::Type(_) => "a type",
             Global::Integer(_) | Global::Const(_) => "a constant",
             Global::Size(_) => "a size",
-            Global::Scalar(_) => "a value argument",
+            Global::Scalar(_) | Global::StructValue(_) => "a value argument",
+            Global::Structs(_) => "an array of structs",
             Global::Array(_) => "an array",
             Global::Index(_) => "an index",
             Global::Rule(_) => "a rule",

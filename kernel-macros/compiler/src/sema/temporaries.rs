@@ -5,8 +5,8 @@ use super::calls::is_index_or_literal;
 use super::context::{Context, Reported, Res};
 use super::ranges::BoundRead;
 use super::state::Local;
-use super::values::{Kind, Value};
-use crate::syntax::ast::{self, Binding};
+use super::values::{Item, Kind, Value};
+use crate::syntax::ast::{self, Binding, Name};
 use kernel_ir::{
     Access, Aff, Array, ArrayId, ArrayKind, Assignment, Bound, Cond, Domain, Expr, Scalar, Span,
     Type, Var,
@@ -102,30 +102,43 @@ impl Context<'_> {
                 frame,
             );
         }
-        let points = self.each(&each.bindings, |context, binding| {
+        let (bindings, item) = match &each.value.kind {
+            ast::ExprKind::Zeroed(ty) => {
+                let (binding, zero) = self.zeroed(&each.bindings[0], ty)?;
+                (&[binding][..], Some(zero))
+            }
+            _ => (&each.bindings[..], None),
+        };
+        let points = self.each(bindings, |context, binding| {
             context.check_unclaimed(&binding.name)?;
             context.each(&binding.subscripts, Self::let_subscript)
         });
-        let values = self
-            .item(&each.value)
-            .and_then(|item| self.unpack(item, each.bindings.len(), each.value.span))?;
-        let values =
-            self.each(
-                each.bindings.iter().zip(values),
-                |context, (binding, value)| match &binding.ty {
-                    Some(ty) => context
-                        .element_type(ty)
-                        .and_then(|ty| context.convert(value, ty))
-                        .map(Value::strong),
-                    None => Ok(value),
-                },
-            )?;
+        let item = item.map_or_else(|| self.initialiser(each), Ok)?;
+        let items = self.take_apart(item, bindings.len(), each.value.span)?;
+        let items = self.each(bindings.iter().zip(items), |context, (binding, item)| {
+            context.annotated(item, binding.ty.as_ref(), each.value.span)
+        })?;
         let own = self.own_indices(frame);
         let (inner, domain) = self.extended(frame, &own)?;
         let (mut locals, mut assignments) = (Vec::new(), Vec::new());
-        for ((binding, point), mut value) in each.bindings.iter().zip(points?).zip(values) {
+        for ((binding, point), item) in bindings.iter().zip(points?).zip(items) {
             let settled =
                 point.is_empty() && !self.declared.assigned.contains(binding.name.text.as_str());
+            let mut value = match item {
+                Item::One(value) => value,
+                _ if binding.name.text == "_" => {
+                    locals.push(Local::Broken);
+                    continue;
+                }
+                several => {
+                    let (local, stores) =
+                        self.store_compound(&binding.name, point, several, &inner, &domain)?;
+                    stores.iter().filter(|_| settled).for_each(|store| self.note_formula(store));
+                    locals.push(local);
+                    assignments.extend(stores);
+                    continue;
+                }
+            };
             if value.as_aff().is_some() {
                 value.expr.open_rule();
             }
@@ -168,12 +181,29 @@ impl Context<'_> {
     fn store(
         &mut self,
         binding: &Binding,
-        mut subscripts: Vec<Expr>,
+        subscripts: Vec<Expr>,
         value: Value,
         frame: &Frame,
         own: &Domain,
     ) -> Res<Assignment> {
-        let (name, span) = (&binding.name.text, binding.name.span);
+        let target = self.declare_temporary(&binding.name, subscripts, &[], &value, frame, own)?;
+        let mut value = self.convert(value, self.program.array(target.array).ty)?;
+        self.finish_root(&mut value, &frame.scope)?;
+        Ok(Assignment { target, value, atomic: None })
+    }
+
+    /// Declares a temporary whose first value is like `value`, with more axes of these `extents`
+    /// after its `subscripts`. Gives the element that those subscripts name.
+    pub fn declare_temporary(
+        &mut self,
+        Name { text: name, span }: &Name,
+        mut subscripts: Vec<Expr>,
+        extents: &[usize],
+        value: &Value,
+        frame: &Frame,
+        own: &Domain,
+    ) -> Res<Access> {
+        let span = *span;
         if matches!(value.expr.ty, Type::Vector(Scalar::Bool, _)) {
             let help = format!(
                 "name it with a rule, `{name} := …;`, or convert it with `as i32x{}`",
@@ -185,19 +215,16 @@ impl Context<'_> {
                 help,
             );
         }
-        let open =
-            value.weak.then(|| self.inferred.kinds.get(&span).copied().unwrap_or(value.kind()));
-        let mut value = match open {
-            Some(kind) if kind != value.kind() => self.convert(value, kind.ty)?,
-            _ => self.settle(value)?,
-        };
-        self.finish_root(&mut value, &frame.scope)?;
+        let inferred = self.inferred.kinds.get(&(span, name.clone())).copied();
+        let open = value.weak.then(|| inferred.unwrap_or(value.kind()));
+        let ty =
+            open.filter(|kind| *kind != value.kind()).map_or(value.settled_type(), |kind| kind.ty);
         self.each(&mut subscripts, |context, subscript| context.finish(subscript, &frame.scope))?;
         let explicit = subscripts
             .into_iter()
             .map(|subscript| Value::strong(subscript).as_aff().ok_or(Reported));
         let explicit: Vec<Aff> = explicit.collect::<Res<_>>()?;
-        if frame.domain.loops.len() + explicit.len() > 2 * crate::limits::INDICES {
+        if frame.domain.loops.len() + explicit.len() + extents.len() > 2 * crate::limits::INDICES {
             return self.fail(
                 span,
                 format!("`{name}` passes the limit of {} axes", crate::limits::INDICES),
@@ -236,13 +263,18 @@ impl Context<'_> {
             .cloned()
             .collect();
         let reads = self.lasting(reads);
-        let target =
-            self.allocate(name, value.ty, point, fixed.len() + implicit.len(), frame, span);
-        let weak = open.is_some_and(|kind| kind.weak && kind.ty == value.ty);
+        let target = self.allocate(name, ty, point, fixed.len() + implicit.len(), frame, span);
+        for extent in extents.iter().map(|extent| Aff::from(*extent as i64)) {
+            let axis = self.program.vars.fresh("axis");
+            written = written & Cond::at_most(0, axis) & Cond::less(axis, &extent);
+            axes.push(axis);
+            self.program.arrays[target.array.0].shape.push(extent.into());
+        }
+        let weak = open.is_some_and(|kind| kind.weak && kind.ty == ty);
         let temporary =
             Temporary { weak, open, ..Temporary::set_whole(fixed, implicit, axes, written, reads) };
         self.body.temporaries.insert(target.array, temporary);
-        Ok(Assignment { target, value, atomic: None })
+        Ok(target)
     }
 
     /// A temporary that no name reaches, with a value for each point of the frame.
@@ -262,14 +294,7 @@ impl Context<'_> {
     ) -> Access {
         let shape = point.iter().map(|value| self.extent(value, &frame.domain)).collect();
         let kind = ArrayKind::Temporary { implicit };
-        self.program.arrays.push(Array {
-            name: name.to_owned(),
-            span,
-            ty,
-            kind,
-            shape,
-            layout: Vec::new(),
-        });
+        self.program.arrays.push(Array::new(name, span, ty, kind, shape));
         Access::new(ArrayId(self.program.arrays.len() - 1), point, span)
     }
 
@@ -296,12 +321,12 @@ impl Context<'_> {
         else {
             return;
         };
-        let span = self.program.array(array).span;
-        let so_far = self.inferred.kinds.get(&span).copied().unwrap_or(open);
+        let key = (self.program.array(array).span, self.program.array(array).name.clone());
+        let so_far = self.inferred.kinds.get(&key).copied().unwrap_or(open);
         if let Some(wider) =
             so_far.join(value.kind()).map(Kind::arithmetic).filter(|wider| *wider != so_far)
         {
-            self.inferred.kinds.insert(span, wider);
+            self.inferred.kinds.insert(key, wider);
             self.inferred.grew = true;
         }
     }

@@ -4,8 +4,9 @@ use super::context::{Context, Res};
 use super::rules::as_index;
 use super::shifts::{has_shift, shifts_in};
 use crate::diagnostics::{Diagnostic, Lint};
-use kernel_ir::{Aff, Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Type};
+use kernel_ir::{Aff, Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Structure, Type};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub struct Value {
@@ -21,6 +22,9 @@ pub struct Value {
 pub enum Item {
     One(Value),
     Tuple(Vec<Item>),
+    Struct(Arc<Structure>, Vec<Item>),
+    /// An array: at least one element, all of one shape and of the same types.
+    List(Vec<Item>),
 }
 
 /// A value's type and whether it is weak.
@@ -192,6 +196,12 @@ impl Value {
         }
     }
 
+    /// Its type where nothing else decides.
+    pub fn settled_type(&self) -> Type {
+        let huge = self.as_integer().is_some_and(|number| number > i64::MAX.into());
+        if huge { Type::Scalar(Scalar::U64) } else { self.expr.ty }
+    }
+
     pub fn as_aff(&self) -> Option<Aff> {
         match &self.expr.kind {
             ExprKind::Literal(Literal::Int(value)) => i64::try_from(*value).ok().map(Aff::from),
@@ -290,8 +300,7 @@ impl Context<'_> {
 
     /// The value with its own type made final.
     pub fn settle(&mut self, value: Value) -> Res<Expr> {
-        let huge = value.as_integer().is_some_and(|number| number > i64::MAX.into());
-        let ty = if huge { Type::Scalar(Scalar::U64) } else { value.expr.ty };
+        let ty = value.settled_type();
         self.convert(value, ty)
     }
 
@@ -376,8 +385,10 @@ impl Context<'_> {
                 }
                 *number = single.into();
             }
-            ExprKind::Load(_) => {
-                *expr = cast(expr.clone(), ty);
+            ExprKind::Load(access) => {
+                if !self.retype_table(access, ty)? {
+                    *expr = cast(expr.clone(), ty);
+                }
             }
             _ => {
                 for child in expr.children_mut() {

@@ -90,21 +90,62 @@ pub enum Layout {
     ColumnMajor,
     Strides(Vec<Expr>),
     Any,
+    /// Each field of a struct in an array of its own.
+    Fields,
 }
 
 #[derive(Clone, Debug)]
 pub enum Declaration {
     Const(Name, Expr),
+    Struct(Struct),
     Function(Function),
     Preamble(Preamble),
+}
+
+#[derive(Clone, Debug)]
+pub struct Struct {
+    pub name: Name,
+    pub fields: Vec<FieldDeclaration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FieldDeclaration {
+    pub attributes: Vec<Attribute>,
+    pub name: Name,
+    pub ty: Type,
+}
+
+/// `f32`, `Particle` or `[f32; 3, 3]`.
+#[derive(Clone, Debug)]
+pub struct Type {
+    pub name: Name,
+    pub shape: Vec<Expr>,
+}
+
+/// A struct or a constant that Rust gets too.
+#[derive(Clone, Debug)]
+pub struct Export {
+    pub declaration: Arc<Declaration>,
+    pub item: RustItem,
+    /// An empty kernel of its name, with the declarations that it sees.
+    pub scope: Kernel,
+}
+
+/// What only Rust needs of a declaration.
+#[derive(Clone, Debug)]
+pub struct RustItem {
+    pub attributes: Vec<Attribute>,
+    pub visibility: Option<Span>,
+    /// A constant's type, if it is written.
+    pub ty: Option<Type>,
 }
 
 /// `fn name(x: f32) -> f32 { … }`, or with no body an `extern fn`.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: Name,
-    pub params: Vec<(Name, Option<Name>)>,
-    pub result: Option<Name>,
+    pub params: Vec<(Name, Option<Type>)>,
+    pub result: Option<Type>,
     pub body: Option<Expr>,
 }
 
@@ -183,7 +224,7 @@ pub struct Let {
 pub struct Binding {
     pub name: Name,
     pub subscripts: Vec<Expr>,
-    pub ty: Option<Name>,
+    pub ty: Option<Type>,
 }
 
 #[derive(Clone, Debug)]
@@ -210,7 +251,21 @@ pub enum ExprKind {
     },
     /// A method's receiver is its first argument.
     Call(Name, Vec<Expr>),
-    /// `v.s0`, `z.re`, `pair.0`
+    /// Subscripts after anything but a name: `p[i].x[c]`.
+    Index(Box<Expr>, Vec<Expr>),
+    /// `Name { field: value, ..rest }`
+    Struct {
+        name: Name,
+        fields: Vec<(Name, Expr)>,
+        rest: Option<Box<Expr>>,
+    },
+    /// `[value; count]`
+    Repeat(Box<[Expr; 2]>),
+    /// The value of a constant that is declared as an array.
+    Typed(Box<Expr>, Type),
+    /// The value of a `let` that has only a type.
+    Zeroed(Type),
+    /// `v.s0`, `z.re`, `pair.0`, `p.mass`
     Field(Box<Expr>, Name),
     Negate(Box<Expr>),
     Not(Box<Expr>),
@@ -264,6 +319,31 @@ pub enum Comparison {
 }
 
 impl Kernel {
+    pub fn empty(name: Name) -> Kernel {
+        Kernel {
+            attributes: Vec::new(),
+            allowed: Vec::new(),
+            visibility: None,
+            name,
+            generics: Vec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            ispc: None,
+            tf32: false,
+            algebraic: false,
+            declarations: Vec::new(),
+            domains: Vec::new(),
+            assumptions: Vec::new(),
+            rules: Vec::new(),
+            statements: Vec::new(),
+            scripts: Vec::new(),
+            derivation: None,
+            callable: Default::default(),
+            damage: Default::default(),
+            fitting: Default::default(),
+        }
+    }
+
     pub fn allows(&self, warning: &Diagnostic) -> bool {
         warning.lint.is_some_and(|lint| self.allowed.contains(&lint))
     }
@@ -272,7 +352,7 @@ impl Kernel {
     /// launcher an `unsafe fn`.
     pub fn has_unchecked_code(&self) -> bool {
         self.declarations.iter().any(|declaration| match &**declaration {
-            Declaration::Const(..) => false,
+            Declaration::Const(..) | Declaration::Struct(_) => false,
             Declaration::Function(function) => function.body.is_none(),
             Declaration::Preamble(_) => true,
         })
@@ -288,9 +368,9 @@ impl Damage {
 impl Declaration {
     pub fn name(&self) -> Option<&Name> {
         match self {
-            Declaration::Const(name, _) | Declaration::Function(Function { name, .. }) => {
-                Some(name)
-            }
+            Declaration::Const(name, _)
+            | Declaration::Struct(Struct { name, .. })
+            | Declaration::Function(Function { name, .. }) => Some(name),
             Declaration::Preamble(_) => None,
         }
     }

@@ -4,7 +4,7 @@ use super::ast::{Expr, ExprKind, Generic, Kernel, Name};
 use super::parser::Parser;
 use super::tokens::Token;
 use crate::diagnostics::{Diagnostic, Result};
-use kernel_ir::{Exported, Span};
+use kernel_ir::{Exported, Span, Structure};
 use std::sync::Arc;
 
 /// The kernels that those of one macro call can name.
@@ -42,9 +42,19 @@ pub enum Derive {
 const DERIVES: [(&str, &str, Derive); 3] =
     [("batch", "over", Derive::Batch), ("jvp", "wrt", Derive::Jvp), ("vjp", "wrt", Derive::Vjp)];
 
+impl Import {
+    fn structure(&self) -> Option<&Arc<Structure>> {
+        self.kernel.as_ref()?.structure.as_ref()
+    }
+}
+
 impl Callable {
     pub fn import(&self, name: &str) -> Option<&Import> {
-        self.imports.iter().find(|import| import.name.text == name)
+        self.imports.iter().find(|import| import.name.text == name && import.structure().is_none())
+    }
+
+    pub fn structs(&self) -> impl Iterator<Item = (&Import, &Arc<Structure>)> {
+        self.imports.iter().filter_map(|import| Some((import, import.structure()?)))
     }
 
     pub fn kernels(&self, name: &str) -> impl Iterator<Item = &Kernel> {
@@ -179,6 +189,7 @@ impl Parser {
             }
         }
         let callable = Arc::new(Callable { kernels: kernels.to_vec(), imports });
+        self.exports.iter_mut().for_each(|export| export.scope.callable = callable.clone());
         for kernel in kernels {
             kernel.callable = callable.clone();
             let Some(Derivation { source, .. }) = &kernel.derivation else { continue };

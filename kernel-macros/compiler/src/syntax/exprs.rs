@@ -205,12 +205,34 @@ impl Parser {
     }
 
     fn suffixed(&mut self, mut expr: Expr, start: usize) -> Result<Expr> {
-        while self.sees(".") && !self.sees("..") {
+        while self.sees(".") && !self.sees("..") || self.sees_open('[') {
+            if self.sees_open('[') {
+                if let ExprKind::Element { .. } = expr.kind {
+                    return Err(Diagnostic::error(
+                        self.here(),
+                        "only an array's name takes subscripts",
+                    )
+                    .help("write `a[i, j]` rather than `a[i][j]`"));
+                }
+                let kind = ExprKind::Index(expr.into(), self.subscripts()?);
+                self.deepen(start)?;
+                expr = Expr { kind, span: self.since(start) };
+                continue;
+            }
             self.at += 1;
             let field = match self.peek() {
                 Token::Literal(text) => {
-                    let name = Name { text: text.clone(), span: self.here() };
+                    let mut name = Name { text: text.clone(), span: self.here() };
                     self.at += 1;
+                    // Rust reads the end of `pair.0.1` as one float.
+                    if let Some((outer, inner)) = name.text.clone().split_once('.') {
+                        let outer = Name { text: outer.to_owned(), ..name };
+                        expr = Expr {
+                            kind: ExprKind::Field(expr.into(), outer),
+                            span: self.since(start),
+                        };
+                        name.text = inner.to_owned();
+                    }
                     name
                 }
                 _ => self.name("a lane or a method")?,
@@ -224,13 +246,6 @@ impl Parser {
             };
             self.deepen(start)?;
             expr = Expr { kind, span: self.since(start) };
-        }
-        if self.sees_open('[') {
-            let error = Diagnostic::error(self.here(), "only an array's name takes subscripts");
-            return Err(match expr.kind {
-                ExprKind::Element { .. } => error.help("write `a[i, j]` rather than `a[i][j]`"),
-                _ => error,
-            });
         }
         Ok(expr)
     }
@@ -253,7 +268,7 @@ impl Parser {
                     _ => ExprKind::Tuple(parts),
                 }
             }
-            Token::Open('[', _) => ExprKind::List(self.list('[', Self::argument)?),
+            Token::Open('[', _) => self.inside('[', Self::elements)?,
             Token::Open('{', _) => return self.value_block(),
             Token::Word(word) if word == "if" => self.nested(Self::conditional)?,
             Token::Word(word) if word == "true" || word == "false" => {
@@ -268,6 +283,21 @@ impl Parser {
         };
         self.deepen(start)?;
         Ok(Expr { kind, span: self.since(start) })
+    }
+
+    /// `a, b, c` or `value; count`.
+    fn elements(&mut self) -> Result<ExprKind> {
+        if self.done() {
+            return Ok(ExprKind::List(Vec::new()));
+        }
+        let first = self.argument()?;
+        if self.eat(";") {
+            return Ok(ExprKind::Repeat([first, self.argument()?].into()));
+        }
+        if !self.done() {
+            self.expect(",")?;
+        }
+        Ok(ExprKind::List([first].into_iter().chain(self.rest_of_list(Self::argument)?).collect()))
     }
 
     fn named(&mut self) -> Result<ExprKind> {
@@ -293,6 +323,8 @@ impl Parser {
             ExprKind::Element { array: name, label, subscripts: self.subscripts()? }
         } else if self.sees_open('(') {
             ExprKind::Call(name, self.list('(', Self::argument)?)
+        } else if self.sees_fields() {
+            self.struct_literal(name)?
         } else {
             ExprKind::Name(name.text)
         })
@@ -322,7 +354,10 @@ impl Parser {
 
     /// The condition of an `if`.
     pub fn test(&mut self) -> Result<Expr> {
-        let test = self.expr()?;
+        let outer = self.test_end.replace(self.end);
+        let test = self.expr();
+        self.test_end = outer;
+        let test = test?;
         for (written, meant) in [("and", "&&"), ("or", "||")] {
             if self.sees_word(written) {
                 let help = format!("outside `domain` and `assume`, write `{meant}`");

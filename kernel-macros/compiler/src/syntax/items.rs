@@ -1,6 +1,6 @@
 //! The items of a macro call, and which kernel each belongs to.
 
-use super::ast::{Declaration, Domain, Function, Kernel, Rule};
+use super::ast::{Attribute, Declaration, Domain, Export, Function, Kernel, Rule, Type};
 use super::parser::Parser;
 use super::tokens::Token;
 use crate::diagnostics::{Diagnostic, Result};
@@ -30,15 +30,17 @@ impl Parser {
                     Some(previous) => self.close(previous, &shared, take(&mut own), &pending),
                     None => shared_damage = take(&mut self.damage),
                 }
+                self.give_scopes(&shared, &pending);
                 shared.append(&mut pending);
                 self.damage = Clone::clone(&shared_damage);
                 kernels.extend(self.recovering(|parser| parser.heading(attributes)));
                 continue;
             }
-            if let Some(attribute) = attributes.iter().find(|attribute| attribute.name != "doc") {
-                let message = "an attribute goes on a kernel or on one of its arguments";
-                self.errors.push(Diagnostic::error(attribute.span, message));
+            if self.sees_data() {
+                pending.extend(self.recovering(|parser| parser.exporting(attributes)));
+                continue;
             }
+            self.refuse_attributes(&attributes);
             if self.done() || self.eat(";") {
                 continue;
             }
@@ -62,6 +64,7 @@ impl Parser {
         own.append(&mut pending);
         match kernels.last_mut() {
             Some(last) => self.close(last, &shared, own, &[]),
+            None if !self.exports.is_empty() => self.give_scopes(&[], &own),
             None if self.errors.is_empty() => self.errors.push(self.expected_kernel()),
             None => {}
         }
@@ -75,6 +78,34 @@ impl Parser {
         }
         self.link(&mut kernels, imports, &handed);
         kernels
+    }
+
+    pub fn refuse_attributes(&mut self, attributes: &[Attribute]) {
+        if let Some(attribute) = attributes.iter().find(|attribute| attribute.name != "doc") {
+            let message = "an attribute goes on a kernel, an argument, a struct or a `pub const`";
+            self.errors.push(Diagnostic::error(attribute.span, message));
+        }
+    }
+
+    /// A struct or a constant, which it notes if Rust gets it too.
+    fn exporting(&mut self, attributes: Vec<Attribute>) -> Result<Arc<Declaration>> {
+        let (declaration, item) = self.data(attributes)?;
+        let declaration = Arc::new(declaration);
+        if let Some((item, name)) = item.zip(declaration.name()) {
+            let scope = Kernel::empty(name.clone());
+            self.exports.push(Export { declaration: declaration.clone(), item, scope });
+        }
+        Ok(declaration)
+    }
+
+    /// The exports in `group` see it and `shared`.
+    fn give_scopes(&mut self, shared: &[Arc<Declaration>], group: &[Arc<Declaration>]) {
+        for Export { declaration, scope, .. } in &mut self.exports {
+            if group.iter().any(|member| Arc::ptr_eq(member, declaration)) {
+                scope.declarations = [shared, group, std::slice::from_ref(declaration)].concat();
+                scope.damage = self.damage.clone();
+            }
+        }
     }
 
     fn expected_kernel(&self) -> Diagnostic {
@@ -91,8 +122,9 @@ impl Parser {
         following: &[Arc<Declaration>],
     ) {
         self.check_distinct(&own);
+        self.give_scopes(shared, &own);
         let checked = following.iter().filter(|declaration| match &***declaration {
-            Declaration::Const(..) => true,
+            Declaration::Const(..) | Declaration::Struct(_) => true,
             Declaration::Function(function) => function.body.is_some(),
             Declaration::Preamble(_) => false,
         });
@@ -124,26 +156,13 @@ impl Parser {
     }
 
     fn sees_declaration(&self) -> bool {
-        ["const", "fn", "extern"].iter().any(|word| self.sees_word(word))
+        ["fn", "extern"].iter().any(|word| self.sees_word(word))
             || self.sees_preamble()
             || self.sees("#") && self.word_at(self.at + 1, "include")
     }
 
     fn declaration(&mut self) -> Result<Declaration> {
-        if self.eat_word("const") {
-            let name = self.name("the constant's name")?;
-            let ty = if self.eat(":") { Some(self.name("a type")?) } else { None };
-            self.expect("=")?;
-            let mut value = self.expr()?;
-            if let Some(ty) = ty.filter(|ty| ty.text != "usize") {
-                value = super::ast::Expr {
-                    span: value.span,
-                    kind: super::ast::ExprKind::Cast(value.into(), ty),
-                };
-            }
-            self.semicolon()?;
-            Ok(Declaration::Const(name, value))
-        } else if self.eat("#") {
+        if self.eat("#") {
             self.at += 1;
             let span = self.here();
             let name = self.string("a file's name in quotes")?;
@@ -193,13 +212,17 @@ impl Parser {
             return Err(self.expected("`fn`"));
         }
         let name = self.name("the function's name")?;
+        let ty = |parser: &mut Self| match foreign {
+            true => Ok(Type { name: parser.name("an element type")?, shape: Vec::new() }),
+            false => parser.data_type("an element type"),
+        };
         let params = self.list('(', |parser| {
             let name = parser.name("a parameter's name")?;
             if !foreign && !parser.sees(":") {
                 return Ok((name, None));
             }
             parser.expect(":")?;
-            Ok((name, Some(parser.name("an element type")?)))
+            Ok((name, Some(ty(parser)?)))
         })?;
         let mut result = None;
         if foreign || self.sees("->") {
@@ -209,7 +232,7 @@ impl Parser {
                     .expected("an element type")
                     .help("a function that gives a tuple leaves its result type out"));
             }
-            result = Some(self.name("an element type")?);
+            result = Some(ty(self)?);
         }
         let body = match foreign {
             true => self.semicolon().map(|()| None)?,

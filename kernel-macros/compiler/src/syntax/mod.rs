@@ -2,6 +2,7 @@
 
 pub mod ast;
 mod composing;
+mod data;
 mod exprs;
 mod fingerprint;
 mod fitting;
@@ -37,6 +38,8 @@ pub struct Parsed {
     pub spans: SpanTable,
     /// Every kernel that has at least a name; see [`ast::Damage`].
     pub kernels: Vec<ast::Kernel>,
+    /// The structs and the public constants.
+    pub exports: Vec<ast::Export>,
     pub errors: Vec<Diagnostic>,
     /// The absolute paths of the files that were included.
     pub files: Vec<PathBuf>,
@@ -56,11 +59,12 @@ pub fn parse_source(text: &str, files: Option<&[(String, String)]>) -> Result<Pa
 fn parse_with(tokens: TokenStream, files: Files) -> Parsed {
     let mut parser = parser_of(tokens, files);
     let mut kernels = parser.kernels();
-    let Parser { tokens, errors, files, .. } = parser;
+    let Parser { tokens, exports, errors, files, .. } = parser;
     fingerprint::set_fingerprints(&tokens.list, &mut kernels);
     Parsed {
         spans: tokens.table,
         kernels,
+        exports,
         errors,
         files: files.paths(),
         contents: files.contents(),

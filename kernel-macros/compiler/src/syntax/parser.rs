@@ -1,6 +1,6 @@
 //! A cursor over the tokens, and recovery from errors.
 
-use super::ast::{Damage, Name};
+use super::ast::{Damage, Export, Name};
 use super::includes::Files;
 use super::tokens::{Token, Tokens};
 use crate::diagnostics::{Diagnostic, Result};
@@ -22,6 +22,9 @@ pub struct Parser {
     pub end: usize,
     /// Whether isl's notation applies.
     pub in_constraint: bool,
+    /// The value of `end` where the condition of an `if` or a `while` is being read.
+    pub test_end: Option<usize>,
+    pub exports: Vec<Export>,
     /// Of the tallest tree parsed so far under the current operation.
     pub height: usize,
     nesting: usize,
@@ -47,6 +50,8 @@ impl Parser {
             at: 1,
             end,
             in_constraint: false,
+            test_end: None,
+            exports: Vec::new(),
             height: 0,
             nesting: 0,
         }
@@ -289,12 +294,17 @@ impl Parser {
         None
     }
 
+    /// The position after any `pub` or `pub(…)` that is next.
+    pub fn after_visibility(&self) -> usize {
+        match self.sees_word("pub") {
+            true if self.open_at(self.at + 1, '(') => self.after(self.at + 1),
+            is_public => self.at + usize::from(is_public),
+        }
+    }
+
     /// Whether `kernel Name` is next, perhaps after a visibility.
     pub fn sees_kernel(&self) -> bool {
-        let mut at = self.at;
-        if self.word_at(at, "pub") {
-            at = if self.open_at(at + 1, '(') { self.after(at + 1) } else { at + 1 };
-        }
+        let at = self.after_visibility();
         self.word_at(at, "kernel") && self.name_at(at + 1)
     }
 

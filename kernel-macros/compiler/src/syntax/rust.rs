@@ -91,6 +91,36 @@ impl Parser {
         kernel.attributes.push(allow);
     }
 
+    /// A struct's attributes, without what it gets anyway.
+    pub fn struct_attributes(&mut self, mut attributes: Vec<Attribute>) -> Vec<Attribute> {
+        attributes.retain(|each| {
+            if each.name != "derive" && each.name != "repr" {
+                return true;
+            }
+            let parsed = attribute.parse2(self.tokens.table.tokens(each.span)).ok();
+            let listed = parsed.and_then(|(path, rest)| Some((path, lint_list.parse2(rest).ok()?)));
+            let Some((path, list)) = listed.filter(|_| each.name == "derive") else {
+                let is_c = self.text(each.span).replace(' ', "") == "#[repr(C)]";
+                if each.name == "repr" && !is_c {
+                    let message = "a struct that kernels share is always `#[repr(C)]`";
+                    self.errors.push(Diagnostic::error(each.span, message));
+                }
+                return each.name == "derive";
+            };
+            let is_given = |listed: &Listed| {
+                let name = listed.path.segments.last().map(|last| last.ident.to_string());
+                matches!(name.as_deref(), Some("Clone" | "Copy" | "Debug" | "PartialEq"))
+            };
+            let rest: Punctuated<Listed, syn::Token![,]> =
+                list.into_iter().filter(|listed| !is_given(listed)).collect();
+            let mut contents = path.into_token_stream();
+            syn::token::Paren::default().surround(&mut contents, |list| rest.to_tokens(list));
+            self.tokens.table.refill(Span { first: each.span.first + 1, ..each.span }, contents);
+            !rest.is_empty()
+        });
+        attributes
+    }
+
     /// `pub` or `pub(…)`, if that is next and Rust would take it.
     pub fn visibility(&mut self) -> Option<Span> {
         let start = self.at;

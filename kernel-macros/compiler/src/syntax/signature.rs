@@ -31,28 +31,7 @@ impl Parser {
     pub fn heading(&mut self, attributes: Vec<Attribute>) -> Result<Kernel> {
         let visibility = self.visibility();
         self.at += 1;
-        let mut kernel = Kernel {
-            attributes: Vec::new(),
-            allowed: Vec::new(),
-            visibility,
-            name: self.name("the kernel's name")?,
-            generics: Vec::new(),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            ispc: None,
-            tf32: false,
-            algebraic: false,
-            declarations: Vec::new(),
-            domains: Vec::new(),
-            assumptions: Vec::new(),
-            rules: Vec::new(),
-            statements: Vec::new(),
-            scripts: Vec::new(),
-            derivation: None,
-            callable: Default::default(),
-            damage: Default::default(),
-            fitting: Default::default(),
-        };
+        let mut kernel = Kernel { visibility, ..Kernel::empty(self.name("the kernel's name")?) };
         for attribute in attributes {
             if let Err(error) = self.kernel_attribute(attribute, &mut kernel) {
                 self.errors.push(error);
@@ -188,13 +167,15 @@ impl Parser {
     }
 
     fn layout(&mut self) -> Result<Layout> {
-        const CHOICES: &str = "`C`, `F`, `any` or `strides(…)`";
+        const CHOICES: &str = "`C`, `F`, `any`, `fields` or `strides(…)`";
         Ok(if self.eat_word("C") {
             Layout::RowMajor
         } else if self.eat_word("F") {
             Layout::ColumnMajor
         } else if self.eat_word("any") {
             Layout::Any
+        } else if self.eat_word("fields") {
+            Layout::Fields
         } else if self.eat_word("strides") {
             Layout::Strides(self.list('(', Self::expr)?)
         } else {

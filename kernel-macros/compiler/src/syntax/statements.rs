@@ -142,8 +142,16 @@ impl Parser {
         while self.eat(",") {
             bindings.push(self.binding()?);
         }
+        if let [Binding { name, ty: Some(ty), .. }] = &bindings[..]
+            && (self.sees(";") || self.done())
+        {
+            let value = Expr { kind: ExprKind::Zeroed(ty.clone()), span: name.span };
+            return Ok(Let { bindings, value });
+        }
         if !self.eat("=") {
-            return Err(self.expected("`=`").help("a `let` gives its first value: `let t = 0.0;`"));
+            let help =
+                "a `let` gives its first value, or a type that starts as zero: `let t: f64;`";
+            return Err(self.expected("`=`").help(help));
         }
         Ok(Let { bindings, value: self.right_side()? })
     }
@@ -152,7 +160,7 @@ impl Parser {
         self.eat_word("mut");
         let name = self.name("a name")?;
         let subscripts = if self.sees_open('[') { self.subscripts()? } else { Vec::new() };
-        let ty = if self.eat(":") { Some(self.name("an element type")?) } else { None };
+        let ty = if self.eat(":") { Some(self.data_type("an element type")?) } else { None };
         Ok(Binding { name, subscripts, ty })
     }
 

@@ -34,6 +34,7 @@ impl Dialect for C {
             long_suffix: "LL",
             double_suffix: "",
             function: "static inline",
+            table: "static const",
             overloads_operators: false,
         }
     }

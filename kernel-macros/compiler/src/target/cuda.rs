@@ -40,6 +40,7 @@ impl Dialect for Cuda {
             long_suffix: "LL",
             double_suffix: "",
             function: "static __device__ inline",
+            table: "static __device__ const",
             overloads_operators: true,
         }
     }

@@ -17,6 +17,8 @@ pub struct Words {
     pub double_suffix: &'static str,
     /// What starts the definition of a library function.
     pub function: &'static str,
+    /// What starts the definition of a constant table.
+    pub table: &'static str,
     /// Whether a program can define `+` on its own structs.
     pub overloads_operators: bool,
 }

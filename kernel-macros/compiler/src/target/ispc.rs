@@ -28,6 +28,7 @@ impl Dialect for Ispc {
             long_suffix: "LL",
             double_suffix: "d",
             function: "static inline",
+            table: "static const uniform",
             overloads_operators: true,
         }
     }

@@ -22,6 +22,7 @@ mod ptx;
 mod scalar;
 mod serial;
 mod statement;
+mod tables;
 mod teams;
 mod text;
 mod types;

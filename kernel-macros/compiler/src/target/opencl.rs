@@ -40,6 +40,7 @@ impl Dialect for OpenCl {
             long_suffix: "L",
             double_suffix: "",
             function: "static inline",
+            table: "__constant",
             overloads_operators: false,
         }
     }

@@ -68,6 +68,7 @@ impl<'a> Printer<'a> {
                 self.type_name(*ty);
             }
         }
+        self.tables();
         for entry in &self.module.entries {
             self.names.open_scope();
             self.dialect.entry(&mut self, entry);

@@ -196,13 +196,18 @@ fn step(
     constants: &[(String, i64)],
     directive: &Directive,
 ) -> Result<LayoutStep> {
+    if array.field.is_some() || array.kind == ArrayKind::Table {
+        let what = if array.field.is_some() { "a field of structs" } else { "a constant table" };
+        let message = format!("`{}` is {what}, whose layout no directive changes", array.name);
+        return Err(Diagnostic::error(directive.span, message));
+    }
     for step in &array.layout {
         match step {
             LayoutStep::Split { axis, count } => {
                 let outer = extents[*axis].map(|extent| (extent + count - 1) / count);
                 extents.splice(axis..=axis, [outer, Some(*count)]);
             }
-            LayoutStep::Strides(_) | LayoutStep::AnyStrides => {
+            LayoutStep::Strides(_) | LayoutStep::AnyStrides | LayoutStep::Interleaved { .. } => {
                 let message = format!("the signature fixes the strides of `{}`", array.name);
                 return Err(Diagnostic::error(directive.span, message));
             }

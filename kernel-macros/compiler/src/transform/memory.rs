@@ -99,6 +99,12 @@ pub fn input_obstacle(array: &Array) -> Option<&'static str> {
     if !array.is_read_only() {
         return Some("is not a read-only input");
     }
+    if array.kind == kernel_ir::ArrayKind::Table {
+        return Some("is a constant table");
+    }
+    if array.is_interleaved() {
+        return Some("lies among the other fields of its structs");
+    }
     let is_strided = array.layout.contains(&kernel_ir::LayoutStep::AnyStrides);
     is_strided.then_some("has strides that are only known at launch")
 }

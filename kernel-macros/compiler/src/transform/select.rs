@@ -12,10 +12,20 @@ pub fn array(arrays: &[Array], value: &Value) -> Result<Vec<ArrayId>> {
     named_arrays(arrays, word(value, "an array's name")?, value)
 }
 
-/// Temporaries of different blocks may share a name.
+/// Whether `name` is that of a field of `whole`, as `p.x` is of `p`.
+fn is_field_of(name: &str, whole: &str) -> bool {
+    name.strip_prefix(whole).is_some_and(|rest| rest.starts_with('.'))
+}
+
+/// Temporaries of different blocks may share a name, and a struct's name stands for all its fields.
 pub fn named_arrays(arrays: &[Array], name: &str, at: &Value) -> Result<Vec<ArrayId>> {
-    let found: Vec<ArrayId> =
-        (0..arrays.len()).filter(|n| arrays[*n].name == name).map(ArrayId).collect();
+    let find = |fits: &dyn Fn(&str) -> bool| {
+        Vec::from_iter((0..arrays.len()).filter(|n| fits(&arrays[*n].name)).map(ArrayId))
+    };
+    let mut found = find(&|own| own == name);
+    if found.is_empty() {
+        found = find(&|own| is_field_of(own, name));
+    }
     if found.is_empty() {
         return Err(Diagnostic::error(at.span, format!("no array is called `{name}`"))
             .nearest(name, arrays.iter().map(|array| array.name.as_str())));
@@ -36,7 +46,16 @@ pub fn statements(plan: &Plan, list: &Value) -> Result<Vec<usize>> {
     let (mut found, by_name) = (Vec::new(), plan.writers());
     for value in members(list) {
         let text = word(value, "the name of an array that a statement writes")?;
-        let (name, nth) = text.split_once('.').map_or((text, None), |(name, n)| (name, Some(n)));
+        let numbered = text
+            .rsplit_once('.')
+            .filter(|(name, _)| !by_name.contains_key(text) && by_name.contains_key(name));
+        let (name, nth) = numbered.map_or((text, None), |(name, n)| (name, Some(n)));
+        let fields = by_name.iter().filter(|(own, _)| is_field_of(own, name));
+        let fields = std::collections::BTreeSet::from_iter(fields.flat_map(|(_, writers)| writers));
+        if !by_name.contains_key(name) && !fields.is_empty() {
+            found.extend(fields);
+            continue;
+        }
         let Some(writers) = by_name.get(name) else {
             return Err(Diagnostic::error(value.span, format!("no statement writes `{name}`"))
                 .help("a statement is named by what it writes, and a rule only once it is precomputed")

@@ -29,7 +29,10 @@ pub fn check(program: &Program, tree: &Tree) -> Outcome {
     }
     for id in &tree.by_value {
         let fits = program.arrays.get(id.0).is_some_and(|array| {
-            array.is_read_only() && array.shape.iter().all(|extent| extent.as_constant().is_some())
+            array.is_read_only()
+                && array.is_argument()
+                && !array.is_interleaved()
+                && array.shape.iter().all(|extent| extent.as_constant().is_some())
         });
         require(fits, span, "an array passed by value is not a read-only one of constant shape")?;
     }

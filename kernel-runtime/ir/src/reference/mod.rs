@@ -47,8 +47,8 @@ pub enum Fault {
 /// satisfy its facts.
 ///
 /// `arrays` has an entry for each of the program's arrays. An argument's holds its elements in
-/// row-major order, whatever its layout on a device. An output's is resized and zeroed first, and
-/// a temporary's is left alone.
+/// row-major order, whatever its layout on a device. An output's is resized and zeroed first, a
+/// table's is filled in, and a temporary's is left alone.
 ///
 /// Returns the floating-point operations done. A rule that holds a reduction counts once for each
 /// list of arguments, as in a sum-factorised schedule.
@@ -77,6 +77,9 @@ pub fn evaluate(
             let len =
                 shape.iter().rev().try_fold(array.ty.bytes() as i64, |n, e| n.checked_mul(*e));
             *bytes = vec![0; len.ok_or(Fault::Overflow)? as usize];
+        }
+        if array.kind == crate::ArrayKind::Table {
+            bytes.clone_from(&array.contents);
         }
         let contents = match array.is_temporary() {
             true => Contents::Temporary(Default::default()),

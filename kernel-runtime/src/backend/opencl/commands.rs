@@ -21,6 +21,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+/// The most bytes that `clEnqueueFillBuffer` repeats.
+const LONGEST_PATTERN: usize = 128;
+
 /// The host runs at most twice this many commands ahead, since drivers queue without limit.
 const BATCH: usize = 2048;
 
@@ -243,7 +246,7 @@ impl Driver for Commands {
         if self.fills_by_writing {
             return self.write(to, &pattern.repeat(to.len / pattern.len()));
         }
-        if !pattern.len().is_power_of_two() {
+        if !pattern.len().is_power_of_two() || pattern.len() > LONGEST_PATTERN {
             return fill_by_doubling(self, to, pattern);
         }
         // Drivers store a pattern at a time, so a byte is widened where the span allows.

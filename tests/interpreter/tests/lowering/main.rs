@@ -58,7 +58,7 @@ impl Kernel {
     fn inputs(&self, sizes: &[i64]) -> Vec<Vec<u8>> {
         let fill = |(seed, array): (i64, &kernel_ir::Array)| {
             let extents = array.shape.iter().map(|extent| extent.eval(&self.size(sizes)).unwrap());
-            let len = if array.is_temporary() { 0 } else { extents.product::<i64>() as usize };
+            let len = if !array.is_argument() { 0 } else { extents.product::<i64>() as usize };
             let mut bytes = vec![0; len * array.ty.bytes()];
             for (at, place) in (0..).zip(bytes.chunks_mut(array.ty.bytes())) {
                 Value::Signed((at * at + 5 * at * seed + at / 7) % 13 - 3)

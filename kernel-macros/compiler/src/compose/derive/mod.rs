@@ -14,7 +14,7 @@ mod simplify;
 mod special;
 mod tangent;
 
-use super::batch::wrapper;
+use super::batch::{arrays_of, place_of, wrapper};
 use super::blocks::Nest;
 use super::editor::{Editor, targets};
 use super::inline::Part;
@@ -23,6 +23,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use activity::{Activity, is_inexact};
 use kernel_ir::{
     Access, Argument, Array, ArrayId, ArrayKind, Expr, Program, ScalarArgument, Span, Statement,
+    Subscript, argument_name,
 };
 use std::collections::BTreeMap;
 
@@ -51,7 +52,8 @@ fn primal(source: &Program, span: Span) -> Result<(Program, Vec<(ArrayId, Array)
         let Array { name, ty, shape, kind, .. } = editor.program.array(id).clone();
         let array = &mut editor.program.arrays[id.0];
         if kind == ArrayKind::Output {
-            (array.kind, array.layout) = (ArrayKind::Temporary { implicit: 0 }, Vec::new());
+            (array.kind, array.layout, array.field) =
+                (ArrayKind::Temporary { implicit: 0 }, Vec::new(), None);
             editor.program.intermediates.push(name);
             homes.insert(id, id);
         } else if kind == ArrayKind::InPlace {
@@ -78,26 +80,38 @@ fn primal(source: &Program, span: Span) -> Result<(Program, Vec<(ArrayId, Array)
 pub fn jvp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
     let (mut program, results) = primal(source, span)?;
     let mut editor = Editor::new(&mut program, span);
-    let (mut arrays, mut scalars) = (BTreeMap::new(), BTreeMap::new());
+    let (mut arrays, mut scalars, mut made) =
+        (BTreeMap::new(), BTreeMap::new(), Derivatives::default());
     for argument in wrt {
         match *argument {
             Argument::Array(id) => {
-                let tangent = editor.argument_like(source.array(id), ArrayKind::Input);
+                let tangent =
+                    made.of(&mut editor, &source.arrays, source.array(id), ArrayKind::Input);
                 arrays.insert(id, tangent);
             }
+            Argument::Scalar(at) if scalars.contains_key(&at) => {}
             Argument::Scalar(at) => {
-                let (like, position) = (&source.scalars[at], editor.program.scalars.len());
-                let name = editor.claim(&format!("d_{}", like.name));
-                editor.program.scalars.push(ScalarArgument { name, span, ..like.clone() });
-                editor.program.arguments.push(Argument::Scalar(position));
-                scalars.insert(at, position);
+                let whole = argument_name(&source.scalars[at].name);
+                let stem = editor.claim(&format!("d_{whole}"));
+                for (at, like) in source
+                    .scalars
+                    .iter()
+                    .enumerate()
+                    .filter(|each| argument_name(&each.1.name) == whole)
+                {
+                    let (name, position) =
+                        (like.name.replacen(whole, &stem, 1), editor.program.scalars.len());
+                    editor.program.scalars.push(ScalarArgument { name, span, ..like.clone() });
+                    editor.program.arguments.push(Argument::Scalar(position));
+                    scalars.insert(at, position);
+                }
             }
             Argument::Size(_) => {}
         }
     }
     let mut activity = Activity::new(wrt);
     for (home, like) in &results {
-        arrays.insert(*home, editor.argument_like(like, ArrayKind::Output));
+        arrays.insert(*home, made.of(&mut editor, &source.arrays, like, ArrayKind::Output));
     }
     editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
     tangent::add_tangents(&mut editor, &activity, arrays, scalars);
@@ -112,29 +126,39 @@ pub fn vjp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
     let mut activity = Activity::new(wrt);
     editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
     // A gradient has the plain name where its argument is a result too.
-    let like = |argument: &Argument| match *argument {
-        Argument::Array(id) => Some(source.array(id).clone()),
-        Argument::Scalar(at) => {
-            let (ScalarArgument { name, ty, .. }, kind) =
-                (source.scalars[at].clone(), ArrayKind::Input);
-            Some(Array { name, span, ty, kind, shape: Vec::new(), layout: Vec::new() })
-        }
-        Argument::Size(_) => None,
-    };
     let (mut sums, mut first, mut last) = (Vec::new(), Vec::new(), Vec::new());
-    for (argument, like) in wrt.iter().filter_map(|each| Some((*each, like(each)?))) {
-        let gradient = editor.argument_like(&like, ArrayKind::Output);
-        let sum = match wide(like.ty) {
-            ty if ty == like.ty => gradient,
-            ty => editor.temporary(&format!("d_{}_sum", like.name), ty, like.shape, 0),
+    let mut made = Derivatives::default();
+    for argument in wrt {
+        let (gradient, inner) = match *argument {
+            Argument::Array(id) => (
+                made.of(&mut editor, &source.arrays, source.array(id), ArrayKind::Output),
+                Vec::new(),
+            ),
+            Argument::Scalar(at) => {
+                let (all, (number, inner)) =
+                    (arrays_of(&source.scalars[at], Vec::new()), place_of(&source.scalars[at]));
+                (made.of(&mut editor, &all, &all[number], ArrayKind::Output), inner)
+            }
+            Argument::Size(_) => continue,
+        };
+        let Array { name, ty, mut shape, .. } = editor.program.array(gradient).clone();
+        shape.truncate(shape.len() - inner.len());
+        let sum = match wide(ty) == ty && inner.is_empty() {
+            true => gradient,
+            false => editor.temporary(&format!("{name}_sum"), wide(ty), shape, 0),
         };
         let (nest, whole) = editor.over(sum, sum);
-        first.push(nest.assign(whole, constant(0.0, wide(like.ty), span)));
-        last.extend((sum != gradient).then(|| editor.copy(gradient, sum, sum)));
-        sums.push((argument, sum));
+        first.push(nest.assign(whole.clone(), constant(0.0, wide(ty), span)));
+        if sum != gradient {
+            let mut target = Access { array: gradient, ..whole.clone() };
+            target.subscripts.extend(inner.into_iter().map(Subscript::Proved));
+            last.push(nest.assign(target, cast(editor.load(whole), ty)));
+        }
+        sums.push((*argument, sum));
     }
-    let seed =
-        |(home, like): &(ArrayId, Array)| (*home, editor.argument_like(like, ArrayKind::Input));
+    let seed = |(home, like): &(ArrayId, Array)| {
+        (*home, made.of(&mut editor, &source.arrays, like, ArrayKind::Input))
+    };
     let seeds = Vec::from_iter(results.iter().map(seed));
     let [forward, backward] = adjoint::sweeps(&mut editor, &activity, &sums, &seeds)?;
     editor.program.statements = [forward, first, backward, last].concat();
@@ -142,16 +166,32 @@ pub fn vjp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
     Ok(program)
 }
 
-impl Editor<'_> {
-    /// The argument or output that holds the derivative of another.
-    fn argument_like(&mut self, like: &Array, kind: ArrayKind) -> ArrayId {
-        let (name, id) =
-            (self.claim(&format!("d_{}", like.name)), ArrayId(self.program.arrays.len()));
-        self.program.arrays.push(Array { name, kind, span: self.span, ..like.clone() });
-        self.program.arguments.extend((kind == ArrayKind::Input).then_some(Argument::Array(id)));
-        id
-    }
+/// The first array of each argument or output that holds a derivative, by the name of what it is the
+/// derivative of, and by whether it is an input.
+#[derive(Default)]
+struct Derivatives(BTreeMap<(String, bool), usize>);
 
+impl Derivatives {
+    /// The array for the derivative of `like`, which is one of `all`. That of a struct is a whole one.
+    fn of(&mut self, editor: &mut Editor, all: &[Array], like: &Array, kind: ArrayKind) -> ArrayId {
+        let (whole, is_input) = (argument_name(&like.name), kind == ArrayKind::Input);
+        let first = self.0.entry((whole.to_owned(), is_input)).or_insert_with(|| {
+            let (stem, first) = (editor.claim(&format!("d_{whole}")), editor.program.arrays.len());
+            for like in
+                all.iter().filter(|each| each.is_argument() && argument_name(&each.name) == whole)
+            {
+                let (name, id) =
+                    (like.name.replacen(whole, &stem, 1), ArrayId(editor.program.arrays.len()));
+                editor.program.arrays.push(Array { name, kind, span: editor.span, ..like.clone() });
+                editor.program.arguments.extend(is_input.then_some(Argument::Array(id)));
+            }
+            first
+        });
+        ArrayId(*first + like.field.as_ref().map_or(0, |field| field.number))
+    }
+}
+
+impl Editor<'_> {
     /// Loops over the whole of an array, named as in the first statement that writes `like`.
     fn over(&mut self, array: ArrayId, like: ArrayId) -> (Nest, Access) {
         let writer = self.program.statements.iter().find(|each| targets(each).any(|id| id == like));

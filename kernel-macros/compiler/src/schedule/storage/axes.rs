@@ -102,7 +102,9 @@ impl Temporary<'_> {
                 }
                 LayoutStep::Pad { axis, bytes } => visible[axis].aligned = Some(bytes),
                 LayoutStep::Order(ref new) => order.clone_from(new),
-                LayoutStep::Strides(_) | LayoutStep::AnyStrides => {}
+                LayoutStep::Strides(_)
+                | LayoutStep::AnyStrides
+                | LayoutStep::Interleaved { .. } => {}
             }
         }
         let mut visible: Vec<Option<Axis>> = visible.into_iter().map(Some).collect();

@@ -6,7 +6,7 @@ const HEAD: &str = "kernel K(a: [f32; n], m: [f32; 8, 8], ix: [i32; 8], v: f32x4
 
 /// The text has exactly these errors: each the source that it points at, and part of its message.
 #[track_caller]
-fn refuses(text: &str, expected: &[(&str, &str)]) {
+pub fn refuses(text: &str, expected: &[(&str, &str)]) {
     let spans = parse_text(text).spans;
     let found = errors(text).into_iter().map(|error| {
         let (first, last) = spans.ends(error.span);

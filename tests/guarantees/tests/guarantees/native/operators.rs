@@ -25,7 +25,7 @@ fn times_the_floor(operator: &Operator, spec: &Spec, machine: &Machine) -> f64 {
         let mut given = operator.sizes.iter();
         sizes[var.0 as usize] = given.find(|size| size.0 == program.vars.name(*var)).unwrap().1;
     }
-    let arrays = || program.arrays.iter().filter(|array| !array.is_temporary());
+    let arrays = || program.arrays.iter().filter(|array| array.is_argument());
     let bytes = arrays().map(|array| {
         let extents =
             array.shape.iter().map(|n| n.eval(&|var| sizes[var.0 as usize]).unwrap() as f64);
