@@ -6,6 +6,8 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
 
+#[cfg(feature = "algorithms")]
+pub mod algorithms;
 mod array;
 #[allow(unsafe_code)]
 mod backend;

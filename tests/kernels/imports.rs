@@ -54,7 +54,8 @@ fn each_part_imports_only_what_it_may() {
         ("compose", "analysis solver prefixes"),
         ("sema", "syntax script algebra analysis solver compose"),
         ("plan", "analysis solver tree"),
-        ("transform", "script analysis plan tree"),
+        ("prefixes", "analysis solver"),
+        ("transform", "script analysis prefixes plan tree"),
         ("auto", "script analysis plan transform tree"),
         ("schedule", "analysis solver plan transform tree"),
         ("cost", "analysis code transform tree"),
@@ -65,7 +66,7 @@ fn each_part_imports_only_what_it_may() {
         ("report", "tree"),
         (
             "driver",
-            "script solver compose plan transform auto schedule cost tree verify lower hints code workers",
+            "script prefixes solver compose plan transform auto schedule cost tree verify lower hints code workers",
         ),
         ("pipeline", "syntax script sema transform driver target report workers"),
         ("jit", "syntax script sema driver pipeline workers"),

@@ -17,8 +17,11 @@ mod launch_errors;
 mod memory;
 #[cfg(all(target_os = "linux", feature = "cuda"))]
 mod nvrtc;
+mod promises;
 #[cfg(feature = "jit")]
 mod search;
+#[cfg(feature = "algorithms")]
+mod sorting;
 mod specialise;
 #[cfg(target_os = "linux")]
 mod stacks;

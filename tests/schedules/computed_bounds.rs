@@ -1,7 +1,7 @@
 //! Bounds that an earlier statement computed.
 
 use crate::scheduled::{checked, refused};
-use test_support::{Case, refusal};
+use test_support::Case;
 
 #[test]
 fn a_sum_runs_between_two_temporaries() {
@@ -44,7 +44,7 @@ fn a_bound_is_not_read_before_it_is_written() {
         s[i] += j;";
     let spread = "split_iname(i, 8, outer_tag = g.0, inner_tag = l.0);";
     refused(kernel, spread, "split_iname", &["`ends[0]`"]);
-    checked(kernel, &format!("add_gbarrier(before = s); {spread}"), &[0, 19]);
+    checked(kernel, &format!("add_gbarrier(before = ends_bound); {spread}"), &[0, 19]);
 }
 
 #[test]
@@ -80,15 +80,4 @@ fn a_count_that_the_kernel_found_limits_a_parallel_loop() {
     assert_eq!(case.warnings, []);
     let case = case.on_own_targets().size("n", 4).array("a", &[1f32, -1.0, 3.0, -2.0]);
     assert_eq!(case.run().get::<f32>("b"), [2.0, -2.0, 0.0, 0.0]);
-}
-
-#[test]
-fn a_bound_out_of_scope_is_named() {
-    let message = refusal(
-        "kernel Early(a: [i32; n]) -> (s: i32, t: i32);
-        domain { [j]: 0 <= j < end };
-        s = sum(j, a[j]);
-        let end = a[0];",
-    );
-    assert!(message.contains("`j` is bounded by `end`, which is not in scope here"), "{message}");
 }

@@ -130,6 +130,19 @@ fn a_launch_boundary_inside_a_block_makes_the_host_loop() {
 }
 
 #[test]
+fn a_boundary_before_a_recurrence_leaves_its_loop_on_the_device() {
+    let kernel = "kernel Filter(a: [i32; n]) -> (x: i32, y: [i32; n]);
+        domain { [i, k]: 0 <= i, k < n };
+        let t[i] = a[n - 1 - i] * 2;
+        for k { x = x / 2 + t[k]; y[k] = x; }";
+    for script in [&format!("{SPREAD} add_gbarrier(before = x, outside = k);"), "auto;"] {
+        let filter = checked(kernel, script, &[10]);
+        assert_eq!((filter.launches().len(), filter.loops_called("k")), (2, 1));
+    }
+    refused(kernel, "add_gbarrier(before = x, outside = i);", "i", &["no `for` block"]);
+}
+
+#[test]
 fn bad_launch_boundaries_are_refused() {
     refused(REVERSE, "add_gbarrier();", "add_gbarrier", &["before = out"]);
     let script = "split_iname(i, 4); add_prefetch(a, [i_inner]); add_gbarrier(before = a_fetch);";

@@ -20,6 +20,7 @@ mod padding;
 mod partial_results;
 mod phases;
 mod pipelines;
+mod prefixes;
 mod reductions;
 mod rules;
 mod scheduled;

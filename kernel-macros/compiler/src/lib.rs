@@ -18,6 +18,7 @@ pub mod limits;
 pub mod lower;
 pub mod pipeline;
 pub mod plan;
+pub mod prefixes;
 pub mod report;
 pub mod schedule;
 pub mod script;

@@ -158,6 +158,16 @@ impl RawArray {
         Ok(RawArray { queue, buffer, offset, geometry: geometry.into(), home: None })
     }
 
+    /// The same bytes as a row-major array of another type, whose alignment is no greater.
+    #[cfg(feature = "algorithms")]
+    pub(crate) fn retyped(&self, ty: Type, shape: &[usize]) -> Result<RawArray> {
+        let geometry = Geometry::new(ty, shape, &[])?;
+        assert_eq!(geometry.bytes(), self.geometry.bytes());
+        self.check_home()?;
+        let (queue, buffer) = (self.queue.clone(), self.buffer.clone());
+        Ok(RawArray { queue, buffer, offset: self.offset, geometry: geometry.into(), home: None })
+    }
+
     /// Its extents.
     pub fn shape(&self) -> &[usize] {
         &self.geometry.shape

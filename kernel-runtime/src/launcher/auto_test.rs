@@ -1,7 +1,7 @@
 //! Checks a launch against the reference on random data, and times it.
 
 use super::random_data::RandomData;
-use super::reference;
+use super::{any_order, reference};
 use crate::__private::{Arg, Kernel, RawArray, bind_sizes};
 use crate::compare::worst_error;
 use crate::{Error, ErrorKind, Queue};
@@ -111,14 +111,21 @@ impl Kernel {
 
         self.launch_into(queue, &args, &outputs)?;
         queue.finish()?;
-        let mut error: f64 = 0.0;
+        let (mut error, in_any_order) = (0f64, any_order::arrays(program));
         for (id, array) in of_kind(ArrayKind::Output).chain(of_kind(ArrayKind::InPlace)) {
-            let own = worst_error(array.ty(), &array.to_bytes()?, &host[id.0]);
+            let (ty, got) = (array.ty(), array.to_bytes()?);
+            let mut own = worst_error(ty, &got, &host[id.0]);
+            let mut caveat = "";
+            if in_any_order.contains(id) {
+                let [got, want] = [&got, &host[id.0]].map(|bytes| any_order::sorted(ty, bytes));
+                own = own.min(worst_error(ty, &got, &want));
+                caveat = ", even once sorted; it may depend on the order of atomic updates";
+            }
             let (name, allowed) = (&program.array(*id).name, tolerance(program, array.ty()));
             if own > allowed {
                 let message = format!(
                     "`{name}` differs from the reference by {own:.1e} of its largest magnitude, \
-                     and rounding explains at most {allowed:.1e}"
+                     and rounding explains at most {allowed:.1e}{caveat}"
                 );
                 let error = Error::new(ErrorKind::Mismatch, message);
                 return Err(error.in_kernel(&program.name).at_argument(name));

@@ -1,5 +1,6 @@
 //! The `kernel!` macro, and what its launchers call besides a launch.
 
+mod any_order;
 mod auto_test;
 mod random_data;
 mod reference;

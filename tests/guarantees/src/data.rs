@@ -237,6 +237,7 @@ fn any_value(rng: &mut Rng, scalar: Scalar, may_be_nan: bool) -> Value {
 /// Roughly how many operations the program does when every size is `size`.
 fn steps(program: &Program, size: i64) -> i64 {
     let length = |each: &Loop| match (each.start.as_constant(), each.end.as_constant()) {
+        _ if each.is_while() => 5,
         (Some(start), Some(end)) => (end - start).max(1),
         _ => size,
     };

@@ -9,10 +9,13 @@ use kernel_compiler::tree::{
 };
 use kernel_ir::reference::{Value, apply, combine, identity};
 use kernel_ir::{
-    Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Op, Program, Reduction,
+    Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Manner, Op, Program, Reduction,
     Subscript, Tag, Type,
 };
 use rustc_hash::FxHashMap;
+
+/// Only a damaged tree repeats a `while` more often.
+const LONGEST_WHILE: i64 = 100;
 
 /// When and where something ran.
 #[derive(Clone, Copy, Debug, Default)]
@@ -85,6 +88,8 @@ struct Machine<'a> {
     cells: FxHashMap<Address, Cell>,
     now: Stamp,
     items: i64,
+    /// Whether the innermost loop is being left.
+    leaving: bool,
     run: Run,
 }
 
@@ -93,7 +98,7 @@ pub fn run(program: &Program, tree: &Tree, data: &Data) -> Run {
     let run =
         Run { results: Some(data.arrays.clone()), mishap: None, instances: FxHashMap::default() };
     let (cells, now) = (FxHashMap::default(), Stamp::default());
-    let mut machine = Machine { tree, scalars: &data.scalars, vars, cells, now, items: 0, run };
+    let mut machine = Machine { tree, scalars: &data.scalars, vars, cells, now, items: 0, leaving: false, run };
     for (id, array) in program.array_ids().zip(&program.arrays) {
         for (at, bytes) in data.arrays[id.0].chunks(array.ty.bytes()).enumerate() {
             let value = Some(Value::read(bytes, array.ty));
@@ -137,7 +142,7 @@ impl Machine<'_> {
         let Some((each, inner)) = loops.split_first() else { return body(self) };
         let (start, end) = (self.bound(&each.start), self.bound(&each.end));
         // Only a corrupt bound makes a loop this long, and that is a fault.
-        if end - start > 1 << 20 {
+        if end - start > 1 << 20 && !each.is_while() {
             self.run.results = None;
             return;
         }
@@ -145,6 +150,13 @@ impl Machine<'_> {
             self.vars[each.var.0 as usize] =
                 if each.descending { end - 1 - step } else { start + step };
             self.nest(inner, body);
+            if std::mem::take(&mut self.leaving) {
+                break;
+            }
+            if each.is_while() && step > LONGEST_WHILE {
+                self.run.results = None;
+                break;
+            }
         }
     }
 
@@ -156,18 +168,24 @@ impl Machine<'_> {
                 }
                 Step::Launch(launch) => self.launch(launch),
             }
+            if self.leaving {
+                return;
+            }
         }
     }
 
     fn launch(&mut self, launch: &Launch) {
         self.now.launch += 1;
         self.items = self.bound(&launch.items);
+        let mut is_left = false;
         self.nest(&launch.groups, &mut |machine| {
             machine.now.group += 1;
             if machine.items > 0 {
                 machine.nodes(&launch.body);
             }
+            is_left |= std::mem::take(&mut machine.leaving);
         });
+        self.leaving = is_left;
     }
 
     fn nodes(&mut self, nodes: &[Node]) {
@@ -187,7 +205,7 @@ impl Machine<'_> {
                 Node::Items(map, body) => {
                     for item in 0..self.items {
                         self.now.item = item;
-                        if self.take_item(map, item) {
+                        if !self.leaving && self.take_item(map, item) {
                             self.nodes(body);
                         }
                     }
@@ -218,6 +236,9 @@ impl Machine<'_> {
                     self.now.barriers[1] += u32::from(barrier.global);
                 }
                 Node::Leaf(leaf) => self.leaf(leaf),
+            }
+            if self.leaving {
+                return;
             }
         }
     }
@@ -290,7 +311,16 @@ impl Machine<'_> {
             };
             stores.push((assignment, value, self.locate(&assignment.target)));
         }
-        for (assignment, value, address) in stores {
+        let mut fetched = None;
+        for (assignment, mut value, address) in stores {
+            match (leaf.work.manner, assignment.atomic) {
+                (Manner::Exit, _) => return self.leaving = value.is_none_or(|done| done.is_true()),
+                (Manner::Fetch { .. }, None) => {
+                    let ty = self.tree.arrays[assignment.target.array.0].ty;
+                    value = fetched.take().unwrap_or(Some(Value::zero(ty))).map(|old| old.cast(ty));
+                }
+                _ => {}
+            }
             let Some(address) = address else { continue };
             let array = assignment.target.array;
             let ty = self.tree.arrays[array.0].ty;
@@ -299,6 +329,7 @@ impl Machine<'_> {
                 address,
                 assignment.atomic.map_or(Operation::Store, Operation::Atomic),
             );
+            fetched = Some(old.clone());
             let both = old.zip(value.clone());
             let value = match (&leaf.role, self.reduction_in(array), assignment.atomic) {
                 (Role::Start, Some(reduction), _) => Some(identity(reduction.op, ty)),

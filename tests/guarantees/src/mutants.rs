@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use kernel_compiler::tree::{Node, Role, Space, Step, Tree};
-use kernel_ir::{Access, Aff, Bound, ExprKind, Literal, Subscript, Tag};
+use kernel_ir::{Access, Aff, Bound, ExprKind, Literal, Manner, Subscript, Tag};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mutation {
@@ -30,6 +30,8 @@ pub enum Mutation {
     DropAtomic,
     /// A padded fetch loads its value wherever it runs.
     DropPadding,
+    /// A statement no longer ends its loop, or gives the old value.
+    DropManner,
     DropExchange,
     /// A buffer in subgroups is exchanged among half of those that share it.
     HalvePeers,
@@ -43,7 +45,7 @@ pub enum Mutation {
 }
 
 impl Mutation {
-    pub const ALL: [Mutation; 23] = {
+    pub const ALL: [Mutation; 24] = {
         use Mutation::*;
         [
             DropBarrier,
@@ -63,6 +65,7 @@ impl Mutation {
             SpoilStart,
             DropAtomic,
             DropPadding,
+            DropManner,
             DropExchange,
             HalvePeers,
             SwapLanes,
@@ -159,6 +162,7 @@ impl Mutation {
             }
             (Mutation::SwapSiblings, _) => at > 0,
             (Mutation::DropGuard, Node::Guard(..)) => true,
+            (Mutation::DropManner, Node::Leaf(leaf)) => leaf.work.manner != Manner::Plain,
             (_, Node::Leaf(leaf)) => leaf.work.assignments.first().is_some_and(|first| {
                 match (self, &leaf.role, &first.value.kind) {
                     (
@@ -206,6 +210,7 @@ impl Mutation {
                 rng.choice(0..parts.len()).map(|part| parts.remove(part));
                 *cond = kernel_ir::Cond::all(parts);
             }
+            (Mutation::DropManner, Node::Leaf(leaf)) => leaf.work.manner = Manner::Plain,
             (Mutation::DropAtomic, Node::Leaf(leaf)) => leaf.work.assignments[0].atomic = None,
             (Mutation::SpoilStart | Mutation::DropPadding, Node::Leaf(leaf)) => {
                 match &mut leaf.work.assignments[0].value.kind {

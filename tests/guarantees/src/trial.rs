@@ -168,12 +168,13 @@ impl Subject<'_> {
         if self.script.is_none() && !outcome.schedules.iter().any(suits) {
             return Err(fail(format!("no automatic schedule suits {}", machine.name)));
         }
+        let scheduled = outcome.program.as_ref().unwrap_or(self.program);
         for (position, schedule) in outcome.schedules.iter().enumerate() {
-            self.check(schedule, serves, position == 0)?;
+            self.check(schedule, serves, (position == 0).then_some(scheduled))?;
         }
         let tree = outcome.schedules[0].verified.tree();
         match self.depth.mutants {
-            true => mutate(self.program, tree, self.solver, self.samples),
+            true => mutate([self.program, scheduled], tree, self.solver, self.samples),
             false => Ok(Vec::new()),
         }
     }
@@ -185,10 +186,11 @@ impl Subject<'_> {
         }
     }
 
-    fn check(&self, schedule: &Schedule, serves: Serves, is_default: bool) -> Result<(), Stop> {
+    /// The default schedule comes with the program that it is of.
+    fn check(&self, schedule: &Schedule, serves: Serves, default: Option<&Program>) -> Result<(), Stop> {
         let Subject { program, samples, .. } = *self;
         let (tree, lowered) = (schedule.verified.tree(), &schedule.lowered);
-        for sample in samples.iter().take(if is_default { usize::MAX } else { 1 }) {
+        for sample in samples.iter().take(if default.is_some() { usize::MAX } else { 1 }) {
             interpret(program, lowered, sample)?;
         }
         if self.depth.only.is_some() {
@@ -196,7 +198,7 @@ impl Subject<'_> {
         }
         // These must not panic. What they print is checked on real back ends.
         drop(Target::ALL.map(|each| target::print(&lowered.module, each)));
-        report::report(program, tree, &lowered.launches, "", serves, Default::default());
+        default.map(|own| report::report(own, tree, &lowered.launches, "", serves, Default::default()));
         report::uncoalesced(tree);
         Ok(())
     }
@@ -265,7 +267,7 @@ fn interpret_as(
 
 /// The verifier has to refuse each mutant that does harm.
 fn mutate(
-    program: &Program,
+    [program, scheduled]: [&Program; 2],
     tree: &Tree,
     solver: &Solver,
     samples: &[Sample],
@@ -279,7 +281,7 @@ fn mutate(
         let Some(mutant) = mutation.apply(tree, &mut rng) else { continue };
         let harm = harm(program, &mutant, samples);
         if let Some(harm) = &harm
-            && verify::refusals(program, &mutant, solver).is_empty()
+            && verify::refusals(scheduled, &mutant, solver).is_empty()
         {
             return Err(fail(format!("the verifier missed {mutation:?}: {harm}")));
         }

@@ -62,8 +62,17 @@ pub fn divide(draft: &mut Draft) -> Result<Vec<Launch>> {
         accesses: (0..plan.stages.len()).map(|at| plan.accesses(at)).collect(),
     };
     let runs = dependences.runs(&stages, &[]);
-    let starts = runs.iter().filter(|run| run.needs_boundary).map(|run| run.stages[0]);
-    let starts = Statement::each(plan, &Vec::from_iter(starts));
+    // A boundary inside a block that has to run in order would give that loop to the host.
+    let (mut starts, mut outer_starts) = (Vec::new(), Vec::new());
+    for run in runs.iter().filter(|run| run.needs_boundary) {
+        let (first, start) = (&plan.stages[run.stages[0]], Statement::at(plan, run.stages[0]));
+        let mut blocks = first.boundary().domain.vars();
+        blocks.retain(|var| !run.host.contains(var));
+        match blocks.iter().all(|var| run.parallel.contains(var)) {
+            true => starts.push(start),
+            false => outer_starts.push((start, plan.vars.name(blocks[0]).to_owned())),
+        }
+    }
     let launch = |run: &Run| Launch {
         statements: Statement::each(plan, &run.stages),
         parallel: run.parallel.clone(),
@@ -73,6 +82,10 @@ pub fn divide(draft: &mut Draft) -> Result<Vec<Launch>> {
     let launches = runs.iter().map(launch).collect();
     if !starts.is_empty() {
         draft.emit("add_gbarrier", Vec::new(), vec![("before", draft.names(&starts))])?;
+    }
+    for (start, block) in outer_starts {
+        let options = vec![("before", draft.names(&[start])), ("outside", block.into())];
+        draft.emit("add_gbarrier", Vec::new(), options)?;
     }
     Ok(launches)
 }

@@ -31,6 +31,7 @@ mod staging;
 mod stored;
 mod sums;
 mod survey;
+mod sweeps;
 mod teams;
 mod tiles;
 mod tiling;
@@ -81,6 +82,7 @@ const GPU_RULES: &[Rule] = &[
     sized("tiles of a short sum", tiles::short_on_gpu),
     sized("transposed tiles", transposes::on_gpu),
     fixed("staged windows", windows::on_gpu),
+    fixed("a group for each swept block", sweeps::on_gpu),
     sized("work items along memory", spread::on_gpu),
     fixed("rows in pieces", pieces::on_gpu),
     fixed("a problem for each work item", problems::on_gpu),
@@ -93,6 +95,7 @@ const CPU_RULES: &[Rule] = &[
     sized("panels of a short sum", panels::short_on_cpu),
     sized("transposed tiles", transposes::on_cpu),
     fixed("staged windows", windows::on_cpu),
+    fixed("a group for each swept block", sweeps::on_cpu),
     sized("vectors along memory", cpu::streams),
     sized("updates on one core", updates::on_one_core),
 ];

@@ -1,8 +1,8 @@
 //! Drafts far more schedules than a build can afford, for tuning to time.
 
-use super::{Job, Schedule, propose};
+use super::{Job, Schedule, blockings, fusion, propose};
 use crate::auto::{Ambition, Shape, Start};
-use crate::diagnostics::Result;
+use crate::diagnostics::{Diagnostic, Result};
 use crate::script::{Directive, Script};
 use crate::solver::Solver;
 use crate::workers::{Workers, guarded};
@@ -42,6 +42,32 @@ pub fn explore(
     if !job.is_automatic() {
         return Ok(Vec::new());
     }
+    let first = |mut errors: Vec<Diagnostic>| errors.remove(0);
+    let scripts = blockings::scripts(workers, job).map_err(first)?;
+    let forms = scripts.iter().map(|script| Job { script: Some(script), ..job });
+    let mut found = Vec::new();
+    for job in forms.chain(scripts.is_empty().then_some(job)) {
+        let program = blockings::rewritten(workers, job).map_err(first)?;
+        let job = Job { program: program.as_ref().unwrap_or(job.program), ..job };
+        let chosen = fusion::choice(workers, job, machine);
+        let script = chosen.as_ref().or(job.script);
+        let fused = fusion::rewritten(job.program, script.map_or(&[][..], Script::written))?;
+        let job = Job { program: fused.as_ref().unwrap_or(job.program), script, ..job };
+        found.extend(drafts(workers, job, machine, sizes, goes_on)?);
+    }
+    found.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut seen = BTreeSet::new();
+    Ok(found.into_iter().map(|each| each.1).filter(|script| seen.insert(script.clone())).collect())
+}
+
+/// Each script after its estimate.
+fn drafts(
+    workers: &Workers,
+    job: Job,
+    machine: &Machine,
+    sizes: &[i64],
+    goes_on: &(dyn Fn() -> bool + Sync),
+) -> Result<Vec<(f64, String)>> {
     let blocks = transform::candidates(job.script.map_or(&[][..], Script::written))?;
     let samples = Shape::samples(job.program, !machine.is_gpu);
     let actual = Shape { values: sizes.to_vec(), ..samples[0].clone() };
@@ -64,10 +90,7 @@ pub fn explore(
         let _ = guarded("auto", job.span(), || sweep.run(job, machine, sizes, goes_on, &mut found));
         found
     };
-    let mut found = workers.map(sweeps, run).concat();
-    found.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut seen = BTreeSet::new();
-    Ok(found.into_iter().map(|each| each.1).filter(|script| seen.insert(script.clone())).collect())
+    Ok(workers.map(sweeps, run).concat())
 }
 
 impl Sweep<'_> {

@@ -1,11 +1,12 @@
 //! Applies the directives that rewrite statements, and chooses by cost which intermediates to fuse.
 
 use super::search::{self, Quest};
-use super::{Job, Outcome, Refusal};
+use super::Job;
+use super::rewriting::{Scheduled, automatic, directive, instead, refused};
 use crate::auto::{Ambition, Shape};
 use crate::compose::{self, Fusible};
 use crate::diagnostics::Diagnostic;
-use crate::script::{Directive, Name, Script, Value, ValueKind};
+use crate::script::{Directive, Script, Value, ValueKind};
 use crate::transform::{self, Rewrite};
 use crate::workers::Workers;
 use kernel_ir::spec::Serves;
@@ -13,15 +14,13 @@ use kernel_ir::usage::Time;
 use kernel_ir::{Machine, Program};
 use std::collections::BTreeSet;
 
-type Scheduled = Result<Outcome, Vec<Refusal>>;
-
 /// Within this factor of the least floor, no other choice is tried.
 const GOOD: f64 = 1.5;
 /// The most choices that are tried after fusing all and fusing none.
 const TRIALS: usize = 4;
 
 /// `None` if no directive changes it.
-fn rewritten(program: &Program, block: &[Directive]) -> Result<Option<Program>, Diagnostic> {
+pub fn rewritten(program: &Program, block: &[Directive]) -> Result<Option<Program>, Diagnostic> {
     let mut changed: Option<Program> = None;
     for (rewrite, name, span) in transform::rewrites(block)? {
         let program = changed.get_or_insert_with(|| program.clone());
@@ -43,7 +42,6 @@ pub fn fused(
     machine: &Machine,
     schedule: &dyn Fn(Job) -> Scheduled,
 ) -> Scheduled {
-    let refused = |errors: Vec<Diagnostic>| vec![Refusal::from(errors)];
     let chosen = workers
         .pass("fusion", job.span(), || Ok(choice(workers, job, machine)))
         .map_err(refused)?;
@@ -51,35 +49,24 @@ pub fn fused(
     let block = job.script.map_or(&[][..], Script::written);
     let program = workers
         .pass("fusion", job.span(), || rewritten(job.program, block).map_err(|error| vec![error]));
-    let Some(program) = program.map_err(refused)? else { return schedule(job) };
-    // A refused tree means nothing without its program.
-    let bare =
-        |all: Vec<Refusal>| Vec::from_iter(all.into_iter().map(|each| Refusal::from(each.errors)));
-    let mut outcome = schedule(Job { program: &program, ..job }).map_err(bare)?;
-    outcome.refused.iter_mut().for_each(|(_, refusal)| refusal.tree = None);
-    outcome.program.get_or_insert(program);
-    Ok(outcome)
+    instead(job, program.map_err(refused)?, schedule)
 }
 
 /// The job's script, with a directive that fuses all but the `stored` ones.
 fn script(job: Job, all: &[Fusible], stored: &BTreeSet<usize>) -> Script {
     let span = job.span();
-    let name = |text: &str| Name { text: text.into(), span };
-    let directive =
-        |text, args| Directive { binding: None, name: name(text), args, options: Vec::new(), span };
     let names = all.iter().enumerate().filter(|(at, _)| !stored.contains(at));
     let names = Vec::from_iter(
         names.map(|(_, each)| Value { kind: ValueKind::Word(each.name.clone()), span }),
     );
     let mut directives = job.script.map_or(&[][..], Script::written).to_vec();
-    directives.extend((!names.is_empty()).then(|| directive("assignment_to_subst", names)));
-    directives.push(directive("auto", Vec::new()));
-    Script { device: job.script.and_then(|script| script.device), directives, span }
+    directives.extend((!names.is_empty()).then(|| directive(job, "assignment_to_subst", names, Vec::new())));
+    automatic(job, directives)
 }
 
 /// What repeats no work is always fused. For the rest, it starts from the better of all and none, and
 /// changes its mind about one at a time, the most costly first.
-fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
+pub fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
     let block = job.script.map_or(&[][..], Script::written);
     let is_open = job.is_automatic() && !job.program.intermediates.is_empty();
     let all = match rewritten(is_open.then_some(job.program)?, block).ok()? {

@@ -1,9 +1,11 @@
 //! From a program and its script to verified code. This is the one place that falls back.
 
+mod blockings;
 mod check;
 mod explore;
 mod fusion;
 mod propose;
+mod rewriting;
 mod search;
 mod sequential;
 #[cfg(test)]
@@ -96,9 +98,8 @@ pub fn schedule_for(
     job: Job,
     machines: &[Machine],
 ) -> Result<Outcome, Vec<Refusal>> {
-    fusion::fused(workers, job, &machines[0], &|job| {
-        schedule_with(workers, job, machines, &check::check)
-    })
+    let plain = |job: Job| schedule_with(workers, job, machines, &check::check);
+    blockings::each_form(workers, job, &|job| fusion::fused(workers, job, &machines[0], &plain))
 }
 
 fn schedule_with(

@@ -19,6 +19,10 @@ struct Finding<'t> {
 pub fn warn(program: &Program, tree: &Tree) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     in_steps(&tree.steps, &mut found);
+    // A loop is not slow for its narrow statements if it has a wide one.
+    let is_wide = |finding: &Finding| finding.items >= Machine::PORTABLE_GPU.subgroup_items;
+    let wide = Vec::from_iter(found.iter().filter(|each| is_wide(each)).map(|each| each.along));
+    found.retain(|finding| !wide.iter().any(|along| std::ptr::eq(*along, finding.along)));
     if found.is_empty() {
         return Vec::new();
     }
@@ -52,9 +56,6 @@ fn in_nodes<'t>(
     loops: &mut Vec<&'t Loop>,
     found: &mut Vec<Finding<'t>>,
 ) {
-    if items >= Machine::PORTABLE_GPU.subgroup_items {
-        return;
-    }
     for node in nodes {
         let depth = loops.len();
         match node {

@@ -5,7 +5,7 @@ use super::context::{Context, Res};
 use super::values::{self, Item, Value};
 use crate::analysis::{opened, work_sites};
 use crate::syntax::ast::{self, FETCHED, StatementKind};
-use kernel_ir::{Aff, ArrayId, Assignment, Manner, Op, Program, Statement, Subscript};
+use kernel_ir::{Aff, ArrayId, Assignment, Cond, Manner, Op, Program, Statement, Subscript};
 use std::collections::BTreeMap;
 
 impl Context<'_> {
@@ -119,6 +119,12 @@ fn is_sequence(program: &Program, statement: &Statement, depth: usize) -> bool {
             return true;
         }
         let work = opened(&member.work, &|id| !program.array(id).is_read_only());
+        let outer = &member.domain.vars()[..=depth];
+        let fixes = |part: &&Cond| {
+            let is_inner = |var| !outer.contains(&var) && !program.sizes.contains(&var);
+            matches!(part, Cond::Zero(at) if at.is_affine() && at.mentions(index) && !at.any_var(is_inner))
+        };
+        let only_where = member.domain.cond.conjuncts().iter().find(fixes);
         for site in work_sites(&work) {
             let known = |subscript: &Subscript| subscript.known().cloned();
             let place = site.access.subscripts.iter().map(known).collect();
@@ -128,6 +134,7 @@ fn is_sequence(program: &Program, statement: &Statement, depth: usize) -> bool {
                 place,
                 writes: site.writes,
                 freedom,
+                only_where,
             });
         }
     }
@@ -139,12 +146,15 @@ fn is_sequence(program: &Program, statement: &Statement, depth: usize) -> bool {
         };
         all.iter().any(|each| each.writes)
             && !all.iter().all(|each| each.freedom.is_some() && each.freedom == first.freedom)
+            && !all.iter().all(|each| each.only_where.is_some() && each.only_where == first.only_where)
             && !(0..first.place.len()).any(separates)
     };
     program.exited_blocks().contains(&block) || uses.values().any(carries)
 }
 
-struct Use {
+struct Use<'p> {
+    /// An equation that holds in one iteration of the block.
+    only_where: Option<&'p Cond>,
     place: Vec<Option<Aff>>,
     writes: bool,
     freedom: Option<Freedom>,

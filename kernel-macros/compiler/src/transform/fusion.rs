@@ -1,11 +1,11 @@
 //! Directives that decide which statements share a loop, or a launch.
 
-use super::arguments::{members, new_name, option};
+use super::arguments::{members, new_name, option, word};
 use super::{Transformation, no_effect, select};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan, Sharing};
 use crate::script::Directive;
-use kernel_ir::{Aff, Var};
+use kernel_ir::{Aff, Loop, Var};
 
 pub const DUPLICATE_INAMES: Transformation = Transformation {
     name: "duplicate_inames",
@@ -45,7 +45,7 @@ pub const ADD_GBARRIER: Transformation = Transformation {
     name: "add_gbarrier",
     usage: "add_gbarrier(before = out)",
     args: 0..=0,
-    options: &["before"],
+    options: &["before", "outside"],
     lists: &[],
     apply: add_gbarrier,
 };
@@ -198,7 +198,17 @@ fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
             return Err(Diagnostic::error(before.span, "a launch cannot start at a staged value")
                 .help("name the statement that uses it, or precompute with `space = global`"));
         }
-        let boundary = plan.stages[at].boundary();
+        let mut boundary = plan.stages[at].boundary();
+        if let Some(outside) = option(directive, "outside") {
+            let name = word(outside, "the index of a `for` block")?;
+            let is_named = |each: &Loop| plan.vars.name(each.var) == name;
+            let Some(depth) = boundary.domain.loops.iter().position(is_named) else {
+                return Err(Diagnostic::error(outside.span, "the statement is in no `for` block over this"));
+            };
+            boundary.domain.loops.truncate(depth);
+            let loops = boundary.domain.vars();
+            boundary.shared_loops.retain(|sharing| loops.contains(&sharing.0));
+        }
         let before = plan.stages[..at].iter().rfind(|stage| stage.scope.is_none());
         divides |=
             !boundary.domain.loops.is_empty() || before.is_some_and(|stage| !stage.is_boundary());

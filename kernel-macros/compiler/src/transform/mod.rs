@@ -19,6 +19,7 @@ mod padding;
 mod pattern;
 mod pipelines;
 mod precompute;
+mod prefixes;
 mod reductions;
 mod select;
 mod split;
@@ -34,6 +35,7 @@ pub use extract::terms;
 pub use layout::{axes_in_memory, settle_layouts};
 pub use memory::{by_value_obstacle, constant_bytes, input_obstacle};
 pub use padding::filled_box;
+pub use prefixes::blocking;
 pub use updates::gathering_obstacle;
 
 use crate::diagnostics::{Diagnostic, Result};
@@ -59,6 +61,7 @@ const ALL: &[Transformation] = &[
     map::MAP_DOMAIN,
     reductions::SPLIT_REDUCTION_OUTWARD,
     reductions::SPLIT_REDUCTION_INWARD,
+    prefixes::BLOCK_PREFIXES,
     tag::TAG_INAMES,
     tag::PRIORITIZE_LOOPS,
     tag::GROUP_SIZE,

@@ -198,7 +198,7 @@ pub struct ItemMap {
 
 /// `position + offset` is the number whose digits are these variables, and
 /// `0 <= position < size`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Field {
     pub stride: i64,
     /// Constant except in the last field.
@@ -208,6 +208,14 @@ pub struct Field {
     /// Slowest first, each with its radix. The first is limited by `size` alone.
     pub digits: Vec<(Var, i64)>,
     pub blame: Option<Span>,
+}
+
+/// The code must not depend on which directive gave a tag.
+impl PartialEq for Field {
+    fn eq(&self, other: &Field) -> bool {
+        (self.stride, &self.size, &self.offset, &self.digits)
+            == (other.stride, &other.size, &other.offset, &other.digits)
+    }
 }
 
 #[derive(Clone, Debug)]

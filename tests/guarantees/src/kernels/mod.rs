@@ -3,6 +3,7 @@
 mod arithmetic;
 mod collectives;
 mod general;
+mod irregular;
 mod operators;
 mod recurrences;
 mod sparse;
@@ -31,6 +32,7 @@ pub fn draw(rng: &mut Rng) -> Drawn {
             let (kernel, script) = collectives::kernel_and_script(rng);
             (kernel, Some(script))
         }
+        88.. => irregular::kernel_and_script(rng),
         _ => (general::kernel(rng), None),
     };
     // The name seeds the data.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 const MUTATE: Depth = Depth { mutants: true, devices: false, only: None };
 
 /// Between them these have every kind of node and storage, whatever the random kernels have.
-const KERNELS: [&str; 14] = [
+const KERNELS: [&str; 15] = [
     "kernel Rows(rows: [i32; n + 1], a: [i32; z]) -> (y: [i32; n]);
      domain { [i]: 0 <= i < n };
      domain { [j]: rows[i] <= j < rows[i + 1] };
@@ -117,6 +117,10 @@ const KERNELS: [&str; 14] = [
      b[i] = a[i];
      c[i] = b[7 - i];
      transforms { tag_inames(i: l.0); }",
+    "kernel Head(a: [i32; 8]) -> (b: [i32; 8]);
+     domain { [i]: 0 <= i < 8 };
+     for i { if a[i] < 9 { break; } b[i] = 1; }
+     transforms {}",
     "kernel Skew(a: mut [i32; 6, 7]);
      domain { [i, j]: 1 <= i < 6 and 0 <= j < 6 };
      a[i, j] = a[i - 1, j + 1] + 1;

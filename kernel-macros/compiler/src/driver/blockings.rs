@@ -1,0 +1,91 @@
+//! The ways to block a kernel's prefixes. Each gives a program of its own to schedule.
+
+use super::rewriting::{Scheduled, automatic, directive, instead, refused};
+use super::{Job, Outcome};
+use crate::diagnostics::{Diagnostic, Lint};
+use crate::prefixes::{self, Needs};
+use crate::script::{Script, Value, ValueKind};
+use crate::transform;
+use crate::workers::Workers;
+use kernel_ir::Program;
+use kernel_ir::spec::Serves;
+
+/// A CPU waits for each sum of floats in turn, so it takes four at once, by doubling.
+const IN_VECTORS: &[i64] = &[4, 4];
+
+/// A tile's axes, and the tiles in a chunk.
+type Form = (&'static [i64], Option<i64>);
+
+/// In the order of preference. Chunks read every term twice, and only they are parallel along the axis.
+fn forms(Needs { bytes, has_batch, has_floats }: Needs, on_gpu: bool) -> Vec<Form> {
+    let tile: &[i64] = match (bytes, on_gpu) {
+        (4, false) if has_floats => IN_VECTORS,
+        (..=4, false) => &[16],
+        (..=64, false) => &[8],
+        (..=6, _) => &[16, 16, 16],
+        (..=8, _) => &[8, 16, 16],
+        (..=16, _) => &[4, 16, 16],
+        (..=96, true) => &[4, 8, 8],
+        _ => return vec![(&[], Some(256)), (&[], None)],
+    };
+    match (on_gpu, has_batch) {
+        (true, false) => vec![(tile, Some(1)), (tile, None)],
+        (true, true) => vec![(tile, Some(1)), (&[4, 8, 8], None), (&[], Some(256)), (&[], None)],
+        (false, false) => vec![(tile, Some(2048)), (tile, None)],
+        (false, true) => vec![(tile, Some(2048)), (tile, None), (&[], Some(1024)), (&[], None)],
+    }
+}
+
+/// The job's script, after a directive for the form.
+fn with_form(job: Job, (lines, tiles): Form) -> Script {
+    let value = |kind| Value { kind, span: job.span() };
+    let flags = [("wide", job.serves == Serves::Cpu), ("doubling", lines == IN_VECTORS)];
+    let flags = flags.into_iter().filter(|flag| flag.1).map(|flag| (flag.0, value(ValueKind::Word("true".into()))));
+    let lines = value(ValueKind::List(lines.iter().map(|count| value(ValueKind::Int(*count))).collect()));
+    let tiles = tiles.map(|count| ("tiles", value(ValueKind::Int(count))));
+    let first = directive(job, "block_prefixes", vec![lines], tiles.into_iter().chain(flags).collect());
+    automatic(job, [&[first][..], job.script.map_or(&[][..], Script::written)].concat())
+}
+
+/// The job's script with each form, or nothing if it has no prefix or says how to block it.
+pub fn scripts(workers: &Workers, job: Job) -> Result<Vec<Script>, Vec<Diagnostic>> {
+    let block = job.script.map_or(&[][..], Script::written);
+    if !job.is_automatic() || !matches!(transform::blocking(job.program, block), Ok(None)) {
+        return Ok(Vec::new());
+    }
+    let needs = workers.pass("prefixes", job.span(), || Ok(prefixes::needs(job.program)))?;
+    let forms = needs.into_iter().flat_map(|needs| forms(needs, job.serves == Serves::Gpu));
+    Ok(forms.map(|form| with_form(job, form)).collect())
+}
+
+/// The program that the job's directives see, where that is not the job's own.
+pub fn rewritten(workers: &Workers, job: Job) -> Result<Option<Program>, Vec<Diagnostic>> {
+    let block = job.script.map_or(&[][..], Script::written);
+    workers.pass("prefixes", job.span(), || {
+        let blocking = transform::blocking(job.program, block).map_err(|error| vec![error])?;
+        Ok(prefixes::rewrite(job.program, blocking.as_ref()))
+    })
+}
+
+pub fn each_form(workers: &Workers, job: Job, schedule: &(dyn Fn(Job) -> Scheduled + Sync)) -> Scheduled {
+    let scheduled = |job: Job| instead(job, rewritten(workers, job).map_err(refused)?, schedule);
+    let scripts = scripts(workers, job).map_err(refused)?;
+    if scripts.is_empty() {
+        return scheduled(job);
+    }
+    let outcomes = workers.map(scripts.iter().collect(), |script| scheduled(Job { script: Some(script), ..job }));
+    let mut outcomes = match outcomes.into_iter().collect::<Result<Vec<Outcome>, _>>() {
+        Ok(outcomes) => outcomes.into_iter(),
+        // The user's directives name the loops as they are written.
+        Err(_) if job.script.is_some_and(|script| !script.written().is_empty()) => return scheduled(job),
+        Err(refusals) => return Err(refusals),
+    };
+    let mut all = outcomes.next().expect("there is a form");
+    for other in outcomes {
+        all.schedules.extend(other.schedules);
+        all.refused.extend(other.refused);
+        // The loop that this form runs in order is parallel in the first.
+        all.warnings.extend(other.warnings.into_iter().filter(|each| each.lint != Some(Lint::SequentialLoop)));
+    }
+    Ok(all)
+}
