@@ -59,6 +59,10 @@ pub fn measure(selection: &Selection, repeats: usize) -> Result<()> {
         "CPU seconds, with our elapsed seconds and Loopy's multiple of Scheduled in brackets.\n"
     );
     println!("{}", table::markdown(&["Workload", "Scheduled", "Automatic", "Loopy"], lines));
+    let most = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() / 1024;
+    println!(
+        "No process took more than {most} MB, of `rustc` with the macro or of the build before."
+    );
     Ok(())
 }
 

@@ -89,7 +89,7 @@ impl Problem {
                 _ => Fill::Unit,
             })
         };
-        let visible = program.arrays.iter().filter(|array| !array.is_temporary());
+        let visible = program.arrays.iter().filter(|array| array.is_argument());
         let (outputs, inputs): (Vec<_>, Vec<_>) =
             visible.partition(|array| array.kind == ArrayKind::Output);
         for (name, _) in &workload.fills {
@@ -159,7 +159,12 @@ impl<'a> Inputs<'a> {
 impl Sample {
     /// Whole tiles first, then sizes that end in a part of one. A file has one, of its own sizes made small.
     pub fn of(workload: &Workload, program: &Program) -> Result<Vec<Sample>> {
-        let Some(formula) = workload.reference else { return Sample::evaluated(workload, program) };
+        let Some(formula) = workload.reference else {
+            let sample = Sample::evaluated(workload, program)?;
+            let warn =
+                |why: &String| eprintln!("{} is not checked at small sizes: {why}", workload.name);
+            return Ok(Vec::from_iter(sample.inspect_err(warn).ok()));
+        };
         let sample = |sizes: &String| {
             let problem = Problem::new(workload, program, None, sizes)?;
             let inputs = Inputs::new(&problem);
@@ -172,8 +177,8 @@ impl Sample {
         workload.samples.iter().map(sample).collect()
     }
 
-    /// By the reference evaluator. None if the kernel or its inputs do not hold at small sizes.
-    fn evaluated(workload: &Workload, program: &Program) -> Result<Vec<Sample>> {
+    /// By the reference evaluator. The inner error says why there is none.
+    fn evaluated(workload: &Workload, program: &Program) -> Result<Result<Sample, String>> {
         let definitions = workload.sizes.split(',').filter_map(|each| each.split_once('='));
         let numbers =
             definitions.filter_map(|(name, n)| Some((name, n.trim().parse::<usize>().ok()?)));
@@ -186,11 +191,11 @@ impl Sample {
         let problem = Problem::new(workload, program, None, &String::from_iter(given))?;
         let size = |var: Var| problem.sizes[program.vars.name(var)] as i64;
         if program.facts().eval(&size) != Some(true) {
-            return Ok(Vec::new());
+            return Ok(Err(format!("its assumptions fail at {:?}", problem.sizes)));
         }
         let (inputs, mut arrays) = (Inputs::new(&problem), vec![Vec::new(); program.arrays.len()]);
         let position = |name: &str| {
-            let found = program.arrays.iter().position(|a| a.name == name && !a.is_temporary());
+            let found = program.arrays.iter().position(|a| a.name == name && a.is_argument());
             found.expect("operands are named after arguments")
         };
         for (at, (operand, _)) in problem.inputs.iter().enumerate() {
@@ -199,12 +204,14 @@ impl Sample {
         let sizes = Vec::from_iter(program.sizes.iter().map(|var| size(*var)));
         let scalars =
             Vec::from_iter(program.scalars.iter().map(|x| Value::read(&alpha(x.ty), x.ty)));
-        if evaluate(program, &sizes, &scalars, &mut arrays).is_err() {
-            return Ok(Vec::new());
+        if let Err(fault) = evaluate(program, &sizes, &scalars, &mut arrays) {
+            return Ok(Err(format!("the reference faults at {:?}: {fault:?}", problem.sizes)));
         }
         let outputs = problem.outputs.iter().map(|x| x.decode(&arrays[position(&x.name)]));
         let outputs = Vec::from_iter(outputs);
         let is_finite = outputs.iter().flatten().all(|value| value.is_finite());
-        Ok(Vec::from_iter(is_finite.then_some(Sample { problem, outputs })))
+        Ok(is_finite
+            .then_some(Sample { problem, outputs })
+            .ok_or("the reference is not finite".into()))
     }
 }

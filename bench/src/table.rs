@@ -1,8 +1,9 @@
 //! Results as Markdown.
 
 use crate::device::Api;
-use crate::results::{Case, Family, Results, Side};
+use crate::results::{Case, Family, Results, Row, Side};
 use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
 
 /// For each suite: how we stand beside the best peer, everyone's share of the floor's speed, and
 /// the mean ratios.
@@ -15,8 +16,20 @@ pub fn summary(results: &Results) -> String {
         parts.push(floor_shares(results, suite));
         parts.extend(means(results, &whole));
     }
+    parts.extend(unchecked(results));
     parts.extend(failures(results));
     parts.join("\n")
+}
+
+/// Names the workloads whose kernels were timed with no sample to check them on.
+fn unchecked(results: &Results) -> Option<String> {
+    let lacks_check = |row: &&Row| {
+        row.family.is_ours() && row.outcome.as_ref().is_ok_and(|own| own.error.is_none())
+    };
+    let names =
+        BTreeSet::from_iter(results.rows.iter().filter(lacks_check).map(|row| &*row.case.workload));
+    let list = Vec::from_iter(names).join(", ");
+    (!list.is_empty()).then(|| format!("Not checked against a reference at small sizes: {list}.\n"))
 }
 
 /// Every kernel, fastest first within its workload.
@@ -37,7 +50,12 @@ pub fn ranking(results: &Results) -> String {
     }
     let table =
         markdown(&["Workload", "Schedule", "Back end", "ms", "Estimate", "Of the floor"], lines);
-    [heading(results), table].into_iter().chain(failures(results)).collect::<Vec<_>>().join("\n")
+    [heading(results), table]
+        .into_iter()
+        .chain(unchecked(results))
+        .chain(failures(results))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The speed of our default schedules in `new` over that in `old`.

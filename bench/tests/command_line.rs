@@ -112,6 +112,11 @@ fn a_file_is_timed_at_the_sizes_in_its_comments() {
     fs::write(directory.path().join("pick.kernel"), format!("// fill: ix = h % n\n{text}"))
         .unwrap();
     fs::write(directory.path().join("unfilled.kernel"), text).unwrap();
+    let stray = format!("// fill: ix = h % 5000\n{text}");
+    fs::write(directory.path().join("stray.kernel"), stray.replace("n = 100", "n = 5000")).unwrap();
+    let outcome = bench(&directory, "time stray.kernel --backends host --scale 0.0001 --tflops 1");
+    assert!(outcome.messages.contains("stray is not checked at small sizes: the reference faults"));
+    assert!(outcome.table.contains("at small sizes: stray."), "{}", outcome.table);
     let arguments =
         "time pick.kernel unfilled.kernel --sizes n=50 --backends host --scale 0.0001 --tflops 1";
     let outcome = bench(&directory, arguments);

@@ -11,15 +11,23 @@ fn line<T: Element>(queue: &Queue, data: &[T]) -> Result<Array<T, (Dyn,)>, Error
     Array::from_slice(queue, [data.len()], data)
 }
 
-fn check<K: Key, V: Element + PartialEq>(queue: &Queue, keys: &[K], value: fn(usize) -> V, order: fn(&K, &K) -> Ordering) -> Result<(), Error> {
+fn check<K: Key, V: Element + PartialEq>(
+    queue: &Queue,
+    keys: &[K],
+    value: fn(usize) -> V,
+    order: fn(&K, &K) -> Ordering,
+) -> Result<(), Error> {
     // By their text, in which a NaN equals itself and the two zeros differ.
-    let same = |a: &dyn Debug, b: &dyn Debug| assert!(format!("{a:?}") == format!("{b:?}"), "{} keys", keys.len());
+    let same = |a: &dyn Debug, b: &dyn Debug| {
+        assert!(format!("{a:?}") == format!("{b:?}"), "{} keys", keys.len())
+    };
     let values = Vec::from_iter((0..keys.len()).map(value));
     let mut pairs = Vec::from_iter(keys.iter().copied().zip(values.iter().copied()));
     pairs.sort_by(|a, b| order(&a.0, &b.0));
     let (sorted, moved): (Vec<K>, Vec<V>) = pairs.into_iter().unzip();
 
-    let (mut alone, mut with, mut values) = (line(queue, keys)?, line(queue, keys)?, line(queue, &values)?);
+    let (mut alone, mut with, mut values) =
+        (line(queue, keys)?, line(queue, keys)?, line(queue, &values)?);
     algorithms::sort(queue, &mut alone)?;
     algorithms::sort_pairs(queue, &mut with, &mut values)?;
     same(&alone.to_vec()?, &sorted);
@@ -36,15 +44,30 @@ fn draw<T>(count: usize, mut one: impl FnMut(&mut fastrand::Rng) -> T) -> Vec<T>
 #[test]
 fn every_kind_of_key_is_sorted_stably_by_both_schedules() {
     each_queue(|queue| {
-        let own = if queue.device().backend() == kernel_runtime::Backend::Host { Schedules::Cpu } else { Schedules::Gpu };
+        let own = if queue.device().backend() == kernel_runtime::Backend::Host {
+            Schedules::Cpu
+        } else {
+            Schedules::Gpu
+        };
         let queue = &queue.with_schedules(own);
         for count in [0, 1, 3840, 9001] {
-            check(queue, &draw(count, |random| random.i32(..) >> random.u8(..32)), |at| at as f32, Ord::cmp)?;
+            check(
+                queue,
+                &draw(count, |random| random.i32(..) >> random.u8(..32)),
+                |at| at as f32,
+                Ord::cmp,
+            )?;
         }
-        let edges = [0.0, -0.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MIN_POSITIVE, -1.0];
+        let edges =
+            [0.0, -0.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MIN_POSITIVE, -1.0];
         let floats = [&edges[..], &draw(6000, |random| (random.f64() - 0.5) * 1e3)].concat();
         check(queue, &floats, |at| [at as f64; 3], f64::total_cmp)?;
-        check(queue, &Vec::from_iter(floats.iter().map(|x| f16::from_f64(*x))), |at| at as u16, f16::total_cmp)?;
+        check(
+            queue,
+            &Vec::from_iter(floats.iter().map(|x| f16::from_f64(*x))),
+            |at| at as u16,
+            f16::total_cmp,
+        )?;
         check(queue, &draw(5000, |random| random.i8(..)), |at| at as u64, Ord::cmp)?;
         check(queue, &draw(3000, |random| u64::MAX - random.u64(..3)), |at| at as u32, Ord::cmp)
     });

@@ -24,6 +24,7 @@ mod prefixes;
 mod reductions;
 mod rules;
 mod scheduled;
+mod siblings;
 mod sizes;
 mod staging;
 mod subgroups;

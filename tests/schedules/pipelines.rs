@@ -24,7 +24,7 @@ fn tiles_are_fetched_early_into_a_ring() {
         assert_eq!(kernel.local_bytes() as i64, depth * (4 * 8 + 8 * 8) * 4);
         let source = kernel.case.source(Target::Cuda);
         assert!(source.contains(&format!("cp.async.wait_group {};", depth - 2)));
-        assert_eq!(source.matches("__syncthreads").count(), 1);
+        assert_eq!(source.matches("__syncthreads").count(), source.matches("wait_group").count());
     }
 }
 
@@ -32,7 +32,21 @@ fn tiles_are_fetched_early_into_a_ring() {
 fn a_pipeline_starts_again_inside_another_loop() {
     let script = TILES.replace("outer_tag = g.0, ", "") + "pipeline_loop(k_outer, 3);";
     let kernel = checked(&product("", ""), &script, &[27]);
-    assert_eq!(kernel.case.source(Target::Cuda).matches("__syncthreads").count(), 2);
+    let count = |text| kernel.case.source(Target::Cuda).matches(text).count();
+    assert_eq!(count("__syncthreads"), count("wait_group") + 1);
+}
+
+#[test]
+fn a_copy_with_aligned_rows_is_fetched_in_wide_loads() {
+    let tiles = TILES.replace("(b,", "(packed,").replace("width = 4", "width = 1");
+    let script = format!(
+        "add_prefetch(b, [0, 1], space = global, name = packed); split_array_axis(packed, 1, 4);
+        {} pipeline_loop(k_outer, 2);",
+        tiles.replace("(j, 8,", "(j, 16,").replace("(k, 8)", "(k, 16)")
+    );
+    let kernel = checked(&product("", ""), &script, &[1, 51]);
+    assert!(kernel.case.source(Target::Cuda).contains("kr_copy_by_4_f32x4(&packed_fetch"));
+    assert_eq!(kernel.case.spec().variants[0].launches.multiples, []);
 }
 
 #[test]

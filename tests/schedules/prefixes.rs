@@ -218,7 +218,9 @@ fn a_short_prefix_runs_under_the_users_own_tags() {
         domain { [k, i, j]: 0 <= k < 2 and 0 <= j <= i < 17 };
         s[k, i] = k + reduce(j, (a[j], flag[j]), (0, false), segmented).0;
         at[i] = argmax(j, abs(a[j]));";
-    for script in ["tag_inames(i: l.0);", "tag_inames(k: l.1, i: l.0);", "tag_inames(k: g.0, i: l.0);"] {
+    for script in
+        ["tag_inames(i: l.0);", "tag_inames(k: l.1, i: l.0);", "tag_inames(k: g.0, i: l.0);"]
+    {
         checked(kernel, script, &[]);
     }
 }

@@ -177,6 +177,7 @@ impl Sketch {
             items: if self.hides_items { items.binary(Op::Max, Expr::index(1)) } else { items },
             per_item,
             movable: Default::default(),
+            registers: None,
             body,
         };
         print(&Module { entries: vec![entry], ..self.module.clone() }, target)

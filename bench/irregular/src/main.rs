@@ -33,11 +33,15 @@ fn main() -> Result<()> {
     if !peers.status.success() {
         eprintln!("PyTorch is not timed: {}", String::from_utf8_lossy(&peers.stderr));
     }
-    let entry = |line: &str| line.split_once('\t').map(|(name, time)| Ok((name.into(), time.parse()?)));
-    let peers = String::from_utf8(peers.stdout)?.lines().filter_map(entry).collect::<Result<_>>()?;
+    let entry =
+        |line: &str| line.split_once('\t').map(|(name, time)| Ok((name.into(), time.parse()?)));
+    let peers =
+        String::from_utf8(peers.stdout)?.lines().filter_map(entry).collect::<Result<_>>()?;
 
     println!("{}\n", queue.device());
-    println!("| Workload | Ours, ms | Of a copy | Peer, ms | Share | Scratch, bytes |\n|---|---|---|---|---|---|");
+    println!(
+        "| Workload | Ours, ms | Of a copy | Peer, ms | Share | Scratch, bytes |\n|---|---|---|---|---|---|"
+    );
     let mut bench = Bench { queue, random: Rng::with_seed(1), peers, copy_bytes_per_ms: 0.0 };
     bench.prefixes()?;
     bench.axes()?;
@@ -58,7 +62,11 @@ fn are_sums(sums: impl Iterator<Item = f64>, terms: impl Iterator<Item = f64>) -
 }
 
 impl Bench {
-    fn line<T: Element>(&mut self, count: usize, draw: fn(&mut Rng) -> T) -> Result<(Vec<T>, Line<T>)> {
+    fn line<T: Element>(
+        &mut self,
+        count: usize,
+        draw: fn(&mut Rng) -> T,
+    ) -> Result<(Vec<T>, Line<T>)> {
         let host = Vec::from_iter((0..count).map(|_| draw(&mut self.random)));
         let array = Array::from_slice(&self.queue, [count], &host)?;
         Ok((host, array))
@@ -91,7 +99,10 @@ impl Bench {
 
     fn row(&self, name: &str, time: f64, bytes: usize, scratch: Option<usize>) {
         let share = bytes as f64 / time / self.copy_bytes_per_ms;
-        let peer = self.peers.get(name).map_or(" |".into(), |peer| format!("{peer:.3} | {:.2}", peer / time));
+        let peer = self
+            .peers
+            .get(name)
+            .map_or(" |".into(), |peer| format!("{peer:.3} | {:.2}", peer / time));
         let scratch = scratch.map_or(String::new(), |bytes| bytes.to_string());
         println!("| {name} | {time:.3} | {share:.2} | {peer} | {scratch} |");
     }
@@ -108,12 +119,25 @@ impl Bench {
             let terms = || terms.iter().map(|term| f64::from(*term));
             let time = self.time(|| Cumsum::<f32>::launch_into(queue, &a, &mut s))?;
             ensure!(are_sums(s.to_vec()?.into_iter().map(f64::from), terms()), "cumsum is wrong");
-            self.row(&format!("cumsum f32 1e{power}"), time, 8 * count, Some(Cumsum::<f32>::scratch_bytes(queue, &a)?));
+            self.row(
+                &format!("cumsum f32 1e{power}"),
+                time,
+                8 * count,
+                Some(Cumsum::<f32>::scratch_bytes(queue, &a)?),
+            );
 
-            let (a, mut s) = (Array::from_slice(queue, [count], &Vec::from_iter(terms()))?, Array::zeros(queue, [count])?);
+            let (a, mut s) = (
+                Array::from_slice(queue, [count], &Vec::from_iter(terms()))?,
+                Array::zeros(queue, [count])?,
+            );
             let time = self.time(|| Cumsum::<f64>::launch_into(queue, &a, &mut s))?;
             ensure!(are_sums(s.to_vec()?.into_iter(), terms()), "cumsum is wrong");
-            self.row(&format!("cumsum f64 1e{power}"), time, 16 * count, Some(Cumsum::<f64>::scratch_bytes(queue, &a)?));
+            self.row(
+                &format!("cumsum f64 1e{power}"),
+                time,
+                16 * count,
+                Some(Cumsum::<f64>::scratch_bytes(queue, &a)?),
+            );
         }
         Ok(())
     }
@@ -122,9 +146,16 @@ impl Bench {
         let (terms, _) = self.terms(LARGE)?;
         for [rows, columns] in [[10_000, 10_000], [1_000_000, 100], [100, 1_000_000]] {
             let queue = &self.queue;
-            let (a, mut s) = (Array::from_slice(queue, [rows, columns], &terms)?, Array::zeros(queue, [rows, columns])?);
-            let last = |all: &[f32], first: usize, step: usize| Vec::from_iter(all[first..].iter().step_by(step).map(|x| f64::from(*x)));
-            let check = |s: Vec<f32>, first, step| are_sums(last(&s, first, step).into_iter(), last(&terms, first, step).into_iter());
+            let (a, mut s) = (
+                Array::from_slice(queue, [rows, columns], &terms)?,
+                Array::zeros(queue, [rows, columns])?,
+            );
+            let last = |all: &[f32], first: usize, step: usize| {
+                Vec::from_iter(all[first..].iter().step_by(step).map(|x| f64::from(*x)))
+            };
+            let check = |s: Vec<f32>, first, step| {
+                are_sums(last(&s, first, step).into_iter(), last(&terms, first, step).into_iter())
+            };
             let time = self.time(|| Rows::launch_into(queue, &a, &mut s))?;
             ensure!(check(s.to_vec()?, LARGE - columns, 1), "a row's cumsum is wrong");
             self.row(&format!("rows of {rows} x {columns}"), time, 8 * LARGE, None);
@@ -137,7 +168,8 @@ impl Bench {
 
     fn segments(&mut self) -> Result<()> {
         for (count, power) in [(LARGE, 8), (LARGE / 10, 7)] {
-            let ((terms, a), (firsts, first)) = (self.terms(count)?, self.line(count, |random| random.u32(..1000) == 0)?);
+            let ((terms, a), (firsts, first)) =
+                (self.terms(count)?, self.line(count, |random| random.u32(..1000) == 0)?);
             let (queue, mut s) = (&self.queue, Array::zeros(&self.queue, [count])?);
             let time = self.time(|| Segments::launch_into(queue, &a, &first, &mut s))?;
             let sums = terms.iter().zip(firsts).scan(0.0, |total, (term, is_first)| {
@@ -145,14 +177,20 @@ impl Bench {
                 Some(*total)
             });
             ensure!(sums.eq(s.to_vec()?), "the segmented scan is wrong");
-            self.row(&format!("segmented f32 1e{power}"), time, 9 * count, Some(Segments::scratch_bytes(queue, &a, &first)?));
+            self.row(
+                &format!("segmented f32 1e{power}"),
+                time,
+                9 * count,
+                Some(Segments::scratch_bytes(queue, &a, &first)?),
+            );
         }
         Ok(())
     }
 
     fn sorting(&mut self) -> Result<()> {
         let (numbers, unsorted) = self.line(LARGE, |random| random.i32(..))?;
-        let positions: Line<u32> = Array::from_slice(&self.queue, [LARGE], &Vec::from_iter(0..LARGE as u32))?;
+        let positions: Line<u32> =
+            Array::from_slice(&self.queue, [LARGE], &Vec::from_iter(0..LARGE as u32))?;
         let (mut keys, mut values) = (unsorted.try_clone()?, positions.try_clone()?);
         let time = Self::median(|| {
             keys.copy_from(&unsorted)?;
@@ -173,7 +211,8 @@ impl Bench {
     }
 
     fn binning(&mut self) -> Result<()> {
-        let ((cells, cell), queue) = (self.line(PARTICLES, |random| random.i32(0..CELLS as i32))?, &self.queue);
+        let ((cells, cell), queue) =
+            (self.line(PARTICLES, |random| random.i32(0..CELLS as i32))?, &self.queue);
         let (mut start, mut order) = Bin::launch(queue, &cell, CELLS)?;
         let time = self.time(|| Bin::launch_into(queue, &cell, CELLS, &mut start, &mut order))?;
         let (start, mut order) = (start.to_vec()?, order.to_vec()?);
@@ -199,7 +238,8 @@ impl Bench {
     }
 
     fn newton(&mut self) -> Result<()> {
-        let ((cubes, a), queue) = (self.line(PARTICLES, |random| 1.0 + 7.0 * random.f64())?, &self.queue);
+        let ((cubes, a), queue) =
+            (self.line(PARTICLES, |random| 1.0 + 7.0 * random.f64())?, &self.queue);
         let mut x = Array::zeros(queue, [PARTICLES])?;
         for cap in [20, 1_000_000] {
             let time = self.time(|| Newton::launch_into(queue, &a, cap, &mut x))?;

@@ -288,7 +288,16 @@ impl Evaluation<'_> {
         let Machine { is_gpu, cache_line_bytes, sector_bytes, nearest_cache_bytes, .. } =
             *self.machine;
         let bytes = |reach| self.blocks(traffic, reach, sector_bytes) * sector_bytes as f64;
-        let count = traffic.count * self.product(&traffic.loops);
+        // Where rows are not aligned, a GPU moves a vector's lanes one by one.
+        let (element, lanes) =
+            (traffic.element_bytes as f64, traffic.item_bytes / traffic.element_bytes as f64);
+        let row = traffic.axes.last().map_or(0.0, |fastest| self.value(&fastest.extent) * element);
+        let lanes = if is_gpu && traffic.axes.len() > 1 && row % traffic.item_bytes != 0.0 {
+            lanes
+        } else {
+            1.0
+        };
+        let count = traffic.count * self.product(&traffic.loops) * lanes;
         let lines = self.blocks(traffic, Reach::Instruction, cache_line_bytes);
         // A GPU hands each work item four bytes in a turn, even if all want the same.
         usage.turns += count * if is_gpu { lines.max(traffic.item_bytes / 4.0) } else { lines };
@@ -298,6 +307,7 @@ impl Evaluation<'_> {
             * match traffic.kind {
                 Kind::Store if is_gpu => each,
                 Kind::Atomic if is_gpu => 2.0 * each,
+                _ if lanes > 1.0 && usage.local_bytes > 0.0 => each,
                 _ if held <= nearest_cache_bytes as f64 / 4.0 => held.min(each),
                 // What a loop goes over again and again has left the nearest cache by then.
                 _ => {

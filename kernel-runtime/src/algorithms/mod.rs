@@ -115,13 +115,24 @@ fn passes(queue: &Queue, ty: Scalar, keys: &RawArray, values: Option<&RawArray>)
 
     let none = RawArray::zeros(queue, WORD, &[0], &[])?;
     let own = [keys, values.unwrap_or(&none)];
-    let [spare_keys, spare_values] = own.map(|array| RawArray::allocate(queue, array.geometry.clone()));
+    let [spare_keys, spare_values] =
+        own.map(|array| RawArray::allocate(queue, array.geometry.clone()));
     let (mut from, mut to) = (own, [&spare_keys?, &spare_values?]);
     for shift in (0..8 * ty.bytes() as u32).step_by(8) {
-        let ([keys, values], [sorted_keys, sorted_values]) = (from.map(Arg::Array), to.map(Arg::Array));
+        let ([keys, values], [sorted_keys, sorted_values]) =
+            (from.map(Arg::Array), to.map(Arg::Array));
         let counts = only(count.launch(queue, &[keys, scalar(&shift), sign, rest])?);
         let starts = only(Starts::kernel().launch(queue, &[Arg::Array(&counts)])?);
-        let args = [keys, values, Arg::Array(&starts), scalar(&shift), sign, rest, sorted_keys, sorted_values];
+        let args = [
+            keys,
+            values,
+            Arg::Array(&starts),
+            scalar(&shift),
+            sign,
+            rest,
+            sorted_keys,
+            sorted_values,
+        ];
         scatter.launch_into(queue, &args, &[])?;
         (from, to) = (to, from);
     }

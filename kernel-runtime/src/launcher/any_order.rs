@@ -13,11 +13,15 @@ pub fn arrays(program: &Program) -> BTreeSet<ArrayId> {
             let bounds = statement.domain.reads.iter().map(|read| &read.value);
             for expr in work.exprs().into_iter().chain(bounds) {
                 expr.walk(&mut |expr| {
-                    is_reached |= matches!(&expr.kind, ExprKind::Load(load) if reached.contains(&load.array));
+                    is_reached |=
+                        matches!(&expr.kind, ExprKind::Load(load) if reached.contains(&load.array));
                 });
             }
             let fetches = matches!(work.manner, Manner::Fetch { .. });
-            let targets = work.assignments.iter().filter(|each| is_reached || fetches && each.atomic.is_none());
+            let targets = work
+                .assignments
+                .iter()
+                .filter(|each| is_reached || fetches && each.atomic.is_none());
             reached.extend(targets.map(|each| each.target.array));
         }
         if reached.len() == before {

@@ -9,8 +9,8 @@ use kernel_compiler::tree::{
 };
 use kernel_ir::reference::{Value, apply, combine, identity};
 use kernel_ir::{
-    Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Manner, Op, Program, Reduction,
-    Subscript, Tag, Type,
+    Access, Aff, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Loop, Manner, Op, Program,
+    Reduction, Subscript, Tag, Type,
 };
 use rustc_hash::FxHashMap;
 
@@ -98,7 +98,8 @@ pub fn run(program: &Program, tree: &Tree, data: &Data) -> Run {
     let run =
         Run { results: Some(data.arrays.clone()), mishap: None, instances: FxHashMap::default() };
     let (cells, now) = (FxHashMap::default(), Stamp::default());
-    let mut machine = Machine { tree, scalars: &data.scalars, vars, cells, now, items: 0, leaving: false, run };
+    let mut machine =
+        Machine { tree, scalars: &data.scalars, vars, cells, now, items: 0, leaving: false, run };
     for (id, array) in program.array_ids().zip(&program.arrays) {
         for (at, bytes) in data.arrays[id.0].chunks(array.ty.bytes()).enumerate() {
             let value = Some(Value::read(bytes, array.ty));

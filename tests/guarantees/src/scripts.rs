@@ -261,7 +261,8 @@ impl Drawer<'_, '_> {
             }
             52..56 => text!["fuse_loops(", self.some_loop()?],
             56..58 => text!["distribute_loops(", self.some_loop()?, self.within(50)],
-            58..60 => text!["add_gbarrier(before = ", self.statement()?],
+            58 => text!["add_gbarrier(before = ", self.statement()?],
+            59 => text!["fuse_reductions([", self.statement()?, ", ", self.statement()?, "]"],
             60..71 => self.staging(false)?,
             71..82 => self.staging(true)?,
             82..88 => self.buffering()?,

@@ -187,7 +187,12 @@ impl Subject<'_> {
     }
 
     /// The default schedule comes with the program that it is of.
-    fn check(&self, schedule: &Schedule, serves: Serves, default: Option<&Program>) -> Result<(), Stop> {
+    fn check(
+        &self,
+        schedule: &Schedule,
+        serves: Serves,
+        default: Option<&Program>,
+    ) -> Result<(), Stop> {
         let Subject { program, samples, .. } = *self;
         let (tree, lowered) = (schedule.verified.tree(), &schedule.lowered);
         for sample in samples.iter().take(if default.is_some() { usize::MAX } else { 1 }) {
@@ -198,7 +203,9 @@ impl Subject<'_> {
         }
         // These must not panic. What they print is checked on real back ends.
         drop(Target::ALL.map(|each| target::print(&lowered.module, each)));
-        default.map(|own| report::report(own, tree, &lowered.launches, "", serves, Default::default()));
+        default.map(|own| {
+            report::report(own, tree, &lowered.launches, "", serves, Default::default())
+        });
         report::uncoalesced(tree);
         Ok(())
     }

@@ -38,6 +38,11 @@ impl Axis {
         Axis { var, name, extent, typical: extent.unwrap_or(i64::MAX).max(1) }
     }
 
+    /// Whether rows of its typical length all start at a multiple of so many lanes.
+    pub fn is_in_vectors(&self, lanes: i64) -> bool {
+        self.typical % lanes.max(1) == 0
+    }
+
     pub fn length(&self) -> i64 {
         self.extent.unwrap_or(i64::MAX).max(1)
     }

@@ -163,7 +163,8 @@ fn undivided(draft: &mut Draft, survey: &Survey) -> Result<()> {
             sums::in_blocks(draft, on, &terms.name, &[])?;
         }
     }
-    survey.unroll_reductions(draft, 16)
+    survey.unroll_reductions(draft, 16)?;
+    sums::fuse_siblings(draft, survey)
 }
 
 /// Gives each group this many points of the slowest long loop, or one if there are more loops.
@@ -262,12 +263,13 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
 fn has_dense_points(survey: &Survey, fastest: &Axis) -> bool {
     // What a long sum does not change is loaded once, however it lies.
     let is_sum_dense = |sum: &Sum| {
-        let mut loads = survey.accesses.iter().filter(|access| {
+        let loads = survey.accesses.iter().filter(|access| {
             sum.has(access) && sum.axes.iter().any(|term| access.depends_on(term.var))
         });
-        !sum.by_data
-            && points(&sum.axes) >= 64
-            && loads.all(|load| load.runs_along(fastest.var) || !load.depends_on(fastest.var))
+        let gathers =
+            loads.filter(|load| !load.runs_along(fastest.var) && load.depends_on(fastest.var));
+        // A gather costs less than a division or a function in each lane would.
+        !sum.by_data && points(&sum.axes) >= 64 && gathers.count() <= sum.costly_operations
     };
     let is_dense = survey.fastest().is_some() && is_vectorised(survey, fastest)
         || survey.longest_sum().is_some_and(is_sum_dense);
@@ -324,6 +326,14 @@ pub fn blocks(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
 pub fn across_blocks(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     let Some(element) = elements::batch(survey).filter(|_| form == 0) else { return Ok(None) };
     let (on, mut trial) = (&survey.statements, draft.clone());
+    // An integer division has no vector form, and would be written out for every lane.
+    let mut divides = false;
+    for expr in draft.stages(on).into_iter().flat_map(|at| draft.plan.stages[at].work.exprs()) {
+        expr.walk(&mut |expr| divides |= expr.is_checked_division());
+    }
+    if divides {
+        return Ok(None);
+    }
     name_gathers(&mut trial, survey)?;
     name_scattered(&mut trial, survey)?;
     let groups = elements::staged_rules(&trial, survey, survey.fastest().is_none());

@@ -127,8 +127,7 @@ impl Survey<'_> {
                     start.content() % lanes == 0 && start.constant % lanes == 0
                 })
             });
-        let fills =
-            axis.extent.is_none_or(|extent| extent % lanes == 0) && axis.typical >= 8 * lanes;
+        let fills = axis.is_in_vectors(lanes) && axis.typical >= 8 * lanes;
         match aligned && fills && self.is_dense(axis.var) && self.ambition == Ambition::Full {
             true => lanes,
             false => 1,

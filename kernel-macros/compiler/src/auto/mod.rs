@@ -14,12 +14,14 @@ mod exits;
 mod fused;
 mod gathers;
 mod grid;
+mod halves;
 mod lanes;
 mod launches;
 mod lines;
 mod matrices;
 mod operands;
 mod order;
+mod packing;
 mod panels;
 mod pieces;
 mod problems;
@@ -32,7 +34,6 @@ mod stored;
 mod sums;
 mod survey;
 mod sweeps;
-mod teams;
 mod tiles;
 mod tiling;
 mod transposes;
@@ -70,7 +71,7 @@ const fn sized(name: &'static str, draft: fn(&mut Draft, &Survey, usize) -> Draf
 
 /// In the order of preference where estimates are close. One of each list takes any launch.
 const GPU_RULES: &[Rule] = &[
-    sized("teams for a long sum", tiles::long_in_teams),
+    sized("large tiles of halves", tiles::long_of_halves),
     sized("matrix instructions for a long sum", tiles::long_in_matrices),
     sized("tiles of a long sum", tiles::long_on_gpu),
     fixed("blocks in local memory", blocks::on_gpu),

@@ -4,7 +4,7 @@
 use super::accesses::StridedAccess;
 use super::axes::{Axis, extent, is_long, points};
 use super::draft::{Argument, Draft, Tiled};
-use super::survey::{Sum, Survey};
+use super::survey::{Contraction, Sum, Survey};
 use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::transform::filled_box;
@@ -25,7 +25,7 @@ pub struct Product<'s> {
     /// The sums that run together.
     pub accumulators: i64,
     /// The reductions inside a term: their loops, and their iterations.
-    nested: Vec<String>,
+    nested: &'s [String],
     pub nested_points: i64,
 }
 
@@ -39,12 +39,18 @@ pub fn cross(operands: &[&StridedAccess], a: &Axis, b: &Axis) -> bool {
 
 impl<'s> Product<'s> {
     pub fn find(plan: &Plan, survey: &'s Survey) -> Option<Product<'s>> {
-        let found = if survey.lacks_product.get() { None } else { Product::describe(plan, survey) };
-        survey.lacks_product.set(found.is_none());
-        found
+        let found = survey.contraction.get_or_init(|| Product::describe(plan, survey)).as_ref()?;
+        Some(Product {
+            axes: survey.parallel.iter().rev().collect(),
+            sum: survey.longest_sum()?,
+            operands: found.operands.iter().map(|at| &survey.accesses[*at]).collect(),
+            accumulators: found.accumulators,
+            nested: &found.nested,
+            nested_points: found.nested_points,
+        })
     }
 
-    fn describe(plan: &Plan, survey: &'s Survey) -> Option<Product<'s>> {
+    fn describe(plan: &Plan, survey: &Survey) -> Option<Contraction> {
         let sum = survey.longest_sum().filter(|sum| !sum.by_data && sum.axes.len() <= RANK)?;
         let axes = Vec::from_iter(survey.parallel.iter().rev());
         let is_alike =
@@ -88,14 +94,11 @@ impl<'s> Product<'s> {
             !operands.iter().any(|each| each.depends_on(a.var) && each.depends_on(b.var))
         };
         let accumulators = survey.sums.iter().filter(is_alike).count() as i64;
-        (crossing.any(saves) && nested_points <= NESTED).then_some(Product {
-            axes,
-            sum,
-            operands,
-            accumulators,
-            nested,
-            nested_points,
-        })
+        let is_operand =
+            |at: &usize| operands.iter().any(|own| std::ptr::eq(*own, &survey.accesses[*at]));
+        let operands = (0..survey.accesses.len()).filter(is_operand).collect();
+        let found = Contraction { operands, accumulators, nested, nested_points };
+        (crossing.any(saves) && nested_points <= NESTED).then_some(found)
     }
 
     pub fn is_long(&self) -> bool {
@@ -146,7 +149,7 @@ impl<'s> Product<'s> {
             let moving =
                 loops.iter().filter(|(axis, _)| own.iter().any(|each| each.moves_with(axis.var)));
             let swept =
-                moving.filter_map(|(_, (tiled, _))| tiled.inner.as_ref()).chain(&self.nested);
+                moving.filter_map(|(_, (tiled, _))| tiled.inner.as_ref()).chain(self.nested);
             let origin = vec![Aff::ZERO; own[0].subscripts.len()];
             let pad = pads && filled_box(&draft.plan, array, &origin).is_some();
             let order_of = |operand: &StridedAccess| {
@@ -162,7 +165,14 @@ impl<'s> Product<'s> {
             };
             let turns = own.iter().any(|each| order_of(each).last() != each.fastest.as_ref());
             let mut options = Vec::from_iter(pad.then(|| ("pad", "true".into())));
-            options.extend((turns && in_background).then(|| ("width", 1i64.into())));
+            // Without alignment a wide load is as many narrow ones, each spread over all its sectors.
+            let is_ragged = loops.iter().any(|(axis, _)| {
+                own[0].runs_along(axis.var)
+                    && !axis.is_in_vectors(survey.machine.vector_bytes / own[0].bytes)
+            });
+            let is_input = draft.plan.arrays[array.0].is_read_only();
+            let is_narrow = is_ragged && is_input && survey.machine.is_gpu && survey.is_ragged();
+            options.extend((turns && in_background || is_narrow).then(|| ("width", 1i64.into())));
             let (first, users) = (draft.plan.arrays.len(), draft.stages(&survey.statements));
             draft.prefetch(&users, &[array], Some(Argument::list(swept)), options)?;
             buffers.extend(first..draft.plan.arrays.len());

@@ -9,6 +9,8 @@ use kernel_ir::{Aff, Bound, Cond, Domain, Expr, ExprKind, Machine, Program, Var}
 const LARGE: [f64; 2] = [2e9, 2e11];
 /// The same for one that a GPU has hardly room to spread.
 const MODEST: [f64; 2] = [8e6, 5e8];
+/// The steps for each byte, from which a problem is also drafted at odd sizes.
+const REUSE: f64 = 6.0;
 const TINY: i64 = 3;
 const SHORT: i64 = 12;
 const FEW_CORES: i64 = 2;
@@ -61,6 +63,12 @@ impl Shape {
             let shape = Shape::largest(program, &pattern, most);
             shapes.extend((!shapes.contains(&shape)).then_some(shape));
         }
+        // Rows that start anywhere cost a large contraction its wide loads.
+        let has_reuse = shapes[0].steps(program) > shapes[0].bytes(program) * REUSE;
+        if !for_cpu && (has_reuse || program.is_algebraic) {
+            let values = shapes[0].values.iter().map(|size| size - 1).collect();
+            shapes.push(Shape { values, processors: None });
+        }
         // A few cores lose more to atomic updates than they gain by sharing the work.
         let mut assignments = program.statements.iter().flat_map(|each| &each.work.assignments);
         if for_cpu && assignments.any(|each| each.atomic.is_some()) {
@@ -100,7 +108,7 @@ impl Shape {
     }
 
     fn bytes(&self, program: &Program) -> f64 {
-        let arguments = program.arrays.iter().filter(|array| !array.is_temporary());
+        let arguments = program.arrays.iter().filter(|array| array.is_argument());
         let bytes = arguments.map(|array| {
             let extents = array.shape.iter().map(|extent| self.value(extent) as f64);
             extents.product::<f64>() * array.ty.bytes() as f64
@@ -155,7 +163,7 @@ impl Shape {
 fn counts_components(program: &Program, size: Var) -> bool {
     let ends_in_it =
         |shape: &[Bound]| shape.len() > 2 && shape.last() == Some(&Aff::from(size).into());
-    program.arrays.iter().any(|array| !array.is_temporary() && ends_in_it(&array.shape))
+    program.arrays.iter().any(|array| array.is_argument() && ends_in_it(&array.shape))
 }
 
 fn has_bounds_from_data(program: &Program) -> bool {

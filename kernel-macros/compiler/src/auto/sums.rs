@@ -1,12 +1,14 @@
 //! Long reductions in parts: over groups, to fill the device, and in blocks, to keep their digits.
 
 use super::axes::{Axis, points, round_up};
-use super::draft::{Argument, Draft, Statement};
+use super::draft::{Ambition, Argument, Draft, Statement};
 use super::launches::Launch;
 use super::survey::{Sum, Survey};
 use crate::analysis::free_vars;
 use crate::diagnostics::Result;
+use crate::transform::fusable_reductions;
 use kernel_ir::{Expr, ExprKind, Tag};
+use std::collections::BTreeSet;
 
 /// The iterations that one accumulator of a delicate sum takes.
 const BLOCK: i64 = 256;
@@ -63,6 +65,43 @@ pub fn in_parts(draft: &mut Draft, survey: &Survey, sum: &Sum, terms: i64) -> Re
     let arrays = draft.plan.arrays.len();
     draft.emit("precompute", vec![Argument::each(parts)], vec![("space", "global".into())])?;
     Ok(Launch::filling(&draft.plan, draft.filler(arrays), &survey.launch.host))
+}
+
+/// Gives one pass to each run of statements whose long sums load the same input, and not each other.
+pub fn fuse_siblings(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let has_long_sum =
+        |at: &usize| survey.sums.iter().any(|sum| sum.statement == *at && sum.is_long());
+    let long = (0..survey.statements.len()).filter(has_long_sum).map(|at| survey.statements[at]);
+    let (plan, mut runs) = (&draft.plan, Vec::<Vec<usize>>::new());
+    for at in draft.stages(&Vec::from_iter(long.filter(|_| survey.ambition == Ambition::Full))) {
+        let joins = |run: &&mut Vec<usize>| {
+            let [first, own] = [run[0], at].map(|own| fusable_reductions(plan, run[0], own));
+            let [first, own] = [first, own].map(|sums| {
+                let mut loaded = BTreeSet::new();
+                for sum in &sums {
+                    sum.walk(&mut |expr| {
+                        if let ExprKind::Load(access) = &expr.kind {
+                            loaded.insert(access.array);
+                        }
+                    });
+                }
+                loaded
+            });
+            let mut written = run.iter().flat_map(|earlier| plan.stages[*earlier].targets());
+            run[0] + run.len() == at
+                && first.intersection(&own).any(|id| plan.arrays[id.0].is_read_only())
+                && !written.any(|id| own.contains(&id))
+        };
+        match runs.last_mut().filter(joins) {
+            Some(run) => run.push(at),
+            None => runs.push(vec![at]),
+        }
+    }
+    let runs = Vec::from_iter(
+        runs.iter().filter(|run| run.len() > 1).map(|run| Statement::each(plan, run)),
+    );
+    runs.iter()
+        .try_for_each(|run| draft.emit("fuse_reductions", vec![draft.names(run)], Vec::new()))
 }
 
 /// Whether a run of the loop could be long enough to lose digits in one accumulator.

@@ -13,7 +13,7 @@ use kernel_ir::spec::GROUP_AXES;
 use kernel_ir::{
     ArrayId, Cond, Expr, ExprKind, Machine, Op, ReduceOp, Scalar, Tag, Type, Var, Work,
 };
-use std::cell::Cell;
+use std::cell::OnceCell;
 
 /// What a schedule is drafted for.
 #[derive(Clone, Copy)]
@@ -47,6 +47,16 @@ impl Sum {
     }
 }
 
+/// What is costly to find out about a launch whose longest sum is a contraction.
+pub struct Contraction {
+    /// Among the accesses, one of each set that moves alike.
+    pub operands: Vec<usize>,
+    pub accumulators: i64,
+    /// The reductions inside a term: their loops, and their iterations.
+    pub nested: Vec<String>,
+    pub nested_points: i64,
+}
+
 pub struct Survey<'s> {
     pub launch: Launch,
     pub statements: Vec<Statement>,
@@ -70,8 +80,8 @@ pub struct Survey<'s> {
     pub steps_in_order: i64,
     /// Whether the user has already spread or staged something here.
     pub begun: bool,
-    /// Set once it is known to be no contraction, which several rules ask.
-    pub lacks_product: Cell<bool>,
+    /// Set once it is known whether this is a contraction, which several rules ask.
+    pub contraction: OnceCell<Option<Contraction>>,
     pub ambition: Ambition,
     pub machine: Machine,
     pub shape: &'s Shape,
@@ -185,7 +195,7 @@ impl<'s> Survey<'s> {
             has_recurrences,
             steps_in_order,
             begun: spread || staged,
-            lacks_product: Cell::new(false),
+            contraction: OnceCell::new(),
             accesses: all.into_iter().filter(|access| access.fastest.is_some()).collect(),
             ambition,
             machine,
@@ -208,6 +218,11 @@ impl<'s> Survey<'s> {
     /// Whether a statement has a parallel loop that would have groups in a launch of its own.
     pub fn has_long_own_loops(&self) -> bool {
         self.own.iter().flatten().any(|axis| axis.typical > SHORT)
+    }
+
+    /// Whether it is drafted for large sizes that are odd.
+    pub fn is_ragged(&self) -> bool {
+        self.shape.values.iter().any(|size| *size > 16 && size % 2 == 1)
     }
 
     pub fn has_long_sum(&self) -> bool {

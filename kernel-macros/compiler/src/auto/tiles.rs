@@ -1,13 +1,14 @@
 //! Contractions on a GPU: operands staged in local memory, and a tile of results in registers.
 
+use super::accesses::StridedAccess;
 use super::axes::Axis;
 use super::draft::{Draft, Drafted, Tiled};
-use super::grid::outer_tags;
+use super::grid::{self, outer_tags};
 use super::matrices::Matrices;
 use super::products::{Product, cross};
 use super::survey::Survey;
 use super::tiling::{Search, Tiling};
-use super::{spread, sums, teams};
+use super::{halves, packing, spread, sums};
 use crate::diagnostics::Result;
 use kernel_ir::Tag::{For, Ilp, Local, Unroll, Vector};
 use kernel_ir::{ArrayId, Tag, Var};
@@ -15,12 +16,16 @@ use kernel_ir::{ArrayId, Tag, Var};
 /// The most multiply-adds in a row, beyond which the instruction cache misses.
 const UNROLLED: i64 = 2400;
 
+/// The most results that use an element of a tile which is not turned round.
+const TURNED: i64 = 32;
+
 /// What makes a tile's products.
 #[derive(Clone, Copy, PartialEq)]
 enum Unit {
     Plain,
     Matrix,
-    Team,
+    /// The same, in the tiles of [`halves`].
+    Halves,
 }
 
 /// For a long sum, which no rule for small blocks takes.
@@ -36,8 +41,8 @@ pub fn long_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Draf
     on_gpu(draft, survey, form, Unit::Matrix, true)
 }
 
-pub fn long_in_teams(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    on_gpu(draft, survey, form, Unit::Team, true)
+pub fn long_of_halves(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    on_gpu(draft, survey, form, Unit::Halves, true)
 }
 
 pub fn short_in_matrices(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
@@ -89,13 +94,25 @@ fn schedule(
 ) -> Drafted {
     let matrices = match unit {
         Unit::Plain => None,
-        Unit::Matrix | Unit::Team => match Matrices::find(&draft.plan, survey, product) {
+        Unit::Matrix | Unit::Halves => match Matrices::find(&draft.plan, survey, product) {
             None => return Ok(None),
             found => found,
         },
     };
-    if let (Unit::Team, Some(matrices)) = (unit, &matrices) {
-        let tiling = teams::tiling(product, survey, matrices, form);
+    let mut packed = draft.clone();
+    let copies = match may_part && survey.statements.len() == 1 {
+        true => packing::pack(&mut packed, survey, product, matrices.as_ref())?,
+        false => Vec::new(),
+    };
+    if !copies.is_empty() {
+        let rest = survey.of(&packed.plan, &survey.launch);
+        let Some(()) = on_gpu(&mut packed, &rest, form, unit, true)? else { return Ok(None) };
+        copies.iter().try_for_each(|copy| packing::schedule(&mut packed, survey, copy))?;
+        *draft = packed;
+        return Ok(Some(()));
+    }
+    if let (Unit::Halves, Some(matrices)) = (unit, &matrices) {
+        let tiling = halves::tiling(product, survey, matrices, form);
         return tiling.map(|own| emit_matrices(draft, survey, product, matrices, &own)).transpose();
     }
     let may_part = may_part && sums::can_be_parted(draft, survey, product.sum);
@@ -149,8 +166,13 @@ fn group_tags(product: &Product, lengths: &[(&Axis, i64)]) -> Vec<Tag> {
 }
 
 /// Nests the loops of terms: the rounds of each, then what one round stages.
-fn order_terms(draft: &mut Draft, survey: &Survey, terms: &[&Tiled]) -> Result<()> {
-    let outer = terms.iter().filter_map(|tiled| tiled.outer.as_deref());
+fn order_terms(
+    draft: &mut Draft,
+    survey: &Survey,
+    outer: &[String],
+    terms: &[&Tiled],
+) -> Result<()> {
+    let outer = outer.iter().map(String::as_str);
     let inner = terms.iter().flat_map(|tiled| tiled.parts.iter().flatten().map(String::as_str));
     match terms.len() {
         1 => Ok(()),
@@ -181,20 +203,26 @@ fn emit_matrices(
         tiles.push((draft.tile(on, axis, For, &[(1, For), (own, tag)])?, own));
     }
     let mut terms = Vec::from_iter(tiles[lengths.len()..].iter().map(|tile| &tile.0));
+    let mut outer = Vec::from_iter(0..terms.len());
+    // A pipeline starts again at each run of its loop, so the longest is innermost.
+    outer[matrices.terms..].rotate_left(1);
+    outer.sort_by_key(|at| grid::tiles(&product.sum.axes[*at], tiling.depths[*at]));
+    let outer = Vec::from_iter(outer.into_iter().filter_map(|at| terms[at].outer.clone()));
     terms[matrices.terms..].rotate_left(1);
-    order_terms(draft, survey, &terms)?;
-    let rounds = terms.iter().rev().find_map(|tiled| tiled.outer.clone());
+    order_terms(draft, survey, &outer, &terms)?;
+    let rounds = outer.last().cloned();
     let places = [matrices.rows, matrices.columns, lengths.len() + matrices.terms];
     let names = places.map(|at| tiles[at].0.parts[1].clone().unwrap_or_default());
     let mut options = Vec::from_iter(tiling.in_teams.then(|| ("teams", "true".into())));
     options.extend(draft.within(on, &names.each_ref().map(String::as_str)));
     draft.emit("use_matrix_instructions", names.iter().map(Into::into).collect(), options)?;
-    let along = product.axes[matrices.columns].var;
-    if survey.accesses.iter().all(|access| !access.writes || access.runs_along(along)) {
+    let along = product.axes[matrices.columns];
+    let mut stores = survey.accesses.iter().filter(|access| access.writes);
+    if along.is_in_vectors(2) && stores.all(|store| store.runs_along(along.var)) {
         draft.tag(on, &[(format!("{}_pair", names[1]), Vector)])?;
     }
     let buffers = product.stage(draft, survey, &product.operands, &tiles, &|_| 0, false)?;
-    if tiling.in_teams {
+    if tiling.is_swizzled {
         let names = buffers.into_iter().map(|id| draft.plan.name(ArrayId(id)).into());
         draft.emit("swizzle", names.collect(), Vec::new())?;
     }
@@ -220,12 +248,25 @@ fn emit(
     tiling: &Tiling,
 ) -> Result<()> {
     let (on, lengths) = (&survey.statements, lengths(product, tiling));
+    // A tile that few results use is not worth turning round, which a pipeline does element by element.
+    let keeps_rows = |axis: &Axis| {
+        let mut own = product.operands.iter().filter(|operand| operand.depends_on(axis.var));
+        let lies_along_terms = |operand: &StridedAccess| {
+            let users = lengths.iter().filter(|(other, _)| !operand.depends_on(other.var));
+            product.sum.axes.last().is_some_and(|terms| operand.runs_along(terms.var))
+                && users.map(|(_, length)| length).product::<i64>() <= TURNED
+        };
+        tiling.ring > 1
+            && axis.var != product.axes[0].var
+            && own.all(|operand| lies_along_terms(operand))
+    };
     let (mut tiles, mut next) = (Vec::new(), 0);
     for (at, outer) in group_tags(product, &lengths).into_iter().enumerate() {
         let ((axis, length), [items, results]) = (lengths[at], tiling.shares[at]);
-        let run = search.run(at, tiling.shares[at]);
+        let run = if keeps_rows(axis) { 1 } else { search.run(at, tiling.shares[at]) };
         let in_vectors = at == 0
             && !product.slides(axis.var)
+            && axis.is_in_vectors(run)
             && survey.accesses.iter().all(|access| !access.writes || access.runs_along(axis.var));
         // Each work item has several runs, so that neighbours read neighbouring cells.
         let parts = [
@@ -249,14 +290,16 @@ fn emit(
             (draft.tile(on, axis, For, &[(depth / unrolled, For), (unrolled, Unroll)])?, depth),
         );
     }
-    order_terms(draft, survey, &Vec::from_iter(terms.iter().map(|term| &term.0)))?;
-    let rounds = terms.iter().rev().find_map(|term| term.0.outer.clone());
+    let outer = Vec::from_iter(terms.iter().filter_map(|term| term.0.outer.clone()));
+    order_terms(draft, survey, &outer, &Vec::from_iter(terms.iter().map(|term| &term.0)))?;
+    let rounds = outer.last().cloned();
     tiles.extend(terms);
 
     // The loops along which a work item reads runs are fastest, and terms go before them.
     let rank = |var: Var| match product.axes.iter().position(|axis| axis.var == var) {
         Some(at) if lengths[at].1 == 1 => -2,
         Some(at) if product.operands.iter().all(|operand| operand.depends_on(var)) && at > 0 => -1,
+        Some(at) if keeps_rows(product.axes[at]) => -1,
         Some(at) => 100 - at as i64,
         None => 0,
     };

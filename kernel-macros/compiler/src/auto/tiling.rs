@@ -32,6 +32,7 @@ pub struct Tiling {
     /// The terms of each part, if the sum is to be made in parts.
     pub part: Option<i64>,
     pub in_teams: bool,
+    pub is_swizzled: bool,
     pub cycles: f64,
 }
 
@@ -166,6 +167,12 @@ impl<'s> Search<'s> {
         }
         if let Some(Matrices { instruction, terms: at, .. }) = self.matrices {
             lengths[RANK + at] = instruction.terms as f64;
+            // Deeper tiles would leave much of a short loop's last one empty.
+            let is_open = |axis: &Axis| axis.extent.is_none() && (16..=128).contains(&axis.typical);
+            let other = (0..terms.len()).find(|other| other != at && is_open(&terms[*other]));
+            if let Some(other) = other.filter(|_| is_open(&terms[*at])) {
+                return lengths[RANK + other] = 2.0;
+            }
         }
         let room = (scale * STAGED_BYTES * items).min(self.machine.local_bytes as f64 * 0.75);
         loop {
@@ -183,7 +190,18 @@ impl<'s> Search<'s> {
             }
             let depth: f64 = lengths[RANK..].iter().product();
             let fits = 2.0 * bytes <= self.machine.local_bytes as f64 * 0.75;
-            let is_needed = |run: f64| depth < 16.0 || run < self.machine.sector_bytes as f64;
+            // What no other group fetches comes from memory, which is faster in whole cache lines.
+            let is_streamed = |operand: &Operand| {
+                let mut others =
+                    (0..self.product.axes.len()).filter(|at| !operand.moves.contains(at));
+                others.all(|at| lengths[at] >= self.typical[at])
+            };
+            let streams = self.matrices.is_none()
+                && terms.len() == 1
+                && self.operands.iter().any(is_streamed);
+            let least =
+                if streams { self.machine.cache_line_bytes } else { self.machine.sector_bytes };
+            let is_needed = |run: f64| depth < 16.0 || run < least as f64;
             let Some((_, at)) = next.filter(|(run, _)| {
                 depth < 64.0 && (2.0 * bytes <= room || is_needed(*run) && fits)
             }) else {
@@ -293,18 +311,21 @@ impl<'s> Search<'s> {
                 (rounds / parts, groups * parts, written * (1.0 + 2.0 * parts));
             part = Some(round_up((rounds * depth * 0.7) as i64));
         }
-        let along =
-            (RANK..2 * RANK).map(|at| self.typical[at] / lengths[at]).rfind(|count| *count > 1.0);
+        let along = (RANK..2 * RANK)
+            .map(|at| self.typical[at] / lengths[at])
+            .filter(|count| *count > 1.0)
+            .reduce(|outer, inner| if self.matrices.is_some() { outer.max(inner) } else { inner });
         let room = match self.matrices {
             // Each run of the loop of rounds starts with nothing under way.
             _ if along.is_some_and(|count| count < 16.0 && 2.0 * count <= rounds) => 0,
             Some(_) => machine.most_local_bytes / 2,
-            None if self.can_pipeline => machine.local_bytes * 9 / 10,
+            None if self.can_pipeline => machine.local_bytes * 9 / 10 * (items / 128).max(1),
             None => 0,
         };
-        let is_pipelined = each.local_bytes * RING as f64 <= room as f64
-            && along.is_some_and(|count| count.min(rounds) >= 3.0);
-        let ring = if is_pipelined { RING } else { 1 };
+        let is_long = along.is_some_and(|count| count.min(rounds) >= 3.0);
+        let least = if self.matrices.is_some() { RING } else { 2 };
+        let fits = |ring: &i64| is_long && each.local_bytes * *ring as f64 <= room as f64;
+        let ring = (least..=RING).rfind(fits).unwrap_or(1);
         // The stores fill their sectors only where work items lie along the fastest loop.
         let contiguous = (shares[0][0] * self.run(0, shares[0]) * self.bytes) as f64;
         let stores = stored * (machine.sector_bytes as f64 / contiguous).max(1.0);
@@ -329,6 +350,7 @@ impl<'s> Search<'s> {
             ring,
             part,
             in_teams: false,
+            is_swizzled: false,
             cycles,
         })
     }
@@ -378,7 +400,9 @@ impl<'s> Search<'s> {
         };
         let ([columns, rows], [across, down]) = match self.matrices {
             Some(matrices) => ([matrices.columns, matrices.rows], [8, 16]),
-            None => ([0, (1..axes.len()).find(crosses)?], [16, 8]),
+            None => {
+                ([0, (1..axes.len()).find(crosses)?], [16, if axes.len() == 2 { 16 } else { 8 }])
+            }
         };
         let mut best = [8, 4, 2, 1].into_iter().find_map(|results| {
             let mut shares = [[1, 1]; RANK];

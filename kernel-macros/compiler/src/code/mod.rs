@@ -100,6 +100,8 @@ pub struct Entry {
     pub groups: Vec<Expr>,
     /// Work items in a group, in the same terms; a literal if that is a constant.
     pub items: Expr,
+    /// The registers that a GPU's compiler should plan on for a work item, where it would guess badly.
+    pub registers: Option<i64>,
     pub body: Vec<Stmt>,
 }
 

@@ -40,10 +40,15 @@ fn forms(Needs { bytes, has_batch, has_floats }: Needs, on_gpu: bool) -> Vec<For
 fn with_form(job: Job, (lines, tiles): Form) -> Script {
     let value = |kind| Value { kind, span: job.span() };
     let flags = [("wide", job.serves == Serves::Cpu), ("doubling", lines == IN_VECTORS)];
-    let flags = flags.into_iter().filter(|flag| flag.1).map(|flag| (flag.0, value(ValueKind::Word("true".into()))));
-    let lines = value(ValueKind::List(lines.iter().map(|count| value(ValueKind::Int(*count))).collect()));
+    let flags = flags
+        .into_iter()
+        .filter(|flag| flag.1)
+        .map(|flag| (flag.0, value(ValueKind::Word("true".into()))));
+    let lines =
+        value(ValueKind::List(lines.iter().map(|count| value(ValueKind::Int(*count))).collect()));
     let tiles = tiles.map(|count| ("tiles", value(ValueKind::Int(count))));
-    let first = directive(job, "block_prefixes", vec![lines], tiles.into_iter().chain(flags).collect());
+    let first =
+        directive(job, "block_prefixes", vec![lines], tiles.into_iter().chain(flags).collect());
     automatic(job, [&[first][..], job.script.map_or(&[][..], Script::written)].concat())
 }
 
@@ -67,17 +72,24 @@ pub fn rewritten(workers: &Workers, job: Job) -> Result<Option<Program>, Vec<Dia
     })
 }
 
-pub fn each_form(workers: &Workers, job: Job, schedule: &(dyn Fn(Job) -> Scheduled + Sync)) -> Scheduled {
+pub fn each_form(
+    workers: &Workers,
+    job: Job,
+    schedule: &(dyn Fn(Job) -> Scheduled + Sync),
+) -> Scheduled {
     let scheduled = |job: Job| instead(job, rewritten(workers, job).map_err(refused)?, schedule);
     let scripts = scripts(workers, job).map_err(refused)?;
     if scripts.is_empty() {
         return scheduled(job);
     }
-    let outcomes = workers.map(scripts.iter().collect(), |script| scheduled(Job { script: Some(script), ..job }));
+    let outcomes = workers
+        .map(scripts.iter().collect(), |script| scheduled(Job { script: Some(script), ..job }));
     let mut outcomes = match outcomes.into_iter().collect::<Result<Vec<Outcome>, _>>() {
         Ok(outcomes) => outcomes.into_iter(),
         // The user's directives name the loops as they are written.
-        Err(_) if job.script.is_some_and(|script| !script.written().is_empty()) => return scheduled(job),
+        Err(_) if job.script.is_some_and(|script| !script.written().is_empty()) => {
+            return scheduled(job);
+        }
         Err(refusals) => return Err(refusals),
     };
     let mut all = outcomes.next().expect("there is a form");
@@ -85,7 +97,9 @@ pub fn each_form(workers: &Workers, job: Job, schedule: &(dyn Fn(Job) -> Schedul
         all.schedules.extend(other.schedules);
         all.refused.extend(other.refused);
         // The loop that this form runs in order is parallel in the first.
-        all.warnings.extend(other.warnings.into_iter().filter(|each| each.lint != Some(Lint::SequentialLoop)));
+        all.warnings.extend(
+            other.warnings.into_iter().filter(|each| each.lint != Some(Lint::SequentialLoop)),
+        );
     }
     Ok(all)
 }

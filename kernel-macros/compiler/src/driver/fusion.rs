@@ -1,8 +1,8 @@
 //! Applies the directives that rewrite statements, and chooses by cost which intermediates to fuse.
 
-use super::search::{self, Quest};
 use super::Job;
 use super::rewriting::{Scheduled, automatic, directive, instead, refused};
+use super::search::{self, Quest};
 use crate::auto::{Ambition, Shape};
 use crate::compose::{self, Fusible};
 use crate::diagnostics::Diagnostic;
@@ -60,7 +60,9 @@ fn script(job: Job, all: &[Fusible], stored: &BTreeSet<usize>) -> Script {
         names.map(|(_, each)| Value { kind: ValueKind::Word(each.name.clone()), span }),
     );
     let mut directives = job.script.map_or(&[][..], Script::written).to_vec();
-    directives.extend((!names.is_empty()).then(|| directive(job, "assignment_to_subst", names, Vec::new())));
+    directives.extend(
+        (!names.is_empty()).then(|| directive(job, "assignment_to_subst", names, Vec::new())),
+    );
     automatic(job, directives)
 }
 

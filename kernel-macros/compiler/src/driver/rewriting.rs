@@ -12,10 +12,15 @@ pub fn refused(errors: Vec<Diagnostic>) -> Vec<Refusal> {
 }
 
 /// Schedules the job with this program in place of its own, if there is one.
-pub fn instead(job: Job, program: Option<Program>, schedule: &dyn Fn(Job) -> Scheduled) -> Scheduled {
+pub fn instead(
+    job: Job,
+    program: Option<Program>,
+    schedule: &dyn Fn(Job) -> Scheduled,
+) -> Scheduled {
     let Some(program) = program else { return schedule(job) };
     // A refused tree means nothing without its program.
-    let bare = |all: Vec<Refusal>| Vec::from_iter(all.into_iter().map(|each| Refusal::from(each.errors)));
+    let bare =
+        |all: Vec<Refusal>| Vec::from_iter(all.into_iter().map(|each| Refusal::from(each.errors)));
     let mut outcome = schedule(Job { program: &program, ..job }).map_err(bare)?;
     outcome.refused.iter_mut().for_each(|(_, refusal)| refusal.tree = None);
     outcome.program.get_or_insert(program);

@@ -7,10 +7,18 @@ use std::collections::BTreeSet;
 /// By their variables.
 pub fn loops_to_keep_rolled(module: &Module, body: &[Stmt]) -> BTreeSet<Id> {
     let has_table = module.symbols.iter().any(|symbol| is_table(symbol.kind));
-    let mut found = BTreeSet::new();
+    let (mut found, mut in_long_loops) = (BTreeSet::new(), BTreeSet::new());
     for stmt in body {
         stmt.walk(&mut |stmt| {
             let Stmt::For(each) = stmt else { return };
+            // On a GPU, the whole launch waits for the edge's long loop.
+            if !module.for_cpu && each.origin.is_at_edge && each.end.as_integer().is_none() {
+                stmt.walk(&mut |inner| {
+                    if let Stmt::For(inner) = inner {
+                        in_long_loops.insert(inner.var);
+                    }
+                });
+            }
             let is_better_rolled = match each.unroll {
                 // Unrolled, a loop over the rows of a table in a GPU's parameters would have its
                 // entries held in registers for the next stage.
@@ -18,7 +26,11 @@ pub fn loops_to_keep_rolled(module: &Module, body: &[Stmt]) -> BTreeSet<Id> {
                     has_table && !module.for_cpu && subscripts(module, each, is_table)
                 }
                 // Code that only the edges run is not worth its size.
-                Unroll::Fully => each.origin.is_at_edge && has_loop(&each.body),
+                Unroll::Fully => {
+                    each.origin.is_at_edge
+                        && has_loop(&each.body)
+                        && !in_long_loops.contains(&each.var)
+                }
                 Unroll::Never => false,
             };
             // A private array stays in registers only while its subscripts are constants.

@@ -15,6 +15,9 @@ use std::rc::Rc;
 fn is_multiple(count: &Count, factor: i64) -> bool {
     match count {
         Count::Product(pair) => pair.iter().any(|part| is_multiple(part, factor)),
+        Count::Bound(Bound::Max(parts)) => {
+            parts.iter().all(|part| is_multiple(&Count::Bound(part.clone()), factor))
+        }
         _ => count
             .as_aff()
             .is_some_and(|aff| aff.content() % factor == 0 && aff.constant % factor == 0),

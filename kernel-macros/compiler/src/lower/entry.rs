@@ -69,7 +69,7 @@ impl<'a> Lowering<'a> {
             this.nodes(&launch.body, &launch.items);
         });
 
-        let Frame { mut params, locals, private_bytes, per_item, tables, .. } =
+        let Frame { mut params, locals, private_bytes, per_item, tables, registers, .. } =
             std::mem::take(&mut self.frame);
         let private_bytes = private_bytes.saturating_add(tables.bytes);
         let body: Vec<Stmt> = tables.filling.into_iter().chain(body).collect();
@@ -91,6 +91,7 @@ impl<'a> Lowering<'a> {
             movable,
             groups,
             items,
+            registers,
             body,
         };
         self.launches.entries.push(spec::Entry {

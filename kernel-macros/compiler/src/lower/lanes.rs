@@ -4,9 +4,10 @@
 use super::address::Stride;
 use super::state::Lowering;
 use super::terms::{KnownValue, Mode, Term};
+use super::vectors::{has_lanes, works_on_vectors};
 use crate::analysis::free_vars;
 use crate::code::Expr;
-use kernel_ir::{Access, Atom, Op, Subscript, Type, Var};
+use kernel_ir::{Access, Atom, ExprKind, Op, Subscript, Type, Var};
 
 impl Lowering<'_> {
     /// Runs `write` for one lane of the current vector.
@@ -18,6 +19,36 @@ impl Lowering<'_> {
         self.indices.alias(var, first.clone());
         self.mode = Mode::Vector { var, first, lanes };
         result
+    }
+
+    /// Before a term is computed lane by lane, a CPU computes the floats under it as vectors.
+    pub(super) fn share_with_lanes(&mut self, term: &Term) {
+        let is_eager = matches!(term.expr.kind, ExprKind::Op(..) | ExprKind::Load(_));
+        let is_on_floats = |term: &Term| {
+            matches!(term.expr.kind, ExprKind::Op(op, _) if works_on_vectors(op))
+                && term
+                    .children
+                    .iter()
+                    .all(|each| has_lanes(each.expr.ty) && each.expr.ty.scalar().is_float())
+        };
+        for child in term.children.iter().filter(|child| child.varies.get()) {
+            if !is_eager
+                || !self.module.for_cpu
+                || self.in_lane(0, |this| this.recall(child).count()) > 0
+            {
+                continue;
+            }
+            if !has_lanes(child.expr.ty) || !is_on_floats(child) {
+                self.share_with_lanes(child);
+                continue;
+            }
+            let all = self.value(child);
+            let all = self.named("lanes", all);
+            for lane in 0..all.ty.value().lanes() as u8 {
+                let own = Expr::op(Op::Lane(lane), [all.clone()], child.expr.ty);
+                self.in_lane(lane, |this| this.remember(child, KnownValue::Value(own)));
+            }
+        }
     }
 
     /// Whether each step of `var` takes the access to the next element of an argument, as in

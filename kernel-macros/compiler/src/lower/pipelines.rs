@@ -3,14 +3,17 @@
 //! One barrier in each iteration parts the fetches that have arrived from their readers, and the last
 //! iteration's readers from the fetches that take over their memory.
 
+use super::indices::Range;
 use super::state::Lowering;
 use super::teams::in_teams;
 use crate::code::{
     ALIGNMENT, Expr, ExprKind, Generation, MemoryLocation, Module, Stmt, SymbolKind, TeamStep,
 };
-use crate::tree::{COPY_GENERATION, Leaf, Node, Pipeline, Rounds};
-use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Op, Tag};
+use crate::tree::{COPY_GENERATION, Leaf, Node, Pipeline, Rounds, Tile};
+use kernel_ir::{Aff, ArrayId, Bound, Cond, Loop, Op, Tag, Var};
 
+/// A limit on the iterations in straight code, which any index can hold.
+const MOST_STRAIGHT: i64 = 1 << 30;
 const COPIES: Generation = Generation::From(COPY_GENERATION);
 
 fn native(stmt: Stmt) -> Stmt {
@@ -28,7 +31,10 @@ fn copies(module: &Module, to: &MemoryLocation, value: &Expr) -> Option<Vec<Stmt
     let fits = |bytes: usize| matches!(bytes, 4 | 8 | 16);
     match &value.kind {
         ExprKind::Load(from)
-            if module.symbol(from.array).kind == (SymbolKind::Global { written: false }) =>
+            if matches!(
+                module.symbol(from.array).kind,
+                SymbolKind::Global { written: false } | SymbolKind::Scratch
+            ) =>
         {
             let copy =
                 |at| Stmt::Copy { to: lane(to, at), from: lane(from, at), ty: element.into() };
@@ -49,6 +55,10 @@ fn copies(module: &Module, to: &MemoryLocation, value: &Expr) -> Option<Vec<Stmt
         }
         _ => None,
     }
+}
+
+fn holds_matrix(node: &Node) -> bool {
+    matches!(node, Node::Matrix(..)) || node.children().iter().any(holds_matrix)
 }
 
 /// Has the stores to local memory that only copy go on in the background, where the device can.
@@ -78,6 +88,14 @@ impl<'a> Lowering<'a> {
         let start = self.indices.resolve(each.start.as_aff().expect("it was verified"));
         let end = self.indices.resolve_bound(&each.end);
         self.declare_privates(&body[0]);
+        // Left to aim at fewer, NVIDIA's compiler loads each operand just before its use.
+        let sums = self.frame.private_bytes / 4;
+        if (48..=64).contains(&sums)
+            && self.frame.items == Some(256)
+            && !rounds.rest.iter().any(holds_matrix)
+        {
+            self.frame.registers = Some(128);
+        }
         // Iterations count from 0.
         let enter = |this: &mut Self, iteration: Aff| {
             for (id, storage) in this.tree.storage.iter().filter(|(_, each)| each.ring > 1) {
@@ -129,10 +147,25 @@ impl<'a> Lowering<'a> {
             .whole_rounds(&rounds)
             .map(|(cond, end)| (cond, self.indices.resolve(&end) - &start));
         self.frame.lagging = pipeline.lags.then_some(None);
+        let mut first = Bound::from(0);
+        if let Some((cond, last)) = &steady
+            && let Some(inside) = self.interior(&rounds)
+        {
+            let most = Expr::index(MOST_STRAIGHT);
+            let until = Bound::min([end.clone(), last.into()]).map(&|end| end.clone() - ahead);
+            let until = Bound::min([until, MOST_STRAIGHT.into()]);
+            let known = cond.clone() & inside.clone();
+            let test = self.test(&self.indices.resolve_cond(&inside));
+            self.emit_if(test.clone(), |this| run(this, [0.into(), until.clone()], &known));
+            let done = self.bound(&Bound::max([0.into(), until]));
+            let done = self
+                .emit_let("done", done.binary(Op::Min, Expr::select(test, most, Expr::index(0))));
+            let var = self.indices.fresh();
+            self.indices.bind(var, done, Range::between(0, MOST_STRAIGHT));
+            first = Aff::from(var).into();
+        }
         match &steady {
-            Some((cond, last)) => {
-                run(self, [0.into(), Bound::min([end.clone(), last.into()])], cond)
-            }
+            Some((cond, last)) => run(self, [first, Bound::min([end.clone(), last.into()])], cond),
             None => run(self, [0.into(), end.clone()], &Cond::TRUE),
         }
         let lagging = self.frame.lagging.take().flatten();
@@ -140,6 +173,38 @@ impl<'a> Lowering<'a> {
         if let Some((cond, last)) = steady {
             run(self, [Bound::max([0.into(), last.into()]), end], &!cond);
         }
+    }
+
+    fn is_same_in_group(&self, var: Var) -> bool {
+        self.program.sizes.contains(&var) || self.frame.groups.contains(&var)
+    }
+
+    /// When a group's tiles are all inside their arrays. Most of its iterations are then straight code, in
+    /// which a device's compiler spreads the fetches among the products. Teams gain nothing by that, and
+    /// matrix instructions on `f64` have no registers to spare for it.
+    fn interior(&self, rounds: &Rounds) -> Option<Cond> {
+        fn each_node<'n>(nodes: &'n [Node], found: &mut Vec<&'n Node>) {
+            for node in nodes {
+                found.push(node);
+                each_node(node.children(), found);
+            }
+        }
+        let [mut fetches, mut rest] = [Vec::new(), Vec::new()];
+        each_node(rounds.fetches, &mut fetches);
+        each_node(rounds.rest, &mut rest);
+        let gains = |node: &Node| match node {
+            Node::Matrix(matrix, body) => {
+                matrix.member.is_none()
+                    && Tile::of(matrix, body).is_ok_and(|tile| tile.instruction.sum.bytes() < 8)
+            }
+            _ => true,
+        };
+        let versions = fetches.into_iter().flat_map(|node| match node {
+            Node::Version(cond, _) => cond.conjuncts(),
+            _ => &[],
+        });
+        let inside = versions.filter(|cond| !cond.any_var(|var| !self.is_same_in_group(var)));
+        rest.into_iter().all(gains).then(|| Cond::all(inside.cloned()))
     }
 
     /// When the rest of an iteration has all its terms, and the first iteration that does not.
@@ -152,13 +217,11 @@ impl<'a> Lowering<'a> {
                 _ => return None,
             }
         };
-        let is_outer =
-            |other| self.program.sizes.contains(&other) || self.frame.groups.contains(&other);
         let ends = cond.conjuncts().iter().filter_map(|part| {
             let Cond::NonNegative(room) = part else { return None };
             let step = -room.coefficient(var);
             let rest = room.add_scaled(&var.into(), step);
-            (step > 0 && !rest.any_var(|other| !is_outer(other)))
+            (step > 0 && !rest.any_var(|other| !self.is_same_in_group(other)))
                 .then(|| (part.clone(), rest.div_floor(step) + 1))
         });
         ends.into_iter().next()

@@ -58,41 +58,66 @@ impl Lowering<'_> {
         self.module.read(total)
     }
 
-    /// An accumulator for each lane of a reduction that ranks vectors.
+    /// The winner in each lane of a reduction that ranks vectors.
     pub(super) fn rank_lanes(&mut self, term: &Term, lanes: u8) -> Vec<Expr> {
         let (ExprKind::Reduce(reduction), [body]) = (&term.expr.kind, &term.children[..]) else {
             unreachable!("it ranks vectors")
         };
         let (Reduction { op, domain, .. }, ty) = (&**reduction, term.expr.ty);
         self.need(ty);
-        let start =
-            |_| self.emit_variable(accumulator_name(*op), ty.into(), Some(identity(*op, ty)));
-        let totals = Vec::from_iter((0..lanes).map(start));
+        let [values, positions, mask] =
+            [ty.scalar(), Scalar::I64, Scalar::Bool].map(|scalar| Type::Vector(scalar, lanes));
+        let nowhere = Expr::long(NO_POSITION).cast(positions);
+        let kept = [("best", identity(*op, values)), ("position", nowhere)]
+            .map(|(name, start)| self.emit_variable(name, start.ty, Some(start)));
+        let [best, position] = kept.map(|id| self.module.read(id));
         let (mut statements, ()) = self.scope(|this| {
             this.domain(reduction, &domain.loops, domain.cond.conjuncts(), &mut |this| {
                 this.count_copies(body.expr.span);
-                let values = this.value(&body.children[0]).cast(Type::Vector(ty.scalar(), lanes));
-                let (values, position) =
-                    (this.named("values", values), this.value(&body.children[1]));
-                for (lane, total) in (0..).zip(&totals) {
-                    let value = Expr::op(Op::Lane(lane), [values.clone()], ty.scalar());
-                    let ranked = Expr::op(Op::Rank, [value, position.clone()], ty);
-                    this.out.push(Stmt::Assign(
-                        *total,
-                        this.module.read(*total).binary(op.combiner(), ranked),
-                    ));
+                let [value, at] = [(0, values), (1, positions)].map(|(part, ty)| {
+                    let all = this.value(&body.children[part]).cast(ty);
+                    this.named("term", all)
+                });
+                let test = |op, a: &Expr, b: &Expr| Expr::op(op, [a.clone(), b.clone()], mask);
+                let [low, high] =
+                    if *op == ReduceOp::ArgMin { [&value, &best] } else { [&best, &value] };
+                let wins_tie =
+                    test(Op::Eq, &value, &best).binary(Op::And, test(Op::Lt, &at, &position));
+                let wins = test(Op::Lt, low, high).binary(Op::Or, wins_tie);
+                let wins = this.named("wins", wins);
+                for (id, new) in kept.into_iter().zip([value, at]) {
+                    let (old, ty) = (this.module.read(id), new.ty);
+                    this.out
+                        .push(Stmt::Assign(id, Expr::op(Op::Blend, [wins.clone(), new, old], ty)));
                 }
             });
         });
         self.out.append(&mut statements);
-        totals.into_iter().map(|total| self.module.read(total)).collect()
+        let part = |all: &Expr, lane| Expr::op(Op::Lane(lane), [all.clone()], all.ty.scalar());
+        Vec::from_iter(
+            (0..lanes)
+                .map(|lane| Expr::op(Op::Rank, [part(&best, lane), part(&position, lane)], ty)),
+        )
     }
 
     fn accumulate(&mut self, op: ReduceOp, total: Id, body: &Term) {
         self.count_copies(body.expr.span);
         let so_far = self.module.read(total);
         let term = self.value(body).cast(so_far.ty);
-        self.out.push(Stmt::Assign(total, so_far.binary(op.combiner(), term)));
+        // After `&&` or `||`, each term of an unrolled loop would be a branch.
+        let next = match term.ty == code::Ty::BOOL
+            && self.frame.unrolled.is_some()
+            && !self.module.for_cpu
+        {
+            true if op == ReduceOp::All => {
+                Expr::op(Op::Blend, [so_far.clone(), term, so_far], Type::BOOL)
+            }
+            true if op == ReduceOp::Any => {
+                Expr::op(Op::Blend, [so_far.clone(), so_far, term], Type::BOOL)
+            }
+            _ => so_far.binary(op.combiner(), term),
+        };
+        self.out.push(Stmt::Assign(total, next));
     }
 
     /// Nests the loops, testing each condition as far out as its variables allow.

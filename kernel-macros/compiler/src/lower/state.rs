@@ -49,6 +49,7 @@ pub struct Frame {
     /// The width of the panels of each swizzled array.
     pub swizzles: BTreeMap<Id, i64>,
     pub has_teams: bool,
+    pub registers: Option<i64>,
     /// The variables of the axes of groups.
     pub groups: Vec<Var>,
     /// Inside a pipeline whose teams lag: their sums, once the tile has been reached.

@@ -3,9 +3,10 @@
 use super::address::Address;
 use super::state::Lowering;
 use super::terms::{Known, KnownValue, Mode, Term};
+use super::vectors::{can_run_both_arms, has_lanes};
 use crate::code::{self, Expr, Stmt, Ty};
 use kernel_ir::spec::Param;
-use kernel_ir::{ExprKind, Literal, Op, Scalar, Type};
+use kernel_ir::{ExprKind, Literal, Loop, Math, Op, Scalar, Tag, Type};
 
 /// A real number, given as both an integer and a float, in any type but a ranked one.
 pub fn constant(ty: Type, integer: i128, float: f64) -> Expr {
@@ -32,6 +33,27 @@ fn bool_literal(expr: &Expr) -> Option<bool> {
         code::ExprKind::Literal(Literal::Bool(value)) => Some(value),
         _ => None,
     }
+}
+
+/// Whether data chooses between unrolled sums with no costly function, both of which may run.
+fn is_brief_choice(term: &Term) -> bool {
+    let (mut has_sums, mut is_brief) =
+        (false, !matches!(term.children[0].expr.kind, ExprKind::Holds(_)));
+    for arm in &term.children[1..] {
+        arm.expr.walk(&mut |expr| match &expr.kind {
+            ExprKind::Reduce(sum) => {
+                let is_short = |each: &Loop| {
+                    each.tag == Tag::Unroll && each.end.as_constant().is_some_and(|end| end <= 4)
+                };
+                (has_sums, is_brief) = (true, is_brief && sum.domain.loops.iter().all(is_short));
+            }
+            ExprKind::Op(Op::Math(Math::Pow), parts)
+                if matches!(parts[1].kind, ExprKind::Literal(_)) => {}
+            ExprKind::Op(Op::Math(_) | Op::Div | Op::BesselJ | Op::BesselY, _) => is_brief = false,
+            _ => {}
+        });
+    }
+    has_sums && is_brief && has_lanes(term.expr.ty) && can_run_both_arms(term)
 }
 
 /// An operation, with a chain of one kind kept flat and an index converted in one step.
@@ -75,7 +97,7 @@ impl Lowering<'_> {
 
     /// The term's value: a vector if it varies along the lanes being computed.
     pub(super) fn value(&mut self, term: &Term) -> Expr {
-        if !term.is_named() {
+        if !term.is_named() && self.lane_of(term).is_none() {
             return self.compute(term);
         }
         if let Some(value) = self.recall(term).find_map(|known| match known {
@@ -85,6 +107,9 @@ impl Lowering<'_> {
             return value;
         }
         let mut value = self.compute(term);
+        if !term.is_named() {
+            return value;
+        }
         // A reduction's accumulator has a name already, and does not change again.
         if !matches!(value.kind, code::ExprKind::Read(_)) {
             value = self.named("value", value);
@@ -135,6 +160,7 @@ impl Lowering<'_> {
                     None => value,
                 }
             }
+            ExprKind::Op(..) if let Some(power) = self.small_power(term) => power,
             ExprKind::Op(op, _) => {
                 let mut operands: Vec<Expr> = term.children.iter().map(|c| self.value(c)).collect();
                 if term.expr.is_checked_division() {
@@ -146,6 +172,22 @@ impl Lowering<'_> {
             ExprKind::Reduce(reduction) => self.reduce(reduction, term, ty),
             ExprKind::Rule(_) => unreachable!("a tree holds no rules"),
         }
+    }
+
+    /// A square, a cube or a fourth power as products, which a device's `pow` takes a hundred times longer for.
+    pub(super) fn small_power(&mut self, term: &Term) -> Option<Expr> {
+        let (ExprKind::Op(Op::Math(Math::Pow), _), [base, exponent]) =
+            (&term.expr.kind, &term.children[..])
+        else {
+            return None;
+        };
+        let ExprKind::Literal(Literal::Float(exponent)) = exponent.expr.kind else { return None };
+        let count = (2..=4)
+            .find(|count| f64::from(*count) == exponent)
+            .filter(|_| has_lanes(term.expr.ty))?;
+        let base = self.value(base);
+        let base = self.named("base", base);
+        Some(Expr::op(Op::Mul, vec![base.clone(); count as usize], base.ty))
     }
 
     pub(super) fn load(&mut self, address: &Address, ty: Type) -> Expr {
@@ -174,6 +216,13 @@ impl Lowering<'_> {
         let test = self.value(&term.children[0]);
         if let Some(taken) = bool_literal(&test) {
             return arm(self, &term.children[if taken { 1 } else { 2 }]);
+        }
+        // Behind a branch, the iterations of an unrolled loop could not share their loads.
+        let is_in_tile = self.frame.unrolled.is_some() && !matches!(self.mode, Mode::Vector { .. });
+        if is_in_tile && !self.module.for_cpu && is_brief_choice(term) {
+            let [then, otherwise] = [1, 2].map(|at| arm(self, &term.children[at]));
+            let ty = then.ty;
+            return Expr::op(Op::Blend, [test, then, otherwise], ty);
         }
         let arms = [1, 2].map(|at| self.scope(|this| arm(this, &term.children[at])));
         self.either(test, arms)

@@ -32,7 +32,7 @@ pub fn has_lanes(ty: Type) -> bool {
     matches!(ty, Type::Scalar(s) if s.is_integer() || matches!(s, Scalar::F32 | Scalar::F64))
 }
 
-fn works_on_vectors(op: Op) -> bool {
+pub fn works_on_vectors(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
@@ -87,15 +87,17 @@ fn is_harmless(arm: &Term) -> bool {
     harmless
 }
 
-/// Whether an `If` with a varying condition can be a blend.
-fn blends(term: &Term) -> bool {
+/// Whether both arms of an `If` can run, whatever data decides.
+pub fn can_run_both_arms(term: &Term) -> bool {
     let [test, then, otherwise] = &term.children[..] else { return false };
-    let compares = matches!(test.expr.kind, ExprKind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le, _));
-    compares
-        && has_lanes(test.children[0].expr.ty)
-        && [true, false].into_iter().all(|outcome| implied(test.expr, outcome).is_true())
+    [true, false].into_iter().all(|outcome| implied(test.expr, outcome).is_true())
         && is_harmless(then)
         && is_harmless(otherwise)
+}
+
+fn compares_lanes(test: &Term) -> bool {
+    matches!(test.expr.kind, ExprKind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le, _))
+        && has_lanes(test.children[0].expr.ty)
 }
 
 /// Whether it is a ranked reduction with the same terms and positions in every lane.
@@ -385,6 +387,7 @@ impl Lowering<'_> {
                     ty,
                 )
             }
+            (ExprKind::Op(..), _) if let Some(power) = self.small_power(term) => power,
             (ExprKind::Op(op, _), children)
                 if works_on_vectors(*op)
                     && !term.expr.is_checked_division()
@@ -396,14 +399,25 @@ impl Lowering<'_> {
             (ExprKind::If(parts), _) if let ExprKind::Holds(test) = &parts[0].kind => {
                 self.first_arm_or_lanes(term, test, ty)
             }
-            (ExprKind::If(_), [test, arms @ ..])
-                if blends(term)
-                    && let ExprKind::Op(op, _) = test.expr.kind =>
+            (ExprKind::Op(op, _), children) if compares_lanes(term) => {
+                Expr::op(*op, operands(self, children), ty)
+            }
+            (ExprKind::Op(op @ (Op::Not | Op::And | Op::Or), _), children)
+                if term.expr.ty == Type::BOOL =>
             {
-                let compared = operands(self, &test.children);
-                let mut parts = vec![Expr::op(op, compared, Type::Vector(Scalar::Bool, lanes))];
-                parts.extend(operands(self, arms));
-                Expr::op(Op::Blend, parts, ty)
+                Expr::op(*op, operands(self, children), ty)
+            }
+            (ExprKind::If(_), [test, ..])
+                if (self.module.for_cpu || compares_lanes(test)) && can_run_both_arms(term) =>
+            {
+                let mut parts = operands(self, &term.children);
+                if term.expr.ty != Type::BOOL {
+                    return Expr::op(Op::Blend, parts, ty);
+                }
+                let test = self.named("mask", parts.remove(0));
+                let otherwise =
+                    Expr::op(Op::Not, [test.clone()], ty).binary(Op::And, parts.remove(1));
+                test.binary(Op::And, parts.remove(0)).binary(Op::Or, otherwise)
             }
             (ExprKind::Reduce(reduction), [reads @ .., _])
                 if !domain_mentions(&reduction.domain, var)
@@ -411,7 +425,10 @@ impl Lowering<'_> {
             {
                 self.reduce(reduction, term, ty)
             }
-            _ => Expr::op(Op::Vector, self.each_lane(|this| this.value(term)), ty),
+            _ => {
+                self.share_with_lanes(term);
+                Expr::op(Op::Vector, self.each_lane(|this| this.value(term)), ty)
+            }
         }
     }
 }

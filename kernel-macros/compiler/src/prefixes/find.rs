@@ -58,7 +58,8 @@ impl Prefix {
 
 /// What is equal for the parts of one value.
 pub fn whole_value(reduction: &Reduction) -> Expr {
-    let kind = ExprKind::Reduce(Reduction { op: reduction.op.at_part(0), ..reduction.clone() }.into());
+    let kind =
+        ExprKind::Reduce(Reduction { op: reduction.op.at_part(0), ..reduction.clone() }.into());
     Expr { kind, ty: Type::BOOL, span: Default::default() }.canonical()
 }
 
@@ -75,7 +76,8 @@ pub fn is_fold(expr: &Expr) -> bool {
 fn may_be_prefix(expr: &Expr, sizes: &[Var]) -> bool {
     let moves = |reduction: &Reduction| {
         let (own, domain) = (reduction.domain.vars(), &reduction.domain);
-        domain.reads.is_empty() && domain.cond.any_var(|var| !own.contains(&var) && !sizes.contains(&var))
+        domain.reads.is_empty()
+            && domain.cond.any_var(|var| !own.contains(&var) && !sizes.contains(&var))
     };
     is_fold(expr) || any_part(expr, &moves)
 }
@@ -160,16 +162,21 @@ fn nested(reduction: &Reduction, at: usize) -> Option<Reduction> {
         return Some(reduction.clone());
     }
     let (others, parts) = (inner.domain.vars(), reduction.domain.cond.conjuncts().iter().cloned());
-    let (own, rest): (Vec<Cond>, Vec<Cond>) = parts.partition(|part| part.any_var(|var| var == each.var));
+    let (own, rest): (Vec<Cond>, Vec<Cond>) =
+        parts.partition(|part| part.any_var(|var| var == each.var));
     let limits = Cond::all(inner.domain.loops.iter().map(Loop::set));
     if Cond::all(own.iter().cloned().chain([each.set()])).any_var(|var| others.contains(&var))
         || limits.any_var(|var| var == each.var)
     {
         return None;
     }
-    (inner.domain.cond, inner.origin) = (Cond::all(rest), others.into_iter().map(Aff::from).collect());
+    (inner.domain.cond, inner.origin) =
+        (Cond::all(rest), others.into_iter().map(Aff::from).collect());
     let body = Expr { kind: ExprKind::Reduce(inner.into()), ..reduction.body.clone() };
-    let (origin, domain) = (vec![each.var.into()], Domain { loops: vec![each], cond: Cond::all(own), reads: Vec::new() });
+    let (origin, domain) = (
+        vec![each.var.into()],
+        Domain { loops: vec![each], cond: Cond::all(own), reads: Vec::new() },
+    );
     Some(Reduction { op: reduction.op, domain, origin, body })
 }
 
@@ -177,7 +184,9 @@ impl Rewriter {
     /// A statement's prefixes, outer ones first. If it has any, they are left in plain view.
     pub(super) fn prefixes(&mut self, at: usize) -> Vec<Prefix> {
         let (statement, sizes) = (&self.program.statements[at], &self.program.sizes);
-        if !may_hold_prefix(statement, sizes) || statement.domain.vars().iter().any(|var| self.cuts.contains(var)) {
+        if !may_hold_prefix(statement, sizes)
+            || statement.domain.vars().iter().any(|var| self.cuts.contains(var))
+        {
             return Vec::new();
         }
         let (mut opened, mut found) = (statement.clone(), Vec::new());
@@ -217,37 +226,71 @@ impl Rewriter {
             return None;
         }
         let is_custom = matches!(whole.op, ReduceOp::Custom(_));
-        let is_long = |loop_at: &usize| self.has_more_than(SHORT, &set.cond, whole.domain.loops[*loop_at].var);
-        let mut reductions = (0..whole.domain.loops.len()).filter(is_long).filter_map(|own| nested(whole, own));
+        let is_long = |loop_at: &usize| {
+            self.has_more_than(SHORT, &set.cond, whole.domain.loops[*loop_at].var)
+        };
+        let mut reductions =
+            (0..whole.domain.loops.len()).filter(is_long).filter_map(|own| nested(whole, own));
         reductions.find_map(|reduction| {
             let (each, parts) = (&reduction.domain.loops[0], reduction.domain.cond.conjuncts());
             let mut in_terms = free_vars(&reduction.body, &self.program.sizes);
             let end_along = |axis: Var| {
-                let (moving, rest): (Vec<Cond>, Vec<Cond>) = parts.iter().cloned().partition(|part| part.any_var(|var| var == axis));
+                let (moving, rest): (Vec<Cond>, Vec<Cond>) =
+                    parts.iter().cloned().partition(|part| part.any_var(|var| var == axis));
                 let [Cond::NonNegative(end)] = &moving[..] else { return None };
                 let sign = -end.coefficient(each.var);
                 let bound = end.add_scaled(&each.var.into(), sign);
-                let fits = sign.abs() == 1 && !bound.mentions(each.var) && !in_terms.contains(&axis);
+                let fits =
+                    sign.abs() == 1 && !bound.mentions(each.var) && !in_terms.contains(&axis);
                 (fits && (is_custom || self.has_more_than(FEW_ENDS, &place.domain.cond, axis)))
                     .then(|| (Some(axis), sign, bound, Cond::all(rest)))
             };
-            let total = || Some((None, 1, each.end.as_aff().filter(|_| is_custom)?.clone() - 1, reduction.domain.cond.clone()));
-            let (axis, sign, bound, rest) = place.domain.vars().into_iter().rev().find_map(end_along).or_else(total)?;
+            let total = || {
+                Some((
+                    None,
+                    1,
+                    each.end.as_aff().filter(|_| is_custom)?.clone() - 1,
+                    reduction.domain.cond.clone(),
+                ))
+            };
+            let (axis, sign, bound, rest) =
+                place.domain.vars().into_iter().rev().find_map(end_along).or_else(total)?;
 
             let vars = place.domain.vars();
-            let outside = &vars[..vars.iter().position(|var| Some(*var) == axis).unwrap_or(vars.len())];
-            let is_steady = |guard: &&Expr| free_vars(guard, &self.program.sizes).iter().all(|var| outside.contains(var));
+            let outside =
+                &vars[..vars.iter().position(|var| Some(*var) == axis).unwrap_or(vars.len())];
+            let is_steady = |guard: &&Expr| {
+                free_vars(guard, &self.program.sizes).iter().all(|var| outside.contains(var))
+            };
             let guards = Vec::from_iter(place.guards.iter().take_while(is_steady).cloned());
             let depth = self.depth_for(at, guards.iter().chain([&reduction.body]))?;
             // Its terms are computed whether or not they are used.
-            let can_end = self.program.statements[at].blocks[depth..].iter().any(|own| self.program.exited_blocks().contains(own));
-            if depth > outside.len() || (can_end || guards.len() < place.guards.len()) && reduction.body.may_fault() {
+            let can_end = self.program.statements[at].blocks[depth..]
+                .iter()
+                .any(|own| self.program.exited_blocks().contains(own));
+            if depth > outside.len()
+                || (can_end || guards.len() < place.guards.len()) && reduction.body.may_fault()
+            {
                 return None;
             }
             in_terms.extend(guards.iter().flat_map(|guard| free_vars(guard, &[])));
-            let is_used = |var: &Var| Some(*var) != axis && (in_terms.contains(var) || reduction.domain.cond.any_var(|own| own == *var));
+            let is_used = |var: &Var| {
+                Some(*var) != axis
+                    && (in_terms.contains(var) || reduction.domain.cond.any_var(|own| own == *var))
+            };
             let batch = vars[depth..].iter().copied().filter(is_used).collect();
-            Some(Prefix { statement: at, place: place.clone(), reduction, axis, sign, bound, rest, depth, guards, batch })
+            Some(Prefix {
+                statement: at,
+                place: place.clone(),
+                reduction,
+                axis,
+                sign,
+                bound,
+                rest,
+                depth,
+                guards,
+                batch,
+            })
         })
     }
 
@@ -263,7 +306,10 @@ impl Rewriter {
         }
         (0..=self.program.statements[at].blocks.len()).find(|depth| {
             let inside = &self.program.statements[self.block_round(at, *depth)];
-            inside.iter().flat_map(|each| &each.work.assignments).all(|each| !sources.contains(&each.target.array))
+            inside
+                .iter()
+                .flat_map(|each| &each.work.assignments)
+                .all(|each| !sources.contains(&each.target.array))
         })
     }
 }

@@ -20,9 +20,14 @@ impl Rewriter {
             each_reduction(&mut statement, &mut |expr, place| {
                 if let (true, ExprKind::Reduce(reduction)) = (is_fold(expr), &expr.kind) {
                     let key = whole_value(reduction);
-                    let known = done.iter().position(|(other, own, _)| *other == key && own == place);
+                    let known =
+                        done.iter().position(|(other, own, _)| *other == key && own == place);
                     if known.is_none() {
-                        done.push((key, place.clone(), self.fold(&frame, reduction, place, &mut before)));
+                        done.push((
+                            key,
+                            place.clone(),
+                            self.fold(&frame, reduction, place, &mut before),
+                        ));
                     }
                     let part = reduction.op.part();
                     *expr = done[known.unwrap_or(done.len() - 1)].2[part].clone();
@@ -35,24 +40,46 @@ impl Rewriter {
     }
 
     /// Adds the statements that compute the reduction at each point of the frame, and gives its parts.
-    fn fold(&mut self, frame: &Frame, reduction: &Reduction, place: &Place, out: &mut Vec<Statement>) -> Vec<Expr> {
+    fn fold(
+        &mut self,
+        frame: &Frame,
+        reduction: &Reduction,
+        place: &Place,
+        out: &mut Vec<Statement>,
+    ) -> Vec<Expr> {
         let (operator, point, span) = (Operator::of(reduction), frame.point(), frame.span);
         let name = self.program.vars.name(reduction.domain.loops[0].var).to_owned();
         let mut domain = reduction.domain.clone();
         // A statement's bounds are read whatever its guards, and must not change.
         for read in &mut domain.reads {
             let zero = Expr::index(Aff::ZERO, span);
-            let guarded = place.guards.iter().rfold(read.value.clone(), |value, guard| choose(guard.clone(), value, zero.clone()));
+            let guarded = place.guards.iter().rfold(read.value.clone(), |value, guard| {
+                choose(guard.clone(), value, zero.clone())
+            });
             let reached = self.solver.simplify(&place.domain.cond, &frame.domain.cond);
-            let bound = self.temporaries(&format!("{name}_bound"), &[Type::INDEX], &frame.domain.loops, span);
+            let bound = self.temporaries(
+                &format!("{name}_bound"),
+                &[Type::INDEX],
+                &frame.domain.loops,
+                span,
+            );
             out.push(frame.store(&bound, &point, either(&reached, vec![guarded], &[zero])));
             read.value = self.loads(&bound, &point, span).remove(0);
         }
-        let arrays = self.temporaries(&format!("{name}_so_far"), &operator.types(), &frame.domain.loops, span);
+        let arrays = self.temporaries(
+            &format!("{name}_so_far"),
+            &operator.types(),
+            &frame.domain.loops,
+            span,
+        );
         let so_far = self.loads(&arrays, &point, span);
         let Place { domain, guards } = place.inside(&domain);
         out.push(frame.store(&arrays, &point, operator.identity.clone()));
-        out.push(Frame { domain, guards, ..frame.clone() }.store(&arrays, &point, operator.combine(&so_far, reduction.parts()[1])));
+        out.push(Frame { domain, guards, ..frame.clone() }.store(
+            &arrays,
+            &point,
+            operator.combine(&so_far, reduction.parts()[1]),
+        ));
         so_far
     }
 }

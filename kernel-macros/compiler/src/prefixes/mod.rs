@@ -97,8 +97,17 @@ impl Frame {
             value,
             atomic: None,
         });
-        let work = Work { guards: self.guards.clone(), assignments: assignments.collect(), ..Work::default() };
-        Statement { blocks: self.blocks.clone(), domain: self.domain.clone(), work, span: self.span }
+        let work = Work {
+            guards: self.guards.clone(),
+            assignments: assignments.collect(),
+            ..Work::default()
+        };
+        Statement {
+            blocks: self.blocks.clone(),
+            domain: self.domain.clone(),
+            work,
+            span: self.span,
+        }
     }
 }
 
@@ -109,7 +118,8 @@ fn counting(var: Var, start: impl Into<Bound>, end: impl Into<Bound>) -> Loop {
 impl Rewriter {
     fn new(program: &Program) -> Rewriter {
         let blocks = program.statements.iter().flat_map(|statement| &statement.blocks);
-        let (solver, blocks) = (Solver::new(program.facts()), blocks.max().map_or(0, |last| last + 1));
+        let (solver, blocks) =
+            (Solver::new(program.facts()), blocks.max().map_or(0, |last| last + 1));
         Rewriter { program: program.clone(), solver, cuts: Vec::new(), blocks, needs: None }
     }
 
@@ -122,7 +132,13 @@ impl Rewriter {
     }
 
     /// A temporary for each type, with an axis for each of the loops.
-    fn temporaries(&mut self, name: &str, types: &[Type], loops: &[Loop], span: Span) -> Vec<ArrayId> {
+    fn temporaries(
+        &mut self,
+        name: &str,
+        types: &[Type],
+        loops: &[Loop],
+        span: Span,
+    ) -> Vec<ArrayId> {
         let extent = |each: &Loop| {
             let mut in_sizes = true;
             each.end.each_var(&mut |var| in_sizes &= self.program.sizes.contains(&var));
@@ -131,7 +147,8 @@ impl Rewriter {
         let (shape, first) = (Vec::from_iter(loops.iter().map(extent)), self.program.arrays.len());
         for ty in types {
             let taken = |name: &String| self.program.arrays.iter().any(|array| array.name == *name);
-            let mut names = std::iter::once(name.to_owned()).chain((2..).map(|count| format!("{name}_{count}")));
+            let mut names = std::iter::once(name.to_owned())
+                .chain((2..).map(|count| format!("{name}_{count}")));
             let name = names.find(|name| !taken(name)).expect("the names never run out");
             let (kind, shape) = (ArrayKind::Temporary { implicit: 0 }, shape.clone());
             self.program.arrays.push(Array::new(name, span, *ty, kind, shape));
@@ -140,7 +157,9 @@ impl Rewriter {
     }
 
     fn loads(&self, arrays: &[ArrayId], point: &[Aff], span: Span) -> Vec<Expr> {
-        let load = |id: &ArrayId| Expr::load(Access::new(*id, point.to_vec(), span), self.program.array(*id).ty);
+        let load = |id: &ArrayId| {
+            Expr::load(Access::new(*id, point.to_vec(), span), self.program.array(*id).ty)
+        };
         arrays.iter().map(load).collect()
     }
 
@@ -150,7 +169,8 @@ impl Rewriter {
     }
 
     fn limits(&self, set: &Cond, var: Var, outer: &[Var]) -> Option<(Bound, Bound)> {
-        let hidden = |other| other != var && !outer.contains(&other) && !self.program.sizes.contains(&other);
+        let hidden =
+            |other| other != var && !outer.contains(&other) && !self.program.sizes.contains(&other);
         self.solver.limits(set, var, &hidden, &Cond::TRUE)
     }
 
@@ -159,12 +179,14 @@ impl Rewriter {
         let Statement { blocks, domain, span, .. } = &self.program.statements[at];
         let mut loops = domain.loops[..depth].to_vec();
         for var in vars {
-            let (start, end) = self.limits(set, *var, &Vec::from_iter(loops.iter().map(|each| each.var)))?;
+            let (start, end) =
+                self.limits(set, *var, &Vec::from_iter(loops.iter().map(|each| each.var)))?;
             let descending = domain.loops.iter().any(|each| each.var == *var && each.descending);
             loops.push(Loop { descending, ..counting(*var, start, end) });
         }
         let cond = self.shadow(set, &Vec::from_iter(loops.iter().map(|each| each.var)));
-        let (blocks, domain) = (blocks[..depth].to_vec(), Domain { loops, cond, reads: Vec::new() });
+        let (blocks, domain) =
+            (blocks[..depth].to_vec(), Domain { loops, cond, reads: Vec::new() });
         Some(Frame { blocks, domain, guards: Vec::new(), span: *span })
     }
 
@@ -172,6 +194,7 @@ impl Rewriter {
     fn block_round(&self, at: usize, depth: usize) -> std::ops::Range<usize> {
         let all = &self.program.statements;
         let shares = |other: &usize| all[*other].shared_depth(&all[at]) > depth;
-        (0..at).rev().take_while(shares).last().unwrap_or(at)..(at + 1..all.len()).take_while(shares).last().unwrap_or(at) + 1
+        (0..at).rev().take_while(shares).last().unwrap_or(at)
+            ..(at + 1..all.len()).take_while(shares).last().unwrap_or(at) + 1
     }
 }

@@ -1,6 +1,8 @@
 //! How two values of a reduction combine, as expressions.
 
-use kernel_ir::{Cond, Expr, ExprKind, Literal, NO_POSITION, Op, ReduceOp, Reduction, Scalar, Span, Type};
+use kernel_ir::{
+    Cond, Expr, ExprKind, Literal, NO_POSITION, Op, ReduceOp, Reduction, Scalar, Span, Type,
+};
 
 #[derive(Clone, Default)]
 pub struct Operator {
@@ -28,17 +30,27 @@ pub fn either(cond: &Cond, then: Vec<Expr>, otherwise: &[Expr]) -> Vec<Expr> {
     let part = |(then, otherwise): (Expr, &Expr)| match cond {
         _ if cond.is_true() => then,
         _ if cond.is_false() => otherwise.clone(),
-        _ => choose(Expr { kind: ExprKind::Holds(cond.clone()), ty: Type::BOOL, span: then.span }, then, otherwise.clone()),
+        _ => choose(
+            Expr { kind: ExprKind::Holds(cond.clone()), ty: Type::BOOL, span: then.span },
+            then,
+            otherwise.clone(),
+        ),
     };
     then.into_iter().zip(otherwise).map(part).collect()
 }
 
 fn identity(op: ReduceOp, ty: Type, span: Span) -> Expr {
-    let literal = |value, scalar| Expr { kind: ExprKind::Literal(value), ty: Type::Scalar(scalar), span };
+    let literal =
+        |value, scalar| Expr { kind: ExprKind::Literal(value), ty: Type::Scalar(scalar), span };
     let real = ty.scalar().real();
     let value = literal(op.identity(real), real);
     match ty {
-        Type::Ranked(_) => operation(Op::Rank, vec![value, literal(Literal::Int(NO_POSITION.into()), Scalar::I64)], ty, span),
+        Type::Ranked(_) => operation(
+            Op::Rank,
+            vec![value, literal(Literal::Int(NO_POSITION.into()), Scalar::I64)],
+            ty,
+            span,
+        ),
         _ => cast(value, ty),
     }
 }
@@ -46,7 +58,9 @@ fn identity(op: ReduceOp, ty: Type, span: Span) -> Expr {
 /// What stands for two values with parts like these.
 fn operands(parts: &[Expr]) -> [Vec<Expr>; 2] {
     [0, parts.len()].map(|first| {
-        let operand = |(at, part): (usize, &Expr)| operation(Op::Operand((first + at) as u16), Vec::new(), part.ty, part.span);
+        let operand = |(at, part): (usize, &Expr)| {
+            operation(Op::Operand((first + at) as u16), Vec::new(), part.ty, part.span)
+        };
         parts.iter().enumerate().map(operand).collect()
     })
 }
@@ -58,7 +72,8 @@ impl Operator {
             return Operator { identity: given.to_vec(), combined: combined.to_vec() };
         }
         let identity = vec![identity(reduction.op, *ty, *span)];
-        let combined = vec![operation(reduction.op.combiner(), operands(&identity).concat(), *ty, *span)];
+        let combined =
+            vec![operation(reduction.op.combiner(), operands(&identity).concat(), *ty, *span)];
         Operator { identity, combined }
     }
 
@@ -90,7 +105,10 @@ impl Operator {
     pub fn beside(&self, other: &Operator) -> Operator {
         let identity = [&self.identity[..], &other.identity].concat();
         let ([earlier, later], count) = (operands(&identity), self.identity.len());
-        let combined = [self.combine(&earlier[..count], &later[..count]), other.combine(&earlier[count..], &later[count..])];
+        let combined = [
+            self.combine(&earlier[..count], &later[..count]),
+            other.combine(&earlier[count..], &later[count..]),
+        ];
         Operator { combined: combined.concat(), identity }
     }
 

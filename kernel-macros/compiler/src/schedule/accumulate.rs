@@ -5,12 +5,13 @@
 use super::edges::whole_tiles;
 use super::order::{Staging, arrange, prioritized, stagings};
 use crate::analysis::implied;
+use crate::analysis::{Site, sites};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{Plan, Scope, Stage, is_sequential};
 use crate::tree::{Holds, Role};
 use kernel_ir::{
     Access, Aff, ArrayId, Assignment, Cond, Domain, Expr, ExprKind, Loop, Reduction, Span, Tag,
-    Work,
+    Var, Work,
 };
 
 /// A reduction that is inside no other.
@@ -148,7 +149,14 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
     let stagings = stagings(plan, stage);
     let mut chosen: Vec<usize> = Vec::new();
     for (position, each) in found.iter().enumerate() {
-        match reason(plan, stage, &stagings, &each.expr) {
+        let has_sibling = || {
+            found
+                .iter()
+                .any(|other| !std::ptr::eq(other, each) && share_a_pass(plan, stage, each, other))
+        };
+        match reason(plan, stage, &stagings, &each.expr)
+            .or_else(|| has_sibling().then_some(Reason::Faster))
+        {
             Some(Reason::Required(blame)) => each.check_movable(blame)?,
             Some(Reason::Faster) if each.is_safe_anywhere(plan) => {}
             _ => continue,
@@ -210,6 +218,23 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
     ];
     plan.stages.splice(at..at, new);
     Ok(true)
+}
+
+/// Whether two long reductions read the same array in the same loops, so that one pass should make both.
+pub fn share_a_pass(plan: &Plan, stage: &Stage, a: &Outermost, b: &Outermost) -> bool {
+    let terms = &a.reduction().domain;
+    let is_long = |var: &Var| {
+        plan.range(&(stage.domain.cond.clone() & terms.cond.clone()), &(*var).into()).is_none()
+    };
+    let is_shared =
+        |own: &Site| sites(&b.expr).iter().any(|other| other.access.array == own.access.array);
+    run_together(a, b)
+        && a.expr != b.expr
+        && !a.conditional
+        && !b.conditional
+        && terms.reads.is_empty()
+        && sites(&a.expr).iter().any(is_shared)
+        && terms.vars().iter().any(is_long)
 }
 
 fn run_together(a: &Outermost, b: &Outermost) -> bool {

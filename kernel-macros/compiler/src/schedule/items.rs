@@ -7,7 +7,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, MatrixLoops, Plan, Stage, copied, is_sequential, tagged};
 use crate::transform::axes_in_memory;
 use crate::tree::{Field, ItemMap, Role, Space};
-use kernel_ir::{Access, Aff, Bound, Cond, Loop, Tag, Var};
+use kernel_ir::{Access, Aff, Bound, Cond, LayoutStep, Loop, Tag, Var};
 
 /// The most iterations that an `l.auto` loop left to one work item is unrolled for.
 const MAX_UNROLL: i64 = 64;
@@ -141,17 +141,20 @@ fn copy_width(plan: &Plan, stage: &Stage, var: Var) -> Option<i64> {
         let global: &Access =
             if matches!(stage.role, Role::CopyOut) { &assignment.target } else { source };
         let array = &plan.arrays[global.array.0];
-        if array.is_temporary() || plan.by_value.contains(&global.array) {
-            return None;
-        }
-        let fastest = *axes_in_memory(array).last()?;
+        // Rows of scratch memory that are split into pieces start at multiples of those.
+        let is_scratch = plan.spaces.get(&global.array).is_some_and(|own| own.0 == Space::Global);
+        let fastest = match array.layout.last() {
+            Some(LayoutStep::Split { axis, .. }) if is_scratch => *axis,
+            _ if array.is_temporary() || plan.by_value.contains(&global.array) => return None,
+            _ => *axes_in_memory(array).last()?,
+        };
         let lanes = *width.get_or_insert(GPU.vector_bytes / array.ty.bytes() as i64);
-        let index = global.subscripts[fastest].known()?;
+        let index = global.subscripts.get(fastest)?.known()?;
         let start = index.clone() - var;
         let whole = |count: i64| count.checked_rem(lanes) == Some(0);
         let aligned = whole(start.content())
             && whole(start.constant)
-            && array.shape[fastest].as_constant().is_none_or(whole);
+            && array.shape.get(fastest).and_then(Bound::as_constant).is_none_or(whole);
         if start.mentions(var)
             || !whole(extent(plan, stage, var)?)
             || !(aligned || scope.width.is_some())

@@ -73,5 +73,6 @@ fn open_reductions(plan: &mut Plan) -> Result<()> {
             after += 1;
         }
     }
+    partial::combine_in_lanes(plan);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Reductions over parallel loops: a stage computes partial results, which are then combined.
 
-use super::accumulate::{each_outermost, outermost};
+use super::accumulate::{each_outermost, outermost, share_a_pass};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{LoopChange, Plan, Scope, Stage, SubgroupLoop, is_sequential, tagged};
 use crate::tree::{Holds, Role, Space};
@@ -73,34 +73,37 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         .chain(&parallel)
         .find(|each| matches!(each.tag, Tag::Local(_)))
         .cloned();
-    let (op, ty, span) = (part.op, whole.expr.ty, whole.expr.span);
-    let value = Expr { kind: ExprKind::Reduce(Box::new(part)), ty, span };
+    let span = whole.expr.span;
     let name = format!("{}_part", consumer.targets().next().map_or("sum", |id| plan.name(id)));
-    let buffer = plan.add_buffer(
-        &name,
-        ty,
-        Holds::Value { params: domain.vars(), value: value.clone() },
-        blame,
-    );
-    let target = Access::new(buffer, domain.vars().into_iter().map(Aff::from), span);
-
     // An exchange takes the place of a whole reduction, which must then not be opened.
     let tag = if exchanged.is_some() { Tag::Unroll } else { Tag::For };
     let loops = parallel.iter().map(|each| Loop { tag, ..Loop::unbounded(each.var) }).collect();
     let combined = Domain { loops, cond: extent, reads: Vec::new() };
-    let combine = Reduction {
-        op,
-        domain: combined,
-        origin: Vec::new(),
-        body: Expr::load(target.clone(), ty),
-    };
-    let mut combiner = Stage::new(
-        Role::Fill,
-        Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() },
-        Work::default(),
-        span,
-    );
-    combiner.work.guards.push(Expr { kind: ExprKind::Reduce(Box::new(combine)), ty, span });
+    let nowhere = Domain { loops: Vec::new(), cond: Cond::TRUE, reads: Vec::new() };
+    let (mut combiner, mut work) =
+        (Stage::new(Role::Fill, nowhere, Work::default(), span), Work::default());
+    let is_chosen =
+        |place: &usize| *place == position || share_a_pass(plan, &consumer, whole, &found[*place]);
+    let chosen = Vec::from_iter((position..found.len()).filter(is_chosen));
+    for each in chosen.iter().map(|place| &found[*place]) {
+        let (mut own, Expr { ty, span, .. }) = (each.reduction().clone(), &each.expr);
+        own.domain.loops.clone_from(&part.domain.loops);
+        let (op, ty, span) = (own.op, *ty, *span);
+        let value = Expr { kind: ExprKind::Reduce(Box::new(own)), ty, span };
+        let holds = Holds::Value { params: domain.vars(), value: value.clone() };
+        let buffer = plan.add_buffer(&name, ty, holds, blame);
+        let target = Access::new(buffer, domain.vars().into_iter().map(Aff::from), span);
+        let body = Expr::load(target.clone(), ty);
+        let combine = Reduction { op, domain: combined.clone(), origin: Vec::new(), body };
+        combiner.work.guards.push(Expr { kind: ExprKind::Reduce(Box::new(combine)), ty, span });
+        work.assignments.push(Assignment { target, value, atomic: None });
+        if let Some(own) = exchanged {
+            plan.spaces.insert(buffer, (Space::Local, own.blame));
+            plan.exchanged.insert(buffer, Some((own, op)));
+        } else if across_groups {
+            plan.spaces.insert(buffer, (Space::Global, blame));
+        }
+    }
     let busy = across_groups
         && consumer
             .domain
@@ -109,24 +112,16 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
             .any(|each| matches!(each.tag, Tag::Local(_) | Tag::LocalAuto));
     let items = items.filter(|_| !busy && (across_groups || in_subgroups.is_none()));
     spread_combination(plan, &mut combiner, &parallel, items, &terms, blame);
-    if let Some(own) = exchanged {
-        plan.spaces.insert(buffer, (Space::Local, own.blame));
-        plan.exchanged.insert(buffer, Some((own, op)));
-    }
     each_outermost(&mut plan.stages[at].work, &mut |place, expr| {
-        if place == position {
-            *expr = combiner.work.guards[0].clone();
+        if let Some(own) = chosen.iter().position(|own| *own == place) {
+            *expr = combiner.work.guards[own].clone();
         }
     });
-
-    let work =
-        Work { assignments: vec![Assignment { target, value, atomic: None }], ..Work::default() };
     let mut producer = Stage {
         priorities: consumer.priorities.clone(),
         ..Stage::new(Role::Fill, domain, work, consumer.span)
     };
     if across_groups {
-        plan.spaces.insert(buffer, (Space::Global, blame));
         producer.shared_loops.clone_from(&consumer.shared_loops);
         plan.stages.splice(at..at, [producer, consumer.boundary()]);
     } else {
@@ -138,6 +133,33 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         plan.stages.insert(at - usize::from(follows_start), producer);
     }
     Ok(true)
+}
+
+/// Has the partial results in a long vector's lanes combined as vectors. No reduction is opened after this.
+pub fn combine_in_lanes(plan: &mut Plan) {
+    let has_lanes = |stage: &&Stage| stage.scope.as_ref().is_some_and(|scope| scope.lines);
+    let mut buffers = Vec::new();
+    for stage in plan.stages.iter().filter(has_lanes) {
+        let length = |each: &Loop| {
+            plan.range(&stage.domain.cond, &each.var.into()).map_or(0, |range| range.1 + 1)
+        };
+        let last = stage
+            .domain
+            .loops
+            .last()
+            .filter(|each| each.tag == Tag::Vector && !stage.borrows(each.var));
+        buffers.extend(stage.targets().filter(|_| last.is_some_and(|each| length(each) >= FAN_IN)));
+    }
+    for stage in plan.stages.iter_mut().filter(|_| !buffers.is_empty()) {
+        each_outermost(&mut stage.work, &mut |_, expr| {
+            if let ExprKind::Reduce(combine) = &mut expr.kind
+                && matches!(&combine.body.kind, ExprKind::Load(part) if buffers.contains(&part.array))
+                && let [only] = &mut combine.domain.loops[..]
+            {
+                only.tag = Tag::Vector;
+            }
+        });
+    }
 }
 
 /// The reduction's loop that `reduce_in_subgroups` names.

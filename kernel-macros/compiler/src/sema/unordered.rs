@@ -146,7 +146,9 @@ fn is_sequence(program: &Program, statement: &Statement, depth: usize) -> bool {
         };
         all.iter().any(|each| each.writes)
             && !all.iter().all(|each| each.freedom.is_some() && each.freedom == first.freedom)
-            && !all.iter().all(|each| each.only_where.is_some() && each.only_where == first.only_where)
+            && !all
+                .iter()
+                .all(|each| each.only_where.is_some() && each.only_where == first.only_where)
             && !(0..first.place.len()).any(separates)
     };
     program.exited_blocks().contains(&block) || uses.values().any(carries)

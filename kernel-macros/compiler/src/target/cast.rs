@@ -83,10 +83,16 @@ impl Printer<'_> {
             (Scalar::F32 | Scalar::F64, _) if target.is_integer() => {
                 let bits = 8 * target.bytes() as i32 - i32::from(target.is_signed());
                 let past = 2f64.powi(bits);
-                let [least, past] = [if target.is_signed() { -past } else { 0.0 }, past]
+                let top = if source == Scalar::F32 {
+                    (past as f32).next_down().into()
+                } else {
+                    past.next_down()
+                };
+                let [least, past, top] = [if target.is_signed() { -past } else { 0.0 }, past, top]
                     .map(|limit| self.literal(Literal::Float(limit), from).text);
                 let name = self.type_name(from);
-                let bindings = [("S", name.as_str()), ("least", &least), ("past", &past)];
+                let bindings =
+                    [("S", name.as_str()), ("least", &least), ("past", &past), ("top", &top)];
                 let variant = format!("saturate_{}", source.name());
                 let function = self.piece_with("saturate", &variant, target.into(), &bindings);
                 self.cast(Text::call(&function, [value]), target.into(), to)

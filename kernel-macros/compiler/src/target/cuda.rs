@@ -21,6 +21,8 @@ const GRID: Grid = Grid {
 
 /// More is an error at launch, which names the limit; as a bound it would stop the build instead.
 const MOST_THREADS: i128 = 1024;
+/// Those of a multiprocessor.
+const REGISTERS: i128 = 1 << 16;
 
 impl Dialect for Cuda {
     fn words(&self) -> &'static Words {
@@ -58,7 +60,13 @@ impl Dialect for Cuda {
             printer.piece("grid_constant", Ty::Index);
         }
         let bounds = match entry.items.as_integer() {
-            Some(items @ 1..=MOST_THREADS) => format!(" __launch_bounds__({items})"),
+            Some(items @ 1..=MOST_THREADS) => {
+                let groups = entry.registers.map(|each| REGISTERS / i128::from(each) / items);
+                match groups.filter(|groups| (1..=8).contains(groups)) {
+                    Some(groups) => format!(" __launch_bounds__({items}, {groups})"),
+                    None => format!(" __launch_bounds__({items})"),
+                }
+            }
             _ => String::new(),
         };
         GRID.open(printer, &format!("extern \"C\" __global__ void{bounds}"), entry);

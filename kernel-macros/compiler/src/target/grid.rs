@@ -166,17 +166,13 @@ impl Grid {
     /// Defines the numbers of the group and the work item, as far as the body reads them.
     fn position(&self, printer: &mut Printer, entry: &Entry) {
         for (axis, builtin) in self.groups.iter().enumerate().take(entry.groups.len()) {
-            let mut number = format!("KR_GROUP({builtin}, {axis})");
             let last = if axis == 2 { entry.groups.len() - 1 } else { axis };
-            for digit in axis..last {
-                let count = printer.expr(&entry.groups[digit]).text;
-                printer.line(&format!("const kr_index kr_groups{digit} = {count};"));
-                printer.line(&format!(
-                    "const kr_index kr_group{digit} = {number} % kr_groups{digit};"
-                ));
-                number = format!("{number} / kr_groups{digit}");
-            }
-            printer.line(&format!("const kr_index kr_group{last} = {number};"));
+            printer.number_groups(
+                "",
+                &format!("KR_GROUP({builtin}, {axis})"),
+                axis,
+                &entry.groups[..=last],
+            );
         }
         let mut reads_item = false;
         for stmt in &entry.body {

@@ -5,9 +5,9 @@ use super::grid::Grid;
 use super::library::Library;
 use super::text::Text;
 use super::{Printer, Target};
-use crate::code::{ALIGNMENT, Entry, Stmt, SymbolKind, Ty};
-use kernel_ir::Scalar;
+use crate::code::{ALIGNMENT, Entry, Id, Stmt, SymbolKind, Ty};
 use kernel_ir::spec::Flag;
+use kernel_ir::{Machine, Scalar};
 use std::sync::LazyLock;
 
 pub struct OpenCl;
@@ -75,6 +75,14 @@ impl Dialect for OpenCl {
             printer.line(&format!("kr_private += {} * ({ITEM_OF_LAUNCH});", printer.movable.bytes));
             printer.directive("#endif");
         }
+        // NVIDIA's driver puts 16 bytes of its own first, and a copy that then splits sectors is far slower.
+        let bytes =
+            |id: &Id| printer.symbol(*id).kind.elements() * printer.module.element(*id).bytes();
+        let common = entry
+            .locals
+            .iter()
+            .map(bytes)
+            .fold(Machine::PORTABLE_GPU.bank_bytes as usize, num_integer::gcd);
         for &id in &entry.locals {
             let (SymbolKind::Local(len), ty) = (printer.symbol(id).kind, printer.symbol(id).ty)
             else {
@@ -82,7 +90,8 @@ impl Dialect for OpenCl {
             };
             let (element, extent) = (printer.stored_type_name(ty), printer.extent(ty, len));
             let (name, bytes) = (printer.declare(id), 1 << ty.value().bytes().trailing_zeros());
-            let alignment = format!("__attribute__((aligned({})))", ALIGNMENT.max(bytes));
+            let alignment =
+                format!("__attribute__((aligned({})))", ALIGNMENT.max(bytes).max(common));
             printer.line(&format!("__local {element} {name}{extent} {alignment};"));
         }
         printer.line("");

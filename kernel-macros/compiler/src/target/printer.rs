@@ -5,7 +5,7 @@ use super::dialect::{Dialect, Words};
 use super::items::SerialGroup;
 use super::names::Names;
 use super::parts::shows_wide_vectors;
-use crate::code::{Id, Module, Movable, Symbol, Ty};
+use crate::code::{Expr, Id, Module, Movable, Symbol, Ty};
 use kernel_ir::Preamble;
 use kernel_ir::spec::preamble_flag;
 use std::collections::{BTreeSet, HashMap};
@@ -127,6 +127,20 @@ impl<'a> Printer<'a> {
     pub fn define(&mut self, text: &str) {
         self.definitions.push_str(text.trim_end());
         self.definitions.push_str("\n\n");
+    }
+
+    /// Defines the group's number along each axis from `first` on, as the digits of one number.
+    pub fn number_groups(&mut self, qualifier: &str, number: &str, first: usize, counts: &[Expr]) {
+        let (mut number, last) = (number.to_owned(), counts.len() - 1);
+        for (axis, count) in counts[..last].iter().enumerate().skip(first) {
+            let count = self.expr(count).text;
+            self.line(&format!("const {qualifier}kr_index kr_groups{axis} = {count};"));
+            self.line(&format!(
+                "const {qualifier}kr_index kr_group{axis} = {number} % kr_groups{axis};"
+            ));
+            number = format!("{number} / kr_groups{axis}");
+        }
+        self.line(&format!("const {qualifier}kr_index kr_group{last} = {number};"));
     }
 
     pub fn symbol(&self, id: Id) -> &Symbol {

@@ -46,6 +46,9 @@ impl Printer<'_> {
         let (op, subject) = (signature.op, signature.subject());
         let scalar = subject.scalar();
         match op {
+            Op::Blend if !self.module.for_cpu => {
+                self.call_piece("select", signature.result, operands)
+            }
             Op::Blend => {
                 let [mask, a, b] = exactly(operands);
                 self.narrowed(mask.select(a, b), subject)
@@ -110,6 +113,9 @@ impl Printer<'_> {
             }
             Op::Not | Op::And | Op::Or | Op::Xor => arithmetic(op, operands),
             Op::Div | Op::Rem if is_plain_division => arithmetic(op, operands),
+            Op::Rem | Op::ModFloor if constant.is_none() && scalar.is_signed() => {
+                return self.call_piece(&format!("{}_lazily", op_name(op)), scalar, operands);
+            }
             Op::Shl | Op::Shr if constant.is_some() && (op == Op::Shr || scalar.is_unsigned()) => {
                 let count = constant.unwrap_or(0).rem_euclid(8 * scalar.bytes() as i128);
                 operands[1] = Text::atom(count.to_string());

@@ -142,18 +142,11 @@ impl Serial {
             printer.open(&along("kr_first", "(kr_index)kr_end"));
             return 1;
         }
-        for (axis, count) in groups.iter().enumerate().take(groups.len() - 1) {
-            let count = printer.expr(count).text;
-            self.index(printer, &format!("kr_groups{axis}"), &count);
-        }
+        let count = printer.expr(&groups[0]).text;
+        self.index(printer, "kr_groups0", &count);
         let rows = "kr_row = kr_first / kr_groups0; kr_row * kr_groups0 < kr_end; ++kr_row";
         printer.open(&format!("for ({uniform}kr_index {rows})"));
-        let (mut number, last) = ("kr_row".to_owned(), groups.len() - 1);
-        for axis in 1..last {
-            self.index(printer, &format!("kr_group{axis}"), &format!("{number} % kr_groups{axis}"));
-            number = format!("{number} / kr_groups{axis}");
-        }
-        self.index(printer, &format!("kr_group{last}"), &number);
+        printer.number_groups(uniform, "kr_row", 1, groups);
         let (min, max) = (printer.piece("min", Ty::Index), printer.piece("max", Ty::Index));
         self.index(printer, "kr_from", &format!("{max}(kr_first - kr_row * kr_groups0, 0)"));
         self.index(printer, "kr_to", &format!("{min}(kr_end - kr_row * kr_groups0, kr_groups0)"));

@@ -1,14 +1,14 @@
 //! Operations on vectors: the target's own where it has them, else lane by lane.
 
-use super::Printer;
 use super::dialect::VectorForm;
 use super::expression::{Signature, op_name};
 use super::library::full_name;
 use super::parts::shuffle_in_parts;
 use super::scalar::{arithmetic, operator};
 use super::text::Text;
+use super::{Printer, Target};
 use crate::code::{Expr, Ty};
-use kernel_ir::{Op, Scalar, Type};
+use kernel_ir::{Math, Op, Scalar, Type};
 
 fn is_float_arithmetic(op: Op, ty: Ty) -> bool {
     matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div)
@@ -104,7 +104,15 @@ impl Printer<'_> {
                 ("picks", &picks),
                 ("parts", &parts),
             ];
-            self.piece_with("shuffle", &variant, ty, &bindings)
+            // A narrower result may be less than one part of its sources.
+            let is_narrower = self.has_form(sources[0].ty, VectorForm::Parts)
+                && ty.value().lanes() < sources[0].ty.value().lanes();
+            self.piece_with(
+                if is_narrower { "shuffle_lanes" } else { "shuffle" },
+                &variant,
+                ty,
+                &bindings,
+            )
         });
         Text::call(&function, sources.each_ref().map(|source| self.expr(source)))
     }
@@ -174,6 +182,34 @@ impl Printer<'_> {
         let types: Vec<Ty> = signature.operands.iter().map(|ty| lane_type(*ty)).collect();
         let each = Signature { operands: &types, result: lane_type(signature.result), ..signature };
         let result = signature.result.value();
+        let is_plain = |ty: &Ty| {
+            ty.value().lanes() == result.lanes()
+                && matches!(ty.scalar(), Scalar::F32 | Scalar::F64 | Scalar::I32)
+        };
+        let is_brief = matches!(
+            signature.op,
+            Op::Cast
+                | Op::Abs
+                | Op::Math(Math::Sqrt | Math::Rsqrt | Math::Floor | Math::Ceil | Math::Trunc)
+        );
+        let mut all = signature.operands.iter().chain([&signature.result]);
+        if self.words.target == Target::C
+            && matches!(result.lanes(), 8 | 16)
+            && is_brief
+            && all.all(is_plain)
+        {
+            // GCC makes vector instructions of a loop, and not of the same lanes written out.
+            let (from, to) = (self.type_name(signature.operands[0]), self.type_name(result));
+            let (lane_in, lane_out) = (self.type_name(types[0]), self.type_name(result.scalar()));
+            let (value, count) =
+                (self.operation(each, vec![Text::atom("from.at[n]")]).text, result.lanes());
+            return self.define(&format!(
+                "{} {to} {name}({from} a) {{\n  const union {{ {from} all; {lane_in} at[{count}]; }} from = {{a}};\n  \
+                 union {{ {to} all; {lane_out} at[{count}]; }} to;\n#pragma omp simd\n  \
+                 for (int n = 0; n < {count}; ++n) to.at[n] = {value};\n  return to.all;\n}}",
+                self.words.function
+            ));
+        }
         let mut lanes = Vec::new();
         for lane in 0..result.lanes() {
             let operands = params().map(|(ty, name)| match ty.value() {

@@ -203,7 +203,10 @@ fn add_gbarrier(plan: &mut Plan, directive: &Directive) -> Result<()> {
             let name = word(outside, "the index of a `for` block")?;
             let is_named = |each: &Loop| plan.vars.name(each.var) == name;
             let Some(depth) = boundary.domain.loops.iter().position(is_named) else {
-                return Err(Diagnostic::error(outside.span, "the statement is in no `for` block over this"));
+                return Err(Diagnostic::error(
+                    outside.span,
+                    "the statement is in no `for` block over this",
+                ));
             };
             boundary.domain.loops.truncate(depth);
             let loops = boundary.domain.vars();

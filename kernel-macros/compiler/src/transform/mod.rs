@@ -22,6 +22,7 @@ mod precompute;
 mod prefixes;
 mod reductions;
 mod select;
+mod siblings;
 mod split;
 mod staged;
 mod subgroups;
@@ -36,6 +37,7 @@ pub use layout::{axes_in_memory, settle_layouts};
 pub use memory::{by_value_obstacle, constant_bytes, input_obstacle};
 pub use padding::filled_box;
 pub use prefixes::blocking;
+pub use siblings::fusable_reductions;
 pub use updates::gathering_obstacle;
 
 use crate::diagnostics::{Diagnostic, Result};
@@ -62,6 +64,7 @@ const ALL: &[Transformation] = &[
     reductions::SPLIT_REDUCTION_OUTWARD,
     reductions::SPLIT_REDUCTION_INWARD,
     prefixes::BLOCK_PREFIXES,
+    siblings::FUSE_REDUCTIONS,
     tag::TAG_INAMES,
     tag::PRIORITIZE_LOOPS,
     tag::GROUP_SIZE,

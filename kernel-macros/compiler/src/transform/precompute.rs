@@ -314,10 +314,12 @@ impl Request<'_> {
         } else if !self.changing.is_empty() {
             footprint.pin(plan, &group[0], self.sweep);
         }
-        if let Source::Array(array, _) = first.source
-            && !plan.arrays[array.0].is_temporary()
+        if let Source::Array(id, _) = first.source
+            && let array = &plan.arrays[id.0]
+            && (!array.is_temporary() || plan.buffers.contains_key(&id) && !array.layout.is_empty())
         {
-            footprint.nest(&axes_in_memory(&plan.arrays[array.0]));
+            let shape = vec![0.into(); first.axes.len()];
+            footprint.nest(&axes_in_memory(&kernel_ir::Array { shape, ..array.clone() }));
         }
         if uses.iter().any(|each| each.conditional && self.values[&function(each)].1.may_fault()) {
             let message =

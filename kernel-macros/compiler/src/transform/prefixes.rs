@@ -24,16 +24,32 @@ pub fn blocking(program: &Program, block: &[Directive]) -> Result<Option<Blockin
     let mut given = block.iter().filter(|each| each.name.text == BLOCK_PREFIXES.name);
     let Some(directive) = given.next() else { return Ok(None) };
     if let Some(again) = given.next() {
-        return Err(Diagnostic::error(again.span, "one `block_prefixes` serves all the kernel's prefixes"));
+        return Err(Diagnostic::error(
+            again.span,
+            "one `block_prefixes` serves all the kernel's prefixes",
+        ));
     }
     lookup(directive)?;
     let number = |least, value| integer_from(least, &program.constants, value);
-    let lines = members(&directive.args[0]).iter().map(|value| number(2, value)).collect::<Result<Vec<_>>>()?;
+    let lines = members(&directive.args[0])
+        .iter()
+        .map(|value| number(2, value))
+        .collect::<Result<Vec<_>>>()?;
     let tiles = option(directive, "tiles").map(|value| number(1, value)).transpose()?;
-    let length = lines.iter().chain(&tiles).fold(1i64, |length, factor| length.saturating_mul(*factor));
-    if lines.len() > MOST_LINES || !(2..=LONGEST_CHUNK).contains(&length) && (tiles.is_some() || length > 1) {
-        let message = format!("a tile has at most {MOST_LINES} axes, and a chunk from 2 to {LONGEST_CHUNK} terms");
+    let length =
+        lines.iter().chain(&tiles).fold(1i64, |length, factor| length.saturating_mul(*factor));
+    if lines.len() > MOST_LINES
+        || !(2..=LONGEST_CHUNK).contains(&length) && (tiles.is_some() || length > 1)
+    {
+        let message = format!(
+            "a tile has at most {MOST_LINES} axes, and a chunk from 2 to {LONGEST_CHUNK} terms"
+        );
         return Err(Diagnostic::error(directive.span, message));
     }
-    Ok(Some(Blocking { lines, tiles, is_wide: flag(directive, "wide")?, doubles: flag(directive, "doubling")? }))
+    Ok(Some(Blocking {
+        lines,
+        tiles,
+        is_wide: flag(directive, "wide")?,
+        doubles: flag(directive, "doubling")?,
+    }))
 }

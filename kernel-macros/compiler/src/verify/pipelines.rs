@@ -7,7 +7,7 @@ use super::nests::LeafNest;
 use super::{Checker, Outcome};
 use crate::diagnostics::Diagnostic;
 use crate::tree::{Leaf, Node, Pipeline, Role, Rounds, Space};
-use kernel_ir::{ExprKind, Op};
+use kernel_ir::{ArrayId, ExprKind, Op};
 
 const HELP: &str =
     "pipeline a loop that starts by staging inputs in local memory, and stages nothing else there";
@@ -18,6 +18,14 @@ impl<'a> Checker<'a> {
             .pipelines
             .iter()
             .try_for_each(|(pipeline, body, outside)| self.pipeline(nest, pipeline, body, *outside))
+    }
+
+    /// Whether it is an input, or scratch memory that only other launches write.
+    fn is_fixed_in(&self, nest: &LeafNest, array: ArrayId) -> bool {
+        let mut writers = self.accesses(array).iter().filter(|access| access.site.writes);
+        self.tree.arrays[array.0].is_read_only()
+            || self.tree.storage.get(&array).is_some_and(|own| own.space == Space::Global)
+                && writers.all(|writer| !writer.nest.shares_launch(nest))
     }
 
     fn pipeline(
@@ -52,9 +60,7 @@ impl<'a> Checker<'a> {
         for expr in nest.leaf.work.exprs() {
             is_fixed &= !expr.may_fault();
             expr.walk(&mut |expr| match &expr.kind {
-                ExprKind::Load(access) => {
-                    is_fixed &= self.tree.arrays[access.array.0].is_read_only()
-                }
+                ExprKind::Load(access) => is_fixed &= self.is_fixed_in(nest, access.array),
                 ExprKind::Op(Op::Foreign(_), _) => is_fixed = false,
                 _ => {}
             });

@@ -23,22 +23,43 @@ pub fn kernel_and_script(rng: &mut Rng) -> (Text, Option<Text>) {
 
 fn blocking(rng: &mut Rng) -> Text {
     let lines = one_of(rng, &["", "2", "3", "2, 2", "3, 2", "2, 2, 2"]);
-    let tiles = one_of(rng, &["", ", tiles = 2", ", tiles = 3", if lines.is_empty() { "" } else { ", tiles = 1" }]);
-    text![format!("block_prefixes([{lines}]{tiles});"), Text::from(if chance(rng, 30) { " auto;" } else { "" }).optional()]
+    let tiles = one_of(
+        rng,
+        &["", ", tiles = 2", ", tiles = 3", if lines.is_empty() { "" } else { ", tiles = 1" }],
+    );
+    text![
+        format!("block_prefixes([{lines}]{tiles});"),
+        Text::from(if chance(rng, 30) { " auto;" } else { "" }).optional()
+    ]
 }
 
 /// The range of `j`, which moves with `i`.
 fn range(rng: &mut Rng, j: &str, i: &str, n: &str) -> String {
     let form = [
-        "0 <= J <= I", "0 <= J < I", "I <= J < N", "I < J < N", "2 <= J <= I + 1 and J < N", "0 <= J < N - I",
-        "N - I <= J < N", "0 <= J < min(2 * I, N)", "0 <= J <= I and J % 2 == 0", "0 <= J < N",
+        "0 <= J <= I",
+        "0 <= J < I",
+        "I <= J < N",
+        "I < J < N",
+        "2 <= J <= I + 1 and J < N",
+        "0 <= J < N - I",
+        "N - I <= J < N",
+        "0 <= J < min(2 * I, N)",
+        "0 <= J <= I and J % 2 == 0",
+        "0 <= J < N",
     ];
     one_of(rng, &form).replace('J', j).replace('I', i).replace('N', n)
 }
 
 fn reduction(rng: &mut Rng, index: &str, term: Text) -> Text {
     match one_of(rng, &["sum", "sum", "product", "reduce_min", "reduce_max", "argmin", "", ""]) {
-        "" => text![format!("reduce({index}, ("), term.clone(), " | 1, ", term, "), (1, 0), then).", one_of(rng, &["0", "1"])],
+        "" => text![
+            format!("reduce({index}, ("),
+            term.clone(),
+            " | 1, ",
+            term,
+            "), (1, 0), then).",
+            one_of(rng, &["0", "1"])
+        ],
         name => text![format!("({name}({index}, "), term, ") as i32)"],
     }
 }
@@ -59,15 +80,27 @@ fn prefixes(rng: &mut Rng) -> Text {
         reduction(rng, "j", term.or("1"))
     };
     let statement = |rng: &mut Rng| {
-        let (first, second, plain) = (prefix(rng, true), prefix(rng, true).or("1"), prefix(rng, false));
+        let (first, second, plain) =
+            (prefix(rng, true), prefix(rng, true).or("1"), prefix(rng, false));
         match rng.u8(..9) {
             0 => text!["y[i] += ", plain, ";\n"],
             1 => text!["t[i, c] = ", first, " - ", second, ";\n"],
             2 => text!["if a[i, c] > 0 { t[i, c] += ", first, "; }\n"],
-            3 => text![one_of(rng, &["for i", "for i.rev()"]), " { let p = ", plain, "; s[i, c] += p; if i > 0 { t[i, c] = t[i - 1, c] + p; } }\n"],
+            3 => text![
+                one_of(rng, &["for i", "for i.rev()"]),
+                " { let p = ",
+                plain,
+                "; s[i, c] += p; if i > 0 { t[i, c] = t[i - 1, c] + p; } }\n"
+            ],
             4 => text!["for c { s[i, c] += 1; t[i, c] += ", first, "; }\n"],
             5 => text!["y[i] = sum(c, ", first, " * a[i, c]);\n"],
-            6 => text!["if alpha > ", one_of(rng, &["0", "5"]), " { t[i, c] = if i > 1 { ", first, " } else { 7 }; }\n"],
+            6 => text![
+                "if alpha > ",
+                one_of(rng, &["0", "5"]),
+                " { t[i, c] = if i > 1 { ",
+                first,
+                " } else { 7 }; }\n"
+            ],
             7 => text!["s[i, c] = ", first, ";\n"],
             _ => text!["t[i, c] += ", first, ";\n"],
         }
@@ -86,7 +119,12 @@ fn exits(rng: &mut Rng) -> Text {
     };
     let mut body = vec![text!["count += 1;\n"]];
     for _ in 0..rng.u8(1..5) {
-        let forms = ["y[i] += ix[i] + count;", "s[i, c] += a[i, c];", "t[i, c] = s[i, c] + h[ix[i]];", "let p = sum(c, a[i, c]); y[i] -= p;"];
+        let forms = [
+            "y[i] += ix[i] + count;",
+            "s[i, c] += a[i, c];",
+            "t[i, c] = s[i, c] + h[ix[i]];",
+            "let p = sum(c, a[i, c]); y[i] -= p;",
+        ];
         let statement = match rng.u8(..6) {
             0 | 1 => format!("if {} {{ {} break; }}", test(rng), one_of(rng, &["", "y[i] += 1;"])),
             _ => one_of(rng, &forms).to_owned(),
@@ -95,18 +133,39 @@ fn exits(rng: &mut Rng) -> Text {
     }
     let head = one_of(rng, &["for k", "for k.rev()", "while count < 4", "while count < alpha + 2"]);
     let repeated = text!["let count: i32 = 0;\n", head, " {\n", Text::Joined(body), "}\n"];
-    let (open, close) = if is_whole { ("", "") } else { one_of(rng, &[("for i {", "}"), ("for i { if ix[i] > 0 {", "} }")]) };
-    text!["domain { [k]: 0 <= k < 5 };\n", open, repeated, close, text!["\ny[i] += 2;\n"].optional()]
+    let (open, close) = if is_whole {
+        ("", "")
+    } else {
+        one_of(rng, &[("for i {", "}"), ("for i { if ix[i] > 0 {", "} }")])
+    };
+    text![
+        "domain { [k]: 0 <= k < 5 };\n",
+        open,
+        repeated,
+        close,
+        text!["\ny[i] += 2;\n"].optional()
+    ]
 }
 
 fn computed_bounds(rng: &mut Rng) -> Text {
-    let (range, before) = one_of(rng, &[
-        ("lo <= j < hi", "let lo = rows[i]; let hi = min(lo + ix[i], rows[i + 1]);"),
-        ("rows[i] <= j < y[i]", "y[i] = rows[i + 1] - 1;"),
-        ("0 <= j < hi", "let hi = ix[i]; hi += 1;"),
-        ("0 <= j < y[i] and j < z", "y[i] = ix[i]; y[i] *= 2;"),
-    ]);
-    let user = one_of(rng, &["t[i, c] = sum(j, h[j] * a[i, c]);", "t[i, c] += h[j];", "for j { s[i, c] += j as i32; y[i] += 1; }", "atomic h[j] += ix[i];"]);
+    let (range, before) = one_of(
+        rng,
+        &[
+            ("lo <= j < hi", "let lo = rows[i]; let hi = min(lo + ix[i], rows[i + 1]);"),
+            ("rows[i] <= j < y[i]", "y[i] = rows[i + 1] - 1;"),
+            ("0 <= j < hi", "let hi = ix[i]; hi += 1;"),
+            ("0 <= j < y[i] and j < z", "y[i] = ix[i]; y[i] *= 2;"),
+        ],
+    );
+    let user = one_of(
+        rng,
+        &[
+            "t[i, c] = sum(j, h[j] * a[i, c]);",
+            "t[i, c] += h[j];",
+            "for j { s[i, c] += j as i32; y[i] += 1; }",
+            "atomic h[j] += ix[i];",
+        ],
+    );
     let is_in_block = user.starts_with("for") || rng.bool();
     let (open, close) = if is_in_block { ("for i { ", " }") } else { ("", "") };
     text![format!("domain {{ [j]: {range} }};\n{open}{before}\n{user}{close}\n")]
@@ -114,10 +173,13 @@ fn computed_bounds(rng: &mut Rng) -> Text {
 
 /// The promises hold, and no result shows the order.
 fn any_order(rng: &mut Rng) -> Text {
-    text![one_of(rng, &[
-        "let slot = atomic y[ix[i]] += 1; atomic t[slot, c] += 1;",
-        "let slot = atomic y[0] += 1; unique s[slot, c] += 5; assume n > 0;",
-        "let to[i] = n - 1 - i; unique t[to[i], c] = a[i, c]; unique y[to[i]] += ix[i];",
-        "let to[i] = n - 1 - i; for c { unique y[to[i]] = s[i, c]; s[i, c] += y[i]; }",
-    ])]
+    text![one_of(
+        rng,
+        &[
+            "let slot = atomic y[ix[i]] += 1; atomic t[slot, c] += 1;",
+            "let slot = atomic y[0] += 1; unique s[slot, c] += 5; assume n > 0;",
+            "let to[i] = n - 1 - i; unique t[to[i], c] = a[i, c]; unique y[to[i]] += ix[i];",
+            "let to[i] = n - 1 - i; for c { unique y[to[i]] = s[i, c]; s[i, c] += y[i]; }",
+        ]
+    )]
 }

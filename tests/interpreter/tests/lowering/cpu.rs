@@ -75,3 +75,40 @@ fn a_streaming_store_stays_ahead_of_what_reads_it() {
         transforms { tag_inames(j: vec); stream_stores(x, y); }");
     kernel.agrees(&[3]);
 }
+
+fn in_lanes(value: &str) -> Kernel {
+    let kernel = cpu(&format!(
+        "kernel Lanes(a: [f32; n], w: [f32; 3], table: [f32; 200]) -> (out: [f32; n]);
+        domain {{ [i, k]: 0 <= i < n and 0 <= k < 3 }};
+        for i {{ let t[k] = a[i] - w[k]; out[i] = {value}; }}
+        transforms {{ split_iname(i, 16, outer_tag = g.0, inner_tag = vec); }}"
+    ));
+    kernel.agrees(&[35]);
+    kernel
+}
+
+impl Kernel {
+    fn in_vectors(&self, wanted: Op) -> usize {
+        let is_wanted = |kind: &ExprKind| matches!(kind, ExprKind::Op(op, _) if *op == wanted);
+        self.exprs().iter().filter(|e| is_wanted(&e.kind) && e.ty.value().lanes() == 16).count()
+    }
+}
+
+#[test]
+fn any_condition_on_data_is_a_mask() {
+    let kernel = in_lanes("if all(k, t[k] > -4) && !(a[i] == 2) { t[0] } else { t[1] * t[2] }");
+    assert_eq!((kernel.in_vectors(Op::Blend), kernel.in_vectors(Op::Vector)), (1, 0));
+}
+
+#[test]
+fn a_gather_takes_its_subscripts_from_a_vector() {
+    let kernel = in_lanes("table[(t[0] * t[0] + 1) as i32]");
+    assert_eq!((kernel.in_vectors(Op::Mul), kernel.in_vectors(Op::Vector)), (1, 1));
+}
+
+#[test]
+fn a_small_power_of_any_base_is_a_product() {
+    let base = ["sum(k, t[k] * w[k])"; 12].join(" - ");
+    let kernel = in_lanes(&format!("pow(t[0], 4) + pow({base}, 2)"));
+    assert_eq!(kernel.operations(Op::Math(kernel_ir::Math::Pow)), 0);
+}

@@ -193,7 +193,8 @@ impl<'s> Spread<'s> {
             Some((_, items)) => self.rows(draft, &axes, &rivals, items)?,
             None => self.columns(draft, &axes, is_idle)?,
         }
-        survey.unroll_reductions(draft, UNROLLED_TERMS)
+        survey.unroll_reductions(draft, UNROLLED_TERMS)?;
+        sums::fuse_siblings(draft, survey)
     }
 
     /// Each work item has results of its own, and neighbours have neighbouring ones.

@@ -1,6 +1,7 @@
 //! Work items that share a result, or a row of results, whose terms run along memory.
 
 use super::{IN_FLIGHT, ITEMS, Spread, UNROLLED_TERMS};
+use crate::auto::accesses::StridedAccess;
 use crate::auto::axes::{Axis, points, round_up};
 use crate::auto::draft::{Argument, Draft};
 use crate::auto::grid::tiles;
@@ -28,15 +29,27 @@ impl<'s> Spread<'s> {
         {
             return 1;
         }
-        let each = self.scaled(if by_data { 2 * IN_FLIGHT } else { IN_FLIGHT * lanes });
-        let most = if results < self.wanted() / ITEMS { ITEMS } else { ITEMS / 2 };
+        let each = self.scaled(if by_data { 4 * IN_FLIGHT } else { self.in_flight() * lanes });
+        let is_wide = results < self.wanted() / ITEMS || self.in_flight() < IN_FLIGHT;
+        let most = if is_wide { ITEMS } else { ITEMS / 2 };
         // Rows from data may be far longer than their average.
-        let items = round_up((terms - 1) / each + 1).clamp(if by_data { 4 } else { 1 }, most);
+        let items = round_up((terms - 1) / each + 1).clamp(if by_data { 2 } else { 1 }, most);
         let length = if by_data { length.max(items) } else { length };
         match (length - 1) / lanes + 1 {
             whole if inner.axis.extent.is_some() && whole <= items => whole,
             whole => items.min(round_up(whole)),
         }
+    }
+
+    /// A row that is read again must still be in the nearest cache, so fewer rows are under way.
+    fn in_flight(&self) -> i64 {
+        let survey = self.survey;
+        let is_read_again = |own: &StridedAccess| {
+            let mut others = survey.accesses.iter().filter(|other| other.stage != own.stage);
+            survey.sums.iter().any(|sum| sum.is_long() && sum.has(own))
+                && others.any(|other| other.array == own.array)
+        };
+        if survey.accesses.iter().any(is_read_again) { IN_FLIGHT / 2 } else { IN_FLIGHT }
     }
 
     /// The loop, with those of known length before it in its reduction that a group can take too.
@@ -105,7 +118,8 @@ impl<'s> Spread<'s> {
                 (axis, lanes) = (Axis { name, extent: Some(length), typical: length, ..axis }, 1);
             }
             let by_data = inner.sum.is_some_and(|sum| sum.by_data);
-            let unrolled = if by_data { 1 } else { tiles(&axis, items * lanes).min(IN_FLIGHT) };
+            let unrolled =
+                if by_data { 1 } else { tiles(&axis, items * lanes).min(self.in_flight()) };
             let parts = [
                 (unrolled, Unroll),
                 (subgroups, Local(1)),
@@ -131,7 +145,7 @@ impl<'s> Spread<'s> {
             }
         }
         let is_uneven = chosen.iter().any(|inner| inner.sum.is_some_and(|sum| sum.by_data));
-        let is_small = is_uneven && !can_share || items >= survey.machine.subgroup_items;
+        let is_small = is_uneven || items >= survey.machine.subgroup_items;
         let group = if is_small { ITEMS / 2 } else { ITEMS };
         let shares = self.share(axes, (group / items).max(1), group, 1, 2);
         self.apply(draft, shares, if subgroups > 1 { 2 } else { 1 })

@@ -155,7 +155,16 @@ impl Temporary<'_> {
                 ));
             };
             axis.change(&|index| index.clone() - &start);
-            measured.push((Bound::max([0.into(), end.map(&|end| end.clone() - &start)]), axis));
+            let extent = end.map(&|end| end.clone() - &start);
+            // A short axis is kept whole, so that the strides outside it are its multiples.
+            let short = match &extent {
+                Bound::Min(parts) => {
+                    parts.iter().filter_map(Bound::as_constant).find(|most| (1..=16).contains(most))
+                }
+                _ => None,
+            };
+            measured
+                .push((short.map_or_else(|| Bound::max([0.into(), extent]), Bound::from), axis));
         }
         Ok(measured)
     }

@@ -176,7 +176,14 @@ impl Problem {
                 let moves = |pattern: &Pattern| {
                     pattern.cells.iter().any(|cell| cell.1[axis] != pattern.cells[0].1[axis])
                 };
-                let step = if row_padding == 1 { 1 } else { wide };
+                // A copy in the background is far slower where it splits a sector.
+                let step = if row_padding == 1 {
+                    1
+                } else if self.is_operand {
+                    2 * wide
+                } else {
+                    wide
+                };
                 let mut chosen = 0;
                 for pad in (1..8).map(|n| n * step).filter(|_| self.patterns.iter().any(moves)) {
                     padding[axis] = pad;

@@ -7,7 +7,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::plan::{may_meet, primed};
 use crate::schedule::nest::shared_depth;
 use crate::tree::{Role, Space, Storage};
-use kernel_ir::{Aff, Bound, Cond, Var};
+use kernel_ir::{Aff, Bound, Cond, Tag, Var};
 
 /// Larger temporaries go to global memory unless a directive says otherwise.
 const MAX_NEAR_BYTES: i64 = 256 * 1024;
@@ -136,13 +136,17 @@ impl Temporary<'_> {
             };
             let is_scarce = space == Space::Local && self.serving().is_none();
             let most = if is_scarce { MAX_LOCAL_BYTES } else { MAX_NEAR_BYTES };
-            if let Some(packed) = packed.filter(|packed| bytes(packed) <= most || forced.is_some())
+            if let Some(mut packed) =
+                packed.filter(|packed| bytes(packed) <= most || forced.is_some())
             {
                 if self.plan.exchanged.contains_key(&self.id) && space == Space::Local {
                     let (packed, exchange) = self.in_subgroups(packed, grid.items.as_constant())?;
                     let shape = packed.iter().map(|axis| Bound::from(axis.0)).collect();
                     let held = Storage { exchange: Some(exchange), ..storage(space, shape, depth) };
                     return Ok((held, self.cells(packed.iter().map(|axis| &axis.1))));
+                }
+                if space == Space::Private && !self.plan.buffers.contains_key(&self.id) {
+                    self.put_lanes_last(&mut packed);
                 }
                 let mut near =
                     storage(space, packed.iter().map(|axis| Bound::from(axis.0)).collect(), depth);
@@ -207,6 +211,21 @@ impl Temporary<'_> {
         };
         if let [only] = Vec::from_iter((0..axes.len()).filter(|at| is_spread(&axes[*at])))[..] {
             axes[only..].rotate_left(1);
+        }
+    }
+
+    /// Makes the lanes of a vector loop neighbours, where a block's loop has become one.
+    fn put_lanes_last(&self, axes: &mut [(i64, Axis)]) {
+        let is_lanes = |(_, axis): &(i64, Axis)| {
+            axis.places.iter().zip(self.accesses).all(|(place, access)| {
+                let last = self.nest.placed[access.stage].loops.last();
+                let lanes = last.filter(|each| each.tag == Tag::Vector);
+                matches!((place, lanes), (Coordinate::Known(at), Some(each)) if at.mentions(each.var))
+            })
+        };
+        let is_free = self.plan.arrays[self.id.0].layout.is_empty();
+        if let Some(at) = axes.iter().rposition(is_lanes).filter(|_| is_free) {
+            axes[at..].rotate_left(1);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The tiles of a contraction of halves that teams of subgroups multiply straight from local memory.
+//! The large, swizzled tiles of a contraction of halves. Teams of subgroups multiply them where there are any.
 
 use super::axes::points;
 use super::matrices::Matrices;
@@ -9,8 +9,8 @@ use kernel_ir::MatrixInstruction;
 
 /// A team's rows. As many halves fill the widest panel of a swizzle.
 const EDGE: i64 = 64;
-/// Teams, columns and buffers. The first has a processor to itself, and the others share one.
-const TILES: [[i64; 3]; 3] = [[2, 256, 4], [2, 128, 3], [1, 64, 3]];
+/// Rows, columns and buffers. The first has a processor to itself, and the others share one.
+const TILES: [[i64; 3]; 3] = [[128, 256, 4], [128, 128, 3], [64, 64, 3]];
 
 /// From the largest tile that leaves no processor idle.
 pub fn tiling(
@@ -23,7 +23,7 @@ pub fn tiling(
     let (down, across, along) =
         (product.axes[rows], product.axes[columns], &product.sum.axes[terms]);
     let mut all = MatrixInstruction::ALL.iter();
-    let applies = survey.machine.has_teams
+    let applies = survey.machine.most_local_bytes > survey.machine.local_bytes
         && all.any(|each| each.is_for_teams && each.operand == instruction.operand)
         && matrices.has_plain_factors
         && along.typical >= 2 * EDGE
@@ -32,15 +32,21 @@ pub fn tiling(
                 && operand.subscripts.iter().flatten().all(|index| index.terms().len() < 2)
         });
     let results = points(product.axes.iter().copied());
-    let fits = |[teams, width, _]: &[i64; 3]| {
-        let is_busy = results / (teams * EDGE * width) >= survey.machine.processors * 3 / 4;
-        down.typical >= teams * EDGE && across.typical >= *width && (is_busy || *width == EDGE)
+    let in_teams = survey.machine.has_teams;
+    let fits = |[height, width, _]: &[i64; 3]| {
+        let is_busy = results / (height * width) >= survey.machine.processors * 3 / 4;
+        down.typical >= *height
+            && across.typical >= *width
+            && (is_busy || *width == EDGE)
+            && (in_teams || *width == 2 * EDGE)
     };
-    let [teams, width, ring] = TILES.into_iter().filter(fits).nth(form).filter(|_| applies)?;
+    let [height, width, ring] = TILES.into_iter().filter(fits).nth(form).filter(|_| applies)?;
     let (mut shares, mut depths) = ([[1, 1]; RANK], [1; RANK]);
     let [lanes_across, lanes_down] = MatrixInstruction::LANES;
-    shares[rows] = [teams * lanes_down, EDGE / lanes_down];
-    shares[columns] = [lanes_across, width / lanes_across];
+    // A team takes all the columns, and a subgroup a square.
+    let own = if in_teams { width } else { EDGE };
+    shares[rows] = [height / EDGE * lanes_down, EDGE / lanes_down];
+    shares[columns] = [width / own * lanes_across, own / lanes_across];
     depths[terms] = EDGE;
-    Some(Tiling { shares, depths, ring, in_teams: true, ..Tiling::default() })
+    Some(Tiling { shares, depths, ring, in_teams, is_swizzled: true, ..Tiling::default() })
 }
