@@ -28,8 +28,9 @@ fn blocking(rng: &mut Rng) -> Text {
         &["", ", tiles = 2", ", tiles = 3", if lines.is_empty() { "" } else { ", tiles = 1" }],
     );
     text![
-        format!("block_prefixes([{lines}]{tiles});"),
-        Text::from(if chance(rng, 30) { " auto;" } else { "" }).optional()
+        format!("transforms {{ block_prefixes([{lines}]{tiles});"),
+        Text::from(if chance(rng, 30) { " auto;" } else { "" }).optional(),
+        " }"
     ]
 }
 
