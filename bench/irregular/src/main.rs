@@ -1,6 +1,7 @@
 //! Times irregular work on one device, beside PyTorch and a copy. docs/performance.md gives the method.
 
 mod kernels;
+mod structs;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
@@ -49,7 +50,8 @@ fn main() -> Result<()> {
     bench.sorting()?;
     bench.binning()?;
     bench.compaction()?;
-    bench.newton()
+    bench.newton()?;
+    structs::measure(&bench.queue)
 }
 
 /// Whether these are the running sums of the terms, which are whole numbers.

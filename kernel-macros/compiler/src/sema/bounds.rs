@@ -131,7 +131,8 @@ impl Context<'_> {
                 "this subscript goes past the end of {which}: it is {found}{when}, and the extent is {length}"
             ),
         };
-        let on_sizes = !inside.any_var(|var| !self.declared.sizes.contains(&var));
+        let on_sizes =
+            !inside.is_false() && !inside.any_var(|var| !self.declared.sizes.contains(&var));
         let needed = self
             .solver()
             .project(&(scope.cond() & !inside.clone()), &|var| !self.declared.sizes.contains(&var));
