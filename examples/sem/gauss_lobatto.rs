@@ -11,7 +11,7 @@ pub struct GaussLobatto {
 }
 
 /// The Legendre polynomials of degrees `degree - 1` and `degree`.
-fn legendre(degree: usize, x: f64) -> (f64, f64) {
+pub fn legendre(degree: usize, x: f64) -> (f64, f64) {
     (1..degree)
         .map(|k| k as f64)
         .fold((1.0, x), |(below, at), k| (at, ((2.0 * k + 1.0) * x * at - k * below) / (k + 1.0)))

@@ -99,6 +99,26 @@ fn heat_stencil() {
 }
 
 #[test]
+fn euler_converges_and_carries_the_vortex_with_the_flow() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = output(on(HOST, command("euler --side 40").current_dir(&folder)));
+    let rate = out.split("h^").nth(1).unwrap()[..4].parse::<f64>().unwrap();
+    assert!(rate > 3.5, "{out}");
+    assert!(std::fs::read(folder.path().join("euler.png")).unwrap().starts_with(b"\x89PNG"));
+
+    // The core starts at (8, 8), with the density (1 - 0.4 · 25e / (11.2 π²))^2.5.
+    let file = folder.path().join("euler.vtk");
+    let found = output(Command::new("python3").arg("tests/check_vortex.py").arg(file));
+    assert_eq!(found.trim(), "density 0.49 at 9.0, 8.5 in a flow of 1.00, 0.50");
+}
+
+#[test]
+fn euler_agrees_with_itself_under_gpu_schedules() {
+    let [cpu, gpu] = [HOST, OPENCL].map(|target| run(target, "euler --order 2 --side 33 --time 2"));
+    assert_eq!(cpu.lines().last(), gpu.lines().last());
+}
+
+#[test]
 fn operators() {
     assert_eq!(run(HOST, "operators").lines().count(), 9);
 }
