@@ -5,6 +5,7 @@
 #   ./test.sh                 everything
 #   ./test.sh native ARGS...  only `cargo test ARGS...`
 #   ./test.sh oclgrind ARGS...  only that, under Oclgrind
+#   ./test.sh aborting        only a program built with panic = "abort", with `jit` and without
 #   ./test.sh bless           write the golden files again
 #   ./test.sh soak ARGS...    a long run of random scripts: see docs/guarantees.md
 #   ./test.sh questions ARGS...  random questions for the solver and for isl
@@ -34,6 +35,14 @@ oclgrind() {
     OCLGRIND_UNINITIALIZED=1 under_oclgrind cargo test "$@" -- --skip large:: --skip native::
 }
 
+aborting() {
+    local tree run=(cargo run --quiet --config 'profile.dev.panic="abort"' --package aborting)
+    tree=$(cargo tree --package aborting --edges normal,no-proc-macro)
+    [[ $tree != *kernel-compiler* ]] || fail "a build without the feature jit links the compiler"
+    "${run[@]}" --features jit
+    "${run[@]}"
+}
+
 bless() {
     UPDATE_EXPECT=1 cargo test --package golden
 }
@@ -56,10 +65,11 @@ soak-oclgrind() {
 case "${1-all}" in
 all)
     native --workspace --all-features
+    aborting
     # Oclgrind's tests take one core each, so two run at a time, the longest first.
     printf '%s\n' schedules kernels targets guarantees |
         xargs -P 2 -n 1 ./test.sh oclgrind --workspace --all-features --quiet --test
     ;;
-native | oclgrind | bless | questions | soak | soak-oclgrind) "$@" ;;
-*) fail "usage: ./test.sh [native | oclgrind | bless | questions | soak | soak-oclgrind] [arguments]" ;;
+native | oclgrind | aborting | bless | questions | soak | soak-oclgrind) "$@" ;;
+*) fail "usage: ./test.sh [native | oclgrind | aborting | bless | questions | soak | soak-oclgrind] [arguments]" ;;
 esac

@@ -1,13 +1,15 @@
 //! One kernel on one back end, ours or a peer's, checked and timed in the same way.
 
+use crate::arithmetic::Sizes;
 use crate::device::{self, Arrays, Batch};
 use crate::opencl::PeerKernel;
 use crate::problem::{Inputs, Problem, Sample, alpha};
 use anyhow::{Result, anyhow};
-use kernel_ir::{Argument, ArrayKind, Machine};
-use kernel_runtime::__private::{Arg, Kernel};
+use kernel_ir::{Argument, ArrayId, ArrayKind, Machine};
+use kernel_runtime::__private::{Arg, Kernel, RawArray};
 use kernel_runtime::Queue;
 use std::iter::zip;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,32 +70,59 @@ impl Contender<'_> {
 
     fn bind(&self, arrays: &mut Arrays) -> Result<Batch<'_>> {
         match &self.code {
-            Code::Ours(kernel) => bind_ours(kernel, &self.queue, arrays),
+            Code::Ours(kernel) => Ok(Bound::new(kernel, arrays)?.batch(&self.queue)),
             Code::Peer(kernel) => kernel.bind(&self.queue, arrays),
         }
     }
 }
 
-fn bind_ours<'a>(kernel: &'a Kernel, queue: &'a Queue, arrays: &mut Arrays) -> Result<Batch<'a>> {
-    let (program, sizes) = (&kernel.spec().program, arrays.problem.sizes.clone());
-    let visible = program.arrays.iter().map(|array| {
-        array.is_argument().then(|| arrays.get(&array.name, &array.layout)).transpose()
-    });
-    let bound = visible.collect::<Result<Vec<_>>>()?;
-    let scalars: Vec<_> = program.scalars.iter().map(|scalar| alpha(scalar.ty)).collect();
-    Ok(Box::new(move |count| {
-        let array = |at: usize| bound[at].as_deref().expect("only temporaries are unbound");
+/// One of our kernels with a problem's arguments.
+#[derive(Clone)]
+pub struct Bound<'a> {
+    kernel: &'a Kernel,
+    /// One for each of the program's, if it is an argument.
+    arrays: Vec<Option<Rc<RawArray>>>,
+    scalars: Vec<Vec<u8>>,
+    sizes: Sizes,
+}
+
+impl<'a> Bound<'a> {
+    pub fn new(kernel: &'a Kernel, arrays: &mut Arrays) -> Result<Bound<'a>> {
+        let (program, sizes) = (&kernel.spec().program, arrays.problem.sizes.clone());
+        let visible = program.arrays.iter().map(|array| {
+            array.is_argument().then(|| arrays.get(&array.name, &array.layout)).transpose()
+        });
+        let scalars = program.scalars.iter().map(|scalar| alpha(scalar.ty)).collect();
+        Ok(Bound { kernel, arrays: visible.collect::<Result<_>>()?, scalars, sizes })
+    }
+
+    fn array(&self, id: ArrayId) -> &RawArray {
+        self.arrays[id.0].as_deref().expect("every argument is bound")
+    }
+
+    pub fn args(&self) -> Vec<Arg<'_>> {
+        let (program, sizes) = (&self.kernel.spec().program, &self.sizes);
         let args = program.arguments.iter().map(|argument| match argument {
-            Argument::Array(id) => Arg::Array(array(id.0)),
-            Argument::Scalar(at) => Arg::Scalar(&scalars[*at]),
+            Argument::Array(id) => Arg::Array(self.array(*id)),
+            Argument::Scalar(at) => Arg::Scalar(&self.scalars[*at]),
             Argument::Size(var) => {
                 Arg::Size(*sizes.get(program.vars.name(*var)).unwrap_or_else(|| &sizes["k"]))
             }
         });
-        let outputs = (0..bound.len()).filter(|at| program.arrays[*at].kind == ArrayKind::Output);
-        let outputs: Vec<_> = outputs.map(array).collect();
-        let args: Vec<_> = args.collect();
-        let launch = |_| kernel.launch_into(queue, &args, &outputs);
-        Ok(queue.time(|| (0..count).try_for_each(launch))?.1.as_secs_f64())
-    }))
+        args.collect()
+    }
+
+    pub fn outputs(&self) -> Vec<&RawArray> {
+        let program = &self.kernel.spec().program;
+        let ids = program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output);
+        ids.map(|id| self.array(id)).collect()
+    }
+
+    pub fn batch(self, queue: &'a Queue) -> Batch<'a> {
+        Box::new(move |count| {
+            let (args, outputs) = (self.args(), self.outputs());
+            let launch = |_| self.kernel.launch_into(queue, &args, &outputs);
+            Ok(queue.time(|| (0..count).try_for_each(launch))?.1.as_secs_f64())
+        })
+    }
 }

@@ -9,6 +9,8 @@ mod contender;
 mod device;
 mod expansion;
 #[allow(unsafe_code)]
+mod host;
+#[allow(unsafe_code)]
 mod launch;
 mod libraries;
 #[allow(unsafe_code)]
@@ -45,6 +47,7 @@ fn main() -> Result<()> {
         }
         Command::Expansion { selection, repeats } => expansion::measure(&selection, repeats.get()),
         Command::Launch { backends } => launch::measure(&backends),
+        Command::Host(options) => host::measure(options),
         Command::Report { results, out } => {
             let mut merged = Results::read(&results[0])?;
             results[1..].iter().try_for_each(|path| merged.merge(Results::read(path)?))?;

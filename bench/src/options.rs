@@ -66,6 +66,8 @@ pub enum Command {
         #[arg(long, value_delimiter = ',')]
         backends: Vec<Api>,
     },
+    /// Times borrowed memory, specialised kernels, tuning or the C library
+    Host(crate::host::Options),
     /// Makes the tables and the chart again from results.json. Of several runs it takes medians
     Report {
         #[arg(required = true)]
@@ -112,7 +114,7 @@ pub struct Common {
     pub out: PathBuf,
 }
 
-fn positive(text: &str) -> Result<f64, String> {
+pub fn positive(text: &str) -> Result<f64, String> {
     let value = text.parse().ok().filter(|value: &f64| value.is_finite() && *value > 0.0);
     value.ok_or_else(|| "expected a positive number".into())
 }

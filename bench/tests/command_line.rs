@@ -217,3 +217,17 @@ fn launch_compares_with_the_driver() {
     let figures = line.split('|').filter_map(|cell| cell.trim().parse::<f64>().ok());
     assert_eq!(figures.filter(|figure| *figure > 0.0).count(), 3, "{line}");
 }
+
+#[test]
+fn host_times_each_part() {
+    let directory = TempDir::new().unwrap();
+    for (part, words) in [
+        ("borrowed", "z = a x + y"),
+        ("specialised --orders 1", "From the cache, ms"),
+        ("tuning --workloads triad --seconds 0.5", "Of 1, the geometric mean is"),
+        ("library --workloads jacobi2d", "Of 1, the geometric mean is"),
+    ] {
+        let outcome = bench(&directory, &format!("host {part} --backends host --scale 0.00001"));
+        assert!(outcome.succeeded && outcome.table.contains(words), "{}", outcome.messages);
+    }
+}

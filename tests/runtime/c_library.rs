@@ -24,6 +24,14 @@ kernel! {
     double[i, 1] = register * int[i] + by.s2;
     transforms {}
 
+    /// The host runs its `while`.
+    kernel Halvings(a: mut [i32; n]) -> (rounds: i32);
+    domain { [i, j]: 0 <= i, j < n };
+    while reduce_max(j, a[j]) > 1 {
+        a[i] /= 2;
+        rounds += 1;
+    }
+
     /// Its private array is larger than a thread's stack.
     kernel Deep(a: [i64; n]) -> (b: [i64; n]);
     domain { [i, j, k]: 0 <= i < n and 0 <= j, k < 2000000 };
@@ -41,7 +49,8 @@ kernel! {
 }
 
 /// Each file's name, header, source and options.
-const LIBRARIES: [(&str, &str, &str, &[&str]); 7] = [
+const LIBRARIES: [(&str, &str, &str, &[&str]); 8] = [
+    ("halvings", Halvings::C_HEADER, Halvings::C_LIBRARY, &[]),
     ("diffuse", Diffuse::C_HEADER, Diffuse::C_LIBRARY, &[]),
     ("product", Product::<f64>::C_HEADER, Product::<f64>::C_LIBRARY, &[]),
     ("single", Product::<f32>::C_HEADER, Product::<f32>::C_LIBRARY, RENAMED),
@@ -90,6 +99,40 @@ fn c_and_fortran_call_the_library() {
         &format!("gfortran -Wall -Werror -fopenmp caller.f90 {objects} -o from_fortran"),
     );
     run(folder.path(), "./from_fortran");
+}
+
+/// The library chooses a schedule by its own copy of the cost model.
+#[test]
+fn its_estimates_are_the_runtimes() {
+    use kernel_ir::Machine;
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["assemble", "spmv27", "short_rows", "gram"] {
+        let text = kernel_examples::everyday::ALL.iter().find(|each| each.0 == name).unwrap().1;
+        let spec = kernel_compiler::pipeline::compile_text(text).unwrap().remove(0).spec;
+        let mut source = kernel_compiler::c_library::library(&spec).unwrap() + "int main(void) {\n";
+        assert!(source.contains("krl_estimate"), "{name} has no choice to make");
+        let variants = spec.variants.iter().enumerate().filter(|(_, each)| each.is_for(false));
+        for (at, variant) in variants {
+            for (cores, lengths) in
+                [(1, [7, 100_003, 30]), (2, [2_000_000, 12, 999]), (64, [5000; 3])]
+            {
+                let mut sizes = vec![0; spec.program.vars.count() as usize];
+                let each = spec.program.sizes.iter().zip(lengths.iter().cycle());
+                each.for_each(|(size, length)| sizes[size.0 as usize] = *length);
+                let machine = Machine { processors: cores, ..Machine::AVX512 };
+                let cycles = variant.estimate.as_ref().unwrap().time(&machine, &sizes).cycles;
+                let sizes = Vec::from_iter(sizes.iter().map(i64::to_string)).join(", ");
+                let ratio =
+                    format!("krl_estimate{at}((int64_t[]){{{sizes}}}, {cores}) / {cycles:?}");
+                source += &format!(
+                    "if (!(fabs({ratio} - 1) < 1e-9)) return printf(\"{ratio} = %g\", {ratio}), 1;\n"
+                );
+            }
+        }
+        std::fs::write(folder.path().join(format!("{name}.c")), source + "}").unwrap();
+        run(folder.path(), &format!("gcc -Wall -Werror {name}.c -lm -o estimates"));
+        run(folder.path(), "./estimates");
+    }
 }
 
 #[test]

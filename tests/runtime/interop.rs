@@ -58,3 +58,48 @@ fn handles_outlive_the_array_and_lead_back_to_its_context() -> Outcome {
     assert_fails(Queue::host()?.opencl_queue(), ErrorKind::Unsupported, &["not an OpenCL device"]);
     Ok(())
 }
+
+/// Where there is no card, only the refusal of other devices runs.
+#[cfg(feature = "cuda")]
+#[test]
+fn cudarc_shares_streams_and_buffers_with_cuda_queues_alone() -> Outcome {
+    use kernel_runtime::cudarc::driver::{CudaContext, DeviceSlice};
+    on_each_backend(|ours| {
+        let mut own = vector(ours, &[1, 2, 3, 4])?;
+        if ours.device().backend() != kernel_runtime::Backend::Cuda {
+            assert_fails(ours.cuda_stream(), ErrorKind::Unsupported, &["not a CUDA device"]);
+            assert_fails(own.cuda_buffer(), ErrorKind::Unsupported, &["not a CUDA device"]);
+            return Ok(());
+        }
+        let context = CudaContext::new(0).unwrap();
+        let stream = context.new_stream().unwrap();
+        let queue = &Queue::from_cuda_stream(&stream)?;
+        assert_eq!(queue.cuda_stream()?.cu_stream(), stream.cu_stream());
+        let per_thread = Queue::from_cuda_stream(&context.per_thread_stream());
+        assert_fails(per_thread, ErrorKind::Unsupported, &["per-thread"]);
+
+        let slice = || stream.clone_htod(&[10, 20, 30, 40, 50]).unwrap();
+        assert_fails(Vector::from_cuda_slice(queue, [6], slice()), ErrorKind::Shape, &["24 bytes"]);
+        let mut taken = Array::from_cuda_slice(ours, [4], slice())?;
+        Increment::launch(queue, &mut taken, 1)?;
+        assert_eq!(taken.cuda_buffer()?.len(), 4);
+        for stream in [&stream, &ours.cuda_stream()?, &context.default_stream()] {
+            Increment::launch(ours, &mut taken, 1)?;
+            stream.memcpy_dtod(&taken.cuda_buffer()?, &mut own.cuda_buffer_mut()?).unwrap();
+            Increment::launch(queue, &mut own, 100)?;
+            assert_eq!(own.to_vec()?, Vec::from_iter(taken.to_vec()?.iter().map(|x| x + 100)));
+        }
+        assert_eq!(
+            stream.clone_dtoh(&taken.view::<(Dyn,)>(1, [2])?.cuda_buffer()?).unwrap(),
+            [24, 34]
+        );
+
+        let mut kept = slice();
+        // SAFETY: the slice outlives the array, and its commands are on the queue's stream.
+        let mut part = unsafe { Array::from_cuda_buffer(queue, [3], &mut kept.slice_mut(1..)) }?;
+        Increment::launch(queue, &mut part, 5)?;
+        drop(part);
+        assert_eq!(stream.clone_dtoh(&kept).unwrap(), [10, 25, 35, 45, 50]);
+        Ok(())
+    })
+}

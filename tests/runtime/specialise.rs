@@ -45,6 +45,29 @@ kernel! {
     b[i] = if p > 0 { a[i] / p as i32 } else { -1 };
 }
 
+kernel! {
+    kernel Powered(x: [f64; p]) -> (y: f64);
+    domain { [i]: 0 <= i < p };
+    y = sum(i, x[i] * x[i] * p);
+
+    #[specialise(p)]
+    kernel Slope = vjp(Powered, wrt = [x]);
+}
+
+#[test]
+fn a_derived_kernel_is_specialised_through_its_source() -> Outcome {
+    use kernel_runtime::__private::{Arg, raw};
+    use kernel_runtime::Instance;
+    let queue = &Queue::host()?;
+    let (x, one) =
+        (Array::from_slice(queue, [3], &[1.0, 2.0, 3.0])?, Array::from_slice(queue, [], &[1.0])?);
+    assert_eq!(Slope::launch(queue, &x, &one)?.to_vec()?, [6.0, 12.0, 18.0]);
+    let script = Slope::kernel().script(queue, &[Arg::Array(raw(&x)), Arg::Array(raw(&one))])?;
+    let is_general = Slope::kernel().spec().variants.iter().any(|each| each.script == script);
+    assert_eq!(is_general, !cfg!(feature = "jit"), "{script}");
+    Ok(())
+}
+
 /// The disk cache shows what was compiled.
 #[test]
 fn each_value_is_compiled_once_with_the_feature_and_never_without() -> Outcome {

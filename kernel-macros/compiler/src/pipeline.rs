@@ -23,8 +23,6 @@ pub struct Compiled {
     /// Of the default schedules.
     pub report: String,
     pub warnings: Vec<Diagnostic>,
-    /// The sizes at which automatic schedules for CPUs were ranked.
-    pub cpu_samples: Vec<Vec<i64>>,
 }
 
 pub struct Output {
@@ -99,7 +97,7 @@ pub fn instance(
     let jobs = jobs(&program, &kernel.scripts, machine);
     let builds = workers.map(jobs, |job| build(workers, job, machine));
 
-    let (mut variants, mut report, mut cpu_samples) = (Vec::new(), String::new(), Vec::new());
+    let (mut variants, mut report) = (Vec::new(), String::new());
     for build in gather(builds)? {
         let mut for_gpus = build.variants.iter().filter(|variant| variant.is_for(true));
         let obstacle = for_gpus.find_map(|variant| variant.source(Target::Ispc).err());
@@ -109,12 +107,11 @@ pub fn instance(
         variants.extend(build.variants);
         warnings.extend(build.warnings);
         report += &build.report;
-        cpu_samples.extend(build.cpu_samples);
     }
     let mut spec = Spec { program, variants, tuned: Vec::new() };
     warnings.extend(tuned::add(workers, kernel, &instance, &mut spec));
     warnings.retain(|warning| !kernel.allows(warning));
-    Ok(Compiled { instance, spec, report, warnings, cpu_samples })
+    Ok(Compiled { instance, spec, report, warnings })
 }
 
 /// One job for every device if one plain script serves them all, or else one for each kind.
@@ -143,7 +140,6 @@ struct Build {
     variants: Vec<Variant>,
     report: String,
     warnings: Vec<Diagnostic>,
-    cpu_samples: Vec<Vec<i64>>,
 }
 
 fn build(workers: &Workers, job: Job, machine: Option<&Machine>) -> Result<Build> {
@@ -183,10 +179,7 @@ fn build(workers: &Workers, job: Job, machine: Option<&Machine>) -> Result<Build
     })?;
     let variants = workers
         .map(schedules, |each| workers.pass("print", job.span(), || Ok(print(each, job.serves))));
-    let samples =
-        samples.into_iter().filter(|shape| job.serves == Serves::Cpu && shape.processors.is_none());
-    let cpu_samples = samples.map(|shape| shape.values).collect();
-    Ok(Build { variants: gather(variants)?, report, warnings, cpu_samples })
+    Ok(Build { variants: gather(variants)?, report, warnings })
 }
 
 fn print(Schedule { script, lowered, demand, estimate, .. }: Schedule, serves: Serves) -> Variant {

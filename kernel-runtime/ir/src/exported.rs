@@ -13,7 +13,7 @@ pub enum Choice {
     Size(i64),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exported {
     /// If it is a struct, and not a kernel.
     pub structure: Option<std::sync::Arc<crate::Structure>>,

@@ -133,7 +133,7 @@ impl Time {
 }
 
 /// A later schedule must be this much faster by the estimates, which are rough, to be preferred.
-const MARGIN: f64 = 1.25;
+pub const MARGIN: f64 = 1.25;
 
 /// The position of the schedule to run, given their cycles in the order of preference.
 pub fn preferred(cycles: impl IntoIterator<Item = f64>) -> Option<usize> {

@@ -42,6 +42,7 @@ use crate::{Array, Layout, Shape, Storable};
 /// | `scratch_bytes(&queue, args…)` | the device memory that temporaries take |
 /// | `OPENCL_SOURCE`, `CUDA_SOURCE`, `ISPC_SOURCE` | the GPU schedule's source |
 /// | `C_SOURCE` | the CPU schedule's source |
+/// | `C_HEADER`, `C_LIBRARY` | the whole kernel as one C function |
 /// | `GPU_SCRIPT`, `CPU_SCRIPT` | the directives, whether written or chosen |
 /// | `REPORT` | loops, barriers, memory, operation counts and strides |
 ///
@@ -64,7 +65,8 @@ macro_rules! kernel {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an instance of its kernel",
     label = "not compiled for these arguments",
-    note = "add them to the `in [...]` lists of the kernel's signature"
+    note = "add them to the `in [...]` lists of the kernel's signature",
+    note = "generic code needs the bound `where {Self}: kernel_runtime::Instance`"
 )]
 pub trait Instance {
     #[doc(hidden)]

@@ -2,6 +2,7 @@
 #include "diffuse.h"
 #include "fft.h"
 #include "gather.h"
+#include "halvings.h"
 #include "product.h"
 #define Product Single
 #include "single.h"
@@ -87,6 +88,9 @@ int main(void) {
 
   int64_t sums[3];
   CHECK(Deep((int64_t[]){1, 2, 3}, sums, 3) == KERNEL_OK && sums[0] == 2000000 && sums[2] == 2000000);
+
+  int32_t values[3] = {5, 40, 17}, rounds;
+  CHECK(Halvings(values, &rounds, 3) == KERNEL_OK && rounds == 5 && values[1] == 1 && values[2] == 0);
 
   int32_t out[2];
   CHECK(Gather((int32_t[]){5, 6}, (int32_t[]){1, 2}, out, 2, 2) == KERNEL_ERROR_FAULT);

@@ -2,14 +2,14 @@
 
 mod arithmetic;
 mod checks;
+mod choice;
 mod launches;
 mod signature;
 
 use crate::target::function_name;
+use choice::Offer;
 use kernel_ir::spec::{CALL_SUFFIX, Flag, Spec, Target, Variant, preamble_flag};
-use kernel_ir::{Machine, usage};
 use launches::{Runner, SMALL_STACK, needs_large_stack};
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 const SUPPORT: &str = include_str!("support.c");
@@ -22,14 +22,16 @@ const OPENING: &str = "// For the speed of the Rust launcher, build this with GC
 #endif
 #pragma GCC diagnostic ignored \"-Wunused-variable\"
 #pragma GCC diagnostic ignored \"-Wunused-function\"
+#pragma GCC diagnostic ignored \"-Wtautological-compare\"
+#pragma GCC diagnostic ignored \"-Wunknown-pragmas\"
 ";
 
 pub fn header(spec: &Spec) -> String {
     signature::header(&spec.program, &function_name(&spec.program.name))
 }
 
-/// The source, or why C cannot express the kernel. `samples` are the sizes that were ranked.
-pub fn library(spec: &Spec, samples: &[Vec<i64>]) -> Result<String, String> {
+/// The source, or why C cannot express the kernel.
+pub fn library(spec: &Spec) -> Result<String, String> {
     let (program, name) = (&spec.program, function_name(&spec.program.name));
     let has_strides =
         |id: &_| program.array(*id).is_interleaved() && checks::strided(program, *id).is_some();
@@ -37,16 +39,8 @@ pub fn library(spec: &Spec, samples: &[Vec<i64>]) -> Result<String, String> {
         let name = signature::array_name(program.array(id));
         return Err(format!("the C library takes no structs with strides, and `{name}` has them"));
     }
-    let samples = if samples.is_empty() { &[Vec::new()][..] } else { samples };
-    let choices = [Machine::AVX512, Machine::AVX2]
-        .map(|machine| Vec::from_iter(samples.iter().map(|sizes| choice(spec, &machine, sizes))));
-    let used = BTreeSet::from_iter(choices.concat());
-    let only_for = |at: &usize| match choices.each_ref().map(|own| own.contains(at)) {
-        [true, false] => "defined(__AVX512F__)",
-        [false, true] => "!defined(__AVX512F__)",
-        _ => "1",
-    };
-
+    let offers = choice::offers(spec);
+    let variants = || offers.iter().map(|offer| &spec.variants[offer.variant]);
     let mut text = format!("{OPENING}{}\n", header(spec));
     let preambles = program.preambles.iter().enumerate().filter(|(_, preamble)| {
         preamble.device.is_none() && preamble.only.iter().all(|only| only == "cpu" || only == "c")
@@ -55,11 +49,11 @@ pub fn library(spec: &Spec, samples: &[Vec<i64>]) -> Result<String, String> {
     for flag in flags.into_iter().chain(preambles.map(|(at, _)| preamble_flag(at))) {
         let _ = writeln!(text, "#define {flag}");
     }
-    for at in &used {
+    for Offer { variant: at, condition } in &offers {
         let source = private_source(&spec.variants[*at], *at, !program.preambles.is_empty())?;
-        let _ = write!(text, "\n#if {}\n{source}#endif\n", only_for(at));
+        let _ = write!(text, "\n#if {condition}\n{source}#endif\n");
     }
-    let entries = used.iter().flat_map(|at| &spec.variants[*at].launches.entries);
+    let entries = variants().flat_map(|variant| &variant.launches.entries);
     let unwanted = if entries.into_iter().any(needs_large_stack) { "small" } else { "large" };
     let _ = writeln!(text, "\n#define KRL_SMALL_STACK {SMALL_STACK}");
     let sections = SUPPORT.split("//@ ").filter(|section| !section.starts_with(unwanted));
@@ -68,31 +62,20 @@ pub fn library(spec: &Spec, samples: &[Vec<i64>]) -> Result<String, String> {
     let parameters = signature::parameters(program);
     let list = Vec::from_iter(parameters.iter().map(|each| each.ty(program) + &each.own_name()));
     let list = if list.is_empty() { "void".to_owned() } else { list.join(", ") };
-    let variables = used.iter().map(|at| spec.variants[*at].launches.vars.count());
+    let variables = variants().map(|variant| variant.launches.vars.count());
     let variables = variables.fold(program.vars.count().max(1), u32::max);
     let mut lines =
         vec![format!("int {name}({list}) {{"), format!("int64_t v[{variables}] = {{0}};")];
     lines.extend(parameters.iter().map(|each| format!("(void){};", each.own_name())));
     lines.push("bool lost = false;".to_owned());
     lines.extend(checks::checks(program, &parameters));
-    if used.len() > 1 {
-        let sizes = |value: &dyn Fn(usize) -> String| {
-            String::from_iter(program.sizes.iter().map(|size| value(size.0 as usize) + ", "))
-        };
-        for (start, choices) in ["#ifdef __AVX512F__", "#else"].into_iter().zip(&choices) {
-            lines.extend([start, "static const int64_t samples[] = {"].map(str::to_owned));
-            let row = |(sample, at): (&Vec<i64>, _)| {
-                format!("{}{at},", sizes(&|n| sample.get(n).unwrap_or(&0).to_string()))
-            };
-            lines.extend(samples.iter().zip(choices).map(row).chain(["};".to_owned()]));
-        }
-        let (given, count, rank) =
-            (sizes(&|n| format!("v[{n}]")), samples.len(), program.sizes.len());
-        lines.push(format!("#endif\nconst int schedule = krl_nearest(samples, {count}, (int64_t[]){{{given}0}}, {rank});"));
+    if offers.len() > 1 {
+        lines.splice(0..0, choice::chooser(spec, &offers));
+        lines.push("const int schedule = krl_choose(v);".to_owned());
     }
-    for at in &used {
-        lines.push(format!("#if {}", only_for(at)));
-        lines.push(if used.len() > 1 {
+    for Offer { variant: at, condition } in &offers {
+        lines.push(format!("#if {condition}"));
+        lines.push(if offers.len() > 1 {
             format!("if (schedule == {at}) {{")
         } else {
             "{".to_owned()
@@ -106,33 +89,6 @@ pub fn library(spec: &Spec, samples: &[Vec<i64>]) -> Result<String, String> {
     let _ = writeln!(text, "const char *{name}_error(void) {{ return krl_message; }}\n");
     let _ = writeln!(text, "void {name}_release(void) {{ krl_keep_scratch(NULL); }}");
     Ok(text)
-}
-
-/// The variant that an untuned launch on such a CPU runs.
-fn choice(spec: &Spec, machine: &Machine, sizes: &[i64]) -> usize {
-    let is_extra = |at: usize| spec.tuned.iter().any(|tuned| tuned.is_extra && tuned.variant == at);
-    let all =
-        (0..spec.variants.len()).filter(|at| spec.variants[*at].is_for(false) && !is_extra(*at));
-    let mut all = Vec::from_iter(all);
-    let fits = |at: &usize| spec.variants[*at].register_bytes <= machine.register_bytes;
-    // The user's own device code can stand in the file only once.
-    if !spec.program.preambles.is_empty() {
-        return all
-            .iter()
-            .copied()
-            .find(|at| spec.variants[*at].register_bytes <= Machine::AVX2.register_bytes)
-            .unwrap_or(all[0]);
-    }
-    if all.iter().any(fits) {
-        all.retain(fits);
-    }
-    if all.len() == 1 || sizes.is_empty() && !spec.program.sizes.is_empty() {
-        return all[0];
-    }
-    let cycles = all
-        .iter()
-        .map(|at| Some(spec.variants[*at].estimate.as_ref()?.time(machine, sizes).cycles));
-    all[cycles.collect::<Option<Vec<_>>>().and_then(usage::preferred).unwrap_or(0)]
 }
 
 fn prefix(variant: usize) -> String {
@@ -175,16 +131,14 @@ fn with_start(text: &str, old: &str, new: &str) -> String {
     result
 }
 
+/// Lines that have an indent keep it.
 fn indented(text: &str) -> String {
     let (mut result, mut depth) = (String::new(), 0);
     for line in text.lines() {
         depth -= usize::from(line.starts_with('}'));
-        let _ = writeln!(
-            result,
-            "{}{line}",
-            "  ".repeat(if line.starts_with('#') { 0 } else { depth })
-        );
-        depth += usize::from(line.ends_with('{'));
+        let indent = if line.starts_with(['#', ' ']) { 0 } else { depth };
+        let _ = writeln!(result, "{}{line}", "  ".repeat(indent));
+        depth += usize::from(line.ends_with('{') && !line.starts_with(' '));
     }
     result
 }

@@ -150,32 +150,22 @@ static void krl_help(krl_work *work, int64_t stack_bytes) {
 }
 
 //@ always
+KRL_HELPER int64_t krl_threads(void) {
+#ifdef _OPENMP
+  return omp_get_active_level() < omp_get_max_active_levels() ? omp_get_max_threads() : 1;
+#else
+  return 1;
+#endif
+}
+
 // Says whether every group ran. There are enough pieces that a late thread holds nobody up.
 KRL_HELPER bool krl_spread(krl_entry *entry, krl_slot *slots, void **args, int count, int64_t groups, int64_t stack_bytes) {
   for (int at = 0; at < count; ++at) args[at] = slots + at;
-  int64_t threads = 1;
-#ifdef _OPENMP
-  threads = krl_min(omp_get_max_threads(), groups);
-#endif
+  const int64_t threads = krl_min(krl_threads(), groups);
   krl_work work = {entry, args, groups, krl_ceil(groups, 16 * threads), 0};
 #ifdef _OPENMP
 #pragma omp parallel if (threads > 1)
 #endif
   krl_help(&work, stack_bytes);
   return work.next >= groups;
-}
-
-// The row whose sizes are nearest, by their ratios. A row ends with the schedule for them.
-KRL_HELPER int krl_nearest(const int64_t *rows, int count, const int64_t *sizes, int rank) {
-  double least = HUGE_VAL;
-  int schedule = 0;
-  for (; count > 0; --count, rows += rank + 1) {
-    double distance = 1;
-    for (int at = 0; at < rank; ++at) {
-      const double ratio = ((double)sizes[at] + 1) / ((double)rows[at] + 1);
-      distance *= ratio + 1 / ratio;
-    }
-    if (distance < least) least = distance, schedule = (int)rows[rank];
-  }
-  return schedule;
 }

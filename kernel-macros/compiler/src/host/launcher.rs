@@ -125,7 +125,7 @@ fn constants(ty: &TokenStream, instance: &Compiled) -> TokenStream {
     let doc = "Declares the function that `C_LIBRARY` defines.";
     tokens.extend(constant("C_HEADER", doc, &c_library::header(&instance.spec)));
 
-    let library = c_library::library(&instance.spec, &instance.cpu_samples);
+    let library = c_library::library(&instance.spec);
     let doc = "The CPU schedules in C, behind one function that checks and runs the whole kernel.";
     let library =
         ("C_LIBRARY".to_owned(), doc.to_owned(), library.as_deref().map_err(String::as_str));

@@ -235,6 +235,7 @@ impl<'k> Context<'k> {
     /// Starts on a statement or a declaration.
     pub fn begin(&mut self, span: Span) {
         self.statement = CurrentStatement { span, ..Default::default() };
+        Limit::set_place(span);
     }
 
     pub fn spend(&mut self, operations: usize) {

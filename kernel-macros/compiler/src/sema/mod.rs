@@ -142,9 +142,10 @@ pub fn program(text: &str) -> (Program, Vec<Script>) {
 impl Context<'_> {
     /// Runs a stage, reporting a limit that it meets at what it was reading.
     fn guarded<T>(&mut self, stage: impl FnOnce(&mut Self) -> context::Res<T>) -> context::Res<T> {
+        Limit::set_place(self.statement.span);
         Limit::catch(|| stage(self)).unwrap_or_else(|Limit(message)| {
             self.messages.reporting = state::Reporting::All;
-            self.fail(self.statement.span, message)
+            self.fail(Limit::place(), message)
         })
     }
 

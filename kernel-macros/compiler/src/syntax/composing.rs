@@ -15,7 +15,7 @@ pub struct Callable {
 }
 
 /// One name of a `use`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Import {
     pub name: Name,
     /// The runs of tokens that make up its path.

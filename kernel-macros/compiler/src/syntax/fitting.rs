@@ -1,5 +1,6 @@
 //! `#[specialise]` and `#[tuned]`, which fit a kernel to the launches that it meets.
 
+use super::Callable;
 use super::ast::{Attribute, Declaration, Expr, ExprKind, Kernel, Name};
 use super::parser::Parser;
 use crate::diagnostics::{Diagnostic, Lint, Result};
@@ -84,8 +85,24 @@ impl Parser {
 impl Kernel {
     /// The kernel with a constant for each specialised size. It is an `i64`, as the size was.
     pub fn with_constants(&self, values: &[i64]) -> Kernel {
+        self.with_named_constants(&self.fitting.specialised, values, &self.callable)
+    }
+
+    /// A derived kernel's sizes are those of the kernel that it comes from, if that has a text here.
+    fn with_named_constants(&self, names: &[Name], values: &[i64], callable: &Callable) -> Kernel {
         let mut kernel = self.clone();
-        for (name, value) in self.fitting.specialised.iter().zip(values) {
+        let root =
+            self.derivation.as_ref().and_then(|derivation| callable.origin(&derivation.source));
+        if let Some(root) = root.and_then(|name| callable.kernels(&name.text).next()) {
+            let fixed = root.with_named_constants(names, values, callable);
+            let each = |other: &Kernel| {
+                if other.name.text == root.name.text { &fixed } else { other }.clone()
+            };
+            let (kernels, imports) =
+                (callable.kernels.iter().map(each).collect(), callable.imports.clone());
+            kernel.callable = Arc::new(Callable { kernels, imports });
+        }
+        for (name, value) in names.iter().zip(values) {
             let is_other = |other: &Name| other.text != name.text;
             kernel.inputs.retain(|input| is_other(&input.name));
             kernel.domains.iter_mut().for_each(|domain| domain.sizes.retain(is_other));

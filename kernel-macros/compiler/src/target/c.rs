@@ -41,7 +41,11 @@ impl Dialect for C {
 
     fn library(&self) -> &'static Library {
         static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-            Library::parse(&[include_str!("library/c.txt"), include_str!("library/parts.txt")])
+            Library::parse(&[
+                include_str!("library/c.txt"),
+                include_str!("library/parts.txt"),
+                include_str!("library/runs.txt"),
+            ])
         });
         &LIBRARY
     }

@@ -3,7 +3,7 @@
 use super::Printer;
 use super::expression::{Signature, op_name};
 use super::text::Text;
-use crate::code::{Expr, Id, MemoryLocation, SymbolKind, Ty};
+use crate::code::{Expr, ExprKind, Id, MemoryLocation, SymbolKind, Ty};
 use kernel_ir::{Op, Scalar, Type};
 
 /// What tells apart the library's functions for arrays of different kinds.
@@ -55,8 +55,11 @@ impl Printer<'_> {
         let call = if self.is_stored_as_scalars(self.symbol(array).ty) {
             self.call_piece("store_packed", ty, vec![value, offset, self.array(array)])
         } else if streams {
+            let is_run =
+                !has_variable_stride(&place.offset) && self.find_piece("stream_run", ty).is_some();
+            let whole = if is_run { "stream_run" } else { "stream" };
             self.access(
-                if spans { "stream" } else { "stream_element" },
+                if spans { whole } else { "stream_element" },
                 array,
                 ty,
                 vec![offset, value],
@@ -297,4 +300,15 @@ fn advanced(offset: &Text, by: usize) -> Text {
         Some(start) => Text::number((start + by as i128).to_string()),
         None => offset.clone().infix("+", Text::atom(by.to_string())),
     }
+}
+
+/// Whether stores at this offset may go to rows that are far apart, as a transpose's do.
+fn has_variable_stride(offset: &Expr) -> bool {
+    let mut found = false;
+    offset.walk(&mut |expr| {
+        if let ExprKind::Op(Op::Mul, factors) = &expr.kind {
+            found |= factors.iter().filter(|factor| factor.as_integer().is_none()).count() > 1;
+        }
+    });
+    found
 }
