@@ -41,7 +41,9 @@ pub fn kernel(workload: &Workload, text: &str) -> Result<Kernel> {
         return Err(describe(&parsed.errors));
     }
     let mut instances = Vec::new();
-    for kernel in pipeline::compile(&parsed.kernels).kernels {
+    // Those before the last are there to be called.
+    let last = &parsed.kernels[parsed.kernels.len().saturating_sub(1)..];
+    for kernel in pipeline::compile(last).kernels {
         instances.extend(kernel.map_err(|errors| describe(&errors))?);
     }
     match <[_; 1]>::try_from(instances) {

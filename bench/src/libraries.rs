@@ -25,8 +25,8 @@ macro_rules! scripts {
 }
 
 /// Embedded, so that the binary can be copied to another machine alone.
-const SCRIPTS: [(&str, &str); 8] = scripts!(
-    "main.py" "job.py" "formulas.py" "fields_first.py" "fields_second.py" "array_libraries.py" "halide_pipelines.py" "libceed.py"
+const SCRIPTS: [(&str, &str); 9] = scripts!(
+    "main.py" "job.py" "formulas.py" "fields_first.py" "fields_second.py" "adjoints.py" "array_libraries.py" "halide_pipelines.py" "libceed.py"
 );
 
 /// Libraries allocate their results. With these, glibc reuses the memory and gives it huge pages,

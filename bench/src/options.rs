@@ -81,7 +81,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Selection {
-    /// Names of workloads or of the suites `everyday`, `main`, `family`, `streams`, `unseen` and `fields`, or `all`
+    /// Names of workloads or of the suites `everyday`, `main`, `family`, `streams`, `unseen`, `fields` and `composed`, or `all`
     #[arg(long, value_delimiter = ',', default_value = "main")]
     pub workloads: Vec<String>,
     /// The directory of the peers' JSON files

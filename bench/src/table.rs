@@ -2,6 +2,7 @@
 
 use crate::device::Api;
 use crate::results::{Case, Family, Results, Row, Side};
+use crate::workloads::composed;
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
 
@@ -13,6 +14,7 @@ pub fn summary(results: &Results) -> String {
         let whole: Vec<&Case> = suite.iter().copied().filter(|case| !case.ragged).collect();
         parts.push(format!("## {}\n", suite[0].suite.name()));
         parts.extend(standing(results, &whole));
+        parts.extend(costs(results, &whole));
         parts.push(floor_shares(results, suite));
         parts.extend(means(results, &whole));
     }
@@ -134,6 +136,23 @@ fn standing(results: &Results, cases: &[&Case]) -> Option<String> {
     titles.push("Peer".into());
     titles.extend(ours.iter().map(|side| title(side).replace(Family::Automatic.name(), "Share")));
     (!ours.is_empty()).then(|| markdown(&titles, lines.collect()))
+}
+
+/// The time of each composed kernel over that of the plain one that it is measured by.
+fn costs(results: &Results, cases: &[&Case]) -> Option<String> {
+    let named = |name: &str| cases.iter().find(|case| case.workload == name);
+    let line = |(name, yardstick, launches): &(&str, &str, usize), side| {
+        let own = results.seconds(named(name)?, side)?;
+        let plain =
+            *launches as f64 * results.seconds(named(&composed::plain(yardstick))?, side)?;
+        let by = format!("{launches} × {yardstick}");
+        Some(vec![name.to_string(), title(&side), by, milliseconds(plain), digits(own / plain, 3)])
+    };
+    let sides = on_each_api(Family::Automatic);
+    let lines = composed::YARDSTICKS.iter().flat_map(|each| sides.map(|side| line(each, side)));
+    let lines = Vec::from_iter(lines.flatten());
+    (!lines.is_empty())
+        .then(|| markdown(&["Workload", "Schedule", "Beside", "Its ms", "Cost"], lines))
 }
 
 fn floor_shares(results: &Results, cases: &[&Case]) -> String {

@@ -41,6 +41,7 @@ macro_rules! files {
 pub mod advect;
 pub mod advect_dealias;
 pub mod column_sum;
+pub mod composed;
 pub mod curl;
 pub mod dg_volume;
 pub mod distances;

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+import adjoints
 import fields_first
 import fields_second
 import formulas
@@ -15,7 +16,7 @@ from job import Array, Bound, Job, Library, Module, Operand
 
 
 def formula(job: Job, xp: Module) -> Callable[..., Any]:
-    functions = vars(formulas) | vars(fields_first) | vars(fields_second)
+    functions = vars(formulas) | vars(fields_first) | vars(fields_second) | vars(adjoints)
     return partial(functions[job.formula], xp)
 
 

@@ -1,5 +1,6 @@
 //! Each workload in plain `f64` Rust, sharing nothing with the compiler or the kernels' text.
 
+pub mod composed;
 pub mod dense;
 pub mod elements;
 pub mod irregular;

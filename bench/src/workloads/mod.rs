@@ -3,6 +3,7 @@
 //! Shapes come from the kernel's signature. They follow one number, `k`: a size that `sizes` does
 //! not define is `k` itself.
 
+pub mod composed;
 mod everyday;
 pub mod file;
 mod fitted;
@@ -30,13 +31,16 @@ pub enum Suite {
     Unseen,
     /// Operators from other fields, by authors who did not know the scheduler.
     Fields,
+    /// Calls and derivatives, with the plain kernels that they are measured by.
+    Composed,
     /// The user's own `.kernel` files.
     Files,
 }
 
 impl Suite {
     pub fn name(self) -> &'static str {
-        ["everyday", "main", "family", "streams", "unseen", "fields", "files"][self as usize]
+        ["everyday", "main", "family", "streams", "unseen", "fields", "composed", "files"]
+            [self as usize]
     }
 
     pub fn has_opencl_peers(self) -> bool {
@@ -45,10 +49,11 @@ impl Suite {
 
     /// Whether real inputs lie in [-1, 1), and not in [0, 1).
     pub fn is_signed(self) -> bool {
-        !matches!(self, Suite::Everyday | Suite::Fields | Suite::Files)
+        !matches!(self, Suite::Everyday | Suite::Fields | Suite::Composed | Suite::Files)
     }
 }
 
+#[derive(Clone)]
 pub struct Workload {
     pub name: String,
     pub suite: Suite,
@@ -185,5 +190,7 @@ pub fn all() -> Vec<Workload> {
         workload.beside(everyday::ARRAY_LIBRARIES)
     };
     let fields = kernel_examples::fields::ALL.iter().map(field);
-    everyday::all().into_iter().chain(fitted::all()).chain(fields).collect()
+    let mut all = Vec::from_iter(everyday::all().into_iter().chain(fitted::all()).chain(fields));
+    all.extend(composed::all(&all));
+    all
 }

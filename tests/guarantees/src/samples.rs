@@ -56,12 +56,14 @@ fn evaluate(program: &Program, data: &Data, may_overflow: bool) -> Result<Result
 }
 
 /// Equal, where zeros of either sign are, and so are any two NaNs.
-fn same(a: &Value, b: &Value) -> bool {
-    let floats = |a: f64, b: f64| a == b || a.is_nan() && b.is_nan();
+fn same(a: &Value, b: &Value, slack: f64) -> bool {
+    let floats = |a: f64, b: f64| {
+        a == b || (a - b).abs() < slack * (1.0 + a.abs()) || a.is_nan() && b.is_nan()
+    };
     match (a, b) {
         (Value::Float(a), Value::Float(b)) => floats(*a, *b),
         (Value::Complex(a), Value::Complex(b)) => floats(a.re, b.re) && floats(a.im, b.im),
-        (Value::Vector(a), Value::Vector(b)) => a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Vector(a), Value::Vector(b)) => a.iter().zip(b).all(|(a, b)| same(a, b, slack)),
         _ => a == b,
     }
 }
@@ -78,11 +80,13 @@ impl Sample {
                 let arrays = program.arrays.iter().zip(expected.iter().zip(got));
                 let mut changed = arrays.filter(|(array, (a, b))| !array.is_read_only() && a != b);
                 changed.find_map(|(array, (expected, got))| {
+                    // Only a derivative's sums are inexact, and so depend on their order.
+                    let slack = if array.name.starts_with("d_") { 1e-9 } else { 0.0 };
                     let size = array.ty.bytes();
                     let read = |bytes| Value::read(bytes, array.ty);
                     let pairs = expected.chunks(size).map(read).zip(got.chunks(size).map(read));
                     let (at, (expected, got)) =
-                        pairs.enumerate().find(|(_, (a, b))| !same(a, b))?;
+                        pairs.enumerate().find(|(_, (a, b))| !same(a, b, slack))?;
                     let detail = format!("\nelement {at} is {got:?}, not {expected:?}");
                     Some((format!("the result is wrong in `{}`", array.name), detail))
                 })?

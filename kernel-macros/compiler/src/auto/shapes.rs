@@ -93,6 +93,7 @@ impl Shape {
                     Length::Times(factor) => factor * free,
                 };
             }
+            program.derive_sizes(&mut values);
             Shape { values, processors: None }
         };
         let fits = |step: &u32| {

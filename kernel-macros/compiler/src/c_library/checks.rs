@@ -33,6 +33,14 @@ pub fn checks(program: &Program, parameters: &[Parameter]) -> Vec<String> {
             _ => {}
         }
     }
+    for (root, count) in &program.square_roots {
+        let (root, count) = (var(*root), aff(count));
+        // The least number whose square is no less, a bit at a time.
+        lines.push(format!(
+            "{root} = 0; for (int64_t bit = 1 << 30, count = {count}; bit > 0; bit /= 2) \
+             if (({root} + bit) * ({root} + bit) < count) {root} += bit; {root} += {count} > 0;"
+        ));
+    }
     for (test, text) in &program.assumptions {
         let message = format!("it assumes `{text}`, which is false");
         lines.push(fail(&format!("!{} && !lost", cond(test)), "ASSUMPTION", message));

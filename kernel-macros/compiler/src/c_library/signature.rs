@@ -45,7 +45,7 @@ pub enum Parameter {
 /// The kernel's arguments, its outputs, and then the sizes that only shapes name.
 pub fn parameters(program: &Program) -> Vec<Parameter> {
     let outputs = program.array_ids().filter(|id| program.array(*id).kind == ArrayKind::Output);
-    let unpassed = program.sizes.iter().map(|size| Argument::Size(*size));
+    let unpassed = program.given_sizes().map(Argument::Size);
     let unpassed = unpassed.filter(|size| !program.arguments.contains(size));
     let all = program.arguments.iter().copied().chain(outputs.map(Argument::Array)).chain(unpassed);
     let each = all.flat_map(|argument| match argument {

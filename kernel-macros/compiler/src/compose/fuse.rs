@@ -1,6 +1,7 @@
 //! Fusion: a temporary that is a function of its subscripts becomes a rule, which a schedule can
 //! compute where it is used, or once for each tile.
 
+use super::blocks::is_exit;
 use super::editor::{Editor, SHORT, exprs_mut, is_long, renaming, sources, writes};
 use super::values::{has_reduction, loaded, size};
 use kernel_ir::{Aff, ArrayId, ArrayKind, Expr, ExprKind, Program, Rule, RuleUse, Statement, Var};
@@ -133,6 +134,9 @@ impl Editor<'_> {
             Vec::from_iter((0..statements.len()).filter(|at| writes(&statements[*at], array)));
         let [at] = writers[..] else { return Err("it is assigned again".into()) };
         let (writer, uses) = (statements[at].clone(), uses(&statements, array));
+        if is_exit(&writer) {
+            return Err("it ends a loop".into());
+        }
         let [store] = &writer.work.assignments[..] else {
             return Err("its statement assigns other values too".into());
         };

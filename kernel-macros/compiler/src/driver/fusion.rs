@@ -16,6 +16,8 @@ use std::collections::BTreeSet;
 
 /// Within this factor of the least floor, no other choice is tried.
 const GOOD: f64 = 1.5;
+/// Estimates of tiles with halos run low by up to this much, so repeating work has to win by it.
+const DOUBT: f64 = 1.5;
 /// The most choices that are tried after fusing all and fusing none.
 const TRIALS: usize = 4;
 
@@ -83,7 +85,9 @@ pub fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> 
     let shapes = Shape::samples(job.program, job.serves == Serves::Cpu);
     let time = |stored: &BTreeSet<usize>| {
         let script = script(job, &all, stored);
-        estimate(Job { script: Some(&script), ..job }, machine, &shapes[..1])
+        let time = estimate(Job { script: Some(&script), ..job }, machine, &shapes[..1])?;
+        let repeats = open.iter().any(|at| !stored.contains(at));
+        Some(Time { cycles: time.cycles * if repeats { DOUBT } else { 1.0 }, ..time })
     };
     // The user's directives may name what fusion does away with.
     let mut starts = vec![BTreeSet::new(), BTreeSet::from_iter(open.iter().copied())];
@@ -95,7 +99,7 @@ pub fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> 
     let (mut best, mut stored) =
         timed.into_iter().min_by(|a, b| a.0.cycles.total_cmp(&b.0.cycles))?;
     for at in open.iter().take(if open.len() > 1 { TRIALS } else { 0 }) {
-        if best.cycles <= GOOD * floor {
+        if best.cycles <= GOOD * DOUBT * floor {
             break;
         }
         let changed = &stored ^ &BTreeSet::from([*at]);

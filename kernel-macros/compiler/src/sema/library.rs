@@ -12,11 +12,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 type Result<T> = std::result::Result<T, Vec<Diagnostic>>;
+type Analysed = Result<Rc<Program>>;
 
 #[derive(Default)]
 pub struct Library {
     callable: Arc<Callable>,
-    programs: RefCell<Vec<(String, Instance, Result<Rc<Program>>)>>,
+    programs: RefCell<Vec<(String, Instance, Analysed)>>,
     /// The kernels that are being analysed, outermost first.
     active: RefCell<Vec<String>>,
 }

@@ -194,7 +194,7 @@ impl Context<'_> {
         let sizes = given.sizes(callee);
         let on_sizes = |part: &&Cond| !part.any_var(|var| !self.declared.sizes.contains(&var));
         let reached = Cond::all(frame.domain.cond.conjuncts().iter().filter(on_sizes).cloned());
-        let natural = callee.given_sizes().map(|size| Aff::from(size));
+        let natural = callee.given_sizes().map(Aff::from);
         let outputs = callee.arrays.iter().filter(|array| array.kind == ArrayKind::Output);
         let extents =
             outputs.flat_map(|array| &array.shape).filter_map(|extent| extent.as_aff().cloned());

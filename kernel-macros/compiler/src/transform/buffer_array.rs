@@ -35,6 +35,14 @@ fn buffer(plan: &mut Plan, directive: &Directive, target: &Value) -> Result<()> 
 
     let mut stages = select::within(plan, directive)?;
     stages.retain(|at| matches!(plan.stages[*at].role, Role::Statement { .. }));
+    if array.is_temporary() {
+        // Its `let` stays as it is, so that a copy is never loaded with elements that are not set.
+        let first = plan.stages.iter().position(|stage| stage.targets().any(|each| each == id));
+        if first.is_some_and(|at| !plan.stages[at].work.guards.is_empty()) {
+            return Err(refuse("is set only where data says, so a copy might be of nothing"));
+        }
+        stages.retain(|at| Some(*at) != first);
+    }
     let sources = [staged.source.clone()];
     let mut uses = plan.writes(&stages, &sources[0]);
     uses.extend(plan.reads(&stages, &sources));

@@ -49,9 +49,7 @@ pub fn check(program: &Program, tree: &Tree) -> Outcome {
                 scope.release(mark);
                 value.ty == array.ty
             }
-            Holds::Copy(of) => {
-                program.arrays.get(of.0).is_some_and(|of| !of.is_temporary() && of.ty == array.ty)
-            }
+            Holds::Copy(of) => program.arrays.get(of.0).is_some_and(|of| of.ty == array.ty),
             Holds::Updates(of, _) => program.arrays.get(of.0).is_some_and(|of| {
                 !of.is_temporary() && (of.ty, &of.shape) == (array.ty, &array.shape)
             }),

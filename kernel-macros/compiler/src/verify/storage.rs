@@ -27,13 +27,25 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
 
-        // A temporary's `let` writes every element that a statement accesses.
-        let writers = accesses.iter().filter(|access| access.site.writes);
+        let mut writers = accesses.iter().filter(|access| access.site.writes);
+        if accesses.iter().any(LeafAccess::is_transfer) {
+            return writers.try_for_each(|writer| {
+                accesses.iter().try_for_each(|access| self.one_element_a_cell(writer, access))?;
+                self.stay_in_their_cells(writer)
+            });
+        }
+        // With no working copy, a temporary's `let` writes every element that is accessed.
         let Some(definition) = writers.min_by_key(|t| t.nest.statement().map(|(id, _)| id)) else {
             return Ok(());
         };
         self.one_element_a_cell(definition, definition)?;
-        for access in accesses {
+        self.stay_in_their_cells(definition)
+    }
+
+    /// Every access finds the elements that this store writes where it put them.
+    fn stay_in_their_cells(&self, definition: &'a LeafAccess<'a>) -> Outcome {
+        let array = definition.array();
+        for access in self.accesses(array) {
             let (a, b) = (definition.at(0), access.at(1));
             let elsewhere = ways_to_fail(a.same_owner(b));
             if let Some(point) = self.pair(a, b, a.same_element(b), elsewhere) {

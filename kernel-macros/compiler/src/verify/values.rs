@@ -166,8 +166,9 @@ impl<'a> Checker<'a> {
     /// A producer reads only elements of a temporary that are set, or that the program reads.
     pub(super) fn staged_reads_are_set(&self, array: ArrayId) -> Outcome {
         let accesses = self.accesses(array);
-        let is_staged =
-            |access: &&LeafAccess| access.nest.statement().is_none() && !access.is_bound;
+        let is_staged = |access: &&LeafAccess| {
+            access.nest.statement().is_none() && !access.is_bound && !access.site.writes
+        };
         for load in accesses.iter().filter(is_staged) {
             let stores = accesses.iter().filter(|t| t.site.writes && t.is_certain_with(load));
             let stores = Vec::from_iter(stores);

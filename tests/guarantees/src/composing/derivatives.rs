@@ -21,7 +21,12 @@ pub fn check(rng: &mut Rng, tally: &mut Composed) -> (String, Checked) {
     let derived =
         derived.map(|(name, mode)| format!("kernel {name} = {mode}(F, wrt = [{list}]);\n"));
     let mut bodies = std::iter::repeat_with(|| smooth::kernel(rng));
-    let body = bodies.find(|body| programs(&format!("kernel F{body}")).is_ok()).unwrap_or_default();
+    let is_fit = |body: &String| {
+        programs(&format!("kernel F{body}")).is_ok()
+            && programs(&format!("{kernel}{body}"))
+                .map_or(true, |all| all["F"].square_roots.is_empty())
+    };
+    let body = bodies.find(is_fit).unwrap_or_default();
     let source = format!("{}{kernel}{body}", derived.concat());
     let checked = with_programs(&source, |all| {
         let (primal, forward, reverse) = (&all["F"], &all["Forward"], &all["Reverse"]);

@@ -3,11 +3,14 @@
 use super::activity::Activity;
 use super::gather::Flow;
 use super::partials::partial;
+use super::products::is_symmetric;
 use super::simplify::given;
 use crate::compose::blocks::Nest;
-use crate::compose::editor::{Editor, renaming};
+use crate::compose::editor::{Editor, length, renaming};
 use crate::compose::values::{add, cast, size, wide};
-use kernel_ir::{Access, Aff, Cond, Expr, ExprKind, Rule, RuleKey, RuleUse, Subscript, Type, Var};
+use kernel_ir::{
+    Access, Aff, Cond, Expr, ExprKind, Reduction, Rule, RuleKey, RuleUse, Subscript, Type, Var,
+};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -45,10 +48,15 @@ fn join(flows: &mut Vec<Flow>, new: Flow) {
     }
 }
 
+/// One over the components of a vector costs less than keeping its value would.
+pub fn is_brief(reduction: &Reduction) -> bool {
+    matches!(&reduction.domain.loops[..], [only] if length(only).is_some_and(|length| length <= 4))
+}
+
 fn has_own_reduction(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Rule(_) => false,
-        ExprKind::Reduce(_) => true,
+        ExprKind::Reduce(own) if !is_brief(own) => true,
         _ => expr.children().into_iter().any(has_own_reduction),
     }
 }
@@ -208,7 +216,8 @@ impl<'a, 'p> Flows<'a, 'p> {
         let known = self.context.clone() & cond.substitute(&renaming(&pairs));
         let ty = wide(rule.body.ty);
         let mut seed = cast(self.editor.gathered(&flows, &at_params, &known, ty), ty);
-        if size(&seed) > 2 {
+        // The uses of a symmetric rule either way round are like terms, unless a name hides them.
+        if size(&seed) > 2 && !is_symmetric(rule) {
             seed = self.editor.rule(&format!("d_{}", rule.name), &params, declared, seed);
         }
         seed.bind(&params, &point);

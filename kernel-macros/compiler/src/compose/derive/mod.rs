@@ -16,14 +16,15 @@ mod tangent;
 
 use super::batch::{arrays_of, place_of, wrapper};
 use super::blocks::Nest;
-use super::editor::{Editor, targets};
+use super::editor::{Editor, exprs, targets};
 use super::inline::Part;
-use super::values::{cast, constant, wide};
+use super::values::{cast, constant, has_reduction, wide};
 use crate::diagnostics::{Diagnostic, Result};
+use crate::prefixes::{self, Blocking};
 use activity::{Activity, is_inexact};
 use kernel_ir::{
-    Access, Argument, Array, ArrayId, ArrayKind, Expr, Program, ScalarArgument, Span, Statement,
-    Subscript, argument_name,
+    Access, Argument, Array, ArrayId, ArrayKind, Expr, Program, ReduceOp, ScalarArgument, Span,
+    Statement, Subscript, argument_name,
 };
 use std::collections::BTreeMap;
 
@@ -39,12 +40,25 @@ fn results(source: &Program) -> Vec<ArrayId> {
         .unwrap_or_else(|| of_kind(ArrayKind::InPlace))
 }
 
+/// The derivative of a prefix sum is one too. Any other prefix, and each `reduce`, becomes a loop.
+fn as_recurrences(source: &Program) -> Option<Program> {
+    let has = |test: fn(ReduceOp) -> bool| {
+        let mut all = source.statements.iter().flat_map(exprs);
+        all.any(|expr| has_reduction(expr, |own| test(own.op) && is_inexact(own.body.ty)))
+    };
+    let in_one_pass = Blocking { lines: Vec::new(), tiles: None, is_wide: false, doubles: false };
+    let needs_it = has(|op| op != ReduceOp::Sum) && prefixes::needs(source).is_some();
+    prefixes::rewrite(source, needs_it.then_some(&in_one_pass))
+}
+
 /// A kernel that takes the arguments of `source`, changes none, and leaves its results in temporaries.
 fn primal(source: &Program, span: Span) -> Result<(Program, Vec<(ArrayId, Array)>)> {
     if results(source).is_empty() {
         let message = format!("`{}` has no float result to differentiate", source.name);
         return Err(Diagnostic::error(span, message));
     }
+    let written_out = as_recurrences(source);
+    let source = written_out.as_ref().unwrap_or(source);
     let (mut program, mut call) = wrapper(source, span);
     let mut editor = Editor::new(&mut program, span);
     let (mut copies, mut homes) = (Vec::new(), BTreeMap::new());
@@ -121,6 +135,11 @@ pub fn jvp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
 
 /// The gradient for each of `wrt`, which are all floats, given a cotangent for each result of `source`.
 pub fn vjp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
+    if !source.square_roots.is_empty() {
+        let message = "a `vjp` that keeps checkpoints cannot be differentiated in reverse again";
+        let help = "take `jvp` of it, which gives the same product with a Hessian";
+        return Err(Diagnostic::error(span, message).help(help));
+    }
     let (mut program, results) = primal(source, span)?;
     let mut editor = Editor::new(&mut program, span);
     let mut activity = Activity::new(wrt);

@@ -267,6 +267,7 @@ impl Editor<'_> {
         if own.op == ReduceOp::Sum {
             return (own, Partial::default());
         }
+        assert_eq!(own.op, ReduceOp::Product, "the other reductions have been rewritten");
         let Reduction { domain, body, .. } = self.rebound(reduction);
         let is_own = Cond::all_equal(&points(&domain), &points(&own.domain));
         let one = constant(1.0, whole.ty, whole.span);

@@ -27,7 +27,7 @@ fn turned(expr: &Expr) -> Option<Expr> {
 }
 
 /// Whether it has exactly the same value with its two arguments exchanged, as a distance has.
-fn is_symmetric(rule: &Rule) -> bool {
+pub fn is_symmetric(rule: &Rule) -> bool {
     let [p, q] = rule.params[..] else { return false };
     let ordered = |mut body: Expr| {
         body.walk_mut(&mut |expr| {

@@ -1,9 +1,10 @@
-//! Makes a long sum once, where several statements have it.
+//! Makes a long sum once where several statements have it, and a brief one once in a long one's term.
 
+use super::flows::is_brief;
 use crate::compose::blocks::{Nest, is_exit};
-use crate::compose::editor::{Editor, is_long, renaming, writes};
-use crate::compose::values::points;
-use kernel_ir::{Expr, ExprKind, Manner, Reduction, Statement};
+use crate::compose::editor::{Editor, exprs_mut, is_long, renaming, writes};
+use crate::compose::values::{add, points, wide};
+use kernel_ir::{Expr, ExprKind, Manner, ReduceOp, Reduction, Statement};
 
 /// The long reductions that a statement's value is sure to make.
 fn sums(statement: &mut Statement) -> Vec<&mut Expr> {
@@ -47,7 +48,39 @@ impl Editor<'_> {
             }
             first += 1;
         }
+        for expr in statements.iter_mut().flat_map(exprs_mut) {
+            expr.rewrite(&mut |expr| match &mut expr.kind {
+                ExprKind::Reduce(outer) if is_long(outer) => {
+                    outer.body.walk_mut(&mut |inner| self.write_out(inner));
+                    false
+                }
+                _ => true,
+            });
+        }
         self.program.statements = statements;
+    }
+
+    /// A derivative repeats a rule such as a distance many times. As plain terms, the repeats are
+    /// common subexpressions, where loops would each be run.
+    fn write_out(&self, expr: &mut Expr) {
+        let ExprKind::Reduce(sum) = &expr.kind else { return };
+        let [each] = &sum.domain.loops[..] else { return };
+        if sum.op == ReduceOp::Sum
+            && is_brief(sum)
+            && sum.domain.reads.is_empty()
+            && [sum.body.ty, wide(expr.ty)] == [expr.ty; 2]
+            && let Some((start, end)) = each.start.as_constant().zip(each.end.as_constant())
+            && self.solver.implies(&each.set(), &sum.domain.cond)
+        {
+            let term = |at: i64| {
+                let mut term = sum.body.clone();
+                term.bind(&[each.var], &[at.into()]);
+                term
+            };
+            if let Some(total) = (start..end).map(term).reduce(add) {
+                *expr = total;
+            }
+        }
     }
 
     /// Gives the number of statements that it puts before the first.

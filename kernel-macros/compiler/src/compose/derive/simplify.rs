@@ -49,7 +49,7 @@ impl Editor<'_> {
                 continue;
             }
             self.put_in_order(&mut statement);
-            for mut single in self.one_by_one(statement, &mut simple) {
+            for mut single in self.one_by_one(statement) {
                 let (nest, store) = (Nest::of(&single), &mut single.work.assignments[0]);
                 let stem = self.program.array(store.target.array).name.clone();
                 let mut value = store.value.clone();
@@ -129,12 +129,9 @@ impl Editor<'_> {
         }
     }
 
-    /// A statement for each assignment. What they read of each other's targets is stored `before` them.
-    fn one_by_one(
-        &mut self,
-        mut statement: Statement,
-        before: &mut Vec<Statement>,
-    ) -> Vec<Statement> {
+    /// A statement for each assignment. What they read of each other's targets is stored before them.
+    fn one_by_one(&mut self, mut statement: Statement) -> Vec<Statement> {
+        let mut before = Vec::new();
         if statement.work.assignments.len() > 1 {
             let (written, mut nest) = (Vec::from_iter(targets(&statement)), Nest::of(&statement));
             let (count, reads) = (std::mem::take(&mut nest.guards).len(), nest.domain.reads.len());
@@ -153,7 +150,7 @@ impl Editor<'_> {
             single.work.assignments.push(store);
             single
         };
-        stores.into_iter().map(single).collect()
+        before.into_iter().chain(stores.into_iter().map(single)).collect()
     }
 }
 

@@ -18,10 +18,11 @@ const MAX_LOCAL_BYTES: i64 = crate::schedule::GPU.local_bytes;
 type Renaming<'a> = dyn Fn(Var) -> Option<Aff> + 'a;
 
 impl Temporary<'_> {
-    /// The first write or transfer, whose subscripts span every element that is used.
+    /// A buffer's first transfer, or else the first write, whose subscripts span every element that is used.
     pub(super) fn definition(&self) -> &TemporaryAccess {
         let transfer = |access: &&TemporaryAccess| {
             matches!(self.plan.stages[access.stage].role, Role::CopyIn | Role::CopyOut)
+                && self.plan.buffers.contains_key(&self.id)
         };
         let write = || self.accesses.iter().find(|access| access.writes);
         self.accesses.iter().find(transfer).or_else(write).unwrap_or(&self.accesses[0])
