@@ -3,20 +3,24 @@
 use kernel_runtime::kernel;
 
 kernel! {
-    /// Gathers `p` into each element and applies the element's stiffness matrix, into the start
-    /// of the work array. The energies add up to `p · Ap`.
-    pub kernel Stiffness<N in [4, 6, 8, 10]>(
-        p: [f64; n], nodes: [u32; K, N, N, N], G: [f64; 6, K, N, N, N], D: [f64; N, N],
-        w: mut [f64; l]
-    ) -> (energy: [f64; K]);
+    /// The values of `p` at the nodes of each element.
+    kernel Gather<N in [4, 6, 8, 10]>(p: [f64; n], nodes: [u32; K, N, N, N])
+        -> (u: [f64; K, N, N, N]);
+
+    domain { [e, a, b, c]: 0 <= e < K and 0 <= a, b, c < N };
+
+    u[e, a, b, c] = p[nodes[e, a, b, c]];
+
+    /// Applies each element's stiffness matrix.
+    kernel Laplacian<N in [4, 6, 8, 10]>(
+        u: [f64; K, N, N, N], G: [f64; 6, K, N, N, N], D: [f64; N, N]
+    ) -> (v: [f64; K, N, N, N]);
 
     domain { [e, i, j, k, m, o]: 0 <= e < K and 0 <= i, j, k, m, o < N };
-    assume K * N * N * N <= l;
 
-    u(a, b, c) := p[nodes[e, a, b, c]];
-    ur(a, b, c) := sum(o, D[a, o] * u(o, b, c));
-    us(a, b, c) := sum(o, D[b, o] * u(a, o, c));
-    ut(a, b, c) := sum(o, D[c, o] * u(a, b, o));
+    ur(a, b, c) := sum(o, D[a, o] * u[e, o, b, c]);
+    us(a, b, c) := sum(o, D[b, o] * u[e, a, o, c]);
+    ut(a, b, c) := sum(o, D[c, o] * u[e, a, b, o]);
     Gr(a, b, c) := G[0, e, a, b, c] * ur(a, b, c) + G[1, e, a, b, c] * us(a, b, c)
         + G[2, e, a, b, c] * ut(a, b, c);
     Gs(a, b, c) := G[1, e, a, b, c] * ur(a, b, c) + G[3, e, a, b, c] * us(a, b, c)
@@ -26,11 +30,26 @@ kernel! {
     wr(a, b, c) := sum(m, D[m, a] * Gr(m, b, c));
     ws(a, b, c) := sum(m, D[m, b] * Gs(a, m, c));
     wt(a, b, c) := sum(m, D[m, c] * Gt(a, b, m));
+    v[e, i, j, k] = wr(i, j, k) + ws(i, j, k) + wt(i, j, k);
+
+    /// Puts each element's part of `Ap` at the start of the work array. The energies add up
+    /// to `p · Ap`.
+    pub kernel Stiffness<N in [4, 6, 8, 10]>(
+        p: [f64; n], nodes: [u32; K, N, N, N], G: [f64; 6, K, N, N, N], D: [f64; N, N],
+        w: mut [f64; l]
+    ) -> (energy: [f64; K]);
+
+    domain { [e, i, j, k]: 0 <= e < K and 0 <= i, j, k < N };
+    assume K * N * N * N <= l;
+
+    let u = Gather(p, nodes);
+    let v = Laplacian(u, G, D);
     copy(a, b, c) := ((e * N + a) * N + b) * N + c;
-    w[copy(i, j, k)] = wr(i, j, k) + ws(i, j, k) + wt(i, j, k);
-    energy[e] = sum([i, j, k], u(i, j, k) * w[copy(i, j, k)]);
+    w[copy(i, j, k)] = v[e, i, j, k];
+    energy[e] = sum([i, j, k], u[e, i, j, k] * w[copy(i, j, k)]);
 
     transforms gpu {
+        assignment_to_subst(v, u);
         tag_inames(e: g.0, i: unr, j: l.auto, k: l.auto, m: unr, o: unr);
         pass_by_value(D);
         precompute(ws, line = b);
@@ -42,6 +61,7 @@ kernel! {
     }
 
     transforms cpu {
+        assignment_to_subst(v, u);
         split_iname(e, 8, outer_tag = g.0);
         tag_inames(k: vec, m: unr, o: unr);
         precompute([Gr, Gs, Gt]);
