@@ -35,7 +35,9 @@ def cumsum(name: str, terms: torch.Tensor, axis: int) -> None:
 
 
 def binning(cell: torch.Tensor) -> object:
-    return torch.sort(cell).indices, torch.cumsum(torch.bincount(cell, minlength=CELLS), 0)
+    return torch.sort(cell).indices, torch.cumsum(
+        torch.bincount(cell, minlength=CELLS), 0
+    )
 
 
 def main() -> None:
@@ -46,7 +48,10 @@ def main() -> None:
     for rows, columns in ((10**4, 10**4), (10**6, 100), (100, 10**6)):
         cumsum(f"rows of {rows} x {columns}", terms.view(rows, columns), 1)
         cumsum(f"columns of {rows} x {columns}", terms.view(rows, columns), 0)
-    report("sort 1e8 pairs", partial(torch.sort, integers(-(2**31), 2**31, LARGE), stable=True))
+    report(
+        "sort 1e8 pairs",
+        partial(torch.sort, integers(-(2**31), 2**31, LARGE), stable=True),
+    )
     report("bin 1e7 into 1e6 cells", partial(binning, integers(0, CELLS, PARTICLES)))
     report("compact 1e8", lambda: terms[terms > 0])
 

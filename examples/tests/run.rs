@@ -119,6 +119,17 @@ fn euler_agrees_with_itself_under_gpu_schedules() {
 }
 
 #[test]
+fn inversion() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut line = command("inversion --side 32 --iterations 4");
+    let out = output(on(HOST, line.current_dir(&folder)));
+    assert!(
+        out.contains("The misfit fell") && folder.path().join("inversion.png").exists(),
+        "{out}"
+    );
+}
+
+#[test]
 fn operators() {
     assert_eq!(run(HOST, "operators").lines().count(), 9);
 }
