@@ -5,7 +5,7 @@ use super::{chance, one_of};
 use crate::text::{Text, text};
 use fastrand::Rng;
 
-const SIGNATURE: &str = "(a: [i32; n, m], ix: [i32; n], rows: [i32; n + 1], h: mut [i32; z], \
+const SIGNATURE: &str = "(a: [i32; n, m], ix: [i32; n], b: [i32; n], h: mut [i32; z], \
     s: mut [i32; n, m], alpha: i32) -> (y: [i32; n], t: [i32; n, m]);
     fn then(f, g) { (f.0 * g.0, f.1 * g.0 + g.1) }
     domain { [i, c]: 0 <= i < n and 0 <= c < m };\n";
@@ -70,7 +70,7 @@ fn prefixes(rng: &mut Rng) -> Text {
     let domains = format!("domain {{ [j, k]: {along} and {across} }};\n");
     let prefix = |rng: &mut Rng, has_c: bool| {
         let term = match rng.u8(..if has_c { 7 } else { 3 }) {
-            0 => text!["ix[j]"],
+            0 => text!["b[j]"],
             1 => text!["(j as i32 + h[ix[j]])"],
             2 => text!["(y[j] + alpha)"],
             3 => text!["a[j, c]"],
@@ -121,7 +121,7 @@ fn exits(rng: &mut Rng) -> Text {
     let mut body = vec![text!["count += 1;\n"]];
     for _ in 0..rng.u8(1..5) {
         let forms = [
-            "y[i] += ix[i] + count;",
+            "y[i] += b[i] + count;",
             "s[i, c] += a[i, c];",
             "t[i, c] = s[i, c] + h[ix[i]];",
             "let p = sum(c, a[i, c]); y[i] -= p;",
@@ -137,7 +137,7 @@ fn exits(rng: &mut Rng) -> Text {
     let (open, close) = if is_whole {
         ("", "")
     } else {
-        one_of(rng, &[("for i {", "}"), ("for i { if ix[i] > 0 {", "} }")])
+        one_of(rng, &[("for i {", "}"), ("for i { if b[i] > 0 {", "} }")])
     };
     text![
         "domain { [k]: 0 <= k < 5 };\n",
@@ -152,10 +152,10 @@ fn computed_bounds(rng: &mut Rng) -> Text {
     let (range, before) = one_of(
         rng,
         &[
-            ("lo <= j < hi", "let lo = rows[i]; let hi = min(lo + ix[i], rows[i + 1]);"),
-            ("rows[i] <= j < y[i]", "y[i] = rows[i + 1] - 1;"),
-            ("0 <= j < hi", "let hi = ix[i]; hi += 1;"),
-            ("0 <= j < y[i] and j < z", "y[i] = ix[i]; y[i] *= 2;"),
+            ("lo <= j < hi", "let lo = abs(b[i]) % 3; let hi = min(lo + alpha, z as i32);"),
+            ("b[i] <= j < y[i]", "y[i] = b[n - 1 - i] - 1;"),
+            ("0 <= j < hi", "let hi = b[i] % 4; hi += 1;"),
+            ("0 <= j < y[i] and j < z", "y[i] = b[i]; y[i] *= 2;"),
         ],
     );
     let user = one_of(
@@ -164,7 +164,7 @@ fn computed_bounds(rng: &mut Rng) -> Text {
             "t[i, c] = sum(j, h[j] * a[i, c]);",
             "t[i, c] += h[j];",
             "for j { s[i, c] += j as i32; y[i] += 1; }",
-            "atomic h[j] += ix[i];",
+            "atomic h[j] += b[i];",
         ],
     );
     let is_in_block = user.starts_with("for") || rng.bool();
@@ -179,7 +179,7 @@ fn any_order(rng: &mut Rng) -> Text {
         &[
             "let slot = atomic y[ix[i]] += 1; atomic t[slot, c] += 1;",
             "let slot = atomic y[0] += 1; unique s[slot, c] += 5; assume n > 0;",
-            "let to[i] = n - 1 - i; unique t[to[i], c] = a[i, c]; unique y[to[i]] += ix[i];",
+            "let to[i] = n - 1 - i; unique t[to[i], c] = a[i, c]; unique y[to[i]] += b[i];",
             "let to[i] = n - 1 - i; for c { unique y[to[i]] = s[i, c]; s[i, c] += y[i]; }",
         ]
     )]
