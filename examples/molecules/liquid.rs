@@ -104,7 +104,8 @@ impl Liquid {
 
     /// The forces, and the energy of an atom in the mean.
     pub fn measure(&self, queue: &Queue) -> Result<(Vec<Vector>, f64), Error> {
-        let (force, energy) = Measure::launch(queue, &self.x, &self.v, self.width, &self.count, &self.near)?;
+        let (force, energy) =
+            Measure::launch(queue, &self.x, &self.v, self.width, &self.count, &self.near)?;
         Ok((force.to_vec()?, energy.to_scalar()?))
     }
 }

@@ -43,7 +43,11 @@ struct Options {
 
 fn main() -> Result<()> {
     let options: Options = argh::from_env();
-    ensure!((6..=128).contains(&options.side), "--side is {}, and must be from 6 to 128", options.side);
+    ensure!(
+        (6..=128).contains(&options.side),
+        "--side is {}, and must be from 6 to 128",
+        options.side
+    );
     let queue = &queue_with_f64()?;
     let mut liquid = crystal(queue, options.side)?;
     println!("{} atoms on {}", liquid.x.len(), queue.device());
@@ -61,14 +65,17 @@ fn main() -> Result<()> {
     liquid.advance(queue)?;
     let (x, (forces, after)) = (liquid.x.to_vec()?, liquid.measure(queue)?);
     let error = force_error(&x, &forces, liquid.width.into());
-    println!("Energy for each atom: {before:.5} at first, {after:.5} at last, and never {drift:.1e} further off.");
+    println!(
+        "Energy for each atom: {before:.5} at first, {after:.5} at last, and never {drift:.1e} further off."
+    );
     println!("The forces are within {error:.1e} of the sum over all pairs.");
     ensure!(drift < 2e-3 && (after - before).abs() < 2e-3, "energy is not conserved");
     ensure!(error < 1e-3, "the forces are wrong");
 
     let (v, vtk) = (liquid.v.to_vec()?, &options.vtk);
     output::write_picture(&options.picture, &x, liquid.width)?;
-    output::write_vtk(vtk, &x, &v, liquid.width).with_context(|| format!("could not write {}", vtk.display()))?;
+    output::write_vtk(vtk, &x, &v, liquid.width)
+        .with_context(|| format!("could not write {}", vtk.display()))?;
     println!("Wrote {} and {}.", options.picture.display(), vtk.display());
     Ok(())
 }
@@ -78,7 +85,9 @@ fn crystal(queue: &Queue, side: usize) -> Result<Liquid> {
     let (count, spacing) = (4 * side.pow(3), (4.0 / DENSITY).cbrt());
     let place = |atom: usize, axis: usize| {
         let is_shifted = !atom.is_multiple_of(4) && atom % 4 != axis + 1;
-        spacing * ((atom / 4 / side.pow(axis as u32) % side) as f32 + if is_shifted { 0.75 } else { 0.25 })
+        spacing
+            * ((atom / 4 / side.pow(axis as u32) % side) as f32
+                + if is_shifted { 0.75 } else { 0.25 })
     };
     let speed = |atom: usize, axis: usize| {
         let mix = |bits: u32| (bits ^ bits >> 16).wrapping_mul(0x45d9f3b);
@@ -101,7 +110,9 @@ fn force_error(x: &[Vector], forces: &[Vector], width: f64) -> f64 {
             let d = d.map(|d| d - width * (d / width).round());
             let r = d.iter().map(|d| d * d).sum::<f64>().sqrt();
             if r < CUTOFF.into() {
-                exact = from_fn(|axis| exact[axis] + (48.0 * r.powi(-13) - 24.0 * r.powi(-7)) * d[axis] / r);
+                exact = from_fn(|axis| {
+                    exact[axis] + (48.0 * r.powi(-13) - 24.0 * r.powi(-7)) * d[axis] / r
+                });
             }
         }
         for (exact, got) in exact.iter().zip(force) {
@@ -130,7 +141,11 @@ fn time(queue: &Queue, liquid: &mut Liquid, rounds: usize) -> Result<()> {
     let list = median_seconds(queue, || liquid.list(queue))?;
     let step = queue.time(|| liquid.advance(queue))?.1.as_secs_f64() / STEPS as f64;
     for (name, seconds) in [("Advance, each step", step), ("List", list)] {
-        println!("{name}: {:.3} ms, {:.0}% of copy bandwidth", 1e3 * seconds, 100.0 * floor / seconds);
+        println!(
+            "{name}: {:.3} ms, {:.0}% of copy bandwidth",
+            1e3 * seconds,
+            100.0 * floor / seconds
+        );
     }
     Ok(())
 }

@@ -123,7 +123,10 @@ fn molecules() {
     for target in [HOST, OPENCL] {
         let folder = tempfile::tempdir().unwrap();
         let out = output(on(target, command("molecules --side 7 --rounds 3").current_dir(&folder)));
-        assert!(out.contains("1372 atoms") && folder.path().join("molecules.png").exists(), "{out}");
+        assert!(
+            out.contains("1372 atoms") && folder.path().join("molecules.png").exists(),
+            "{out}"
+        );
         let file = folder.path().join("molecules.vtk");
         let found = output(Command::new("python3").arg("tests/check_atoms.py").arg(file));
         assert_eq!(found.trim(), "1372 atoms with 1372 velocities, at a density of 0.8");
