@@ -30,7 +30,8 @@ fn with_the_compiler(queue: &Queue) -> Result<(), Error> {
     let past_limits = [
         ("a[i] = 1;\ndomain { [j]: 0 <= j < 4611686018427387904 * 4 * n };".to_owned(), "64 bits"),
         (format!("fn f0(x) {{ x }} {doubling}\na[i] = f30(a[i]);"), "limit"),
-        ("a[i] = 1;\ntransforms { split_iname(i, 4611686018427387904); split_iname(i_outer, 4); }".to_owned(), "64 bits"),
+        ("a[i] = 1;\ntransforms { split_iname(i, 1073741824); split_iname(i_outer, 1073741824); \
+             split_iname(i_outer_outer, 1073741824); }".to_owned(), "64 bits"),
     ];
     for (body, words) in past_limits {
         let error = Kernel::compile(queue, &format!("{heading}{body}")).unwrap_err();

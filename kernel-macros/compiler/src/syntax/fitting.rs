@@ -20,13 +20,16 @@ pub struct Fitting {
     pub tuned: Option<TunedFile>,
 }
 
+/// An entry, with its script's directives if they can be read. Their spans mean nothing.
+type Stored = (Entry, Option<Vec<Directive>>);
+
 /// What `#[tuned("name")]` found.
 #[derive(Clone, Debug)]
 pub struct TunedFile {
     pub name: String,
     pub span: Span,
-    /// This kernel's entries, or why the file is of no use. The spans of directives mean nothing.
-    pub entries: std::result::Result<Vec<(Entry, Option<Vec<Directive>>)>, String>,
+    /// This kernel's entries, or why the file is of no use.
+    pub entries: std::result::Result<Vec<Stored>, String>,
 }
 
 impl TunedFile {
