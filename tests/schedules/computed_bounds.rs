@@ -81,3 +81,16 @@ fn a_count_that_the_kernel_found_limits_a_parallel_loop() {
     let case = case.on_own_targets().size("n", 4).array("a", &[1f32, -1.0, 3.0, -2.0]);
     assert_eq!(case.run().get::<f32>("b"), [2.0, -2.0, 0.0, 0.0]);
 }
+
+#[test]
+fn a_block_with_a_computed_bound_stays_in_one_work_item() {
+    let kernel = "kernel Rounds(b: [u8; n], s: mut [i32; n, m]) -> (y: [i32; n]);
+        domain { [i, c, j]: 0 <= i < n and 0 <= c < m and 0 <= j < hi };
+        for i {
+            let hi = b[i] % 4;
+            for j { s[i, c] += j as i32; y[i] += 1; }
+        }";
+    assert_eq!(checked(kernel, "auto;", &[0, 9]).case.warnings, []);
+    let shared = "tag_inames(i: g.0); split_iname(c, 8, inner_tag = l.0);";
+    refused(kernel, shared, "split_iname", &["cannot share a loop"]);
+}

@@ -64,11 +64,14 @@ fn reaches(program: &Program, conflict: &Conflict, iteration: &Iteration) -> boo
     search.may_hold(&statement.domain.cond)
         && match iteration.writes {
             true => statement.work.assignments.iter().any(|each| search.hits(&each.target)),
-            false => statement.work.exprs().into_iter().any(|expr| {
-                let mut expr = expr.clone();
-                expr.inline_rules();
-                search.loads(&expr)
-            }),
+            false => {
+                let bounds = statement.domain.reads.iter().map(|read| &read.value);
+                statement.work.exprs().into_iter().chain(bounds).any(|expr| {
+                    let mut expr = expr.clone();
+                    expr.inline_rules();
+                    search.loads(&expr)
+                })
+            }
         }
 }
 
@@ -113,7 +116,8 @@ impl Search<'_> {
                     || (self.may_hold(&!cond.clone()) && self.loads(&parts[2]))
             }
             ExprKind::Reduce(each) => {
-                self.terms(&each.domain.vars(), &each.domain.cond, &each.body)
+                each.domain.reads.iter().any(|read| self.loads(&read.value))
+                    || self.terms(&each.domain.vars(), &each.domain.cond, &each.body)
             }
             _ => expr.children().into_iter().any(|child| self.loads(child)),
         }

@@ -22,7 +22,7 @@ fn forms(Needs { bytes, has_batch, has_floats }: Needs, on_gpu: bool) -> Vec<For
         (4, false) if has_floats => IN_VECTORS,
         (..=4, false) => &[16],
         (..=64, false) => &[8],
-        (..=6, _) => &[16, 16, 16],
+        (..=4, _) => &[16, 16, 16],
         (..=8, _) => &[8, 16, 16],
         (..=16, _) => &[4, 16, 16],
         (..=96, true) => &[4, 8, 8],

@@ -2,10 +2,11 @@
 //!
 //! Its load is listed among each such leaf's accesses, and so is checked like any other.
 
-use super::form::require;
 use super::nests::LeafNest;
+use super::explain::Refusal;
 use super::{Checker, Outcome};
 use crate::analysis::bound_sites;
+use crate::diagnostics::Diagnostic;
 use kernel_ir::{Access, Aff, ArrayId, ExprKind, Program, Statement};
 
 /// Each element that a bound reads from these has had its last store by then.
@@ -65,7 +66,14 @@ impl<'a> Checker<'a> {
                 // No barrier stands inside `Items`, so none lies between the bound and the leaf.
                 let is_above = *conds > nest.items.cond
                     && !store.nest.reads().any(|other| std::ptr::eq(other, *read));
-                require(is_above, read.value.span, "a bound is read before it is settled")?;
+                if !is_above {
+                    let blame = nest.map.fields.iter().filter_map(|field| field.blame).next();
+                    let message = "work items cannot share a loop whose bound their launch computes";
+                    let diagnostic = Diagnostic::error(blame.unwrap_or(read.value.span), message)
+                        .note(read.value.span, "the bound is read here")
+                        .help("spread only the loops round it, or compute the bound in an earlier launch");
+                    return Err(Refusal { diagnostic, conflict: None }.into());
+                }
             }
         }
         Ok(())
