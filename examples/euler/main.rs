@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressIterator;
 use kernel_runtime::{Instance, Queue};
 use sem::{copy_bandwidth, queue_with_f64};
-use solver::{Ends, STAGES, Solver, Stage, State};
+use solver::{STAGES, Solver, Stage, State};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -62,7 +62,6 @@ fn main() -> Result<()> {
 fn run<const N: usize>(options: &Options) -> Result<()>
 where
     Stage<N>: Instance,
-    Ends<N>: Instance,
 {
     let queue = &queue_with_f64()?;
     println!("{}, order {}", queue.device(), options.order);
@@ -116,7 +115,6 @@ fn rate(coarse: (f64, f64), fine: (f64, f64)) -> f64 {
 fn time<const N: usize>(queue: &Queue, mesh: &Mesh, steps: usize) -> Result<()>
 where
     Stage<N>: Instance,
-    Ends<N>: Instance,
 {
     let (start, dt) = (mesh.exact(0.0), mesh.time_step());
     let mut solver = Solver::<N>::new(queue, mesh.side, LENGTH / mesh.side as f64, &start)?;
@@ -127,7 +125,7 @@ where
     queue.finish()?;
     let seconds = clock.elapsed().as_secs_f64() / steps as f64;
 
-    // A stage reads the state and the rate, and writes both. The faces earn no bytes.
+    // A stage reads the state and the rate, and writes both.
     let bytes = 4 * size_of_val(&start[..]);
     let share = (STAGES.len() * bytes) as f64 / seconds / copy_bandwidth(queue, bytes)?;
     println!("{:.4} ms a step, {:.0}% of copy bandwidth", 1e3 * seconds, 100.0 * share);

@@ -21,32 +21,26 @@ kernel! {
     // Those are along x. With the axes swapped, they serve for y.
     fn swap(q) { State { mx: q.my, my: q.mx, ..q } }
 
-    /// The states on each element's two faces across x, and across y. `E` interpolates to them.
-    pub kernel Ends<N in [2, 3, 4, 5, 6, 7, 8]>(#[layout(fields)] q: [State; k, k, N, N], E: [f64; 2, N])
-        -> (#[layout(fields)] ends: [State; 2, k, k, 2, N]);
-    domain { [x, y, s, i, m]: 0 <= x, y < k and 0 <= s < 2 and 0 <= i, m < N };
-    ends[0, x, y, s, i] = sum(m, E[s, m] * q[x, y, m, i]);
-    ends[1, x, y, s, i] = swap(sum(m, E[s, m] * q[x, y, i, m]));
-
-    /// One stage of a step, which also gives the `ends` for the next. `D` is the weak derivative,
-    /// and `L` lifts the fluxes on the faces.
+    /// One stage of a step. `D` is the weak derivative. `E` takes an element's nodes to its two ends,
+    /// and `L` lifts the fluxes there back.
     pub kernel Stage<N in [2, 3, 4, 5, 6, 7, 8]>(
-        #[layout(fields)] q: mut [State; k, k, N, N], #[layout(fields)] rate: mut [State; k, k, N, N],
-        #[layout(fields)] ends: [State; 2, k, k, 2, N],
+        #[layout(fields)] q: [State; k, k, N, N], #[layout(fields)] rate: mut [State; k, k, N, N],
         D: [f64; N, N], E: [f64; 2, N], L: [f64; N, 2], a: f64, b: f64,
-    ) -> (#[layout(fields)] next: [State; 2, k, k, 2, N]);
+    ) -> (#[layout(fields)] next: [State; k, k, N, N]);
     domain { [x, y, s, i, j, m]: 0 <= x, y < k and 0 <= s < 2 and 0 <= i, j, m < N };
 
     let f[i, j] = flux(q[x, y, i, j]);
     let g[i, j] = swap(flux(swap(q[x, y, i, j])));
-    let f_face[s, j] = rusanov(ends[0, mod_floor(x + s - 1, k), y, 1, j], ends[0, (x + s) % k, y, 0, j]);
-    let g_face[s, i] =
-        swap(rusanov(ends[1, x, mod_floor(y + s - 1, k), 1, i], ends[1, x, (y + s) % k, 0, i]));
+    let west[s, j] = sum(m, E[1, m] * q[mod_floor(x + s - 1, k), y, m, j]);
+    let east[s, j] = sum(m, E[0, m] * q[(x + s) % k, y, m, j]);
+    let south[s, i] = sum(m, E[1, m] * q[x, mod_floor(y + s - 1, k), i, m]);
+    let north[s, i] = sum(m, E[0, m] * q[x, (y + s) % k, i, m]);
+    let f_face[s, j] = rusanov(west[s, j], east[s, j]);
+    let g_face[s, i] = swap(rusanov(swap(south[s, i]), swap(north[s, i])));
     rate[x, y, i, j] = a * rate[x, y, i, j]
         + sum(m, D[i, m] * f[m, j] + D[j, m] * g[i, m])
         + sum(s, L[i, s] * f_face[s, j] + L[j, s] * g_face[s, i]);
-    q[x, y, i, j] += b * rate[x, y, i, j];
-    next = Ends(q, E);
+    next[x, y, i, j] = q[x, y, i, j] + b * rate[x, y, i, j];
 }
 
 /// Carpenter and Kennedy's five stages of fourth order, which keep only a rate besides the state.
@@ -59,7 +53,6 @@ pub const STAGES: [(f64, f64); 5] = [
 ];
 
 type Field<const N: usize> = Array<State, (Dyn, Dyn, Const<N>, Const<N>), Fields>;
-type Faces<const N: usize> = Array<State, (Const<2>, Dyn, Dyn, Const<2>, Const<N>), Fields>;
 type Matrix<const R: usize, const C: usize> = Array<f64, (Const<R>, Const<C>)>;
 
 fn matrix<const R: usize, const C: usize>(
@@ -71,8 +64,7 @@ fn matrix<const R: usize, const C: usize>(
 
 pub struct Solver<const N: usize> {
     pub q: Field<N>,
-    faces: Faces<N>,
-    next: Faces<N>,
+    next: Field<N>,
     rate: Field<N>,
     derivative: Matrix<N, N>,
     ends: Matrix<2, N>,
@@ -82,7 +74,6 @@ pub struct Solver<const N: usize> {
 impl<const N: usize> Solver<N>
 where
     Stage<N>: Instance,
-    Ends<N>: Instance,
 {
     /// `k` × `k` elements of width `h`, which start with these states at their nodes.
     pub fn new(queue: &Queue, k: usize, h: f64, start: &[State]) -> Result<Self, Error> {
@@ -91,34 +82,21 @@ where
         let weak = |i: usize, m: usize| 2.0 / h * w[m] / w[i] * rule.slope(i, x[m]);
         let end = |s: usize, m: usize| rule.lagrange(m, sides[s]);
         let lift = |i: usize, s: usize| -2.0 / h * sides[s] / w[i] * end(s, i);
-        let (q, ends) = (Array::from_slice(queue, [k, k, N, N], start)?, matrix(queue, end)?);
         Ok(Solver {
-            faces: Ends::<N>::launch(queue, &q, &ends)?,
-            next: Array::zeros(queue, [2, k, k, 2, N])?,
-            q,
+            q: Array::from_slice(queue, [k, k, N, N], start)?,
+            next: Array::zeros(queue, [k, k, N, N])?,
             rate: Array::zeros(queue, [k, k, N, N])?,
             derivative: matrix(queue, weak)?,
-            ends,
+            ends: matrix(queue, end)?,
             lift: matrix(queue, lift)?,
         })
     }
 
     pub fn step(&mut self, queue: &Queue, dt: f64) -> Result<(), Error> {
-        let Solver { q, faces, next, rate, derivative, ends, lift } = self;
+        let Solver { q, next, rate, derivative, ends, lift } = self;
         for (a, b) in STAGES {
-            Stage::<N>::launch_into(
-                queue,
-                q,
-                rate,
-                faces,
-                derivative,
-                ends,
-                lift,
-                a,
-                b * dt,
-                next,
-            )?;
-            std::mem::swap(faces, next);
+            Stage::<N>::launch_into(queue, q, rate, derivative, ends, lift, a, b * dt, next)?;
+            std::mem::swap(q, next);
         }
         Ok(())
     }
