@@ -27,7 +27,12 @@ fn computes_a_block(draft: &Draft, survey: &Survey) -> bool {
     };
     stages().any(|stage| {
         let limits_a_block = |read: &DataRead| {
-            let mut limits = stage.domain.cond.conjuncts().iter().filter(|part| part.any_var(|var| var == read.var));
+            let mut limits = stage
+                .domain
+                .cond
+                .conjuncts()
+                .iter()
+                .filter(|part| part.any_var(|var| var == read.var));
             limits.any(|part| part.any_var(|var| stage.sharing(var).is_some()))
         };
         stage.domain.reads.iter().filter(is_computed).any(limits_a_block)

@@ -2,8 +2,8 @@
 //!
 //! Its load is listed among each such leaf's accesses, and so is checked like any other.
 
-use super::nests::LeafNest;
 use super::explain::Refusal;
+use super::nests::LeafNest;
 use super::{Checker, Outcome};
 use crate::analysis::bound_sites;
 use crate::diagnostics::Diagnostic;
@@ -68,7 +68,8 @@ impl<'a> Checker<'a> {
                     && !store.nest.reads().any(|other| std::ptr::eq(other, *read));
                 if !is_above {
                     let blame = nest.map.fields.iter().filter_map(|field| field.blame).next();
-                    let message = "work items cannot share a loop whose bound their launch computes";
+                    let message =
+                        "work items cannot share a loop whose bound their launch computes";
                     let diagnostic = Diagnostic::error(blame.unwrap_or(read.value.span), message)
                         .note(read.value.span, "the bound is read here")
                         .help("spread only the loops round it, or compute the bound in an earlier launch");
