@@ -44,7 +44,10 @@ class Liquid:
             others = [rows[..., axis] for axis in range(3)]
         else:
             others = [own.at[near].get(mode="promise_in_bounds") for own in x]
-        d = [self.nearest(jnp.expand_dims(own, 1 - self.atoms) - b) for own, b in zip(x, others)]
+        d = [
+            self.nearest(jnp.expand_dims(own, 1 - self.atoms) - b)
+            for own, b in zip(x, others, strict=True)
+        ]
         square = sum(part * part for part in d)
         return d, 1 / square, (square < CUTOFF**2) & (square > 0)
 
@@ -69,7 +72,9 @@ class Liquid:
         around = around.reshape(side**3, 27 * ROOM)
         # Positions are gathered once for each cell, and its atoms read whole rows.
         rows = jax.lax.optimization_barrier([own[around] for own in x])
-        square = sum(self.nearest(own[:, None] - row[cell]) ** 2 for own, row in zip(x, rows))
+        square = sum(
+            self.nearest(own[:, None] - row[cell]) ** 2 for own, row in zip(x, rows, strict=True)
+        )
         candidates, own = around[cell], jnp.arange(n, dtype=jnp.int32)[:, None]
         is_near = (square < REACH**2) & (candidates >= 0) & (candidates != own)
         counts = jnp.cumsum(is_near, 1, dtype=jnp.int16)
@@ -89,8 +94,11 @@ class Liquid:
         x, v, near, overflowed = state
 
         def step(_: int, both: tuple[Array, Array]) -> tuple[Array, Array]:
-            v = [own + DT * force for own, force in zip(both[1], self.forces(both[0], near))]
-            return [own + DT * speed for own, speed in zip(both[0], v)], v
+            v = [
+                own + DT * force
+                for own, force in zip(both[1], self.forces(both[0], near), strict=True)
+            ]
+            return [own + DT * speed for own, speed in zip(both[0], v, strict=True)], v
 
         x, v = jax.lax.fori_loop(0, STEPS, step, (x, v))
         return self.listed((x, v, near, overflowed))
@@ -101,7 +109,7 @@ class Liquid:
             raise OverflowError("a cell or a list is too short")
         _, s, counts = self.pairs(x, near)
         well = jnp.where(counts, 4 * (s**6 - s**3 - CUTOFF**-12 + CUTOFF**-6), 0)
-        now = [own + DT / 2 * force for own, force in zip(v, self.forces(x, near))]
+        now = [own + DT / 2 * force for own, force in zip(v, self.forces(x, near), strict=True)]
         return float(jnp.mean(well.sum(1 - self.atoms) + sum(part * part for part in now)) / 2)
 
     def crystal(self) -> State:
