@@ -1,9 +1,9 @@
 //! Operations on indices and scalars.
 
-use super::Printer;
 use super::expression::{Signature, op_name};
 use super::text::{Binding, Text, exactly};
 use super::types::{is_half, unsigned_of};
+use super::{Printer, Target};
 use crate::code::Ty;
 use kernel_ir::{Literal, Op, Scalar, Type};
 
@@ -113,7 +113,12 @@ impl Printer<'_> {
             }
             Op::Not | Op::And | Op::Or | Op::Xor => arithmetic(op, operands),
             Op::Div | Op::Rem if is_plain_division => arithmetic(op, operands),
-            Op::Rem | Op::ModFloor if constant.is_none() && scalar.is_signed() => {
+            // PoCL 3 can drop work round the branch that this adds.
+            Op::Rem | Op::ModFloor
+                if constant.is_none()
+                    && scalar.is_signed()
+                    && self.words.target != Target::OpenCl =>
+            {
                 return self.call_piece(&format!("{}_lazily", op_name(op)), scalar, operands);
             }
             Op::Shl | Op::Shr if constant.is_some() && (op == Op::Shr || scalar.is_unsigned()) => {
