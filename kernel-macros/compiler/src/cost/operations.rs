@@ -3,8 +3,11 @@
 use super::nest::{Kind, Loops, Meter};
 use crate::analysis::sites;
 use kernel_ir::estimate::Kind as Direction;
-use kernel_ir::{Expr, ExprKind, Literal, Loop, Math, Op, Reduction, Scalar, Type};
+use kernel_ir::{Expr, ExprKind, Literal, Loop, Math, Op, Reduction, Scalar, Tag, Type};
 use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// The instructions that could issue while a vector's lanes are folded, each step waiting for the last.
+const FOLD: f64 = 96.0;
 
 #[derive(Clone, Copy, Default)]
 pub struct Value {
@@ -136,6 +139,9 @@ impl Meter<'_> {
         };
         // A loop that stays one is not shared between the unrolled iterations round it.
         self.in_loop(first, &mut |this| value = this.terms(reduction, rest, outside));
+        if first.tag == Tag::Vector {
+            self.charge(self.everything(), |charge, count| charge.instructions += count * FOLD);
+        }
         value
     }
 }
