@@ -92,7 +92,7 @@ impl Sketch {
             _ => (ArrayKind::Input, Param::Array(array)),
         };
         let (name, span, shape) =
-            (name.into(), Default::default(), vec![exactly(values.len() as i64)]);
+            (name.to_owned(), Default::default(), vec![exactly(values.len() as i64)]);
         self.program.arrays.push(Array::new(name, span, ty, kind, shape));
         self.program.arguments.push(Argument::Array(array));
         self.params.push((id, param, to_bytes(values, ty)));

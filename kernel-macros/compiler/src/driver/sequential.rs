@@ -185,7 +185,8 @@ fn way_out(plan: &Plan, statement: usize, pair: [&StatementAccess; 2], index: &s
             "if the updates may come in any order, write a reduction such as `sum({index}, …)`, or \
              `atomic` before the statement"
         ),
-        (false, true) => "if no two iterations store to one element, write `unique` before the statement"
+        (false, true) => "if no two iterations store to one element, write `unique` before the statement, or gather \
+             with the inverse of the subscripts"
             .into(),
         (false, false) if pair[1].writes => {
             format!(

@@ -317,7 +317,11 @@ impl Context<'_> {
                 _ if from.scalar() == Scalar::Bool => {
                     self.fail_with(span, message, "use `any(…)` or `all(…)`")
                 }
-                _ => self.fail_with(span, message, "take one lane, as in `.s0`"),
+                _ => self.fail_with(
+                    span,
+                    message,
+                    "take one lane, as in `.s0`, or convert to a vector type",
+                ),
             };
         }
         if from.scalar().is_complex() && !scalar.is_complex() && ty != Type::BOOL {
