@@ -12,4 +12,4 @@ if __name__ == "__main__":
     count = atoms.GetNumberOfVerts()
     velocities = atoms.GetPointData().GetVectors("velocity").GetNumberOfTuples()
     density = count / max(atoms.GetBounds()) ** 3
-    print(f"{count} atoms with {velocities} velocities, at a density of {density:.1f}")
+    print(count, velocities, density)

@@ -12,6 +12,4 @@ if __name__ == "__main__":
     density, momentum = map(grid.GetPointData().GetArray, ["density", "momentum"])
     core = min(range(grid.GetNumberOfPoints()), key=density.GetValue)
     (x, y, _), (mx, my, _) = grid.GetPoint(core), momentum.GetTuple3(0)
-    print(
-        f"density {density.GetValue(core):.2f} at {x:.1f}, {y:.1f} in a flow of {mx:.2f}, {my:.2f}"
-    )
+    print(density.GetValue(core), x, y, mx, my)

@@ -98,6 +98,16 @@ fn heat_stencil() {
     passes("heat_stencil --side 71 --pairs 5", "10 steps of 71 × 71");
 }
 
+/// Each number that the script finds in the file is within its distance of the expected one.
+#[track_caller]
+fn assert_prints(script: &str, file: PathBuf, expected: &[(f64, f64)]) {
+    let out = output(Command::new("python3").arg(script).arg(file));
+    let found = Vec::from_iter(out.split_whitespace().map(|word| word.parse::<f64>().unwrap()));
+    let is_near =
+        |(found, (value, distance)): (&f64, &(f64, f64))| (found - value).abs() <= *distance;
+    assert!(found.len() == expected.len() && found.iter().zip(expected).all(is_near), "{out}");
+}
+
 #[test]
 fn euler_converges_and_carries_the_vortex_with_the_flow() {
     let folder = tempfile::tempdir().unwrap();
@@ -108,8 +118,9 @@ fn euler_converges_and_carries_the_vortex_with_the_flow() {
 
     // The core starts at (8, 8), with the density (1 - 0.4 · 25e / (11.2 π²))^2.5.
     let file = folder.path().join("euler.vtk");
-    let found = output(Command::new("python3").arg("tests/check_vortex.py").arg(file));
-    assert_eq!(found.trim(), "density 0.49 at 9.0, 8.5 in a flow of 1.00, 0.50");
+    // The nearest node is up to 0.07 away along each axis.
+    let expected = [(0.494, 0.005), (9.0, 0.07), (8.5, 0.07), (1.0, 0.005), (0.5, 0.005)];
+    assert_prints("tests/check_vortex.py", file, &expected);
 }
 
 #[test]
@@ -128,8 +139,11 @@ fn molecules() {
             "{out}"
         );
         let file = folder.path().join("molecules.vtk");
-        let found = output(Command::new("python3").arg("tests/check_atoms.py").arg(file));
-        assert_eq!(found.trim(), "1372 atoms with 1372 velocities, at a density of 0.8");
+        assert_prints(
+            "tests/check_atoms.py",
+            file,
+            &[(1372.0, 0.0), (1372.0, 0.0), (0.8442, 0.02)],
+        );
     }
 }
 
