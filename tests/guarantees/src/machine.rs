@@ -425,6 +425,15 @@ impl Machine<'_> {
             offset += at * stride;
             stride *= extent;
         }
+        if let Some(width) = storage.map(|storage| storage.swizzle).filter(|width| *width > 0) {
+            let length = self.bound(shape.last()?);
+            let (rows, row, column) = (stride / length, offset / length, offset % length);
+            offset = (column / width * rows + row) * width + column % width;
+            if offset >= stride {
+                self.mishap("a panel is outside", array);
+                return None;
+            }
+        }
         let Stamp { launch, group, item, .. } = self.now;
         if let Some(Exchange { lanes, stride, .. }) = storage.and_then(|storage| storage.exchange) {
             let (holder, first) =

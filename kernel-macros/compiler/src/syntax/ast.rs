@@ -269,7 +269,8 @@ pub enum ExprKind {
     Field(Box<Expr>, Name),
     Negate(Box<Expr>),
     Not(Box<Expr>),
-    Binary(BinaryOp, Box<[Expr; 2]>),
+    /// Shared, since a long sum is too deep to copy on the parser's stack.
+    Binary(BinaryOp, Arc<[Expr; 2]>),
     /// `0 <= i, j < n`: each of one group is compared with each of the next.
     Compare(Vec<Vec<Expr>>, Vec<Comparison>),
     Cast(Box<Expr>, Name),
