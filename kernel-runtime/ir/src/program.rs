@@ -1,8 +1,9 @@
 //! The fixed meaning of a kernel, which no transformation changes.
 
+use crate::reference::Value;
 use crate::{
-    Access, Aff, Bound, Cond, Domain, Expr, ExprKind, Field, LayoutStep, Op, Rule, Span, Type, Var,
-    Vars,
+    Access, Aff, Bound, Cond, Domain, Expr, ExprKind, Field, LayoutStep, Literal, Op, Rule, Span,
+    Type, Var, Vars,
 };
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -256,6 +257,15 @@ impl Array {
     ) -> Array {
         let (layout, contents) = (Vec::new(), Vec::new());
         Array { name: name.into(), span, ty, kind, shape, layout, field: None, contents }
+    }
+
+    /// A table's elements, in row-major order.
+    pub fn entries(&self) -> Vec<Literal> {
+        let literal = |bytes| match Value::read(bytes, self.ty) {
+            Value::Float(number) => Literal::Float(number),
+            whole => Literal::Int(whole.to_i128()),
+        };
+        self.contents.chunks(self.ty.bytes()).map(literal).collect()
     }
 
     /// Whether the host has it: an input, an output or both.

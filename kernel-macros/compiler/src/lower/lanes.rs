@@ -3,8 +3,8 @@
 
 use super::address::Stride;
 use super::state::Lowering;
-use super::terms::{KnownValue, Mode, Term};
-use super::vectors::{has_lanes, works_on_vectors};
+use super::terms::{KnownValue, Mode, Term, has_lanes};
+use super::vectors::works_on_vectors;
 use crate::analysis::free_vars;
 use crate::code::Expr;
 use kernel_ir::{Access, Atom, ExprKind, Op, Subscript, Type, Var};

@@ -2,8 +2,7 @@
 
 use super::overruns::Inside;
 use super::state::Lowering;
-use super::terms::{Mode, Term, domain_mentions};
-use super::vectors::has_lanes;
+use super::terms::{Mode, Term, domain_mentions, has_lanes};
 use crate::code::{self, Expr, Id, Stmt};
 use kernel_ir::{
     Cond, Domain, ExprKind, Literal, Loop, NO_POSITION, Op, ReduceOp, Reduction, Scalar, Tag, Type,

@@ -3,9 +3,8 @@
 use super::state::Lowering;
 use crate::code::{Copies, Id, Stmt, SymbolKind, Ty};
 use crate::tree::{Node, Space};
-use kernel_ir::reference::Value;
 use kernel_ir::spec::{Param, Scratch};
-use kernel_ir::{Argument, Array, ArrayId, ArrayKind, Count, Literal, Scalar, Type};
+use kernel_ir::{Argument, Array, ArrayId, ArrayKind, Count, Scalar, Type};
 
 impl Lowering<'_> {
     /// Parameters follow the signature as far as they can.
@@ -84,12 +83,8 @@ impl Lowering<'_> {
     }
 
     fn table(&mut self, array: ArrayId) -> Id {
-        let Array { name, ty, contents, .. } = self.program.array(array);
-        let literal = |bytes| match Value::read(bytes, *ty) {
-            Value::Float(number) => Literal::Float(number),
-            whole => Literal::Int(whole.to_i128()),
-        };
-        let values: Vec<Literal> = contents.chunks(ty.bytes()).map(literal).collect();
+        let table @ Array { name, ty, .. } = self.program.array(array);
+        let values = table.entries();
         let mut known = self.module.tables.iter();
         if let Some((id, _)) =
             known.find(|(id, own)| self.module.element(**id) == *ty && **own == values)

@@ -1,10 +1,11 @@
 //! A leaf's expressions, with equal subexpressions in one class so that each is computed once.
 
 use super::address::Checked;
+use crate::analysis::implied;
 use crate::code;
 use kernel_ir::{
-    Access, Aff, ArrayId, Bound, Cond, Domain, Expr, ExprKind, Literal, Op, ReduceOp, Subscript,
-    Type, Var,
+    Access, Aff, ArrayId, Bound, Cond, Domain, Expr, ExprKind, Literal, Op, ReduceOp, Scalar,
+    Subscript, Type, Var,
 };
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -186,4 +187,28 @@ impl Term<'_> {
         self.varies.set(varies);
         varies
     }
+}
+
+/// Whether there are vectors of this type.
+pub fn has_lanes(ty: Type) -> bool {
+    matches!(ty, Type::Scalar(s) if s.is_integer() || matches!(s, Scalar::F32 | Scalar::F64))
+}
+
+/// Whether an arm can run in the lanes that do not take it.
+fn is_harmless(arm: &Term) -> bool {
+    let mut harmless = !arm.expr.may_fault();
+    arm.expr.walk(&mut |expr| match &expr.kind {
+        ExprKind::Op(Op::Foreign(_), _) => harmless = false,
+        ExprKind::Reduce(reduction) => harmless &= reduction.domain.reads.is_empty(),
+        _ => {}
+    });
+    harmless
+}
+
+/// Whether both arms of an `If` can run, whatever data decides.
+pub fn can_run_both_arms(term: &Term) -> bool {
+    let [test, then, otherwise] = &term.children[..] else { return false };
+    [true, false].into_iter().all(|outcome| implied(test.expr, outcome).is_true())
+        && is_harmless(then)
+        && is_harmless(otherwise)
 }

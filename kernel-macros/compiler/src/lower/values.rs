@@ -2,8 +2,7 @@
 
 use super::address::Address;
 use super::state::Lowering;
-use super::terms::{Known, KnownValue, Mode, Term};
-use super::vectors::{can_run_both_arms, has_lanes};
+use super::terms::{Known, KnownValue, Mode, Term, can_run_both_arms, has_lanes};
 use crate::code::{self, Expr, Stmt, Ty};
 use kernel_ir::spec::Param;
 use kernel_ir::{ExprKind, Literal, Loop, Math, Op, Scalar, Tag, Type};

@@ -4,9 +4,8 @@
 
 use super::instance::Instance;
 use super::state::Lowering;
-use super::terms::{Mode, Term, domain_mentions};
+use super::terms::{Mode, Term, can_run_both_arms, domain_mentions, has_lanes};
 use super::values::{operation, zero};
-use crate::analysis::implied;
 use crate::code::{Expr, Stmt};
 use crate::tree::{Leaf, Node, Role};
 use kernel_ir::{Aff, Atom, Cond, ExprKind, Loop, Op, Scalar, Subscript, Type, Var};
@@ -25,11 +24,6 @@ pub struct Strips {
     start: i64,
     count: i64,
     pub lanes: u8,
-}
-
-/// Whether there are vectors of this type.
-pub fn has_lanes(ty: Type) -> bool {
-    matches!(ty, Type::Scalar(s) if s.is_integer() || matches!(s, Scalar::F32 | Scalar::F64))
 }
 
 pub fn works_on_vectors(op: Op) -> bool {
@@ -74,25 +68,6 @@ fn is_copy(term: &Term, ty: Type) -> bool {
 fn is_narrowed(term: &Term) -> bool {
     matches!((&term.expr.kind, &term.children[..]), (ExprKind::Op(Op::Cast, _), [wide])
         if term.varies.get() && term.expr.ty.scalar().is_float() && wide.expr.ty == Type::Scalar(Scalar::F32))
-}
-
-/// Whether an arm can run in the lanes that do not take it.
-fn is_harmless(arm: &Term) -> bool {
-    let mut harmless = !arm.expr.may_fault();
-    arm.expr.walk(&mut |expr| match &expr.kind {
-        ExprKind::Op(Op::Foreign(_), _) => harmless = false,
-        ExprKind::Reduce(reduction) => harmless &= reduction.domain.reads.is_empty(),
-        _ => {}
-    });
-    harmless
-}
-
-/// Whether both arms of an `If` can run, whatever data decides.
-pub fn can_run_both_arms(term: &Term) -> bool {
-    let [test, then, otherwise] = &term.children[..] else { return false };
-    [true, false].into_iter().all(|outcome| implied(test.expr, outcome).is_true())
-        && is_harmless(then)
-        && is_harmless(otherwise)
 }
 
 fn compares_lanes(test: &Term) -> bool {
