@@ -137,7 +137,8 @@ fn each_library_stays_in_its_stage() {
         ("quote!", &["host/"]),
         ("num_bigint::", &["solver/integer/number"]),
         ("fs::", &["syntax/includes", "syntax/surroundings"]),
-        ("kernel_ir::reference", &["sema/"]),
+        // `host/data` spells the public constants that `sema` has evaluated.
+        ("kernel_ir::reference", &["sema/", "host/data"]),
         ("Verified(", &["verify/"]),
     ];
     for (file, code) in sources(COMPILER) {

@@ -63,7 +63,10 @@ pub fn in_parts(draft: &mut Draft, survey: &Survey, sum: &Sum, terms: i64) -> Re
         });
     }
     let arrays = draft.plan.arrays.len();
-    draft.emit("precompute", vec![Argument::each(parts)], vec![("space", "global".into())])?;
+    // With a list, the blocks that the host runs are not swept.
+    let sweep = (!survey.launch.host.is_empty()).then(|| Argument::list(Vec::<String>::new()));
+    let args = [Argument::each(parts)].into_iter().chain(sweep).collect();
+    draft.emit("precompute", args, vec![("space", "global".into())])?;
     Ok(Launch::filling(&draft.plan, draft.filler(arrays), &survey.launch.host))
 }
 
