@@ -207,6 +207,12 @@ impl Driver for Commands {
 
     fn write(&self, to: Span, from: &[u8]) -> Result<()> {
         assert_eq!(from.len(), to.len);
+        if self.fills_by_writing && to.len < to.memory.bytes {
+            let (whole, mut all) = (to.memory.span(0, to.memory.bytes), vec![0; to.memory.bytes]);
+            self.read(whole, &mut all)?;
+            all[to.offset..][..to.len].copy_from_slice(from);
+            return self.write(whole, &all);
+        }
         let (queue, buffer, data) = (self.queue.0, handle(to.memory.handle), from.as_ptr().cast());
         let Span { offset, len, .. } = to;
         self.enqueue(|event| {
