@@ -13,6 +13,8 @@ pub const ALPHA: f64 = 1.5;
 
 /// The most that the sizes of a problem for the reference evaluator multiply to.
 const EVALUATED_POINTS: usize = 2048;
+/// The same for its arrays, which may have a size on several axes.
+const EVALUATED_BYTES: usize = 1 << 20;
 
 /// The bytes of a scalar argument.
 pub fn alpha(ty: Type) -> Vec<u8> {
@@ -186,9 +188,15 @@ impl Sample {
         // The remainder is kept, so that the device builds the same form of the source.
         let small = |most: usize| numbers.iter().map(move |(_, n)| *n.min(&(most + n % 4)));
         let fits = |most: &usize| small(*most).fold(1, usize::saturating_mul) <= EVALUATED_POINTS;
-        let most = (1..=EVALUATED_POINTS / 16).rev().map(|n| 4 * n).find(fits).unwrap_or(4);
-        let given = numbers.iter().zip(small(most)).map(|((name, _), n)| format!("{name} = {n},"));
-        let problem = Problem::new(workload, program, None, &String::from_iter(given))?;
+        let at = |most: usize| {
+            let given =
+                numbers.iter().zip(small(most)).map(|((name, _), n)| format!("{name} = {n},"));
+            Problem::new(workload, program, None, &String::from_iter(given))
+        };
+        let is_light =
+            |most: &usize| at(*most).is_ok_and(|problem| problem.bytes() <= EVALUATED_BYTES);
+        let mut limits = (1..=EVALUATED_POINTS / 16).rev().map(|n| 4 * n).filter(fits);
+        let problem = at(limits.find(is_light).unwrap_or(4))?;
         let size = |var: Var| problem.sizes[program.vars.name(var)] as i64;
         if program.facts().eval(&size) != Some(true) {
             return Ok(Err(format!("its assumptions fail at {:?}", problem.sizes)));

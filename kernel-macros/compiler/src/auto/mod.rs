@@ -90,6 +90,7 @@ const GPU_RULES: &[Rule] = &[
 ];
 
 const CPU_RULES: &[Rule] = &[
+    sized("wide panels of a long sum", panels::wide_on_cpu),
     sized("panels of a long sum", panels::long_on_cpu),
     fixed("block by block", cpu::blocks),
     fixed("vectors across blocks", cpu::across_blocks),

@@ -1,10 +1,11 @@
 //! Contractions on a CPU: a tile of vectors in registers, fed from a packed panel of the operands
 //! that run along them.
 
+use super::accesses::StridedAccess;
 use super::axes::{Axis, points, round_up};
 use super::draft::{Draft, Drafted};
 use super::grid::{outer_tags, tiles};
-use super::products::Product;
+use super::products::{Fetch, Product};
 use super::survey::Survey;
 use super::{cpu, sums};
 use kernel_ir::Tag::{For, Ilp, Vector};
@@ -18,6 +19,30 @@ const SHORT_BLOCK: i64 = 32;
 /// The terms of each part of a sum that has too few results for the cores.
 const PART: i64 = 16 * 1024;
 
+/// The bytes of each row of a wide group's results, and the rows of its tile.
+const WIDE_BYTES: i64 = 1024;
+const WIDE_HEIGHT: i64 = 6;
+
+/// How many panels a group has side by side.
+#[derive(Clone, Copy, PartialEq)]
+enum Panels {
+    One,
+    /// They share a copy of the other operands, whose rows would otherwise come from afar for each.
+    Several,
+}
+
+pub fn wide_on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
+    let is_large = |product: &Product| {
+        product.is_long()
+            && product.accumulators == 1
+            && points(product.axes.iter().copied()) >= survey.machine.processors * ROWS * ROWS
+            && product.operands.iter().all(|operand| product.can_stage(survey, operand))
+    };
+    let product =
+        Product::find(&draft.plan, survey).filter(|product| form == 0 && is_large(product));
+    product.map_or(Ok(None), |product| schedule(draft, survey, &product, Panels::Several))
+}
+
 pub fn long_on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     let product =
         Product::find(&draft.plan, survey).filter(|product| product.is_long() && form == 0);
@@ -27,13 +52,13 @@ pub fn long_on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         || points(&product.sum.axes) < 4 * PART
         || !sums::can_be_parted(draft, survey, product.sum)
     {
-        return schedule(draft, survey, &product);
+        return schedule(draft, survey, &product, Panels::One);
     }
     let mut parted = draft.clone();
     let parts = sums::in_parts(&mut parted, survey, product.sum, PART)?;
     let parts = survey.of(&parted.plan, &parts);
     let Some(product) = Product::find(&parted.plan, &parts) else { return Ok(None) };
-    let done = schedule(&mut parted, &parts, &product)?;
+    let done = schedule(&mut parted, &parts, &product, Panels::One)?;
     let rest = survey.of(&parted.plan, &survey.launch);
     cpu::streams(&mut parted, &rest, 0)?;
     Ok(done.map(|()| *draft = parted))
@@ -42,7 +67,7 @@ pub fn long_on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
 pub fn short_on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
     let product =
         Product::find(&draft.plan, survey).filter(|product| !product.is_long() && form == 0);
-    product.map_or(Ok(None), |product| schedule(draft, survey, &product))
+    product.map_or(Ok(None), |product| schedule(draft, survey, &product, Panels::One))
 }
 
 /// A length up to `most` that wastes little of the loop.
@@ -55,7 +80,7 @@ fn fitted(axis: &Axis, most: i64) -> i64 {
     .max(1)
 }
 
-fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
+fn schedule(draft: &mut Draft, survey: &Survey, product: &Product, panels: Panels) -> Drafted {
     let Machine { vector_bytes, cache_line_bytes, register_bytes, processors, .. } = survey.machine;
     let (on, axes, bytes) = (&survey.statements, &product.axes, product.sum.ty.bytes() as i64);
     let is_reused =
@@ -71,7 +96,9 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
     );
     let is_row = |at: &usize| packed.iter().all(|operand| !operand.depends_on(axes[*at].var));
     let rows = Vec::from_iter((0..axes.len()).filter(is_row));
-    if rows.is_empty() {
+    let is_wide = panels == Panels::Several;
+    let has_room = || axes[columns].typical * bytes >= WIDE_BYTES && axes[rows[0]].typical >= ROWS;
+    if rows.is_empty() || is_wide && !has_room() {
         return Ok(None);
     }
 
@@ -81,6 +108,7 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
         (register_bytes / vector_bytes, rows.len() > 1 && axes[rows[0]].extent.is_none());
     let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
     let width = match axes[columns].extent {
+        _ if is_wide => registers * 3 / 4 / WIDE_HEIGHT * lanes,
         Some(extent) if extent * bytes <= 2 * row_bytes => extent,
         _ => {
             let rows = if has_short_rows && registers > 16 { 2 } else { 1 };
@@ -90,12 +118,17 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
     let vectors = (width - 1) / lanes + 1;
     let room =
         registers * if vectors > 2 && !has_short_rows || registers <= 16 { 3 } else { 2 } / 4;
-    let height = fitted(axes[rows[0]], (room / vectors / product.accumulators).clamp(1, 8));
+    let height = match is_wide {
+        true => WIDE_HEIGHT,
+        false => fitted(axes[rows[0]], (room / vectors / product.accumulators).clamp(1, 8)),
+    };
     draft.register_bytes = register_bytes;
     let mut parts = vec![[(1, For), (1, For)]; axes.len()];
-    parts[columns][1] = (width, Vector);
+    parts[columns] =
+        [(if is_wide { WIDE_BYTES / (width * bytes) } else { 1 }, For), (width, Vector)];
     parts[rows[0]][1] = (height, Ilp);
     let (mut left, most) = match has_short_rows {
+        _ if is_wide => ((ROWS - 1) / height + 1, i64::MAX),
         true => (4 * ROWS / height, SHORT_BLOCK),
         false => (ROWS / height, i64::MAX),
     };
@@ -123,15 +156,18 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
     }
     let sequential =
         (0..axes.len()).rev().filter(|at| outers[*at] == For).map(|at| &tiled[at].0.outer);
-    let (panels, within) =
+    let (rounds, within) =
         (terms.iter().map(|term| &term.0.outer), terms.iter().map(|term| &term.0.parts[0]));
-    let strips = rows.iter().rev().map(|at| &tiled[*at].0.parts[0]);
+    let strips = [&columns].into_iter().chain(rows.iter().rev()).map(|at| &tiled[*at].0.parts[0]);
     let order =
-        sequential.chain(panels).chain(strips).chain(within).chain([&tiled[rows[0]].0.parts[1]]);
+        sequential.chain(rounds).chain(strips).chain(within).chain([&tiled[rows[0]].0.parts[1]]);
     draft.prioritize(on, &Vec::from_iter(order.flatten().map(String::as_str)))?;
     tiled.extend(terms);
+    if is_wide {
+        tiled[columns].0.inner = tiled[columns].0.parts[1].clone();
+    }
 
-    let is_packed_already = |operand: &&super::accesses::StridedAccess| {
+    let is_packed_already = |operand: &&StridedAccess| {
         operand.runs_along(axes[columns].var) && axes[columns].extent == Some(width)
     };
     let staged = packed
@@ -148,7 +184,21 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product) -> Drafted {
             }
         }
     };
-    for buffer in product.stage(draft, survey, &Vec::from_iter(staged), &tiled, &rank, false)? {
+    let mut buffers =
+        product.stage(draft, survey, &Vec::from_iter(staged), &tiled, &rank, Fetch::Padded)?;
+    if is_wide {
+        let others =
+            product.operands.iter().copied().filter(|each| !each.depends_on(axes[columns].var));
+        buffers.extend(product.stage(
+            draft,
+            survey,
+            &Vec::from_iter(others),
+            &tiled,
+            &|_| 0,
+            Fetch::Exact,
+        )?);
+    }
+    for buffer in buffers {
         draft.vectorise_copy(draft.filler(buffer), lanes / 2)?;
     }
     survey.unroll_reductions(draft, 8).map(Some)

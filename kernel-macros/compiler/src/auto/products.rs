@@ -16,6 +16,17 @@ const FEWEST_TERMS: i64 = 8;
 /// The most iterations of the reductions inside a term.
 const NESTED: i64 = 8;
 
+/// How a tile is copied.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fetch {
+    /// With zeros beyond the array's edges.
+    Padded,
+    /// The same. It can only be turned round one element at a time.
+    InBackground,
+    /// Just the elements that are used.
+    Exact,
+}
+
 pub struct Product<'s> {
     /// The parallel loops, from the fastest in memory.
     pub axes: Vec<&'s Axis>,
@@ -124,8 +135,7 @@ impl<'s> Product<'s> {
     }
 
     /// Stages the tiles of these operands, given how the parallel loops and then the terms were tiled.
-    /// `rank` orders a buffer's axes by their loops, with the greatest fastest. A copy `in_background` can
-    /// only turn a tile round one element at a time.
+    /// `rank` orders a buffer's axes by their loops, with the greatest fastest.
     pub fn stage(
         &self,
         draft: &mut Draft,
@@ -133,13 +143,13 @@ impl<'s> Product<'s> {
         operands: &[&StridedAccess],
         tiles: &[(Tiled, i64)],
         rank: &dyn Fn(Var) -> i64,
-        in_background: bool,
+        fetch: Fetch,
     ) -> Result<Vec<usize>> {
         let loops = Vec::from_iter(self.axes.iter().copied().chain(&self.sum.axes).zip(tiles));
         let is_ragged = |(axis, (_, length)): &(&Axis, &(Tiled, i64))| {
             *length > 1 && axis.extent.is_none_or(|n| n % length != 0)
         };
-        let pads = loops[..self.axes.len()].iter().any(is_ragged);
+        let pads = fetch != Fetch::Exact && loops[..self.axes.len()].iter().any(is_ragged);
         let mut arrays = Vec::from_iter(operands.iter().map(|operand| operand.array));
         arrays.sort();
         arrays.dedup();
@@ -172,7 +182,10 @@ impl<'s> Product<'s> {
             });
             let is_input = draft.plan.arrays[array.0].is_read_only();
             let is_narrow = is_ragged && is_input && survey.machine.is_gpu && survey.is_ragged();
-            options.extend((turns && in_background || is_narrow).then(|| ("width", 1i64.into())));
+            options.extend(
+                (turns && fetch == Fetch::InBackground || is_narrow)
+                    .then(|| ("width", 1i64.into())),
+            );
             let (first, users) = (draft.plan.arrays.len(), draft.stages(&survey.statements));
             draft.prefetch(&users, &[array], Some(Argument::list(swept)), options)?;
             buffers.extend(first..draft.plan.arrays.len());

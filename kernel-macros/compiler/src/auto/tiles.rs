@@ -5,7 +5,7 @@ use super::axes::Axis;
 use super::draft::{Draft, Drafted, Tiled};
 use super::grid::{self, outer_tags};
 use super::matrices::Matrices;
-use super::products::{Product, cross};
+use super::products::{Fetch, Product, cross};
 use super::survey::Survey;
 use super::tiling::{Search, Tiling};
 use super::{halves, packing, spread, sums};
@@ -221,7 +221,7 @@ fn emit_matrices(
     if along.is_in_vectors(2) && stores.all(|store| store.runs_along(along.var)) {
         draft.tag(on, &[(format!("{}_pair", names[1]), Vector)])?;
     }
-    let buffers = product.stage(draft, survey, &product.operands, &tiles, &|_| 0, false)?;
+    let buffers = product.stage(draft, survey, &product.operands, &tiles, &|_| 0, Fetch::Padded)?;
     if tiling.is_swizzled {
         let names = buffers.into_iter().map(|id| draft.plan.name(ArrayId(id)).into());
         draft.emit("swizzle", names.collect(), Vec::new())?;
@@ -305,7 +305,8 @@ fn emit(
     };
     let staged =
         product.operands.iter().copied().filter(|operand| product.can_stage(survey, operand));
-    product.stage(draft, survey, &Vec::from_iter(staged), &tiles, &rank, tiling.ring > 1)?;
+    let fetch = if tiling.ring > 1 { Fetch::InBackground } else { Fetch::Padded };
+    product.stage(draft, survey, &Vec::from_iter(staged), &tiles, &rank, fetch)?;
     pipeline(draft, survey, rounds, tiling)?;
     survey.unroll_reductions(draft, 8)
 }

@@ -1,7 +1,7 @@
 //! The ways to block a kernel's prefixes. Each gives a program of its own to schedule.
 
 use super::rewriting::{Scheduled, automatic, directive, instead, refused};
-use super::{Job, Outcome};
+use super::{Job, Outcome, passed_over};
 use crate::diagnostics::{Diagnostic, Lint};
 use crate::prefixes::{self, Needs};
 use crate::script::{Script, Value, ValueKind};
@@ -10,36 +10,47 @@ use crate::workers::Workers;
 use kernel_ir::Program;
 use kernel_ir::spec::Serves;
 
-/// A CPU waits for each sum of floats in turn, so it takes four at once, by doubling.
-const IN_VECTORS: &[i64] = &[4, 4];
-
-/// A tile's axes, and the tiles in a chunk.
-type Form = (&'static [i64], Option<i64>);
+#[derive(Clone, Copy)]
+struct Form {
+    /// A tile's axes.
+    lines: &'static [i64],
+    /// The tiles in a chunk.
+    tiles: Option<i64>,
+    doubles: bool,
+}
 
 /// In the order of preference. Chunks read every term twice, and only they are parallel along the axis.
 fn forms(Needs { bytes, has_batch, has_floats }: Needs, on_gpu: bool) -> Vec<Form> {
-    let tile: &[i64] = match (bytes, on_gpu) {
-        (4, false) if has_floats => IN_VECTORS,
+    let plain = |lines, tiles| Form { lines, tiles, doubles: false };
+    // A CPU waits for each sum of floats in turn, so it takes four at once, by doubling.
+    let doubles = bytes == 4 && !on_gpu && has_floats;
+    let lines: &[i64] = match (bytes, on_gpu) {
+        _ if doubles => &[4, 4],
         (..=4, false) => &[16],
         (..=64, false) => &[8],
         (..=4, _) => &[16, 16, 16],
         (..=8, _) => &[8, 16, 16],
         (..=16, _) => &[4, 16, 16],
         (..=96, true) => &[4, 8, 8],
-        _ => return vec![(&[], Some(256)), (&[], None)],
+        _ => return vec![plain(&[], Some(256)), plain(&[], None)],
     };
+    let tiled = |tiles| Form { lines, tiles, doubles };
     match (on_gpu, has_batch) {
-        (true, false) => vec![(tile, Some(1)), (tile, None)],
-        (true, true) => vec![(tile, Some(1)), (&[4, 8, 8], None), (&[], Some(256)), (&[], None)],
-        (false, false) => vec![(tile, Some(2048)), (tile, None)],
-        (false, true) => vec![(tile, Some(2048)), (tile, None), (&[], Some(1024)), (&[], None)],
+        (true, false) => vec![tiled(Some(1)), tiled(None)],
+        (true, true) => {
+            vec![tiled(Some(1)), plain(&[4, 8, 8], None), plain(&[], Some(256)), plain(&[], None)]
+        }
+        (false, false) => vec![tiled(Some(2048)), tiled(None)],
+        (false, true) => {
+            vec![tiled(Some(2048)), tiled(None), plain(&[], Some(1024)), plain(&[], None)]
+        }
     }
 }
 
 /// The job's script, after a directive for the form.
-fn with_form(job: Job, (lines, tiles): Form) -> Script {
+fn with_form(job: Job, Form { lines, tiles, doubles }: Form) -> Script {
     let value = |kind| Value { kind, span: job.span() };
-    let flags = [("wide", job.serves == Serves::Cpu), ("doubling", lines == IN_VECTORS)];
+    let flags = [("wide", job.serves == Serves::Cpu), ("doubling", doubles)];
     let flags = flags
         .into_iter()
         .filter(|flag| flag.1)
@@ -53,7 +64,7 @@ fn with_form(job: Job, (lines, tiles): Form) -> Script {
 }
 
 /// The job's script with each form, or nothing if it has no prefix or says how to block it.
-pub fn scripts(workers: &Workers, job: Job) -> Result<Vec<Script>, Vec<Diagnostic>> {
+fn scripts(workers: &Workers, job: Job) -> Result<Vec<Script>, Vec<Diagnostic>> {
     let block = job.script.map_or(&[][..], Script::written);
     if !job.is_automatic() || !matches!(transform::blocking(job.program, block), Ok(None)) {
         return Ok(Vec::new());
@@ -64,7 +75,7 @@ pub fn scripts(workers: &Workers, job: Job) -> Result<Vec<Script>, Vec<Diagnosti
 }
 
 /// The program that the job's directives see, where that is not the job's own.
-pub fn rewritten(workers: &Workers, job: Job) -> Result<Option<Program>, Vec<Diagnostic>> {
+fn rewritten(workers: &Workers, job: Job) -> Result<Option<Program>, Vec<Diagnostic>> {
     let block = job.script.map_or(&[][..], Script::written);
     workers.pass("prefixes", job.span(), || {
         let blocking = transform::blocking(job.program, block).map_err(|error| vec![error])?;
@@ -87,8 +98,13 @@ pub fn each_form(
     let mut outcomes = match outcomes.into_iter().collect::<Result<Vec<Outcome>, _>>() {
         Ok(outcomes) => outcomes.into_iter(),
         // The user's directives name the loops as they are written.
-        Err(_) if job.script.is_some_and(|script| !script.written().is_empty()) => {
-            return scheduled(job);
+        Err(refusals) if job.script.is_some_and(|script| !script.written().is_empty()) => {
+            let mut outcome = scheduled(job)?;
+            outcome.warnings.extend(passed_over(job, &refusals));
+            outcome
+                .refused
+                .extend(refusals.into_iter().map(|each| ("blocking the prefixes".into(), each)));
+            return Ok(outcome);
         }
         Err(refusals) => return Err(refusals),
     };

@@ -1,8 +1,8 @@
 //! Drafts far more schedules than a build can afford, for tuning to time.
 
-use super::{Job, Schedule, blockings, fusion, propose};
+use super::{Job, Outcome, Schedule, each_rewriting, propose};
 use crate::auto::{Ambition, Shape, Start};
-use crate::diagnostics::{Diagnostic, Result};
+use crate::diagnostics::Result;
 use crate::script::{Directive, Script};
 use crate::solver::Solver;
 use crate::workers::{Workers, guarded};
@@ -10,6 +10,7 @@ use crate::{cost, transform};
 use kernel_ir::Machine;
 use kernel_ir::estimate::Estimate;
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 /// The most forms of one rule, and the most combinations of the user's own candidates.
 const FORMS: usize = 8;
@@ -42,20 +43,17 @@ pub fn explore(
     if !job.is_automatic() {
         return Ok(Vec::new());
     }
-    let first = |mut errors: Vec<Diagnostic>| errors.remove(0);
-    let scripts = blockings::scripts(workers, job).map_err(first)?;
-    let forms = scripts.iter().map(|script| Job { script: Some(script), ..job });
-    let mut found = Vec::new();
-    for job in forms.chain(scripts.is_empty().then_some(job)) {
-        let program = blockings::rewritten(workers, job).map_err(first)?;
-        let job = Job { program: program.as_ref().unwrap_or(job.program), ..job };
-        let chosen = fusion::choice(workers, job, machine);
-        let script = chosen.as_ref().or(job.script);
-        let fused = fusion::rewritten(job.program, script.map_or(&[][..], Script::written))?;
-        let job = Job { program: fused.as_ref().unwrap_or(job.program), script, ..job };
-        found.extend(drafts(workers, job, machine, sizes, goes_on)?);
-    }
-    found.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let found = Mutex::new(Vec::new());
+    let draft = |job: Job| {
+        let own =
+            drafts(workers, job, machine, sizes, goes_on).map_err(|error| vec![error.into()])?;
+        found.lock().expect("nothing panics with the lock").extend(own);
+        Ok(Outcome::default())
+    };
+    each_rewriting(workers, job, machine, &draft)
+        .map_err(|mut all| all.remove(0).errors.remove(0))?;
+    let mut found = found.into_inner().expect("nothing panics with the lock");
+    found.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
     let mut seen = BTreeSet::new();
     Ok(found.into_iter().map(|each| each.1).filter(|script| seen.insert(script.clone())).collect())
 }

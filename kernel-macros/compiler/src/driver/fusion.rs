@@ -22,7 +22,7 @@ const DOUBT: f64 = 1.5;
 const TRIALS: usize = 4;
 
 /// `None` if no directive changes it.
-pub fn rewritten(program: &Program, block: &[Directive]) -> Result<Option<Program>, Diagnostic> {
+fn rewritten(program: &Program, block: &[Directive]) -> Result<Option<Program>, Diagnostic> {
     let mut changed: Option<Program> = None;
     for (rewrite, name, span) in transform::rewrites(block)? {
         let program = changed.get_or_insert_with(|| program.clone());
@@ -70,7 +70,7 @@ fn script(job: Job, all: &[Fusible], stored: &BTreeSet<usize>) -> Script {
 
 /// What repeats no work is always fused. For the rest, it starts from the better of all and none, and
 /// changes its mind about one at a time, the most costly first.
-pub fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
+fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
     let block = job.script.map_or(&[][..], Script::written);
     let is_open = job.is_automatic() && !job.program.intermediates.is_empty();
     let all = match rewritten(is_open.then_some(job.program)?, block).ok()? {

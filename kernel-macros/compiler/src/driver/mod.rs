@@ -98,8 +98,19 @@ pub fn schedule_for(
     job: Job,
     machines: &[Machine],
 ) -> Result<Outcome, Vec<Refusal>> {
-    let plain = |job: Job| schedule_with(workers, job, machines, &check::check);
-    blockings::each_form(workers, job, &|job| fusion::fused(workers, job, &machines[0], &plain))
+    each_rewriting(workers, job, &machines[0], &|job| {
+        schedule_with(workers, job, machines, &check::check)
+    })
+}
+
+/// Has `schedule` take each program that blocking and then fusion make of the job's.
+fn each_rewriting(
+    workers: &Workers,
+    job: Job,
+    machine: &Machine,
+    schedule: &(dyn Fn(Job) -> rewriting::Scheduled + Sync),
+) -> rewriting::Scheduled {
+    blockings::each_form(workers, job, &|job| fusion::fused(workers, job, machine, schedule))
 }
 
 fn schedule_with(
@@ -126,9 +137,7 @@ fn schedule_with(
     if !refusals.is_empty() {
         return Err(refusals);
     }
-    let errors = outcome.refused.iter().flat_map(|(_, refusal)| &refusal.errors);
-    let bug = errors.into_iter().find(|error| error.severity == Severity::Bug);
-    outcome.warnings.extend(bug.map(|bug| passed_over(job, bug)));
+    outcome.warnings.extend(passed_over(job, outcome.refused.iter().map(|each| &each.1)));
     if job.is_automatic() && job.serves == Serves::Gpu {
         let tree = outcome.schedules[0].verified.tree();
         let found = workers.pass("report", job.span(), || Ok(sequential::warn(job.program, tree)));
@@ -165,8 +174,9 @@ fn candidate(
             continue;
         }
         let first = outcome.schedules.len();
-        let (samples, offered) =
-            if first == 0 && is_alone { (shapes.len(), OFFERED) } else { (1, 1) };
+        let offered = if first == 0 && is_alone { OFFERED } else { 1 };
+        // A launch on a CPU never takes a variant that was made for more registers.
+        let samples = if is_alone && (first == 0 || !machine.is_gpu) { shapes.len() } else { 1 };
         let quest = Quest { job, block, machine, shapes: &shapes[..samples], offered };
         for ambitions in [&[Ambition::Full, Ambition::Stored][..], &[Ambition::Parallel]] {
             if outcome.schedules.len() == first {
@@ -226,12 +236,17 @@ fn attempt(
 }
 
 /// A mistake of the scheduler's costs only speed, so it does not stop the user's build.
-fn passed_over(job: Job, bug: &Diagnostic) -> Diagnostic {
+fn passed_over<'r>(
+    job: Job,
+    refusals: impl IntoIterator<Item = &'r Refusal>,
+) -> Option<Diagnostic> {
+    let mut errors = refusals.into_iter().flat_map(|refusal| &refusal.errors);
+    let bug = errors.find(|error| error.severity == Severity::Bug)?;
     let message = format!(
         "a bug in the compiler spoiled an automatic schedule, so this kernel may be slow: {}",
         bug.message
     );
-    Diagnostic::warning(job.span(), message)
-        .help("the results are right; please report this with the kernel's text")
-        .named(Lint::SchedulerBug)
+    let warning = Diagnostic::warning(job.span(), message)
+        .help("the results are right; please report this with the kernel's text");
+    Some(warning.named(Lint::SchedulerBug))
 }

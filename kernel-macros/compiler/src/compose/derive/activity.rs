@@ -11,11 +11,14 @@ pub fn is_inexact(ty: Type) -> bool {
 pub struct Activity {
     arrays: BTreeSet<ArrayId>,
     scalars: BTreeSet<usize>,
+    /// They count as constants, whatever they are computed from.
+    frozen: Vec<ArrayId>,
 }
 
 impl Activity {
     pub fn new(wrt: &[Argument]) -> Activity {
-        let mut activity = Activity { arrays: BTreeSet::new(), scalars: BTreeSet::new() };
+        let mut activity =
+            Activity { arrays: BTreeSet::new(), scalars: BTreeSet::new(), frozen: Vec::new() };
         for argument in wrt {
             match *argument {
                 Argument::Array(id) => _ = activity.arrays.insert(id),
@@ -31,11 +34,17 @@ impl Activity {
         let mut count = None;
         while count.replace(self.arrays.len()) != Some(self.arrays.len()) {
             for store in statements.iter().flat_map(|each| &each.work.assignments) {
-                if !self.has(store.target.array) && self.is_active(&store.value) {
-                    self.arrays.insert(store.target.array);
+                let array = store.target.array;
+                if !self.has(array) && !self.frozen.contains(&array) && self.is_active(&store.value)
+                {
+                    self.arrays.insert(array);
                 }
             }
         }
+    }
+
+    pub fn freeze(&mut self, arrays: &[ArrayId]) {
+        self.frozen.extend(arrays);
     }
 
     pub fn share(&mut self, copy: ArrayId, original: ArrayId) {

@@ -4,6 +4,7 @@
 mod activity;
 mod adjoint;
 mod checkpoints;
+mod extremes;
 mod flows;
 mod gather;
 mod partials;
@@ -127,9 +128,10 @@ pub fn jvp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
     for (home, like) in &results {
         arrays.insert(*home, made.of(&mut editor, &source.arrays, like, ArrayKind::Output));
     }
-    editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
+    let peaks =
+        editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
     tangent::add_tangents(&mut editor, &activity, arrays, scalars);
-    editor.tidy();
+    editor.tidy(&peaks);
     Ok(program)
 }
 
@@ -143,7 +145,8 @@ pub fn vjp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
     let (mut program, results) = primal(source, span)?;
     let mut editor = Editor::new(&mut program, span);
     let mut activity = Activity::new(wrt);
-    editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
+    let peaks =
+        editor.simplify(&mut activity, &Vec::from_iter(results.iter().map(|result| result.0)))?;
     // A gradient has the plain name where its argument is a result too.
     let (mut sums, mut first, mut last) = (Vec::new(), Vec::new(), Vec::new());
     let mut made = Derivatives::default();
@@ -181,7 +184,7 @@ pub fn vjp(source: &Program, wrt: &[Argument], span: Span) -> Result<Program> {
     let seeds = Vec::from_iter(results.iter().map(seed));
     let [forward, backward] = adjoint::sweeps(&mut editor, &activity, &sums, &seeds)?;
     editor.program.statements = [forward, first, backward, last].concat();
-    editor.tidy();
+    editor.tidy(&peaks);
     Ok(program)
 }
 
@@ -241,7 +244,8 @@ impl Editor<'_> {
         Expr::load(access, ty)
     }
 
-    fn tidy(&mut self) {
+    fn tidy(&mut self, peaks: &extremes::Peaks) {
+        self.load_peaks(peaks);
         self.may_regroup = true;
         self.prune();
         self.merge_writers(&|_| true, false);

@@ -3,21 +3,14 @@
 //! that is an operand has a statement of its own.
 
 use super::activity::{Activity, is_inexact};
+use super::extremes::Peaks;
 use crate::compose::blocks::Nest;
 use crate::compose::editor::{Editor, exprs_mut, sources, targets};
 use crate::compose::merge::increment;
 use crate::compose::prune::needed;
-use crate::compose::values::{
-    apply, cast, compare, constant, loaded, operation, or_zero, reduce, select,
-};
+use crate::compose::values::{apply, cast, loaded};
 use crate::diagnostics::{Diagnostic, Result};
-use kernel_ir::{
-    Aff, ArrayId, Assignment, Cond, DataRead, Domain, Expr, ExprKind, Loop, Manner, Op, ReduceOp,
-    Reduction, Statement, Type,
-};
-
-/// Added to an index that may be negative, so that no position is the -1 of an empty search.
-const POSITION_OFFSET: i64 = DataRead::LIMIT + 1;
+use kernel_ir::{ArrayId, Assignment, Expr, ExprKind, Manner, Op, ReduceOp, Statement, Type};
 
 /// What a statement adds to its target, if it does nothing else.
 pub fn added(store: &Assignment) -> Option<Expr> {
@@ -37,11 +30,15 @@ pub fn given(nest: &Nest, test: &Expr, outcome: bool) -> Nest {
 }
 
 impl Editor<'_> {
-    pub(super) fn simplify(&mut self, activity: &mut Activity, results: &[ArrayId]) -> Result<()> {
+    pub(super) fn simplify(
+        &mut self,
+        activity: &mut Activity,
+        results: &[ArrayId],
+    ) -> Result<Peaks> {
         let results = results.iter().copied().collect();
         let statements = needed(&self.program.statements, &results, 0, &|_| true);
         activity.spread(&statements);
-        let mut simple = Vec::new();
+        let (mut simple, mut peaks) = (Vec::new(), Peaks::default());
         for mut statement in statements {
             self.check_smooth(&statement, activity)?;
             if !activity.changes(&statement) {
@@ -53,18 +50,16 @@ impl Editor<'_> {
                 let (nest, store) = (Nest::of(&single), &mut single.work.assignments[0]);
                 let stem = self.program.array(store.target.array).name.clone();
                 let mut value = store.value.clone();
-                Lifter { editor: self, activity, stem, before: &mut simple }.lift(
-                    &mut value,
-                    Some(&nest),
-                    true,
-                );
+                Lifter { editor: self, activity, stem, peaks: &mut peaks, before: &mut simple }
+                    .lift(&mut value, Some(&nest), true);
                 store.value = value;
                 simple.push(single);
             }
         }
         self.program.statements = needed(&simple, &results, 0, &|_| true);
+        activity.freeze(&peaks.arrays);
         activity.spread(&self.program.statements);
-        Ok(())
+        Ok(peaks)
     }
 
     fn check_smooth(&self, statement: &Statement, activity: &Activity) -> Result<()> {
@@ -154,10 +149,11 @@ impl Editor<'_> {
     }
 }
 
-struct Lifter<'a, 'p> {
-    editor: &'a mut Editor<'p>,
+pub(super) struct Lifter<'a, 'p> {
+    pub editor: &'a mut Editor<'p>,
     activity: &'a Activity,
-    stem: String,
+    pub stem: String,
+    pub peaks: &'a mut Peaks,
     before: &'a mut Vec<Statement>,
 }
 
@@ -208,76 +204,10 @@ impl Lifter<'_, '_> {
         }
     }
 
-    fn stored(&mut self, suffix: &str, value: Expr, nest: &Nest) -> Expr {
+    pub(super) fn stored(&mut self, suffix: &str, value: Expr, nest: &Nest) -> Expr {
         let (name, ty) = (format!("{}_{suffix}", self.stem), value.ty);
         let held = self.editor.value_over(&name, ty, &nest.domain);
         self.before.push(nest.assign(held.clone(), value));
         Expr::load(held, ty)
     }
-
-    /// An extreme is the sum of the one term at its position. To find that term by its value instead
-    /// could miss it, as two copies of a formula may round differently.
-    fn extreme_as_sum(&mut self, expr: &Expr, nest: Option<&Nest>) -> Option<Expr> {
-        let (whole, span) = match &expr.kind {
-            ExprKind::Op(Op::RankedValue, operands) => (&operands[0], expr.span),
-            _ => (expr, expr.span),
-        };
-        let ExprKind::Reduce(reduction) = &whole.kind else { return None };
-        let (op, search, identity) = match reduction.op {
-            ReduceOp::Min | ReduceOp::ArgMin => (ReduceOp::Min, ReduceOp::ArgMin, f64::INFINITY),
-            ReduceOp::Max | ReduceOp::ArgMax => {
-                (ReduceOp::Max, ReduceOp::ArgMax, f64::NEG_INFINITY)
-            }
-            _ => return None,
-        };
-        if let Type::Vector(lane, lanes) = expr.ty {
-            let each = |at| {
-                let Reduction { domain, body, .. } = self.editor.rebound(reduction);
-                reduce(op, domain, operation(Op::Lane(at), vec![body], Type::Scalar(lane)))
-            };
-            return Some(operation(Op::Vector, (0..lanes).map(each).collect(), expr.ty));
-        }
-        let mut first_loop = || {
-            let Reduction { domain, body, .. } = self.editor.rebound(reduction);
-            let body = match body.kind {
-                ExprKind::Op(Op::Rank, mut operands) => operands.swap_remove(0),
-                ExprKind::Reduce(_) if op != reduction.op => {
-                    operation(Op::RankedValue, vec![body], expr.ty)
-                }
-                _ => body,
-            };
-            let [outer, inner] = split(domain);
-            (outer, reduce(op, inner, body))
-        };
-        let ((searched, term), (summed, value)) = (first_loop(), first_loop());
-        let is_natural =
-            self.editor.solver.implies(&summed.cond, &Cond::at_most(0, summed.loops[0].var));
-        let offset = if is_natural { 0 } else { POSITION_OFFSET };
-        let place = |domain: &Domain| Expr::index(Aff::from(domain.loops[0].var) + offset, span);
-        let ranked =
-            operation(Op::Rank, vec![term, place(&searched)], Type::Ranked(expr.ty.scalar()));
-        let position =
-            operation(Op::RankedPosition, vec![reduce(search, searched, ranked)], Type::INDEX);
-        let position = match nest {
-            Some(nest) => self.stored("position", position, nest),
-            None => self.editor.named(&format!("{}_position", self.stem), position),
-        };
-        let is_found = compare(Op::Le, Expr::index(Aff::ZERO, span), position.clone());
-        let chosen = or_zero(compare(Op::Eq, place(&summed), position), value);
-        Some(select(
-            is_found,
-            reduce(ReduceOp::Sum, summed, chosen),
-            constant(identity, expr.ty, span),
-        ))
-    }
-}
-
-/// A domain's first loop, and the others.
-fn split(mut domain: Domain) -> [Domain; 2] {
-    let loops = domain.loops.split_off(1);
-    if loops.is_empty() {
-        return [domain, Nest::TOP.domain];
-    }
-    let cond = std::mem::replace(&mut domain.cond, Cond::all(domain.loops.iter().map(Loop::set)));
-    [domain, Domain { loops, cond, reads: Vec::new() }]
 }

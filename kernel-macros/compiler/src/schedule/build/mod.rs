@@ -1,5 +1,6 @@
 //! Gives the nest its loop limits, guards and versions.
 
+mod interiors;
 mod versions;
 
 use super::nest::{Entry, Nest, What};
@@ -23,6 +24,8 @@ struct Context {
     versions: Vec<usize>,
     /// The middle iterations of loops with slabs, for the next body that has no barrier.
     middle: Cond,
+    /// Whether a version further out tells the interior from the edges.
+    knows_interior: bool,
 }
 
 /// An entry, with the parts of its domain that nothing further out enforces yet.
@@ -35,10 +38,13 @@ struct Pending<'a> {
 struct Builder<'a> {
     plan: &'a Plan<'a>,
     nest: &'a Nest,
+    /// For each stage.
+    edges: Vec<Vec<interiors::Edge>>,
 }
 
 pub fn steps(plan: &Plan, nest: &Nest) -> Result<Vec<Step>> {
-    let builder = Builder { plan, nest };
+    let edges = plan.stages.iter().map(|stage| interiors::edges(plan, stage)).collect();
+    let builder = Builder { plan, nest, edges };
     let mut pending = Vec::new();
     for entry in &nest.entries {
         let unmet =
@@ -55,6 +61,7 @@ pub fn steps(plan: &Plan, nest: &Nest) -> Result<Vec<Step>> {
             in_items: false,
             versions: Vec::new(),
             middle: Cond::TRUE,
+            knows_interior: false,
         },
     )
 }
@@ -330,7 +337,11 @@ impl Builder<'_> {
         let Some(id) = entry.path.get(depth) else {
             return Ok(match &entry.what {
                 What::Stage(at) => {
-                    vec![self.leaf(&self.plan.stages[*at], &entries[0].unmet, &context)?]
+                    let leaf = self.leaf(&self.plan.stages[*at], &entries[0].unmet, &context)?;
+                    match self.nest.placed[*at].loops.last() {
+                        Some(lanes) if lanes.tag == Tag::Vector => vec![leaf],
+                        _ => version(self.interior(&entries, &mut context), vec![leaf]),
+                    }
                 }
                 What::Barrier(barrier) => vec![Node::Barrier(barrier.clone())],
                 What::Exchange(arrays) => arrays.iter().copied().map(Node::Exchange).collect(),
@@ -340,6 +351,7 @@ impl Builder<'_> {
         let each = self.bounded(&self.nest.loops[*id], &self.owners(&entries, depth), &context)?;
         let full = self.full_tile(&entries, depth, &context);
         context.versions.extend((!full.is_true()).then_some(context.bound.len()));
+        let full = full & self.interior(&entries, &mut context);
         context.enter(self.plan, &each);
         let middle = match context.in_items && each.tag != Tag::Vector {
             true => std::mem::replace(&mut context.middle, Cond::TRUE),

@@ -126,7 +126,7 @@ impl Builder<'_> {
 }
 
 /// `value >= 0` at the worst corner of the variables that are not bound yet.
-fn worst_case(value: &Aff, set: &Cond, context: &Context) -> Option<Cond> {
+pub(super) fn worst_case(value: &Aff, set: &Cond, context: &Context) -> Option<Cond> {
     let mut worst =
         value.filter(|atom| !atom.any_var(|var| !context.bound.contains(&var))) + value.constant;
     for (atom, factor) in
