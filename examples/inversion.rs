@@ -12,6 +12,7 @@ use std::time::Instant;
 
 /// In cells for each step. Up to √½ is stable.
 const BACKGROUND: f64 = 0.5;
+const SHOTS: usize = 8;
 
 /// Finds a slow patch from the waves that cross it, and checks the gradient by a Taylor test.
 #[derive(argh::FromArgs)]
@@ -31,13 +32,11 @@ struct Options {
 }
 
 kernel! {
-    pub const SHOTS = 8;
-
     /// Each shot starts from its own row by the left wall, and is recorded along the right wall.
-    kernel Record(speed: [f64; n, n], pulse: [f64; steps], rows: [i32; SHOTS])
-        -> (traces: [f64; steps, SHOTS, n]);
+    kernel Record(speed: [f64; n, n], pulse: [f64; steps], rows: [i32; shots])
+        -> (traces: [f64; steps, shots, n]);
 
-    domain { [t, s, i, j]: 0 <= t < steps and 0 <= s < SHOTS and 0 <= i, j < n };
+    domain { [t, s, i, j]: 0 <= t < steps and 0 <= s < shots and 0 <= i, j < n };
     domain { [y, x]: 0 <= y, x < n + 2 };
 
     let u[s, y, x] = 0.0;
@@ -52,10 +51,10 @@ kernel! {
     }
 
     kernel Misfit(
-        speed: [f64; n, n], pulse: [f64; steps], rows: [i32; SHOTS], recorded: [f64; steps, SHOTS, n]
+        speed: [f64; n, n], pulse: [f64; steps], rows: [i32; shots], recorded: [f64; steps, shots, n]
     ) -> (misfit: f64);
 
-    domain { [t, s, i]: 0 <= t < steps and 0 <= s < SHOTS and 0 <= i < n };
+    domain { [t, s, i]: 0 <= t < steps and 0 <= s < shots and 0 <= i < n };
 
     let traces = Record(speed, pulse, rows);
     misfit = 0.5 * sum([t, s, i], pow(traces[t, s, i] - recorded[t, s, i], 2));

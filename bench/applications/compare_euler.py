@@ -4,7 +4,6 @@ import argparse
 import math
 import os
 import re
-import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,18 +12,16 @@ import jax
 
 import euler
 from euler import State, Variant
+from example import figures
 
 Run = Callable[[State, int], State]
 
 
 def ours(binary: str, order: int, side: int, steps: int) -> tuple[float, str, float]:
     """Milliseconds for a step, their share of copy bandwidth, and the error."""
-    command = [binary, "--order", str(order), "--side", str(side), "--time", str(steps)]
-    out = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    found = re.search(r"(\S+) ms a step, (\S+) of copy bandwidth\nL² error (\S+)", out)
-    if found is None:
-        raise SystemExit(f"{binary} printed no time:\n{out}")
-    return float(found[1]), found[2], float(found[3])
+    pattern = r"(\S+) ms a step, (\S+) of copy bandwidth\nL² error (\S+)"
+    ms, share, error = figures(binary, f"--order {order} --side {side} --time {steps}", pattern)
+    return float(ms), share, float(error)
 
 
 def compiled(variant: Variant) -> Run:
@@ -64,7 +61,6 @@ def main() -> None:
     for order in options.orders:
         side, times = options.nodes // (order + 1), {}
         own, share, expected = ours(options.binary, order, side, options.steps)
-        print(f"order {order}, ours: {own:.3f} ms, error {expected:.6e}", flush=True)
         variants = [way for way in euler.variants(order, side) if re.search(options.ways, way[0])]
         with ThreadPoolExecutor() as pool:
             runs = list(pool.map(compiled, variants))

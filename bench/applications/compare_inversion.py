@@ -3,8 +3,6 @@
 import argparse
 import math
 import os
-import re
-import subprocess
 import time
 from typing import Any
 
@@ -12,6 +10,8 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import jax
 import jax.numpy as jnp
+
+from example import figures
 
 Array = Any
 State = tuple[Array, Array]
@@ -67,17 +67,13 @@ def main() -> None:
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
 
-    command = [options.binary, "--side", str(options.side), "--time"]
-    out = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    found = re.search(r"(\S+) ms for a gradient of norm (\S+)", out)
-    if found is None:
-        raise SystemExit(f"{options.binary} printed no time:\n{out}")
-    print(out, end="", flush=True)
+    pattern = r"(\S+) ms for a gradient of norm (\S+)"
+    ours, expected = map(float, figures(options.binary, f"--side {options.side} --time", pattern))
     for segments in options.segments:
         ms, norm = theirs(options.side, segments)
-        ratio = ms / float(found[1])
+        ratio = ms / ours
         print(f"JAX {jax.__version__}, {segments} segments: {ms:.1f} ms, {ratio:.2f} times ours")
-        if not math.isclose(norm, float(found[2]), rel_tol=1e-7):
+        if not math.isclose(norm, expected, rel_tol=1e-7):
             raise SystemExit(f"its gradient has the norm {norm}")
 
 

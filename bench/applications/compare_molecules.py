@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import re
-import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 
 import molecules
+from example import figures
 from molecules import STEPS, Liquid, State
 
 
@@ -28,12 +27,9 @@ def main() -> None:
     options = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
-    command = [options.binary, "--side", str(options.side), "--time", str(options.rounds)]
-    out = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    print(out, flush=True)
-    found = re.search(r"(\S+) ms a step\nenergy (\S+)", out)
-    if found is None:
-        raise SystemExit(f"{options.binary} printed no time")
+    arguments = f"--side {options.side} --time {options.rounds}"
+    pattern = r"(\S+) ms a step\nenergy (\S+)"
+    ours, expected = map(float, figures(options.binary, arguments, pattern))
 
     liquids, times = list(molecules.variants(options.side)), []
     with ThreadPoolExecutor(4) as pool:
@@ -48,9 +44,9 @@ def main() -> None:
         times.append(1e3 * (time.perf_counter() - clock) / (options.rounds * STEPS))
         energy = liquid.energy(state)
         print(f"{liquid}: {times[-1]:.4f} ms a step, energy {energy:.6f}", flush=True)
-        if abs(energy - float(found[2])) > 1e-4:
+        if abs(energy - expected) > 1e-4:
             raise SystemExit("the two programs' energies differ")
-    print(f"JAX {jax.__version__} takes at least {min(times) / float(found[1]):.1f} times as long")
+    print(f"JAX {jax.__version__} takes at least {min(times) / ours:.1f} times as long")
 
 
 if __name__ == "__main__":

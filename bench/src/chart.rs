@@ -1,5 +1,6 @@
-//! The workloads that have peers, as rows of grouped bars.
+//! The workloads that have peers, as bars.
 
+use crate::device::Api;
 use crate::results::{Case, Family, Results, Side};
 use svg::node::element::{Group, Line, Rectangle, Text};
 use svg::{Document, Node};
@@ -44,15 +45,9 @@ pub fn draw(results: &Results) -> Document {
     let row_height = if rows.len() > 1 { 200.0 } else { 320.0 };
     let height = HEADING + row_height * rows.len() as f64;
 
-    let mut chart = Document::new()
-        .set("viewBox", (0.0, 0.0, WIDTH, height))
-        .set("font-family", "sans-serif")
-        .set("font-size", 13)
-        .add(rectangle(0.0, 0.0, WIDTH, height, "white"));
     let title =
         format!("Speed on {}, as a share of the floor's (higher is better)", results.device);
-    chart.append(text(LEFT, 24.0, "start", title).set("font-size", 16));
-
+    let mut chart = page(height, title);
     let mut x = LEFT;
     for (_, name, colour) in SERIES {
         if groups.iter().flat_map(|group| &group.1).any(|bar| bar.1 == colour) {
@@ -73,10 +68,7 @@ fn row(groups: &[Bars], top: f64, bottom: f64) -> Group {
     let y = |share: f64| bottom - (bottom - top) * share / highest;
     let mut row = Group::new();
     for percent in [0, 25, 50, 75, 100] {
-        let level = y(f64::from(percent) / 100.0);
-        let line = Line::new().set("x1", LEFT).set("x2", RIGHT).set("stroke", "#dddddd");
-        row.append(line.set("y1", rounded(level)).set("y2", rounded(level)));
-        row.append(text(LEFT - 6.0, level + 4.0, "end", format!("{percent}%")));
+        add_level(&mut row, y(f64::from(percent) / 100.0), format!("{percent}%"));
     }
     let pitch = (RIGHT - LEFT) / GROUPS_IN_A_ROW as f64;
     let width = pitch / (groups.iter().map(|group| group.1.len()).fold(5, usize::max) as f64 + 0.6);
@@ -91,6 +83,71 @@ fn row(groups: &[Bars], top: f64, bottom: f64) -> Group {
         }
     }
     row
+}
+
+/// Each workload with no schedule beside its best peer, from the furthest ahead, on a logarithmic scale.
+pub fn standing(results: &Results) -> Option<Document> {
+    let ours = Side::Of(
+        Family::Automatic,
+        results.rows.iter().any(|row| row.api == Some(Api::Cuda)).then_some(Api::Cuda),
+    );
+    let cases = results.cases().into_iter().filter(|case| !case.ragged);
+    let mut shares = Vec::from_iter(
+        cases.filter_map(|case| Some((results.ratio(case, ours, Side::BestPeer)?, case))),
+    );
+    shares.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (most, least) =
+        (shares.first()?.0.log2().ceil().max(1.0), shares.last()?.0.log2().floor().min(-1.0));
+    let (top, bottom, height) = (HEADING, HEADING + 170.0, HEADING + 260.0);
+    let y = |share: f64| bottom - (bottom - top) * (share.log2() - least) / (most - least);
+    let title = format!("Speed with no schedule on {}, over the best library's", results.device);
+    let mut chart = page(height, title);
+    for share in (least as i32..=most as i32).map(|power| 2f64.powi(power)) {
+        add_level(&mut chart, y(share), format!("{share}×"));
+    }
+    let pitch = (RIGHT - LEFT) / shares.len() as f64;
+    for (position, (share, case)) in shares.into_iter().enumerate() {
+        let (centre, high) = (LEFT + pitch * (position as f64 + 0.5), y(share.max(1.0)));
+        let colour = if share < 1.0 { "#e69f00" } else { "#08519c" };
+        chart.append(rectangle(
+            centre - 0.4 * pitch,
+            high,
+            0.8 * pitch,
+            y(share.min(1.0)) - high,
+            colour,
+        ));
+        chart.append(
+            text(
+                centre,
+                high - 4.0,
+                "middle",
+                format!("{share:.*}", 2 - usize::from(share >= 1.0)),
+            )
+            .set("font-size", 10),
+        );
+        let turned = format!("rotate(-50 {} {})", rounded(centre), rounded(bottom + 12.0));
+        chart.append(
+            text(centre, bottom + 12.0, "end", &case.workload)
+                .set("font-size", 12)
+                .set("transform", turned),
+        );
+    }
+    Some(chart)
+}
+
+fn page(height: f64, title: String) -> Document {
+    Document::new()
+        .set("viewBox", (0.0, 0.0, WIDTH, height))
+        .set("font-family", "sans-serif")
+        .set("font-size", 13)
+        .add(rectangle(0.0, 0.0, WIDTH, height, "white"))
+        .add(text(LEFT, 24.0, "start", title).set("font-size", 16))
+}
+
+fn add_level(chart: &mut impl Node, y: f64, label: String) {
+    let line = Line::new().set("x1", LEFT).set("x2", RIGHT).set("stroke", "#dddddd");
+    chart.append(line.set("y1", rounded(y)).set("y2", rounded(y)));
+    chart.append(text(LEFT - 6.0, y + 4.0, "end", label));
 }
 
 fn rounded(length: f64) -> String {

@@ -78,5 +78,8 @@ fn publish(directory: &Path, results: Results, table: fn(&Results) -> String) ->
     println!("{table}");
     fs::write(directory.join("results.md"), table).with_context(context)?;
     svg::save(directory.join("chart.svg"), &chart::draw(&results)).with_context(context)?;
+    if let Some(chart) = chart::standing(&results) {
+        svg::save(directory.join("standing.svg"), &chart).with_context(context)?;
+    }
     Ok(results)
 }

@@ -109,7 +109,7 @@ pub struct Common {
     /// The interpreter that has NumPy, SciPy, PyTorch, JAX and Halide
     #[arg(long, default_value = "python3")]
     pub python: PathBuf,
-    /// Where results.md, results.json and chart.svg go
+    /// Where results.md, results.json and the charts go
     #[arg(long, default_value = OUT)]
     pub out: PathBuf,
 }

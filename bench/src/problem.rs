@@ -55,12 +55,14 @@ impl Problem {
         let mut sizes = Sizes::from_iter(k.map(|k| ("k".into(), k)));
         arithmetic::define(&mut sizes, given)?;
         arithmetic::define(&mut sizes, &workload.sizes)?;
-        for name in program.sizes.iter().map(|size| program.vars.name(*size)) {
-            let value = sizes.get(name).or(sizes.get("k"));
-            sizes.insert(
-                name.into(),
-                *value.with_context(|| format!("the size `{name}` has no value"))?,
-            );
+        let value = |size: Var| {
+            let name = program.vars.name(size);
+            let value = sizes.get(name).or(sizes.get("k")).map(|value| *value as i64);
+            value.with_context(|| format!("the size `{name}` has no value"))
+        };
+        let given = program.given_sizes().map(value).collect::<Result<Vec<_>>>()?;
+        for (size, value) in program.sizes.iter().zip(program.all_sizes(&given)) {
+            sizes.insert(program.vars.name(*size).into(), value as usize);
         }
         let operand = |array: &Array| -> Result<Operand> {
             let size = |var: Var| sizes[program.vars.name(var)] as i64;

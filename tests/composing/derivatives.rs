@@ -199,3 +199,32 @@ fn a_tuple_may_hold_an_extreme_of_what_it_overwrites() {
     let got = Case::last(text).array("x", &[5.0, 3.0, 4.0]).array("d_y", &[1.0, 10.0]).run();
     assert_eq!(got.get::<f64>("d_x"), [1.0, 20.0, 0.0]);
 }
+
+#[test]
+fn sums_between_checkpoints_are_shared_among_work_items() {
+    let text = "kernel Decay(start: [f64; n], steps: usize) -> (x: [f64; n]);
+        domain { [t, i, j]: 0 <= t < steps and 0 <= i, j < n };
+        x[i] = start[i];
+        for t {
+            let total = sum(j, (t + 1) * x[j] * x[j]);
+            x[i] /= 1 + total;
+        }
+        kernel Reverse = vjp(Decay, wrt = [start]);";
+    let case = Case::last(text).on_own_targets();
+    assert_eq!(case.warnings, []);
+    assert!(!case.report.contains("were refused"), "{}", case.report);
+    case.size("n", 5).size("steps", 5).check_random();
+}
+
+#[test]
+fn an_extreme_of_elements_passes_over_nans_and_may_have_no_terms() {
+    let text = "kernel K(a: [f32; n, m]) -> (top: [f32; n]);
+        domain { [i, j]: 0 <= i < n and 0 <= j < m };
+        top[i] = 2 * reduce_max(j, a[i, j]);
+        kernel Reverse = vjp(K, wrt = [a]);";
+    let (nan, low) = (f32::NAN, f32::NEG_INFINITY);
+    let case = Case::last(text).size("n", 3).array("d_top", &[1.0f32, 2.0, 3.0]);
+    let case = case.size("m", 3).array("a", &[nan, 1.0, 1.0, nan, nan, nan, low, low, low]);
+    assert_eq!(case.run().get::<f32>("d_a"), [0.0, 2.0, 0.0, 0.0, 0.0, 0.0, 6.0, 0.0, 0.0]);
+    assert_eq!(case.size("m", 0).array::<f32>("a", &[]).run().get::<f32>("d_a"), []);
+}

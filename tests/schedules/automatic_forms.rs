@@ -2,7 +2,8 @@
 
 use crate::scheduled::{checked, compiled};
 use kernel_compiler::tree::Space;
-use kernel_ir::spec::Target;
+use kernel_ir::spec::{HostStep, Target, Variant};
+use test_support::Case;
 
 #[test]
 fn each_total_over_small_blocks_is_shared_among_groups() {
@@ -128,4 +129,45 @@ fn rows_of_scratch_memory_are_interleaved() {
         for b { let row[j] = rows[b] + j; for i { for j { row[j] = row[j] / 2 + a[i]; } } y[b] = sum(j, row[j]); }";
     let smooth = checked(kernel, "split_iname(b, 32, outer_tag = g.0, inner_tag = l.0);", &[9, 40]);
     assert!(smooth.case.report.contains("row: [i64; max(0, m), max(0, n)], scratch"));
+}
+
+#[test]
+fn the_interior_of_a_stencil_with_tests_for_its_edges_has_its_own_code() {
+    let kernel = "kernel Padded(a: [i32; n, m], w: [i32; 3, 3]) -> (out: [i32; n, m]);
+        domain { [i, j, p, q]: 0 <= i < n and 0 <= j < m and 0 <= p, q < 3 };
+        out[i, j] = if i == 0 { 7 } else { sum([p, q],
+            if 1 <= i + p && i + p <= n && 1 <= j + q && j + q <= m { w[p, q] * a[i + p - 1, j + q - 1] } else { 0 }) };";
+    let plain = checked(
+        kernel,
+        "tag_inames(i: g.1, p: unr, q: unr); split_iname(j, 8, outer_tag = g.0, inner_tag = l.0);",
+        &[1, 2, 11],
+    );
+    assert_eq!(plain.versions(), 1);
+    assert!(plain.case.report.contains("with a second copy for 0 < "), "{}", plain.case.report);
+    checked(kernel, "auto;", &[2, 37]);
+}
+
+#[test]
+fn the_host_may_run_a_loop_over_time_that_has_few_members_round_it() {
+    let case = Case::new(
+        "kernel Members(a: mut [i32; k, n + 1], steps: usize);
+        domain { [t, s, i]: 0 <= t < steps and 0 <= s < k and 0 <= i < n };
+        for t { let d[s, i] = a[s, i + 1] - a[s, i]; a[s, i] += d[s, i]; }",
+    );
+    let on_host = |variant: &&Variant| {
+        variant.launches.steps.iter().any(|step| matches!(step, HostStep::Repeat { .. }))
+    };
+    let variants = Vec::from_iter(case.spec().variants.iter().filter(|each| each.is_for(true)));
+    assert!(variants.iter().any(on_host) && !variants.iter().all(on_host), "{}", case.report);
+    case.size("k", 3).size("n", 40).size("steps", 2).check_random();
+}
+
+#[test]
+fn statements_of_unlike_sizes_get_a_small_group_and_their_tables_by_value() {
+    let kernel = "kernel Ends(u: [i32; n, 4, 4], E: [i32; 2, 4]) -> (out: [i32; n, n, 4, 4]);
+        domain { [x, e, s, i, j, m]: 0 <= x, e < n and 0 <= s < 2 and 0 <= i, j, m < 4 };
+        let ends[x, e, s, j] = sum(m, E[s, m] * u[(e + x) % n, m, j]);
+        out[x, e, i, j] = sum(s, E[s, i] * ends[x, e, s, j]);";
+    let ends = checked(kernel, "auto;", &[9]);
+    assert_eq!((ends.items(), ends.tree.by_value.len()), (64, 1));
 }

@@ -69,8 +69,8 @@ fn recurrences_go_side_by_side() {
         domain { [e, k]: 0 <= e < n and 0 <= k < 40 };
         for k { out[e, k] = a[e, k] + if k > 0 { 3 * out[e, k - 1] } else { 0 }; }",
     );
-    assert!(script.contains("split_iname(e_inner, 16, inner_tag = vec)"), "{script}");
-    case.size("n", 19).check_random();
+    assert!(script.contains("split_iname(e_inner, 32, inner_tag = vec)"), "{script}");
+    case.size("n", 35).check_random();
 }
 
 #[test]
@@ -97,6 +97,22 @@ fn the_components_of_a_long_sum_share_its_terms() {
     );
     assert!(script.contains("tag_inames(c: ilp)") && script.contains("vec"), "{script}");
     case.size("n", 19).check_random();
+}
+
+mod native {
+    #[test]
+    fn the_panels_of_a_large_product_share_a_copy_of_the_other_operand() {
+        let (case, script) = super::automatic(
+            "kernel Product(a: [i32; n, l], b: [i32; l, m]) -> (c: [i32; n, m]);
+            domain { [i, j, k]: 0 <= i < n and 0 <= j < m and 0 <= k < l };
+            c[i, j] = sum(k, a[i, k] * b[k, j]);",
+        );
+        assert!(
+            script.contains("add_prefetch(a, ") && script.contains("add_prefetch(b, "),
+            "{script}"
+        );
+        case.on_own_targets().size("n", 139).size("m", 261).size("l", 131).check_random();
+    }
 }
 
 mod large {

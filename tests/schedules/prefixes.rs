@@ -224,3 +224,12 @@ fn a_short_prefix_runs_under_the_users_own_tags() {
         checked(kernel, script, &[]);
     }
 }
+
+#[test]
+fn the_report_says_why_a_prefix_under_the_users_directives_is_not_blocked() {
+    let kernel = "kernel Running(a: [i32; n]) -> (s: [i32; n]);
+        domain { [i, j]: 0 <= j <= i < n };
+        s[i] = sum(j, a[j]);";
+    let running = checked(kernel, "split_iname(j, 4); auto;", &[9]);
+    assert!(running.case.report.contains("blocking the prefixes: "), "{}", running.case.report);
+}

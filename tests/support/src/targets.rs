@@ -4,7 +4,7 @@ use kernel_ir::spec::{Serves, Spec, Target, Variant};
 use kernel_runtime::opencl3::{self, context::Context};
 use kernel_runtime::{Backend, Error, Instance, Queue, Schedules};
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -150,17 +150,23 @@ fn introduce_this_thread(queue: &Queue) {
     }
 }
 
-/// Compiles a CUDA source as the runtime would, once in each process, with these macros defined.
+/// Compiles a CUDA source as the runtime would, with these macros defined. NVRTC keeps no cache, so
+/// what it has accepted is noted beside the test's binary.
 pub fn compile_with_nvrtc(source: &str, macros: &[&str]) {
-    static COMPILED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let key = format!("{macros:?}{source}");
-    if COMPILED.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
-        let own = ["--std=c++17", "--device-as-default-execution-space"].map(String::from);
-        let options = macros.iter().map(|name| format!("-D{name}")).chain(own).collect();
-        let arch = Some("compute_90a");
-        let options = cudarc::nvrtc::CompileOptions { arch, options, ..Default::default() };
-        if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
-            panic!("NVRTC refused the source: {error}\n{source}");
-        }
+    let key = format!("{:?}{macros:?}{source}", std::env::var_os("LD_LIBRARY_PATH"));
+    let folder = std::env::current_exe().expect("a test has a binary").with_file_name("nvrtc");
+    let note = folder.join(BuildHasherDefault::<DefaultHasher>::new().hash_one(&key).to_string());
+    if std::fs::read_to_string(&note).is_ok_and(|accepted| accepted == key) {
+        return;
     }
+    let own = ["--std=c++17", "--device-as-default-execution-space"].map(String::from);
+    let options = macros.iter().map(|name| format!("-D{name}")).chain(own).collect();
+    let options =
+        cudarc::nvrtc::CompileOptions { arch: Some("compute_90a"), options, ..Default::default() };
+    if let Err(error) = cudarc::nvrtc::compile_ptx_with_opts(source, options) {
+        panic!("NVRTC refused the source: {error}\n{source}");
+    }
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::write(note, key))
+        .expect("the folder can be written");
 }

@@ -16,6 +16,8 @@ pub enum Ambition {
     Full,
     /// The same, once every rule that a loop repeats has a launch of its own.
     Stored,
+    /// As `Full`, but the host runs each loop in order that has more parallel loops inside it than round it.
+    Hosted,
     /// Only parallel loops: no staging, and reductions stay as they are.
     Parallel,
 }
@@ -25,6 +27,7 @@ impl Ambition {
         match self {
             Ambition::Full => "with staging",
             Ambition::Stored => "with rules in scratch memory",
+            Ambition::Hosted => "with loops on the host",
             Ambition::Parallel => "with parallel loops alone",
         }
     }

@@ -53,12 +53,14 @@ impl Launch {
     }
 }
 
-pub fn divide(draft: &mut Draft) -> Result<Vec<Launch>> {
+/// Unless it `prefers_host`, a loop in order stays in its launch if a long parallel loop can go round it.
+pub fn divide(draft: &mut Draft, prefers_host: bool) -> Result<Vec<Launch>> {
     let plan = &draft.plan;
     let stages: Vec<usize> =
         (0..plan.stages.len()).filter(|at| plan.stages[*at].scope.is_none()).collect();
     let dependences = Dependences {
         plan,
+        prefers_host,
         accesses: (0..plan.stages.len()).map(|at| plan.accesses(at)).collect(),
     };
     let runs = dependences.runs(&stages, &[]);
@@ -92,6 +94,7 @@ pub fn divide(draft: &mut Draft) -> Result<Vec<Launch>> {
 
 struct Dependences<'a> {
     plan: &'a Plan<'a>,
+    prefers_host: bool,
     accesses: Vec<Vec<StatementAccess>>,
 }
 
@@ -215,13 +218,16 @@ impl Dependences<'_> {
                 continue;
             }
             let mut run = self.run_of(&work, host, host);
-            if let Some((var, _)) = self.block(unit[0], host).filter(|_| self.long(&run).is_empty())
-            {
+            let outside = self.long(&run).len();
+            let may_host = |(var, _): &(Var, Sharing)| {
+                outside == 0 || self.prefers_host && !run.parallel.contains(var)
+            };
+            if let Some((var, _)) = self.block(unit[0], host).filter(may_host) {
                 let mut inner = self.runs(unit, &[host, &[var]].concat());
                 let has_boundary = work.len() < unit.len();
                 let can_end = self.plan.exited_loops(unit[0]).contains(&var);
                 let is_large =
-                    |run: &Run| !self.long(run).is_empty() || can_end && self.is_total(run);
+                    |run: &Run| self.long(run).len() > outside || can_end && self.is_total(run);
                 if has_boundary || inner.iter().any(is_large) {
                     // The host runs a loop only if a launch boundary is inside it.
                     let is_boundary = has_boundary || inner.iter().any(|run| run.needs_boundary);

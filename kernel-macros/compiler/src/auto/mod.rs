@@ -8,6 +8,7 @@ mod axes;
 mod blocks;
 mod complete;
 mod cpu;
+mod cpu_blocks;
 mod draft;
 mod elements;
 mod exits;
@@ -92,14 +93,14 @@ const GPU_RULES: &[Rule] = &[
 const CPU_RULES: &[Rule] = &[
     sized("wide panels of a long sum", panels::wide_on_cpu),
     sized("panels of a long sum", panels::long_on_cpu),
-    fixed("block by block", cpu::blocks),
-    fixed("vectors across blocks", cpu::across_blocks),
+    fixed("block by block", cpu_blocks::in_turn),
+    fixed("vectors across blocks", cpu_blocks::across),
     sized("panels of a short sum", panels::short_on_cpu),
     sized("transposed tiles", transposes::on_cpu),
     fixed("staged windows", windows::on_cpu),
     fixed("a group for each swept block", sweeps::on_cpu),
     sized("vectors along memory", cpu::streams),
-    sized("updates on one core", updates::on_one_core),
+    sized("updates on one core", cpu::on_one_core),
 ];
 
 /// A plan divided into launches, which each draft goes on from.
@@ -135,7 +136,19 @@ impl<'a> Start<'a> {
             }
             ambition = Ambition::Full;
         }
-        let launches = launches::divide(&mut draft)?;
+        let prefers_host = ambition == Ambition::Hosted;
+        let undivided = prefers_host.then(|| draft.clone());
+        let launches = launches::divide(&mut draft, prefers_host)?;
+        if let Some(mut plain) = undivided {
+            if launches::divide(&mut plain, false)?
+                .iter()
+                .map(|each| &each.host)
+                .eq(launches.iter().map(|each| &each.host))
+            {
+                return Ok(None);
+            }
+            ambition = Ambition::Full;
+        }
         if !machine.is_gpu && ambition == Ambition::Full {
             launches
                 .iter()

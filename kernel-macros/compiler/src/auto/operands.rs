@@ -8,6 +8,7 @@ use crate::diagnostics::Result;
 use crate::plan::Plan;
 use crate::transform::{by_value_obstacle, constant_bytes, input_obstacle};
 use kernel_ir::{Aff, ArrayId, ExprKind, Tag, Var};
+use std::collections::BTreeSet;
 
 fn is_in_item(plan: &Plan, access: &StridedAccess, var: Var) -> bool {
     let mut loops = plan.stages[access.stage].domain.loops.iter().chain(&access.reductions);
@@ -139,6 +140,24 @@ pub fn place_tables(draft: &mut Draft, survey: &Survey, may_mix: bool) -> Result
     copies.into_iter().try_for_each(|(id, users)| {
         draft.prefetch(&draft.stages(&users), &[id], None, Vec::new()).map(drop)
     })
+}
+
+/// Takes the loads of small tables off the nearest cache, even where work items read different entries.
+pub fn pass_small_tables(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let plan = &draft.plan;
+    let is_small = |id: &ArrayId| {
+        let (array, mut own) =
+            (&plan.arrays[id.0], survey.accesses.iter().filter(|each| each.array == *id));
+        by_value_obstacle(array).is_none()
+            && !plan.by_value.contains(id)
+            && constant_bytes(array)
+                .is_some_and(|bytes| bytes <= survey.machine.constant_cache_bytes / 4)
+            && own.all(|access| !access.reductions.is_empty() && !access.is_checked())
+    };
+    let mut tables = BTreeSet::from_iter(survey.accesses.iter().map(|access| access.array));
+    tables.retain(is_small);
+    let names = Vec::from_iter(tables.into_iter().map(|id| Argument::from(plan.name(id))));
+    if names.is_empty() { Ok(()) } else { draft.emit("pass_by_value", names, Vec::new()) }
 }
 
 /// Gives the first half of each by-value table's readers a copy in local memory.

@@ -102,7 +102,7 @@ pub fn on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
         return Ok(None);
     };
     let (lanes, before) = (survey.line_lanes(), draft.plan.arrays.len());
-    let across = transpose.tile(draft, survey, [2 * lanes, 8 * lanes], For)?;
+    let across = transpose.tile(draft, survey, [4 * lanes, 4 * lanes], For)?;
     draft.tag(&survey.statements, &[(across, Vector)])?;
     stream_outputs(draft, survey)?;
     (before..draft.plan.arrays.len())

@@ -1,7 +1,7 @@
-//! Ways round atomic updates: a copy of a small target for each group, or a single core.
+//! A way round atomic updates: a copy of a small target for each group.
 
 use super::axes::points;
-use super::draft::{Ambition, Draft, Drafted};
+use super::draft::{Ambition, Draft};
 use super::survey::Survey;
 use crate::diagnostics::Result;
 use crate::transform::{constant_bytes, gathering_obstacle};
@@ -16,12 +16,6 @@ pub struct Copies {
     arrays: Vec<(ArrayId, i64)>,
     /// The points that a group should take for them to pay.
     pub points: i64,
-}
-
-/// Leaves a launch with atomic updates as it is written, on a CPU of few cores.
-pub fn on_one_core(_: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    let has_updates = survey.accesses.iter().any(|access| access.atomic);
-    Ok((form == 0 && has_updates && survey.shape.processors.is_some()).then_some(()))
 }
 
 impl Copies {

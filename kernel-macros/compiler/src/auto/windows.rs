@@ -1,12 +1,16 @@
 //! Stencil pipelines: a rule that is used at shifted points is computed once for each tile.
 
+use super::accesses::written_out;
 use super::axes::{Axis, is_long, round_up};
 use super::cpu::stream_outputs;
 use super::draft::{Ambition, Argument, Draft, Drafted, Statement};
 use super::grid::outer_tags;
 use super::stored::largest_repeated;
 use super::survey::{Survey, keep_first_of_each};
+use crate::analysis::{Site, work_sites};
 use crate::diagnostics::Result;
+use crate::plan::interval;
+use kernel_ir::Subscript;
 use kernel_ir::Tag::{self, For, Ilp, Local, Unroll, Vector};
 
 /// Each further stage widens the halo of those before it.
@@ -69,8 +73,31 @@ fn stage(
     Ok(stages)
 }
 
+/// How far apart the points are that one result reads along a loop.
+fn halo(draft: &Draft, survey: &Survey, axis: &Axis) -> i64 {
+    let works = Vec::from_iter(
+        draft.stages(&survey.statements).into_iter().map(|at| written_out(&draft.plan, at)),
+    );
+    let reach = |site: Site| {
+        let mut indices = site.access.subscripts.iter().filter_map(Subscript::known);
+        let (least, greatest) = interval(
+            &site.cond,
+            &(indices.find(|index| index.mentions(axis.var))?.clone() - axis.var),
+        );
+        least.zip(greatest)
+    };
+    let ends = works
+        .iter()
+        .flat_map(work_sites)
+        .filter_map(reach)
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    ends.map_or(0, |(least, greatest)| greatest - least)
+}
+
 pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    let (Some(axes), Some(&repeats)) = (axes(draft, survey), [8, 4, 16].get(form)) else {
+    let Some(axes) = axes(draft, survey) else { return Ok(None) };
+    let is_wide = axes.len() == 2 && halo(draft, survey, axes[1]) > 8;
+    let Some(&repeats) = if is_wide { [16, 8, 4] } else { [8, 4, 16] }.get(form) else {
         return Ok(None);
     };
     let parts = match axes.len() {

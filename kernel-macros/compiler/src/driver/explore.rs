@@ -74,6 +74,7 @@ fn drafts(
     let mut views =
         vec![(Ambition::Full, *machine, &actual), (Ambition::Stored, *machine, &actual)];
     views.extend([(Ambition::Full, cramped, &actual), (Ambition::Parallel, *machine, &actual)]);
+    views.push((Ambition::Hosted, *machine, &actual));
     let first_repeat = views.len();
     views.extend(samples.iter().map(|shape| (Ambition::Full, *machine, shape)));
 

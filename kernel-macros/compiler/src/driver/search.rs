@@ -64,22 +64,15 @@ struct Search<'a> {
 /// Tries the ambitions in turn, as long as they leave the first sample far from its floor. An error is
 /// the block's own. The `barred` scripts failed their check.
 pub fn search(quest: Quest, ambitions: &[Ambition], barred: &BTreeSet<String>) -> Result<Found> {
-    let Quest { job, block, machine, .. } = quest;
+    let job = quest.job;
     let solver = Solver::new(job.program.facts());
     let last = job.script.and_then(|script| script.directives.last());
     let span = last.map_or(job.program.span, |auto| auto.span);
     let mut search = Search { quest, span, barred, seen: BTreeSet::new(), found: Found::default() };
     let mut starts = Vec::new();
     for &ambition in ambitions {
-        let plan = propose::apply(job.program, &solver, block)?;
-        match guarded("auto", span, || Start::new(plan, span, *machine, ambition)).flatten() {
-            Ok(Some(start)) => starts.push((start, ambition)),
-            Ok(None) => continue,
-            Err(error) => {
-                search.found.refused.push((search.name("a start", ambition), error.into()));
-                continue;
-            }
-        }
+        let Some(start) = search.start(&solver, ambition)? else { continue };
+        starts.push((start, ambition));
         search.first_forms(&starts, starts.len() - 1, 0);
         if search.excess(0) <= POOR {
             break;
@@ -108,6 +101,16 @@ pub fn search(quest: Quest, ambitions: &[Ambition], barred: &BTreeSet<String>) -
         search.first_forms(&starts, start, worst);
         budget = budget.saturating_sub((search.found.candidates.len() - before) * launches);
     }
+    // The loop that the groups share out may be a short one.
+    let worst =
+        (0..quest.shapes.len()).max_by(|a, b| search.excess(*a).total_cmp(&search.excess(*b)));
+    let has_blocks = job.program.statements.iter().any(|each| !each.blocks.is_empty());
+    if let Some(worst) = worst.filter(|shape| has_blocks && search.excess(*shape) > POOR)
+        && ambitions.contains(&Ambition::Full)
+        && let Some(hosted) = search.start(&solver, Ambition::Hosted)?
+    {
+        search.first_forms(&[(hosted, Ambition::Hosted)], 0, worst);
+    }
     let mut kept = search.portfolio(best);
     forms.retain(|at| !kept.contains(at));
     kept.extend(forms.into_iter().take(quest.offered.saturating_sub(kept.len())));
@@ -124,7 +127,20 @@ enum Tried {
     NoSuchForm,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn start<'s>(&mut self, solver: &'s Solver, ambition: Ambition) -> Result<Option<Start<'s>>>
+    where
+        'a: 's,
+    {
+        let (Quest { job, block, machine, .. }, span) = (self.quest, self.span);
+        let plan = propose::apply(job.program, solver, block)?;
+        let start = guarded("auto", span, || Start::new(plan, span, *machine, ambition)).flatten();
+        Ok(start.unwrap_or_else(|error| {
+            self.found.refused.push((self.name("a start", ambition), error.into()));
+            None
+        }))
+    }
+
     fn name(&self, what: &str, ambition: Ambition) -> String {
         format!("{what} for {}, {}", self.quest.machine.name, ambition.text())
     }

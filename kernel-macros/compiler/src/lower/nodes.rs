@@ -110,7 +110,10 @@ impl<'a> Lowering<'a> {
         if cond.is_true() {
             return self.out.append(&mut pruned);
         }
-        let was_at_edge = std::mem::replace(&mut self.frame.is_at_edge, true);
+        // Few work items have a ragged tile, but many are near one of a stencil's edges.
+        let has_size = |part: &Cond| part.any_var(|var| self.program.sizes.contains(&var));
+        let was_at_edge = self.frame.is_at_edge;
+        self.frame.is_at_edge |= cond.conjuncts().iter().all(has_size);
         let (general, ()) = self.scope(|this| {
             this.context.push(!cond.clone());
             this.nodes(body, items);

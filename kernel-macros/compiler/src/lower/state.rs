@@ -81,7 +81,7 @@ pub struct Frame {
     pub copies: i64,
     /// The variables of the loops round this point.
     pub loops: Vec<Var>,
-    /// Whether it is in the copy of a `Version` that keeps its guards.
+    /// Whether it is in the copy of a `Version` that keeps its guards, for a ragged tile.
     pub is_at_edge: bool,
     pub tables: Tables,
 }

@@ -10,7 +10,9 @@ mod uses;
 
 pub use conflicts::{StatementAccess, may_meet, plainly_miss, primed};
 pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
-pub use stage::{LoopChange, Scope, Sharing, Stage, copied, is_sequential, reorder, tagged};
+pub use stage::{
+    LoopChange, Scope, Sharing, Stage, copied, indices_of, is_sequential, reorder, tagged,
+};
 pub use uses::{Source, Use, point_of};
 
 use crate::diagnostics::Diagnostic;

@@ -298,3 +298,12 @@ pub fn reorder(loops: &mut [Loop], order: &[Var]) -> bool {
     }
     moved
 }
+
+/// The indices that tell apart the values of these expressions in a domain: the bounds that they use, which
+/// follow from the loops, and then the loops.
+pub fn indices_of(domain: &Domain, values: &[&Expr]) -> Vec<Var> {
+    let reads = domain.reads.iter().map(|read| read.var);
+    let is_used =
+        |var: &Var| values.iter().any(|value| crate::analysis::free_vars(value, &[]).contains(var));
+    reads.filter(is_used).chain(domain.vars()).collect()
+}

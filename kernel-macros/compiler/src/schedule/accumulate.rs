@@ -186,7 +186,8 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
     let term = terms.vars().into_iter().map(Aff::from).collect();
 
     let name = format!("{}_acc", stage.targets().next().map_or("sum", |id| plan.name(id)));
-    let (span, priorities, mut params) = (stage.span, stage.priorities.clone(), started.vars());
+    let (span, priorities, mut params) =
+        (stage.span, stage.priorities.clone(), crate::plan::indices_of(&started, &sums));
     // The lanes of a vector lie side by side.
     params.sort_by_key(|var| own.iter().any(|each| each.var == *var && each.tag == Tag::Vector));
     let (mut starts, mut updates, mut results) = (Work::default(), Work::default(), Vec::new());

@@ -90,9 +90,10 @@ pub fn split_off(plan: &mut Plan, at: usize) -> Result<bool> {
         own.domain.loops.clone_from(&part.domain.loops);
         let (op, ty, span) = (own.op, *ty, *span);
         let value = Expr { kind: ExprKind::Reduce(Box::new(own)), ty, span };
-        let holds = Holds::Value { params: domain.vars(), value: value.clone() };
+        let params = crate::plan::indices_of(&domain, &[&value]);
+        let holds = Holds::Value { params: params.clone(), value: value.clone() };
         let buffer = plan.add_buffer(&name, ty, holds, blame);
-        let target = Access::new(buffer, domain.vars().into_iter().map(Aff::from), span);
+        let target = Access::new(buffer, params.into_iter().map(Aff::from), span);
         let body = Expr::load(target.clone(), ty);
         let combine = Reduction { op, domain: combined.clone(), origin: Vec::new(), body };
         combiner.work.guards.push(Expr { kind: ExprKind::Reduce(Box::new(combine)), ty, span });

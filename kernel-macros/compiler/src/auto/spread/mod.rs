@@ -8,6 +8,7 @@ use super::axes::{Axis, is_long, points, round_up};
 use super::draft::{Ambition, Draft, Drafted};
 use super::grid::{outer_tags, tiles};
 use super::lanes::Inner;
+use super::operands;
 use super::sums;
 use super::survey::Survey;
 use super::updates::Copies;
@@ -106,7 +107,11 @@ impl<'s> Spread<'s> {
         let mut loads = self.survey.accesses.iter().filter(is_term).peekable();
         let shares = loads.peek().is_some() && loads.all(|load| !load.depends_on(lead.var));
         match shares && lead.typical >= 16 * ITEMS && !self.survey.has_recurrences {
-            true => self.scaled(if self.kept.is_empty() { IN_FLIGHT } else { 2 }).min(8),
+            true if self.kept.is_empty() => self.scaled(IN_FLIGHT).min(8),
+            true if sum.costly_operations <= 2 && points(self.kept.iter().copied()) <= 3 => {
+                self.scaled(8).min(8)
+            }
+            true => self.scaled(2).min(8),
             false => 1,
         }
     }
@@ -356,7 +361,23 @@ impl<'s> Spread<'s> {
         let is_light =
             !survey.has_reductions && !survey.has_recurrences && survey.ambition == Ambition::Full;
         let copies = Copies::find(draft, survey);
+        // Where the statements differ in their points, a smaller one would leave a large group half idle.
+        let sizes = survey
+            .short
+            .iter()
+            .map(|axes| points(axes.iter().filter(|axis| in_block(&outer, axis))));
+        let is_uneven = !is_light
+            && copies.is_none()
+            && block(&outer) <= ITEMS / 4
+            && sizes.into_iter().any(|size| size > 1 && size < block(&outer));
+        if is_uneven && draft.with_producers(&survey.statements).len() == draft.plan.stages.len() {
+            draft.emit("group_size", vec![(ITEMS / 4).into()], Vec::new())?;
+        }
+        if is_uneven {
+            operands::pass_small_tables(draft, survey)?;
+        }
         let wanted = match &copies {
+            None if is_uneven => ITEMS / 2,
             Some(copies) => copies.points.max(16 * ITEMS * IN_FLIGHT),
             None if is_light => ITEMS * self.scaled(IN_FLIGHT).min(8),
             None => ITEMS,

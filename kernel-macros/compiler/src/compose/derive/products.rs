@@ -151,10 +151,15 @@ impl Editor<'_> {
         let mut terms = Vec::new();
         collect(expr, 1.0, &mut terms);
         terms.retain(|term| value(&term.number) != 0.0);
+        let moves =
+            |factor: &Expr| fastest.is_some_and(|var| self.free_vars(factor).contains(&var));
         for term in &mut terms {
-            term.above.sort_by_cached_key(|factor| {
-                fastest.is_some_and(|var| self.free_vars(factor).contains(&var))
-            });
+            // Neighbours then share the division too.
+            if term.above.iter().any(moves) {
+                let steady = term.below.extract_if(.., |factor| !moves(factor));
+                term.above.extend(steady.map(|factor| div(like(1.0, &factor), factor)));
+            }
+            term.above.sort_by_cached_key(moves);
         }
         terms.iter().map(Product::expr).fold(like(0.0, expr), add)
     }

@@ -59,8 +59,18 @@ impl Temporary<'_> {
             .iter()
             .position(|access| std::ptr::eq(access, self.definition()))
             .unwrap_or(0);
+        let is_of_values = matches!(
+            self.plan.buffers.get(&self.id).map(|buffer| &buffer.holds),
+            Some(Holds::Value { .. })
+        );
         for axis in &mut axes {
             let Coordinate::Known(defined) = &axis.places[first] else { continue };
+            // A bound follows from the loops, which tell a buffer's values apart already.
+            let mut reads = self.plan.stages[self.accesses[first].stage].domain.reads.iter();
+            if is_of_values && reads.any(|read| defined.as_var() == Some(read.var)) {
+                axis.change(&|_| Aff::ZERO);
+                continue;
+            }
             let corner = defined.filter(|atom| {
                 !atom.any_var(|var| !outer.contains(&var) && !self.plan.is_size(var))
             });
