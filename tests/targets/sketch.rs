@@ -57,26 +57,7 @@ pub fn integers(values: impl IntoIterator<Item = i64>, ty: Type) -> Vec<Value> {
 
 impl Sketch {
     pub fn new(name: &str, groups: &[i64], items: i64) -> Sketch {
-        let program = Program {
-            allows_tf32: false,
-            is_algebraic: false,
-            name: name.into(),
-            span: Default::default(),
-            vars: Default::default(),
-            sizes: Vec::new(),
-            constants: Vec::new(),
-            arguments: Vec::new(),
-            arrays: Vec::new(),
-            scalars: Vec::new(),
-            assumptions: Vec::new(),
-            statements: Vec::new(),
-            rules: Default::default(),
-            square_roots: Vec::new(),
-            intermediates: Vec::new(),
-            folded_rules: Default::default(),
-            foreign: Vec::new(),
-            preambles: Vec::new(),
-        };
+        let program = Program { name: name.into(), ..Program::default() };
         let (module, locals, body, params) = Default::default();
         let groups = groups.to_vec();
         let copies = Copies::InTurn;

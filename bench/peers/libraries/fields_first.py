@@ -1,4 +1,4 @@
-"""A newcomer's fifteen operators, as a user of an array library would write them."""
+"""Half of the suite `fields`, as a user of an array library would write them."""
 
 from formulas import Arrays, arange_like, einsum, eye_like
 from job import Array, Module

@@ -1,4 +1,4 @@
-"""A newcomer's fifteen operators, as a user of an array library would write them."""
+"""The other half of the suite `fields`, as a user of an array library would write them."""
 
 import itertools
 import math

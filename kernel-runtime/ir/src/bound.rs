@@ -113,3 +113,18 @@ impl<T: Into<Aff>> From<T> for Bound {
         Bound::Exactly(value.into())
     }
 }
+
+/// The least and the greatest value, where they are known.
+pub type Limits = (Option<i64>, Option<i64>);
+
+/// Of a constant plus multiples of terms with these limits.
+pub fn sum_limits(constant: i64, terms: impl IntoIterator<Item = (Limits, i64)>) -> Limits {
+    terms.into_iter().fold(
+        (Some(constant), Some(constant)),
+        |(least, greatest), ((low, high), by)| {
+            let (low, high) = if by > 0 { (low, high) } else { (high, low) };
+            let add = |sum: Option<i64>, end: Option<i64>| sum?.checked_add(end?.checked_mul(by)?);
+            (add(least, low), add(greatest, high))
+        },
+    )
+}

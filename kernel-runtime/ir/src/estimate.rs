@@ -1,5 +1,6 @@
 //! A schedule's time as a formula in the sizes. The compiler ranks its candidates by it, and a launch
-//! picks a variant by it. It decides speed, never results.
+//! picks a variant by it. It decides speed, never results. The compiler's `c_library/estimate.c`
+//! has the part for CPUs again, and a test compares the two.
 
 use crate::usage::{Time, Usage};
 use crate::{Aff, Bound, Machine, Var};

@@ -5,6 +5,7 @@
 
 mod aff;
 mod bound;
+pub mod build;
 mod cond;
 mod count;
 pub mod estimate;
@@ -29,7 +30,7 @@ mod types;
 pub mod usage;
 
 pub use aff::{Aff, Atom, Substitution, Var, Vars};
-pub use bound::Bound;
+pub use bound::{Bound, Limits, sum_limits};
 pub use cond::Cond;
 pub use count::{Count, Quantity};
 pub use exported::{Choice, Exported};

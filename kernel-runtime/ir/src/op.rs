@@ -177,11 +177,7 @@ impl ReduceOp {
 
     /// Of a real type or `bool`.
     pub fn identity(self, scalar: Scalar) -> Literal {
-        let bits = scalar.bytes() * 8;
-        let (least, greatest) = match scalar.is_signed() {
-            true => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
-            false => (0, (1 << bits) - 1),
-        };
+        let (least, greatest) = scalar.limits();
         let (integer, float) = match self.combiner() {
             Op::Add | Op::Or => (0, 0.0),
             Op::Mul | Op::And => (1, 1.0),

@@ -67,6 +67,22 @@ impl Scalar {
         matches!(self, Scalar::C32 | Scalar::C64)
     }
 
+    /// Whether it is a float or a complex number.
+    pub fn is_inexact(self) -> bool {
+        self.real().is_float()
+    }
+
+    /// The least and the greatest value of an integer type.
+    pub fn limits(self) -> (i128, i128) {
+        let values = 1i128 << (8 * self.bytes()).min(64);
+        if self.is_signed() { (-values / 2, values / 2 - 1) } else { (0, values - 1) }
+    }
+
+    /// The type that arithmetic on a float happens in.
+    pub fn widened(self) -> Scalar {
+        if matches!(self, Scalar::F16 | Scalar::BF16) { Scalar::F32 } else { self }
+    }
+
     /// The type of a complex number's parts; any other type itself.
     pub fn real(self) -> Scalar {
         match self {

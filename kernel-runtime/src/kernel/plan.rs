@@ -348,26 +348,7 @@ mod tests {
 
     #[test]
     fn parameters_past_the_limit_need_a_table() {
-        let program = kernel_ir::Program {
-            allows_tf32: false,
-            is_algebraic: false,
-            name: String::new(),
-            span: Default::default(),
-            vars: Default::default(),
-            sizes: Vec::new(),
-            constants: Vec::new(),
-            arguments: Vec::new(),
-            arrays: Vec::new(),
-            scalars: Vec::new(),
-            assumptions: Vec::new(),
-            statements: Vec::new(),
-            rules: Default::default(),
-            square_roots: Vec::new(),
-            intermediates: Vec::new(),
-            folded_rules: Default::default(),
-            foreign: Vec::new(),
-            preambles: Vec::new(),
-        };
+        let program = kernel_ir::Program::default();
         let is_packed = |pointers: usize, tables: bool| {
             let device =
                 device(|limits| (limits.parameter_bytes, limits.tables) = (Some(1024), tables));

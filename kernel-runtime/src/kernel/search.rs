@@ -170,7 +170,15 @@ impl Search<'_, '_> {
 
     /// With its estimate, unless the verifier refuses the script.
     fn compile(&self, script: &str) -> Option<(Kernel, f64)> {
-        let spec = self.request.compile_script(script).ok()?;
+        let compiled = self.request.compile_script(script);
+        if let Err(failure) = &compiled
+            && failure.is_bug
+        {
+            self.progress.suspend(|| {
+                eprintln!("warning: tuning passes over a schedule: {}", failure.message)
+            });
+        }
+        let spec = compiled.ok()?;
         let cycles =
             spec.variants[0].estimate.as_ref()?.time(&self.request.machine, self.sizes).cycles;
         Some((Kernel::from_spec(spec), cycles))

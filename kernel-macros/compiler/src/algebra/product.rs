@@ -16,7 +16,7 @@ pub struct Product {
 
 /// The sum that the expression is, if its arithmetic is that of real or complex numbers.
 pub fn as_sum(expr: &Expr) -> Option<&Reduction> {
-    let is_number = matches!(expr.ty, Type::Scalar(scalar) if scalar.real().is_float());
+    let is_number = matches!(expr.ty, Type::Scalar(scalar) if scalar.is_inexact());
     match &expr.kind {
         ExprKind::Reduce(sum) if sum.op == ReduceOp::Sum && is_number && sum.body.ty == expr.ty => {
             Some(sum)

@@ -8,7 +8,6 @@ use crate::analysis::free_vars;
 use crate::diagnostics::Result;
 use crate::transform::fusable_reductions;
 use kernel_ir::{Expr, ExprKind, Tag};
-use std::collections::BTreeSet;
 
 /// The iterations that one accumulator of a delicate sum takes.
 const BLOCK: i64 = 256;
@@ -79,17 +78,7 @@ pub fn fuse_siblings(draft: &mut Draft, survey: &Survey) -> Result<()> {
     for at in draft.stages(&Vec::from_iter(long.filter(|_| survey.ambition == Ambition::Full))) {
         let joins = |run: &&mut Vec<usize>| {
             let [first, own] = [run[0], at].map(|own| fusable_reductions(plan, run[0], own));
-            let [first, own] = [first, own].map(|sums| {
-                let mut loaded = BTreeSet::new();
-                for sum in &sums {
-                    sum.walk(&mut |expr| {
-                        if let ExprKind::Load(access) = &expr.kind {
-                            loaded.insert(access.array);
-                        }
-                    });
-                }
-                loaded
-            });
+            let [first, own] = [&first, &own].map(crate::analysis::loaded);
             let mut written = run.iter().flat_map(|earlier| plan.stages[*earlier].targets());
             run[0] + run.len() == at
                 && first.intersection(&own).any(|id| plan.arrays[id.0].is_read_only())

@@ -64,7 +64,7 @@ impl Editor<'_> {
         });
         let zeros = zeros.filter(|_| declared.is_temporary());
         if zeros.is_none() && declared.kind != ArrayKind::Output
-            || !declared.ty.scalar().real().is_float()
+            || !declared.ty.scalar().is_inexact()
         {
             return Err("it is not a float that starts as zero".into());
         }

@@ -29,11 +29,11 @@ pub fn own_loads(statement: &Statement) -> Option<usize> {
 
 /// What `value` adds to the target, if it is the target plus or minus other terms.
 pub fn increment(value: &Expr, target: &Access) -> Option<Expr> {
-    let is_float = value.ty.scalar().real().is_float();
+    let is_float = value.ty.scalar().is_inexact();
     match &value.kind {
         _ if is_load_of(value, target) => Some(like(0.0, value)),
         ExprKind::Op(Op::Cast, inner) if is_float && inner[0].ty.lanes() == value.ty.lanes() => {
-            let is_float = inner[0].ty.scalar().real().is_float();
+            let is_float = inner[0].ty.scalar().is_inexact();
             let rest = increment(&inner[0], target).filter(|_| is_float)?;
             Some(super::values::cast(rest, value.ty))
         }

@@ -1,10 +1,10 @@
 //! Builds expressions, leaving out what adds zero or multiplies by one.
 
+pub use crate::analysis::{has_reduction, loaded, size};
+use kernel_ir::build::{self, holds};
 use kernel_ir::{
-    Aff, ArrayId, Cond, Domain, Expr, ExprKind, Literal, Math, Op, ReduceOp, Reduction, Scalar,
-    Span, Type,
+    Aff, Cond, Domain, Expr, ExprKind, Literal, Math, Op, ReduceOp, Reduction, Scalar, Span, Type,
 };
-use std::collections::BTreeSet;
 
 pub fn operation(op: Op, operands: Vec<Expr>, ty: Type) -> Expr {
     Expr { span: operands[0].span, kind: ExprKind::Op(op, operands), ty }
@@ -30,8 +30,8 @@ pub fn cast(value: Expr, ty: Type) -> Expr {
 
 /// The type that arithmetic on `ty` happens in.
 pub fn wide(ty: Type) -> Type {
-    match ty.scalar() {
-        Scalar::F16 | Scalar::BF16 => Type::Scalar(Scalar::F32),
+    match ty {
+        Type::Scalar(scalar) => Type::Scalar(scalar.widened()),
         _ => ty,
     }
 }
@@ -44,7 +44,7 @@ pub fn constant(value: f64, ty: Type, span: Span) -> Expr {
         Scalar::F64 => Literal::Float(value),
         _ => Literal::Int(value as i128),
     };
-    let plain = Expr { kind: ExprKind::Literal(literal), ty: Type::Scalar(scalar), span };
+    let plain = build::literal(literal, scalar, span);
     if plain.ty == ty { plain } else { operation(Op::Cast, vec![plain], ty) }
 }
 
@@ -139,14 +139,6 @@ pub fn or_zero(test: Expr, value: Expr) -> Expr {
     select(test, value, zero)
 }
 
-pub fn holds(cond: Cond, span: Span) -> Expr {
-    let kind = match cond.is_true() || cond.is_false() {
-        true => ExprKind::Literal(Literal::Bool(cond.is_true())),
-        false => ExprKind::Holds(cond),
-    };
-    Expr { kind, ty: Type::BOOL, span }
-}
-
 pub fn choose(cond: Cond, then: Expr, otherwise: Expr) -> Expr {
     match cond {
         _ if cond.is_true() => then,
@@ -170,29 +162,4 @@ pub fn reduce(op: ReduceOp, domain: Domain, body: Expr) -> Expr {
 
 pub fn points(domain: &Domain) -> Vec<Aff> {
     domain.vars().into_iter().map(Aff::from).collect()
-}
-
-/// The operations in it, with each rule counted once.
-pub fn size(expr: &Expr) -> usize {
-    let mut count = 0;
-    expr.walk(&mut |_| count += 1);
-    count
-}
-
-pub fn has_reduction(expr: &Expr, test: impl Fn(&Reduction) -> bool) -> bool {
-    let mut found = false;
-    expr.walk(&mut |expr| found |= matches!(&expr.kind, ExprKind::Reduce(own) if test(own)));
-    found
-}
-
-pub fn loaded<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> BTreeSet<ArrayId> {
-    let mut found = BTreeSet::new();
-    for expr in exprs {
-        expr.walk(&mut |expr| {
-            if let ExprKind::Load(access) = &expr.kind {
-                found.insert(access.array);
-            }
-        });
-    }
-    found
 }

@@ -60,12 +60,12 @@ fn with_form(job: Job, Form { lines, tiles, doubles }: Form) -> Script {
     let tiles = tiles.map(|count| ("tiles", value(ValueKind::Int(count))));
     let first =
         directive(job, "block_prefixes", vec![lines], tiles.into_iter().chain(flags).collect());
-    automatic(job, [&[first][..], job.script.map_or(&[][..], Script::written)].concat())
+    automatic(job, [&[first][..], job.written()].concat())
 }
 
 /// The job's script with each form, or nothing if it has no prefix or says how to block it.
 fn scripts(workers: &Workers, job: Job) -> Result<Vec<Script>, Vec<Diagnostic>> {
-    let block = job.script.map_or(&[][..], Script::written);
+    let block = job.written();
     if !job.is_automatic() || !matches!(transform::blocking(job.program, block), Ok(None)) {
         return Ok(Vec::new());
     }
@@ -76,7 +76,7 @@ fn scripts(workers: &Workers, job: Job) -> Result<Vec<Script>, Vec<Diagnostic>> 
 
 /// The program that the job's directives see, where that is not the job's own.
 fn rewritten(workers: &Workers, job: Job) -> Result<Option<Program>, Vec<Diagnostic>> {
-    let block = job.script.map_or(&[][..], Script::written);
+    let block = job.written();
     workers.pass("prefixes", job.span(), || {
         let blocking = transform::blocking(job.program, block).map_err(|error| vec![error])?;
         Ok(prefixes::rewrite(job.program, blocking.as_ref()))
@@ -98,7 +98,7 @@ pub fn each_form(
     let mut outcomes = match outcomes.into_iter().collect::<Result<Vec<Outcome>, _>>() {
         Ok(outcomes) => outcomes.into_iter(),
         // The user's directives name the loops as they are written.
-        Err(refusals) if job.script.is_some_and(|script| !script.written().is_empty()) => {
+        Err(refusals) if !job.written().is_empty() => {
             let mut outcome = scheduled(job)?;
             outcome.warnings.extend(passed_over(job, &refusals));
             outcome

@@ -4,7 +4,6 @@ use super::propose::{Demand, Proposal};
 use super::{Job, Refusal};
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::lower::{self, Lowered};
-use crate::script::Script;
 use crate::solver::Solver;
 use crate::verify::{self, Rejected, Verified};
 use crate::workers::Workers;
@@ -30,7 +29,7 @@ pub fn check(workers: &Workers, job: Job, proposal: Proposal) -> Result<Schedule
     let for_cpu = job.serves == Serves::Cpu;
     let cold = workers
         .pass("schedule", span, || Ok(schedule::warm(program, &mut tree, solver, for_cpu)))?;
-    let written = job.script.map_or(&[][..], Script::written);
+    let written = job.written();
     let is_users = |warning: &Diagnostic| written.iter().any(|each| each.span == warning.span);
     warnings.extend(cold.into_iter().filter(is_users));
     let verdict = workers.pass("verify", span, || Ok(verify::verify(program, tree, solver)))?;

@@ -2,8 +2,8 @@
 
 use super::{Job, Outcome, Schedule, each_rewriting, propose};
 use crate::auto::{Ambition, Shape, Start};
-use crate::diagnostics::Result;
-use crate::script::{Directive, Script};
+use crate::diagnostics::{Result, Severity};
+use crate::script::Directive;
 use crate::solver::Solver;
 use crate::workers::{Workers, guarded};
 use crate::{cost, transform};
@@ -66,7 +66,7 @@ fn drafts(
     sizes: &[i64],
     goes_on: &(dyn Fn() -> bool + Sync),
 ) -> Result<Vec<(f64, String)>> {
-    let blocks = transform::candidates(job.script.map_or(&[][..], Script::written))?;
+    let blocks = transform::candidates(job.written())?;
     let samples = Shape::samples(job.program, !machine.is_gpu);
     let actual = Shape { values: sizes.to_vec(), ..samples[0].clone() };
     let (local_bytes, register_bytes) = (machine.local_bytes / 2, machine.register_bytes / 2);
@@ -85,11 +85,19 @@ fn drafts(
     }
     let run = |sweep: Sweep| {
         let mut found = Vec::new();
-        // A pass that fails only has less to offer: the build has reported the kernel's errors.
-        let _ = guarded("auto", job.span(), || sweep.run(job, machine, sizes, goes_on, &mut found));
-        found
+        let ran =
+            guarded("auto", job.span(), || sweep.run(job, machine, sizes, goes_on, &mut found));
+        unless_refused(ran.flatten()).map(|_| found)
     };
-    Ok(workers.map(sweeps, run).concat())
+    Ok(workers.map(sweeps, run).into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// A refusal only leaves less to offer, but a bug is an error.
+fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.severity == Severity::Bug => Err(error),
+        other => Ok(other.ok()),
+    }
 }
 
 impl Sweep<'_> {
@@ -113,7 +121,7 @@ impl Sweep<'_> {
         let mut rules =
             Vec::from_iter(start.rules().iter().filter(|rule| rule.heeds_sizes || !self.repeats));
         for form in 0..if self.repeats { 1 } else { FORMS } {
-            rules.retain(|rule| {
+            for rule in std::mem::take(&mut rules).into_iter().take_while(|_| goes_on()) {
                 let build = || -> Result<bool> {
                     let Some(draft) = drafting.draft(rule, form)? else { return Ok(false) };
                     let directives = [self.block, &draft.directives].concat();
@@ -128,8 +136,10 @@ impl Sweep<'_> {
                     }
                     Ok(true)
                 };
-                goes_on() && guarded("auto", span, build).flatten().unwrap_or(true)
-            });
+                let has_more =
+                    unless_refused(guarded("auto", span, build).flatten())?.unwrap_or(true);
+                rules.extend(has_more.then_some(rule));
+            }
         }
         Ok(())
     }

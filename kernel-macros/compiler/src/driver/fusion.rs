@@ -1,8 +1,8 @@
 //! Applies the directives that rewrite statements, and chooses by cost which intermediates to fuse.
 
-use super::Job;
 use super::rewriting::{Scheduled, automatic, directive, instead, refused};
 use super::search::{self, Quest};
+use super::{Job, Refusal, passed_over};
 use crate::auto::{Ambition, Shape};
 use crate::compose::{self, Fusible};
 use crate::diagnostics::Diagnostic;
@@ -13,6 +13,7 @@ use kernel_ir::spec::Serves;
 use kernel_ir::usage::Time;
 use kernel_ir::{Machine, Program};
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 /// Within this factor of the least floor, no other choice is tried.
 const GOOD: f64 = 1.5;
@@ -44,14 +45,19 @@ pub fn fused(
     machine: &Machine,
     schedule: &dyn Fn(Job) -> Scheduled,
 ) -> Scheduled {
+    let refusals = Mutex::new(Vec::new());
     let chosen = workers
-        .pass("fusion", job.span(), || Ok(choice(workers, job, machine)))
+        .pass("fusion", job.span(), || Ok(choice(workers, job, machine, &refusals)))
         .map_err(refused)?;
     let job = Job { script: chosen.as_ref().or(job.script), ..job };
-    let block = job.script.map_or(&[][..], Script::written);
+    let block = job.written();
     let program = workers
         .pass("fusion", job.span(), || rewritten(job.program, block).map_err(|error| vec![error]));
-    instead(job, program.map_err(refused)?, schedule)
+    let mut outcome = instead(job, program.map_err(refused)?, schedule)?;
+    outcome
+        .warnings
+        .extend(passed_over(job, &*refusals.lock().expect("nothing panics with the lock")));
+    Ok(outcome)
 }
 
 /// The job's script, with a directive that fuses all but the `stored` ones.
@@ -61,7 +67,7 @@ fn script(job: Job, all: &[Fusible], stored: &BTreeSet<usize>) -> Script {
     let names = Vec::from_iter(
         names.map(|(_, each)| Value { kind: ValueKind::Word(each.name.clone()), span }),
     );
-    let mut directives = job.script.map_or(&[][..], Script::written).to_vec();
+    let mut directives = job.written().to_vec();
     directives.extend(
         (!names.is_empty()).then(|| directive(job, "assignment_to_subst", names, Vec::new())),
     );
@@ -70,8 +76,13 @@ fn script(job: Job, all: &[Fusible], stored: &BTreeSet<usize>) -> Script {
 
 /// What repeats no work is always fused. For the rest, it starts from the better of all and none, and
 /// changes its mind about one at a time, the most costly first.
-fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
-    let block = job.script.map_or(&[][..], Script::written);
+fn choice(
+    workers: &Workers,
+    job: Job,
+    machine: &Machine,
+    refusals: &Mutex<Vec<Refusal>>,
+) -> Option<Script> {
+    let block = job.written();
     let is_open = job.is_automatic() && !job.program.intermediates.is_empty();
     let all = match rewritten(is_open.then_some(job.program)?, block).ok()? {
         Some(program) => compose::fusible(&program),
@@ -85,7 +96,7 @@ fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
     let shapes = Shape::samples(job.program, job.serves == Serves::Cpu);
     let time = |stored: &BTreeSet<usize>| {
         let script = script(job, &all, stored);
-        let time = estimate(Job { script: Some(&script), ..job }, machine, &shapes[..1])?;
+        let time = estimate(Job { script: Some(&script), ..job }, machine, &shapes[..1], refusals)?;
         let repeats = open.iter().any(|at| !stored.contains(at));
         Some(Time { cycles: time.cycles * if repeats { DOUBT } else { 1.0 }, ..time })
     };
@@ -111,13 +122,20 @@ fn choice(workers: &Workers, job: Job, machine: &Machine) -> Option<Script> {
 }
 
 /// Of the best schedule that a short search finds, if there is one.
-fn estimate(job: Job, machine: &Machine, shapes: &[Shape]) -> Option<Time> {
+fn estimate(
+    job: Job,
+    machine: &Machine,
+    shapes: &[Shape],
+    refusals: &Mutex<Vec<Refusal>>,
+) -> Option<Time> {
     let search = || {
         let blocks = transform::candidates(job.script?.written()).ok()?;
         let program = rewritten(job.program, &blocks[0]).ok()?;
         let job = Job { program: program.as_ref().unwrap_or(job.program), ..job };
         let quest = Quest { job, block: &blocks[0], machine, shapes, offered: 1 };
         let found = search::search(quest, &[Ambition::Full], &BTreeSet::new()).ok()?;
+        let refused = found.refused.into_iter().map(|each| each.1);
+        refusals.lock().expect("nothing panics with the lock").extend(refused);
         Some(
             found.candidates.first()?.estimate.time(&shapes[0].machine(machine), &shapes[0].values),
         )

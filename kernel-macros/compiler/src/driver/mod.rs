@@ -40,7 +40,12 @@ pub struct Job<'a> {
     pub serves: Serves,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// The script's directives, less `auto`.
+    fn written(&self) -> &'a [Directive] {
+        self.script.map_or(&[], Script::written)
+    }
+
     /// What a failure that has no place of its own is blamed on.
     pub fn span(&self) -> Span {
         self.script.map_or(self.program.span, |script| script.span)
@@ -119,7 +124,7 @@ fn schedule_with(
     machines: &[Machine],
     check: Check,
 ) -> Result<Outcome, Vec<Refusal>> {
-    let written = job.script.map_or(&[][..], Script::written);
+    let written = job.written();
     let blocks = transform::candidates(written).map_err(|error| vec![error.into()])?;
     let is_alone = blocks.len() == 1;
     let (mut outcome, mut refusals) = (Outcome::default(), Vec::new());

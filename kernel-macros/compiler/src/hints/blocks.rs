@@ -2,6 +2,7 @@
 
 use super::offsets::{OffsetSum, reads};
 use crate::code::{Entry, Expr, ExprKind, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty};
+use kernel_ir::Limits;
 use kernel_ir::Op;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,9 +17,6 @@ pub struct Block<'c> {
 
 /// By the loop's variable. A thread takes a run of groups along the first axis, so that is a loop.
 pub type Blocks<'c> = BTreeMap<Id, Vec<Block<'c>>>;
-
-/// The least and the greatest value, where they are known.
-type Limits = (Option<i64>, Option<i64>);
 
 /// A loop round the code in hand.
 struct Open {
@@ -139,12 +137,10 @@ impl<'c> Search<'c> {
     }
 
     fn sum_limits(&self, terms: &[(&Expr, i64)], constant: i64) -> Limits {
-        terms.iter().fold((Some(constant), Some(constant)), |(least, greatest), (term, by)| {
-            let (low, high) = self.term_limits(term);
-            let (low, high) = if *by > 0 { (low, high) } else { (high, low) };
-            let add = |sum: Option<i64>, end: Option<i64>| sum?.checked_add(end?.checked_mul(*by)?);
-            (add(least, low), add(greatest, high))
-        })
+        kernel_ir::sum_limits(
+            constant,
+            terms.iter().map(|(term, by)| (self.term_limits(term), *by)),
+        )
     }
 
     fn term_limits(&self, term: &Expr) -> Limits {

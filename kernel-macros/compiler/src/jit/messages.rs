@@ -14,16 +14,18 @@ pub struct Failure {
     pub message: String,
     /// Of the first error, counted from 1.
     pub line: Option<usize>,
+    /// Whether the compiler caught a mistake of its own.
+    pub is_bug: bool,
 }
 
 impl Failure {
     pub fn new(message: impl ToString) -> Failure {
-        Failure { message: message.to_string(), line: None }
+        Failure { message: message.to_string(), line: None, is_bug: false }
     }
 
     pub fn at(text: &str, message: &str, place: (usize, usize)) -> Failure {
         let message = format!("{message}{}", excerpt(text, place, place));
-        Failure { message, line: Some(place.0) }
+        Failure { message, line: Some(place.0), is_bug: false }
     }
 }
 
@@ -38,7 +40,11 @@ impl Messages<'_> {
     pub fn failure(&self, diagnostics: &[Diagnostic]) -> Failure {
         let errors = || diagnostics.iter().filter(|each| each.severity != Severity::Warning);
         let message = Vec::from_iter(errors().map(|error| self.show(error))).join("\n\n");
-        Failure { message, line: errors().next().map(|error| self.ends(error.span)[0].0) }
+        Failure {
+            message,
+            line: errors().next().map(|error| self.ends(error.span)[0].0),
+            is_bug: errors().any(|error| error.severity == Severity::Bug),
+        }
     }
 
     pub fn show(&self, diagnostic: &Diagnostic) -> String {

@@ -6,7 +6,7 @@ mod neighbours;
 
 pub use messages::Failure;
 
-use crate::diagnostics::Diagnostic;
+use crate::diagnostics::{Diagnostic, Severity};
 use crate::driver::{self, Job};
 use crate::limits::STACK_BYTES;
 use crate::pipeline::{self, tuned};
@@ -182,7 +182,9 @@ fn isolated<T: Send + 'static>(
 ) -> Result<T> {
     let work = move |workers: &Workers| {
         let result = guarded("jit", Span::default(), || work(workers));
-        result.unwrap_or_else(|error| Err(Failure::new(error.message)))
+        result.unwrap_or_else(|error| {
+            Err(Failure { is_bug: error.severity == Severity::Bug, ..Failure::new(error.message) })
+        })
     };
     let result = match cfg!(panic = "unwind") {
         true => Workers::start(work),

@@ -220,14 +220,10 @@ impl Indices {
     /// Constant limits on a resolved expression.
     pub fn interval(&self, aff: &Aff) -> (Option<i64>, Option<i64>) {
         let (pieces, constant) = pieces(aff);
-        let (mut least, mut greatest) = (Some(constant), Some(constant));
-        for (piece, by) in pieces {
-            let (low, high) = self.limits(piece);
-            let (low, high) = if by > 0 { (low, high) } else { (high, low) };
-            let add = |sum: Option<i64>, end: Option<i64>| sum?.checked_add(end?.checked_mul(by)?);
-            (least, greatest) = (add(least, low), add(greatest, high));
-        }
-        (least, greatest)
+        kernel_ir::sum_limits(
+            constant,
+            pieces.into_iter().map(|(piece, by)| (self.limits(piece), by)),
+        )
     }
 
     fn bound_range(&self, bound: &Bound) -> Range {

@@ -28,11 +28,8 @@ fn exact(offset: Option<i128>) -> i128 {
 /// All that a type holds.
 fn of_type(ty: Ty) -> IndexRange {
     let Type::Scalar(scalar) = ty.value() else { return ANY };
-    match 8 * scalar.bytes() {
-        bits if scalar.is_signed() => between(-1 << (bits - 1), (1 << (bits - 1)) - 1),
-        bits if scalar.is_unsigned() => between(0, (1 << bits) - 1),
-        _ => ANY,
-    }
+    let (least, greatest) = scalar.limits();
+    if scalar.is_integer() { between(least, greatest) } else { ANY }
 }
 
 pub fn index_ranges(module: &Module, entries: &[spec::Entry]) -> IndexRanges {

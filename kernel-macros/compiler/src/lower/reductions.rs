@@ -13,10 +13,7 @@ pub fn identity(op: ReduceOp, ty: Type) -> Expr {
         let nowhere = Expr::literal(Literal::Int(NO_POSITION.into()), Type::INDEX);
         return Expr::op(Op::Rank, [identity(op, Type::Scalar(scalar)), nowhere], ty);
     }
-    let real = match ty.scalar().real() {
-        Scalar::F16 | Scalar::BF16 => Scalar::F32,
-        real => real,
-    };
+    let real = ty.scalar().real().widened();
     Expr::literal(op.identity(real), real).cast(ty)
 }
 

@@ -25,15 +25,14 @@ pub fn box_of(cond: &Cond, var: Var) -> (Option<i64>, Option<i64>) {
 
 /// The range of `value` over the box round `cond`.
 pub fn interval(cond: &Cond, value: &Aff) -> (Option<i64>, Option<i64>) {
-    let (mut least, mut greatest) = (Some(value.constant), Some(value.constant));
-    for (atom, factor) in value.terms() {
-        let Atom::Var(var) = atom else { return (None, None) };
-        let (low, high) = box_of(cond, *var);
-        let (low, high) = if *factor > 0 { (low, high) } else { (high, low) };
-        let add = |sum: Option<i64>, end: Option<i64>| sum?.checked_add(end?.checked_mul(*factor)?);
-        (least, greatest) = (add(least, low), add(greatest, high));
-    }
-    (least, greatest)
+    let limits = |atom: &Atom| match atom {
+        Atom::Var(var) => box_of(cond, *var),
+        _ => (None, None),
+    };
+    kernel_ir::sum_limits(
+        value.constant,
+        value.terms().iter().map(|(atom, by)| (limits(atom), *by)),
+    )
 }
 
 pub fn implied_by_box(cond: &Cond, claim: &Cond) -> bool {

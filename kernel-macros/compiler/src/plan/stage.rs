@@ -93,18 +93,9 @@ impl Stage {
     }
 
     pub fn loads(&self) -> Vec<ArrayId> {
-        let mut found = Vec::new();
         let bounds = self.domain.reads.iter().map(|read| &read.value);
-        for expr in self.work.exprs().into_iter().chain(bounds) {
-            expr.walk(&mut |expr| {
-                if let ExprKind::Load(access) = &expr.kind {
-                    found.push(access.array);
-                }
-            });
-        }
-        found.sort();
-        found.dedup();
-        found
+        let found = crate::analysis::loaded(self.work.exprs().into_iter().chain(bounds));
+        Vec::from_iter(found)
     }
 
     /// Its accesses and those of its bounds, once its rules are written out.

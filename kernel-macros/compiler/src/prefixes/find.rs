@@ -2,6 +2,7 @@
 
 use super::Rewriter;
 use super::operator::operation;
+use crate::analysis::has_reduction;
 use crate::analysis::{free_vars, implied};
 use kernel_ir::{
     Aff, ArrayId, Cond, Domain, Expr, ExprKind, Loop, Op, ReduceOp, Reduction, Statement, Type, Var,
@@ -63,14 +64,8 @@ pub fn whole_value(reduction: &Reduction) -> Expr {
     Expr { kind, ty: Type::BOOL, span: Default::default() }.canonical()
 }
 
-fn any_part(expr: &Expr, test: &dyn Fn(&Reduction) -> bool) -> bool {
-    let mut found = false;
-    expr.walk(&mut |expr| found |= matches!(&expr.kind, ExprKind::Reduce(own) if test(own)));
-    found
-}
-
 pub fn is_fold(expr: &Expr) -> bool {
-    any_part(expr, &|reduction| matches!(reduction.op, ReduceOp::Custom(_)))
+    has_reduction(expr, |reduction| matches!(reduction.op, ReduceOp::Custom(_)))
 }
 
 fn may_be_prefix(expr: &Expr, sizes: &[Var]) -> bool {
@@ -79,7 +74,7 @@ fn may_be_prefix(expr: &Expr, sizes: &[Var]) -> bool {
         domain.reads.is_empty()
             && domain.cond.any_var(|var| !own.contains(&var) && !sizes.contains(&var))
     };
-    is_fold(expr) || any_part(expr, &moves)
+    is_fold(expr) || has_reduction(expr, moves)
 }
 
 pub fn may_hold_prefix(statement: &Statement, sizes: &[Var]) -> bool {

@@ -1,5 +1,7 @@
 //! How two values of a reduction combine, as expressions.
 
+pub use kernel_ir::build::{cast, op as operation};
+use kernel_ir::build::{holds, literal};
 use kernel_ir::{
     Cond, Expr, ExprKind, Literal, NO_POSITION, Op, ReduceOp, Reduction, Scalar, Span, Type,
 };
@@ -12,15 +14,6 @@ pub struct Operator {
     combined: Vec<Expr>,
 }
 
-pub fn operation(op: Op, operands: Vec<Expr>, ty: Type, span: Span) -> Expr {
-    Expr { kind: ExprKind::Op(op, operands), ty, span }
-}
-
-pub fn cast(value: Expr, ty: Type) -> Expr {
-    let span = value.span;
-    if value.ty == ty { value } else { operation(Op::Cast, vec![value], ty, span) }
-}
-
 pub fn choose(test: Expr, then: Expr, otherwise: Expr) -> Expr {
     Expr { ty: then.ty, span: then.span, kind: ExprKind::If([test, then, otherwise].into()) }
 }
@@ -30,24 +23,18 @@ pub fn either(cond: &Cond, then: Vec<Expr>, otherwise: &[Expr]) -> Vec<Expr> {
     let part = |(then, otherwise): (Expr, &Expr)| match cond {
         _ if cond.is_true() => then,
         _ if cond.is_false() => otherwise.clone(),
-        _ => choose(
-            Expr { kind: ExprKind::Holds(cond.clone()), ty: Type::BOOL, span: then.span },
-            then,
-            otherwise.clone(),
-        ),
+        _ => choose(holds(cond.clone(), then.span), then, otherwise.clone()),
     };
     then.into_iter().zip(otherwise).map(part).collect()
 }
 
 fn identity(op: ReduceOp, ty: Type, span: Span) -> Expr {
-    let literal =
-        |value, scalar| Expr { kind: ExprKind::Literal(value), ty: Type::Scalar(scalar), span };
     let real = ty.scalar().real();
-    let value = literal(op.identity(real), real);
+    let value = literal(op.identity(real), real, span);
     match ty {
         Type::Ranked(_) => operation(
             Op::Rank,
-            vec![value, literal(Literal::Int(NO_POSITION.into()), Scalar::I64)],
+            vec![value, literal(Literal::Int(NO_POSITION.into()), Scalar::I64, span)],
             ty,
             span,
         ),

@@ -96,7 +96,7 @@ impl<'k> Context<'k> {
         };
         let Some(value) = value else {
             let known = FLOATS.iter().map(|entry| entry.0).chain(["EPSILON", "MIN_POSITIVE"]);
-            let known = known.filter(|_| scalar.real().is_float()).chain(["MIN", "MAX"]);
+            let known = known.filter(|_| scalar.is_inexact()).chain(["MIN", "MAX"]);
             let error =
                 Diagnostic::error(name.span, format!("`{ty}` has no constant `{}`", name.text));
             return Err(self.report(error.nearest(&name.text, known.filter(|k| *k != name.text))));

@@ -6,11 +6,12 @@ use super::state::{
     Reporting,
 };
 use super::values::Value;
+pub use crate::analysis::size;
 use crate::diagnostics::{Diagnostic, Severity};
 use crate::limits;
 use crate::solver::Solver;
 use crate::syntax::ast::{self, Name};
-use kernel_ir::{Expr, Limit, Program, Scalar, Span, Type, Var};
+use kernel_ir::{Limit, Program, Scalar, Span, Type, Var};
 use std::rc::Rc;
 
 /// An error that is already in the diagnostics, or that follows from one that is.
@@ -40,22 +41,10 @@ impl<'k> Context<'k> {
         let program = Program {
             name: kernel.name.text.clone(),
             span: kernel.name.span,
-            vars: Default::default(),
-            sizes: Vec::new(),
-            square_roots: Vec::new(),
-            constants: Vec::new(),
-            arguments: Vec::new(),
-            arrays: Vec::new(),
-            scalars: Vec::new(),
-            assumptions: Vec::new(),
-            statements: Vec::new(),
             allows_tf32: kernel.tf32,
             is_algebraic: kernel.algebraic,
-            rules: Vec::new(),
-            folded_rules: Vec::new(),
-            intermediates: Vec::new(),
-            foreign: Vec::new(),
             preambles: preambles.collect(),
+            ..Program::default()
         };
         Context {
             kernel,
@@ -268,12 +257,6 @@ impl<'k> Context<'k> {
         let name = self.name_of(var).to_owned();
         self.program.vars.fresh(name)
     }
-}
-
-pub fn size(expr: &Expr) -> usize {
-    let mut count = 0;
-    expr.walk(&mut |_| count += 1);
-    count
 }
 
 /// "1 subscript", "2 subscripts".

@@ -225,9 +225,7 @@ fn named_arguments(
                 }
             };
             holds = field.as_ref().map_or(ty.to_string(), |field| field.of.name.clone());
-            taken.extend(
-                (derive == Derive::Batch || ty.scalar().real().is_float()).then_some(*part),
-            );
+            taken.extend((derive == Derive::Batch || ty.scalar().is_inexact()).then_some(*part));
         }
         let Some(first) = taken.first() else {
             return Err(error(format!("holds `{holds}`, which has no derivative")));

@@ -148,7 +148,7 @@ impl Context<'_> {
         for value in &values {
             let scalar = value.expr.ty.scalar();
             let fits = match operation {
-                _ if bitwise || shift => !scalar.real().is_float(),
+                _ if bitwise || shift => !scalar.is_inexact(),
                 Op::Add | Op::Sub | Op::Mul | Op::Div => true,
                 _ => !scalar.is_complex(),
             };

@@ -106,9 +106,8 @@ impl Context<'_> {
         let is_small = |value: &Value| value.as_integer().is_some_and(|n| i32::try_from(n).is_ok());
         let stored = match ty.scalar() {
             Scalar::Bool => Scalar::U8,
-            Scalar::F16 | Scalar::BF16 => Scalar::F32,
             Scalar::I64 if values.iter().all(is_small) => Scalar::I32,
-            other => other,
+            other => other.widened(),
         };
         let shape = axes.iter().map(|axis| Aff::from(axis.1 as i64).into()).collect();
         let table = Array::new(name, span, Type::Scalar(stored), ArrayKind::Table, shape);

@@ -4,6 +4,7 @@ use super::context::{Context, Res};
 use super::rules::as_index;
 use super::shifts::{has_shift, shifts_in};
 use crate::diagnostics::{Diagnostic, Lint};
+pub use kernel_ir::build::{cast, holds, literal, op};
 use kernel_ir::{Aff, Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Structure, Type};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -34,32 +35,12 @@ pub struct Kind {
     pub weak: bool,
 }
 
-pub fn literal(value: Literal, scalar: Scalar, span: Span) -> Expr {
-    Expr { kind: ExprKind::Literal(value), ty: Type::Scalar(scalar), span }
-}
-
-pub fn op(op: Op, operands: Vec<Expr>, ty: Type, span: Span) -> Expr {
-    Expr { kind: ExprKind::Op(op, operands), ty, span }
-}
-
-pub fn holds(cond: Cond, span: Span) -> Expr {
-    if cond.is_true() || cond.is_false() {
-        return literal(Literal::Bool(cond.is_true()), Scalar::Bool, span);
-    }
-    Expr { kind: ExprKind::Holds(cond), ty: Type::BOOL, span }
-}
-
 pub fn as_cond(test: &Expr) -> Option<Cond> {
     match &test.kind {
         ExprKind::Holds(cond) => Some(cond.clone()),
         ExprKind::Literal(Literal::Bool(value)) => Some(Cond::constant(*value)),
         _ => None,
     }
-}
-
-pub fn cast(expr: Expr, ty: Type) -> Expr {
-    let span = expr.span;
-    if expr.ty == ty { expr } else { op(Op::Cast, vec![expr], ty, span) }
 }
 
 pub fn has_vectors(scalar: Scalar) -> bool {
@@ -76,17 +57,13 @@ pub fn with_scalar(ty: Type, scalar: Scalar) -> Type {
 }
 
 pub fn integer_range(scalar: Scalar) -> RangeInclusive<i128> {
-    let values = 1i128 << (8 * scalar.bytes());
-    if scalar.is_signed() { -values / 2..=values / 2 - 1 } else { 0..=values - 1 }
+    let (least, greatest) = scalar.limits();
+    least..=greatest
 }
 
 pub fn wrap(value: i128, scalar: Scalar) -> i128 {
     let least = *integer_range(scalar).start();
     value.wrapping_sub(least).rem_euclid(1 << (8 * scalar.bytes())) + least
-}
-
-fn is_inexact(scalar: Scalar) -> bool {
-    scalar.real().is_float()
 }
 
 /// The type that arithmetic on a float or complex `scalar` has at `precision`.
@@ -114,9 +91,9 @@ impl Kind {
     /// The type that two values meet in, if there is one.
     pub fn join(self, other: Kind) -> Option<Kind> {
         let (a, b) = (self.ty.scalar(), other.ty.scalar());
-        let (scalar, weak) = if a == Scalar::Bool || is_inexact(b) && !is_inexact(a) {
+        let (scalar, weak) = if a == Scalar::Bool || b.is_inexact() && !a.is_inexact() {
             (b, other.weak)
-        } else if b == Scalar::Bool || is_inexact(a) && !is_inexact(b) {
+        } else if b == Scalar::Bool || a.is_inexact() && !b.is_inexact() {
             (a, self.weak)
         } else {
             let decides = match (self.weak, other.weak) {
@@ -146,10 +123,7 @@ impl Kind {
     }
 
     fn stored_widened(self) -> Kind {
-        match self.ty.scalar() {
-            Scalar::F16 | Scalar::BF16 => Kind { ty: with_scalar(self.ty, Scalar::F32), ..self },
-            _ => self,
-        }
+        Kind { ty: with_scalar(self.ty, self.ty.scalar().widened()), ..self }
     }
 
     /// The type that arithmetic on this one happens in.
@@ -261,7 +235,7 @@ impl Context<'_> {
         }
         self.warn_of_truncation(&value, kind.ty);
         Ok(match value.expr.kind {
-            ExprKind::Literal(Literal::Int(number)) if is_inexact(kind.ty.scalar()) => {
+            ExprKind::Literal(Literal::Int(number)) if kind.ty.scalar().is_inexact() => {
                 cast(self.float(number as f64, value.expr.span).expr, kind.ty)
             }
             ExprKind::Literal(Literal::Int(_)) => self.operand(value, kind.ty)?,
@@ -271,7 +245,7 @@ impl Context<'_> {
 
     /// Whoever writes `1/2 * v` for a float `v` hardly means zero.
     pub fn warn_of_truncation(&mut self, value: &Value, meets: Type) {
-        if let Some(division) = value.truncated.filter(|_| is_inexact(meets.scalar())) {
+        if let Some(division) = value.truncated.filter(|_| meets.scalar().is_inexact()) {
             let message = "this division of integers drops its remainder before it meets a float";
             let help = "for the fraction write a float, as in `1.0 / 2`; for the whole number, convert the quotient with `as`";
             self.report(
@@ -346,7 +320,7 @@ impl Context<'_> {
                 _ => cast(literal(Literal::Float(number as f64), float, span), ty),
             });
         }
-        if weak && is_inexact(from.scalar()) {
+        if weak && from.scalar().is_inexact() {
             let precision = match scalar {
                 Scalar::Bool => self.declared.precision,
                 _ if scalar.is_integer() => Scalar::F64,
@@ -396,7 +370,7 @@ impl Context<'_> {
             }
             _ => {
                 for child in expr.children_mut() {
-                    if is_inexact(child.ty.scalar()) {
+                    if child.ty.scalar().is_inexact() {
                         self.set_precision(child, precision)?;
                     }
                 }

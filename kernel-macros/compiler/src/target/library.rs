@@ -9,7 +9,7 @@
 //! | In a piece | Stands for |
 //! |---|---|
 //! | `$fn`, `$self`, `$name` | what starts a function, the piece's full name, its bare name |
-//! | `$T`, `$f32`, `$u32x4` | the piece's type, and named types |
+//! | `$T`, `$f32`, `$u32x2` | the piece's type, and named types |
 //! | `$R`, `$C` | its lanes' or parts' type, and the complex type made of it |
 //! | `$U`, `$I`, `$M` | the unsigned and signed types of its size, and its mask's type |
 //! | `$W` | the unsigned type of at least 32 bits that holds it |
@@ -182,12 +182,11 @@ impl Printer<'_> {
 
     fn template_word(&mut self, word: &str, ty: Ty) -> String {
         let bits = 8 * ty.scalar().bytes();
-        let magnitude = 1i128 << (bits.min(64) - usize::from(ty.scalar().is_signed()));
+        let (least, greatest) = ty.scalar().limits();
         match word {
             "fn" => self.words.function.into(),
-            "MIN" if ty.scalar().is_signed() => self.literal(Literal::Int(-magnitude), ty).text,
-            "MIN" => self.literal(Literal::Int(0), ty).text,
-            "MAX" => self.literal(Literal::Int(magnitude - 1), ty).text,
+            "MIN" => self.literal(Literal::Int(least), ty).text,
+            "MAX" => self.literal(Literal::Int(greatest), ty).text,
             "F" => if ty.scalar() == Scalar::F32 { "f" } else { "" }.into(),
             "BITS" => bits.to_string(),
             "N" => ty.value().lanes().to_string(),
@@ -228,7 +227,7 @@ fn named_type(word: &str, ty: Ty) -> Ty {
         "I" => with_lanes([I8, I16, I32, I64][scalar.bytes().ilog2() as usize]),
         "M" => with_lanes(Bool),
         "u32x2" => Type::Vector(U32, 2).into(),
-        "u32x4" => Type::Vector(U32, 4).into(),
+
         _ => match Scalar::ALL.into_iter().find(|scalar| scalar.name() == word) {
             Some(scalar) => scalar.into(),
             None => panic!("a device library uses the unknown word `${word}`"),

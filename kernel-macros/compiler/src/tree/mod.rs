@@ -72,11 +72,9 @@ impl Holds {
 /// A float's `min` and `max` have none, as any number replaces a NaN.
 pub fn neutral(op: Op, ty: Type) -> Option<Literal> {
     let Type::Scalar(scalar) = ty else { return None };
-    let bits = 8 * scalar.bytes();
     let (least, greatest) = match scalar {
         Scalar::F32 | Scalar::F64 => return (op == Op::Add).then_some(Literal::Float(-0.0)),
-        _ if scalar.is_signed() => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
-        _ if scalar.is_unsigned() => (0, (1 << bits) - 1),
+        _ if scalar.is_integer() => scalar.limits(),
         _ => return None,
     };
     Some(Literal::Int(match op {

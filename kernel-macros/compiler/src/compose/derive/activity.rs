@@ -4,7 +4,7 @@ use kernel_ir::{Argument, ArrayId, Expr, ExprKind, Math, Op, Statement, Type};
 use std::collections::BTreeSet;
 
 pub fn is_inexact(ty: Type) -> bool {
-    ty.scalar().real().is_float()
+    ty.scalar().is_inexact()
 }
 
 #[derive(Clone)]

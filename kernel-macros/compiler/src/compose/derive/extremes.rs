@@ -49,8 +49,7 @@ impl Lifter<'_, '_> {
         self.peaks.arrays.extend(loaded([&peak]));
         let [searched, summed] = [(); 2].map(|()| self.editor.rebound(reduction));
         let place = |own: &Reduction| Expr::index(own.domain.loops[0].var.into(), span);
-        let nowhere =
-            Expr { kind: ExprKind::Literal(Literal::Int(i64::MAX.into())), ty: Type::INDEX, span };
+        let nowhere = kernel_ir::build::literal(Literal::Int(i64::MAX.into()), Scalar::I64, span);
         let is_peak = compare(Op::Eq, searched.body.clone(), peak.clone());
         let candidate = select(is_peak, place(&searched), nowhere.clone());
         let position =
