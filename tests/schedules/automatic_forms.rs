@@ -171,3 +171,19 @@ fn statements_of_unlike_sizes_get_a_small_group_and_their_tables_by_value() {
     let ends = checked(kernel, "auto;", &[9]);
     assert_eq!((ends.items(), ends.tree.by_value.len()), (64, 1));
 }
+
+#[test]
+fn a_group_reuses_its_own_scratch_memory_at_each_step() {
+    let kernel = "kernel Chains(p: [i32; m, m], y: [i32; n, T]) -> (last: [i32; n, m]);
+        domain { [b, t, i, j]: 0 <= b < n and 0 <= t < T and 0 <= i, j < m };
+        for b { for t { let next[j] = sum(i, last[b, i] * p[i, j]) + y[b, t]; last[b, j] = next[j] % 7; } }";
+    for script in ["auto;", "tag_inames(b: g.0); split_iname(j, 4, inner_tag = l.0);"] {
+        let chains = checked(kernel, script, &[5, 9]);
+        let shape = &chains.storage("next").shape;
+        assert_eq!(
+            shape.iter().filter(|extent| extent.as_constant().is_none()).count(),
+            2,
+            "{script}"
+        );
+    }
+}

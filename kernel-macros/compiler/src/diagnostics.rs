@@ -24,16 +24,20 @@ pub enum Lint {
     SizeHidesConst,
     CostlySum,
     StaleTuning,
+    NegativeRemainder,
+    ReadBeforeWritten,
 }
 
 impl Lint {
-    pub const ALL: [Lint; 6] = [
+    pub const ALL: [Lint; 8] = [
         Lint::SequentialLoop,
         Lint::TruncatedDivision,
         Lint::SchedulerBug,
         Lint::SizeHidesConst,
         Lint::CostlySum,
         Lint::StaleTuning,
+        Lint::NegativeRemainder,
+        Lint::ReadBeforeWritten,
     ];
 
     pub fn name(self) -> &'static str {
@@ -44,6 +48,8 @@ impl Lint {
             Lint::SizeHidesConst => "size_hides_const",
             Lint::CostlySum => "costly_sum",
             Lint::StaleTuning => "stale_tuning",
+            Lint::NegativeRemainder => "negative_remainder",
+            Lint::ReadBeforeWritten => "read_before_written",
         }
     }
 }

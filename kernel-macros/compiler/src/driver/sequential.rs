@@ -129,9 +129,11 @@ impl Finding<'_> {
                 let array = plan.name(first.array);
                 let verb = |access: &StatementAccess| if access.writes { "write" } else { "read" };
                 let (does, also) = (verb(&first), verb(&second));
-                let cause = format!(
-                    "one iteration may {does} an element of `{array}` that another may {also}"
-                );
+                let what = match first.element.is_empty() {
+                    true => format!("`{array}`, which"),
+                    false => format!("an element of `{array}` that"),
+                };
+                let cause = format!("one iteration may {does} {what} another may {also}");
                 Diagnostic::warning(stage.span, format!("{fact}: {cause}")).help(way_out(
                     plan,
                     *id,
@@ -174,7 +176,18 @@ fn way_out(plan: &Plan, statement: usize, pair: [&StatementAccess; 2], index: &s
         && !pair[1].writes
         && assignments.iter().any(|each| {
             use Op::{Add, And, Max, Min, Mul, Or, Sub, Xor};
-            matches!(each.value.kind, ExprKind::Op(Add | Sub | Mul | Min | Max | And | Or | Xor, _))
+            // A recurrence uses the old value more than once.
+            let mut uses = 0;
+            each.value.walk(&mut |expr| {
+                uses += usize::from(
+                    matches!(&expr.kind, ExprKind::Load(old) if old.array == each.target.array),
+                );
+            });
+            uses <= 1
+                && matches!(
+                    each.value.kind,
+                    ExprKind::Op(Add | Sub | Mul | Min | Max | And | Or | Xor, _)
+                )
         });
     match (is_update, by_data) {
         (true, true) => {

@@ -3,7 +3,7 @@
 use super::context::{Context, Reported, Res};
 use super::ranges::{IndexScope, lookup};
 use super::rules::Shortcut;
-use crate::diagnostics::Diagnostic;
+use crate::diagnostics::{Diagnostic, Lint};
 use crate::solver::Point;
 use kernel_ir::{Access, Aff, Atom, Bound, Cond, Expr, ExprKind, Op, Span, Subscript, Var};
 use std::collections::BTreeSet;
@@ -72,7 +72,7 @@ impl Context<'_> {
     /// either way and is then inside its axis.
     fn prove_wrapped(&mut self, access: &mut Access, scope: &IndexScope) {
         for (axis, subscript) in access.subscripts.iter_mut().enumerate() {
-            let Subscript::Checked(Expr { kind, .. }) = subscript else { continue };
+            let Subscript::Checked(Expr { kind, span, .. }) = subscript else { continue };
             let ExprKind::Op(op @ (Op::Rem | Op::ModFloor), operands) = kind else { continue };
             let (ExprKind::Index(value), ExprKind::Index(period)) =
                 (&operands[0].kind, &operands[1].kind)
@@ -80,6 +80,13 @@ impl Context<'_> {
                 continue;
             };
             let (at, length) = (scope.resolve(value), scope.resolve(period));
+            let negative = Cond::less(&at, Aff::ZERO) & Cond::less(-length.clone(), &at);
+            if *op == Op::Rem && !scope.data_decides && !self.proves(scope, &!negative) {
+                let message = "this remainder can be negative, and is then out of bounds";
+                let help = "`%` truncates, as in Rust: `mod_floor(i - 1, n)` wraps round";
+                let warning = Diagnostic::warning(*span, message).help(help);
+                self.report(warning.named(Lint::NegativeRemainder));
+            }
             let least = if *op == Op::Rem { Aff::ZERO } else { -length.clone() };
             let once = Cond::at_most(least, &at) & Cond::less(&at, length.clone() * 2);
             let array = self.program.array(access.array);
@@ -200,7 +207,8 @@ impl Context<'_> {
             self.describe_point(&witness, &involved, scope),
         );
         let error = Diagnostic::error(access.span, message).help(
-            "a temporary has only the elements that its `let` writes: give that a wider range",
+            "a temporary has only the elements that its `let` writes: give that a wider range, or \
+             a shape and no value, as in `let t: [f64; n];`",
         );
         Err(self.report_at_use(error))
     }

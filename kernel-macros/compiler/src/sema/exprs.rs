@@ -385,6 +385,10 @@ impl<'k> Context<'k> {
             let shape: Vec<String> =
                 declared.shape.iter().map(|extent| extent.show(&self.program.vars)).collect();
             return Err(self.report(match rank {
+                1.. if written.is_empty() => error.help(format!(
+                    "only a call takes a whole array: name the elements, as in `{text}[{}]`",
+                    Vec::from_iter(('i'..='z').take(rank).map(String::from)).join(", ")
+                )),
                 _ if declared.is_temporary() => {
                     error.help(format!("`{text}` takes the subscripts that its `let` has"))
                 }

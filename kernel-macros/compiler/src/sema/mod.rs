@@ -14,6 +14,7 @@ mod computed_bounds;
 mod constants;
 mod constraints;
 mod context;
+mod early_reads;
 mod einsum;
 mod exits;
 mod exports;
@@ -154,7 +155,8 @@ impl Context<'_> {
         self.program.tabulate_rules();
         unordered::count_ordered_loops(&mut self.program);
         // A callee has had its own advice.
-        let mut advice = algebra::reorder_sums(&mut self.program);
+        let mut advice = early_reads::warn(&self.program);
+        advice.extend(algebra::reorder_sums(&mut self.program));
         advice.retain(|each| !self.body.calls.contains(&each.span));
         advice.into_iter().for_each(|each| _ = self.report(each));
         Ok(())

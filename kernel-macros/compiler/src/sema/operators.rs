@@ -121,6 +121,8 @@ impl Context<'_> {
         let constants = left.as_integer().zip(right.as_integer());
         let truncated = match (operation, constants) {
             (Op::Div, Some((a, b))) if b != 0 && a % b != 0 => Some(span),
+            // A ratio of data, as in `sick[i] / all[i]`.
+            (Op::Div, None) if left.expr.loads() && right.as_integer().is_none() => Some(span),
             // An offset, as in `i - N / 2`, is meant to be whole.
             (Op::Add | Op::Sub | Op::Div, Some(_)) | (Op::Mul, _) => {
                 left.truncated.or(right.truncated)

@@ -247,7 +247,7 @@ impl Context<'_> {
     pub fn warn_of_truncation(&mut self, value: &Value, meets: Type) {
         if let Some(division) = value.truncated.filter(|_| meets.scalar().is_inexact()) {
             let message = "this division of integers drops its remainder before it meets a float";
-            let help = "for the fraction write a float, as in `1.0 / 2`; for the whole number, convert the quotient with `as`";
+            let help = "for the fraction make an operand a float, as in `1.0 / 2` or `a as f64 / b`; for the whole number, convert the quotient with `as`";
             self.report(
                 Diagnostic::warning(division, message).help(help).named(Lint::TruncatedDivision),
             );

@@ -148,7 +148,13 @@ impl Parser {
                 let help = format!("write `{}({}, {option} = [u])`", word.text, inner.source.text);
                 return Err(parser.expected(&format!("`{option} = […]`")).help(help));
             }
-            let arguments = parser.list('[', |parser| parser.name("an argument's name"))?;
+            let arguments = parser.list('[', |parser| {
+                let name = parser.name("an argument's name")?;
+                match parser.sees(".") || parser.sees_open('[') {
+                    true => Err(parser.expected("`,`").help("name the whole argument, not a part")),
+                    false => Ok(name),
+                }
+            })?;
             parser.eat(",");
             Ok((inner, arguments))
         })?;

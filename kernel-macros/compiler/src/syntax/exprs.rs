@@ -331,9 +331,17 @@ impl Parser {
     }
 
     pub fn subscripts(&mut self) -> Result<Vec<Expr>> {
-        self.list('[', |parser| match parser.eat(":") {
-            true => Ok(Expr { kind: ExprKind::Whole, span: parser.since(parser.at - 1) }),
-            false => parser.argument(),
+        self.list('[', |parser| {
+            if parser.eat(":") {
+                return Ok(Expr { kind: ExprKind::Whole, span: parser.since(parser.at - 1) });
+            }
+            let subscript = parser.argument()?;
+            match parser.sees(":") {
+                true => Err(parser.expected("`,`").help(
+                    "`:` stands only for a whole axis: name a range with `let part[i] = a[i + 10];`",
+                )),
+                false => Ok(subscript),
+            }
         })
     }
 

@@ -192,14 +192,37 @@ impl Temporary<'_> {
             )
             .help("stage less of it at a time, or precompute it with `space = global`"));
         }
-        // Groups pass through their loops at different times, so only the host's can reuse memory.
-        let depth = if groups.is_empty() { depth } else { depth.min(host) };
+        // Groups pass through their loops at different times, so they reuse only cells of their own.
+        let reuses = groups.is_empty() || depth > host && self.groups_keep_apart(depth, &groups);
+        let depth = if reuses { depth } else { depth.min(host) };
         let mut axes = self.axes(&self.loop_vars(depth));
         if one_launch && array.layout.is_empty() && !self.plan.buffers.contains_key(&self.id) {
             self.interleave(&mut axes);
         }
         let (shape, axes): (Vec<Bound>, Vec<Axis>) = self.measure(axes)?.into_iter().unzip();
         Ok((storage(Space::Global, shape, depth), self.cells(axes.iter())))
+    }
+
+    /// Whether no two groups share a cell, with storage that is renewed at `depth`.
+    fn groups_keep_apart(&self, depth: usize, groups: &[Var]) -> bool {
+        if self.plan.buffers.contains_key(&self.id) || !self.stays_within(groups) {
+            return false;
+        }
+        let first = self.definition();
+        let at = self.accesses.iter().position(|access| std::ptr::eq(access, first)).unwrap_or(0);
+        let known = |axis: &Axis| match &axis.places[at] {
+            Coordinate::Known(index) => Some(index.clone()),
+            Coordinate::Axis(_) => None,
+        };
+        let cell = Vec::from_iter(self.axes(&self.loop_vars(depth)).iter().map(known));
+        let (groups, prime) =
+            (Vec::from_iter(groups.iter().map(|var| Aff::from(*var))), primed(self.plan, &[]));
+        self.plan.solver.is_empty(&Cond::all([
+            first.cond.clone(),
+            first.cond.substitute(&prime),
+            may_meet(&cell, &cell, &prime),
+            differ(&groups, &groups, &prime),
+        ]))
     }
 
     /// Makes the one axis that work items lie along the fastest, so that neighbours share cache lines.
