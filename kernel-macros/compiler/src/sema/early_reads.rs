@@ -1,17 +1,18 @@
 //! Warns where a statement reads the zeros of an output that only a later statement fills.
 
-use crate::analysis::work_sites;
+use crate::analysis::{opened, work_sites};
 use crate::diagnostics::{Diagnostic, Lint};
 use crate::plan::{Plan, StatementAccess, may_meet, primed};
 use crate::solver::Solver;
-use kernel_ir::{ArrayKind, Program};
+use kernel_ir::{ArrayId, ArrayKind, Program};
 
 pub fn warn(program: &Program) -> Vec<Diagnostic> {
     let statements = &program.statements;
+    let is_output = |id: ArrayId| program.array(id).kind == ArrayKind::Output;
     let outputs = |at: usize, writes: bool| {
-        let sites = work_sites(&statements[at].work).into_iter();
-        let arrays = sites.filter(|site| site.writes == writes).map(|site| site.access.array);
-        Vec::from_iter(arrays.filter(|id| program.array(*id).kind == ArrayKind::Output))
+        let work = opened(&statements[at].work, &is_output);
+        let sites = work_sites(&work).into_iter().filter(|site| site.writes == writes);
+        Vec::from_iter(sites.map(|site| site.access.array).filter(|id| is_output(*id)))
     };
     let written = Vec::from_iter((0..statements.len()).map(|at| outputs(at, true)));
     let mut pairs = Vec::new();
