@@ -122,8 +122,9 @@ mod native {
 fn a_cpu_runs_a_tile_that_fits_its_registers() {
     let case = Case::new(operators::gemm::TEXT.mathematics);
     let tiles = case.spec().variants.iter().filter(|variant| variant.serves == Serves::Cpu);
-    // Rows by 4-byte columns, in half of 32 registers of 64 bytes, and in three quarters of 16 of 32.
-    let sizes = [(32 * 64, "(i_inner, 8,", "(j, 32,"), (16 * 32, "(i_inner, 6,", "(j, 16,")];
+    // Rows by 4-byte columns, in three quarters of 32 registers of 64 bytes, and of 16 of 32.
+    let sizes =
+        [(32 * 64, "(i_inner, 6,", "(j_inner, 64,"), (16 * 32, "(i_inner, 6,", "(j_inner, 16,")];
     for (registers, rows, columns) in sizes {
         let variant = tiles.clone().find(|each| each.register_bytes == registers).unwrap();
         assert!(
