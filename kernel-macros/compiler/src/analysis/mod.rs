@@ -7,5 +7,5 @@ mod variables;
 
 pub use contents::{has_reduction, loaded, size};
 pub use opened::opened;
-pub use sites::{Site, bound_sites, implied, sites, work_sites};
+pub use sites::{Site, bound_sites, implied, may_meet, sites, work_sites};
 pub use variables::free_vars;

@@ -1,6 +1,8 @@
 //! The accesses of a statement, each with the conditions under which it happens.
 
-use kernel_ir::{Access, Cond, DataRead, Expr, ExprKind, Loop, Manner, Op, Subscript, Work};
+use kernel_ir::{
+    Access, Aff, Cond, DataRead, Expr, ExprKind, Loop, Manner, Op, Subscript, Var, Work,
+};
 
 #[derive(Clone, Debug)]
 pub struct Site<'a> {
@@ -184,4 +186,14 @@ fn outcomes(test: &Expr) -> [Cond; 2] {
         }
         _ => [Cond::TRUE, Cond::TRUE],
     }
+}
+
+/// Two sets of subscripts may name one element.
+pub fn may_meet(
+    first: &[Option<Aff>],
+    second: &[Option<Aff>],
+    prime: &dyn Fn(Var) -> Option<Aff>,
+) -> Cond {
+    let known = first.iter().zip(second).filter_map(|(a, b)| Some((a.as_ref()?, b.as_ref()?)));
+    Cond::all(known.map(|(a, b)| Cond::equal(a, b.substitute(prime))))
 }

@@ -11,7 +11,6 @@ use kernel_ir::{ExprKind, Literal, Loop, Math, Op, Scalar, Tag, Type};
 pub fn constant(ty: Type, integer: i128, float: f64) -> Expr {
     let real = match ty.scalar() {
         Scalar::Bool => Expr::bool(integer != 0),
-
         scalar if scalar.is_integer() => Expr::literal(Literal::Int(integer), scalar),
         scalar => Expr::literal(Literal::Float(float), scalar.real().widened()),
     };

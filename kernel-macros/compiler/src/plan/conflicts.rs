@@ -1,7 +1,7 @@
 //! What is needed to ask whether two instances of statements access one element.
 
 use super::{Plan, Sharing};
-use crate::analysis::{bound_sites, opened, work_sites};
+use crate::analysis::{bound_sites, may_meet, opened, work_sites};
 use crate::tree::Role;
 use kernel_ir::{Aff, ArrayId, Cond, Op, Var};
 use std::collections::HashSet;
@@ -10,16 +10,6 @@ use std::collections::HashSet;
 pub fn primed<'p>(plan: &'p Plan, shared: &'p [Var]) -> impl Fn(Var) -> Option<Aff> + 'p {
     let offset = plan.vars.count();
     move |var| (!plan.is_size(var) && !shared.contains(&var)).then(|| Var(var.0 + offset).into())
-}
-
-/// Two sets of subscripts may name one element.
-pub fn may_meet(
-    first: &[Option<Aff>],
-    second: &[Option<Aff>],
-    prime: &dyn Fn(Var) -> Option<Aff>,
-) -> Cond {
-    let known = first.iter().zip(second).filter_map(|(a, b)| Some((a.as_ref()?, b.as_ref()?)));
-    Cond::all(known.map(|(a, b)| Cond::equal(a, b.substitute(prime))))
 }
 
 /// Two sets of subscripts have different constants on some axis.

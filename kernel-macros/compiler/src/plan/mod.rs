@@ -8,7 +8,8 @@ mod ranges;
 mod stage;
 mod uses;
 
-pub use conflicts::{StatementAccess, may_meet, plainly_miss, primed};
+pub use crate::analysis::may_meet;
+pub use conflicts::{StatementAccess, plainly_miss, primed};
 pub use ranges::{Digits, box_of, implied_by_box, interval, tidy};
 pub use stage::{
     LoopChange, Scope, Sharing, Stage, copied, indices_of, is_sequential, reorder, tagged,

@@ -2,8 +2,7 @@
 
 use super::Rewriter;
 use super::operator::operation;
-use crate::analysis::has_reduction;
-use crate::analysis::{free_vars, implied};
+use crate::analysis::{free_vars, has_reduction, implied};
 use kernel_ir::{
     Aff, ArrayId, Cond, Domain, Expr, ExprKind, Loop, Op, ReduceOp, Reduction, Statement, Type, Var,
 };

@@ -1,6 +1,6 @@
 //! Warns where a statement reads the zeros of an output that only a later statement fills.
 
-use crate::analysis::{opened, work_sites};
+use crate::analysis::{may_meet, opened, work_sites};
 use crate::diagnostics::{Diagnostic, Lint};
 use crate::solver::Solver;
 use kernel_ir::{Aff, ArrayId, ArrayKind, Cond, Program, Statement, Var};
@@ -34,11 +34,8 @@ pub fn warn(program: &Program) -> Vec<Diagnostic> {
         (!program.sizes.contains(&var)).then(|| Aff::from(Var(var.0 + program.vars.count())))
     };
     let meet = |a: &Use, b: &Use| {
-        let axes = a.element.iter().zip(&b.element);
-        let same = axes
-            .filter_map(|(a, b)| Some(Cond::equal(a.as_ref()?, b.as_ref()?.substitute(&other))));
-        a.array == b.array
-            && !solver.is_empty(&(Cond::all(same) & a.cond.clone() & b.cond.substitute(&other)))
+        let both = || a.cond.clone() & b.cond.substitute(&other);
+        a.array == b.array && !solver.is_empty(&(may_meet(&a.element, &b.element, &other) & both()))
     };
     let stores = |at: usize| uses[at].iter().filter(|each| each.writes);
     let warning = |reader: usize| {

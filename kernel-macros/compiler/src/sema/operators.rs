@@ -119,10 +119,13 @@ impl Context<'_> {
         span: Span,
     ) -> Res<Value> {
         let constants = left.as_integer().zip(right.as_integer());
+        let is_whole = !left.expr.ty.scalar().is_inexact();
         let truncated = match (operation, constants) {
             (Op::Div, Some((a, b))) if b != 0 && a % b != 0 => Some(span),
             // A ratio of data, as in `sick[i] / all[i]`.
-            (Op::Div, None) if left.expr.loads() && right.as_integer().is_none() => Some(span),
+            (Op::Div, None) if is_whole && right.as_integer().is_none() && left.expr.loads() => {
+                Some(span)
+            }
             // An offset, as in `i - N / 2`, is meant to be whole.
             (Op::Add | Op::Sub | Op::Div, Some(_)) | (Op::Mul, _) => {
                 left.truncated.or(right.truncated)

@@ -227,7 +227,6 @@ fn named_type(word: &str, ty: Ty) -> Ty {
         "I" => with_lanes([I8, I16, I32, I64][scalar.bytes().ilog2() as usize]),
         "M" => with_lanes(Bool),
         "u32x2" => Type::Vector(U32, 2).into(),
-
         _ => match Scalar::ALL.into_iter().find(|scalar| scalar.name() == word) {
             Some(scalar) => scalar.into(),
             None => panic!("a device library uses the unknown word `${word}`"),

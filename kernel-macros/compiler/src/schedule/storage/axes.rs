@@ -54,11 +54,7 @@ impl Temporary<'_> {
         });
         let mut axes: Vec<Axis> =
             moving.chain(own).map(|places| Axis { places, aligned: None }).collect();
-        let first = self
-            .accesses
-            .iter()
-            .position(|access| std::ptr::eq(access, self.definition()))
-            .unwrap_or(0);
+        let first = self.definition_at();
         let is_of_values = matches!(
             self.plan.buffers.get(&self.id).map(|buffer| &buffer.holds),
             Some(Holds::Value { .. })
@@ -180,11 +176,8 @@ impl Temporary<'_> {
     }
 
     fn values(&self, axis: &Axis) -> Option<Vec<(&Cond, Aff)>> {
-        let values = axis.places.iter().zip(self.accesses).map(|(place, access)| match place {
-            Coordinate::Known(index) => Some((&access.cond, index.clone())),
-            Coordinate::Axis(_) => None,
-        });
-        values.collect()
+        let values = axis.places.iter().zip(self.accesses);
+        values.map(|(place, access)| Some((&access.cond, place.known()?.clone()))).collect()
     }
 
     fn whole(&self, axis: &Axis) -> Bound {

@@ -126,6 +126,15 @@ pub enum Coordinate {
     Axis(usize),
 }
 
+impl Coordinate {
+    fn known(&self) -> Option<&Aff> {
+        match self {
+            Coordinate::Known(index) => Some(index),
+            Coordinate::Axis(_) => None,
+        }
+    }
+}
+
 struct Temporary<'a> {
     plan: &'a Plan<'a>,
     nest: &'a Nest,

@@ -20,12 +20,16 @@ type Renaming<'a> = dyn Fn(Var) -> Option<Aff> + 'a;
 impl Temporary<'_> {
     /// A buffer's first transfer, or else the first write, whose subscripts span every element that is used.
     pub(super) fn definition(&self) -> &TemporaryAccess {
-        let transfer = |access: &&TemporaryAccess| {
+        &self.accesses[self.definition_at()]
+    }
+
+    pub(super) fn definition_at(&self) -> usize {
+        let transfer = |access: &TemporaryAccess| {
             matches!(self.plan.stages[access.stage].role, Role::CopyIn | Role::CopyOut)
                 && self.plan.buffers.contains_key(&self.id)
         };
-        let write = || self.accesses.iter().find(|access| access.writes);
-        self.accesses.iter().find(transfer).or_else(write).unwrap_or(&self.accesses[0])
+        let write = || self.accesses.iter().position(|access| access.writes);
+        self.accesses.iter().position(transfer).or_else(write).unwrap_or(0)
     }
 
     /// The stage whose scope is the buffer's.
@@ -208,12 +212,8 @@ impl Temporary<'_> {
         if self.plan.buffers.contains_key(&self.id) || !self.stays_within(groups) {
             return false;
         }
-        let first = self.definition();
-        let at = self.accesses.iter().position(|access| std::ptr::eq(access, first)).unwrap_or(0);
-        let known = |axis: &Axis| match &axis.places[at] {
-            Coordinate::Known(index) => Some(index.clone()),
-            Coordinate::Axis(_) => None,
-        };
+        let (first, at) = (self.definition(), self.definition_at());
+        let known = |axis: &Axis| axis.places[at].known().cloned();
         let cell = Vec::from_iter(self.axes(&self.loop_vars(depth)).iter().map(known));
         let (groups, prime) =
             (Vec::from_iter(groups.iter().map(|var| Aff::from(*var))), primed(self.plan, &[]));
@@ -292,15 +292,10 @@ impl Temporary<'_> {
             },
         );
         let whereabouts = |at: usize| {
-            let known = axes.iter().filter_map(|axis| match &axis.places[at] {
-                Coordinate::Known(index) => Some(index.clone()),
-                Coordinate::Axis(_) => None,
-            });
+            let known = axes.iter().filter_map(|axis| axis.places[at].known().cloned());
             known.chain([placed(&self.accesses[at]).items.item()]).collect::<Vec<Aff>>()
         };
-        let first = whereabouts(
-            self.accesses.iter().position(|access| std::ptr::eq(access, self.definition()))?,
-        );
+        let first = whereabouts(self.definition_at());
         let borrowed = self
             .serving()
             .and_then(|at| self.plan.stages[at].scope.as_ref())
