@@ -115,6 +115,42 @@ mod native {
     }
 }
 
+#[test]
+fn groups_that_read_the_same_shifted_rows_follow_one_another() {
+    let (case, script) = automatic(
+        "kernel Stack(rows: [i32; m, n + 2], shift: [i32; l, m]) -> (out: [i32; l, n]);
+        domain { [k, i, j]: 0 <= k < l and 0 <= i < n and 0 <= j < m };
+        out[k, i] = sum(j, rows[j, i + shift[k, j]]);",
+    );
+    assert!(script.contains("tag_inames(k: g.0)"), "{script}");
+    let rows = Vec::from_iter(0..2 * 34);
+    let case = case.size("l", 2).size("m", 2).size("n", 32).array("rows", &rows);
+    let case = case.array("shift", &[0, 2, 1, 0]);
+    let sums = [36, 35].map(|first| (0..32).map(move |i| first + 2 * i));
+    case.run_each(|out| {
+        assert!(out.get::<i32>("out").into_iter().eq(sums.clone().into_iter().flatten()))
+    });
+    let case = case.array("shift", &[0, 3, 1, 0]);
+    case.fails(ErrorKind::Fault, "`rows`");
+    case.array("shift", &[0, 2, -1, 0]).fails(ErrorKind::Fault, "`rows`");
+}
+
+#[test]
+fn a_gathered_row_is_one_vector() {
+    let (case, script) = automatic(
+        "kernel Lengths(table: [i32; m, 3], at: [i32; n, 4]) -> (out: [i32; n]);
+        domain { [p, c, d]: 0 <= p < n and 0 <= c < 4 and 0 <= d < 3 };
+        for p {
+            let total[d] = sum(c, table[at[p, c], d]);
+            out[p] = sum(d, total[d] * total[d]);
+        }",
+    );
+    assert!(script.contains("tag_inames(d: vec"), "{script}");
+    let case = case.size("m", 2).size("n", 2).array("table", &[1, 2, 3, 0, -1, 1]);
+    let case = case.array("at", &[0, 0, 0, 1, 1, 1, 1, 1]);
+    case.run_each(|out| assert_eq!(out.get::<i32>("out"), [9 + 25 + 100, 16 + 16]));
+}
+
 mod large {
     use kernel_runtime::{Schedules, kernel};
 

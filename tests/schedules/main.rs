@@ -13,6 +13,7 @@ mod exits;
 mod fallback;
 mod footprints;
 mod fusion;
+mod invariants;
 mod layouts;
 mod loops;
 mod matrices;

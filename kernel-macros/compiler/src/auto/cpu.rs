@@ -23,18 +23,23 @@ pub fn group_elements(survey: &Survey) -> i64 {
     2 * survey.machine.nearest_cache_bytes / survey.element_bytes()
 }
 
-fn is_vectorised(survey: &Survey, axis: &Axis) -> bool {
-    let has_vectors = |access: &StridedAccess| match access.is_checked() {
+fn has_vectors(access: &StridedAccess, axis: &Axis) -> bool {
+    match access.is_checked() {
         // Data may pick a row to load, if it is the same for all the lanes.
         true => {
             !access.writes && !access.indirect.contains(&axis.var) && access.runs_along(axis.var)
                 || !access.writes && !access.depends_on(axis.var)
         }
         false => !access.atomic && (access.runs_along(axis.var) || !access.moves_with(axis.var)),
-    };
-    survey.ambition == Ambition::Full
-        && survey.sums.iter().all(|sum| !sum.by_data)
-        && survey.accesses.iter().all(has_vectors)
+    }
+}
+
+fn allows_vectors(survey: &Survey) -> bool {
+    survey.ambition == Ambition::Full && survey.sums.iter().all(|sum| !sum.by_data)
+}
+
+fn is_vectorised(survey: &Survey, axis: &Axis) -> bool {
+    allows_vectors(survey) && survey.accesses.iter().all(|access| has_vectors(access, axis))
 }
 
 /// The rule for any launch.
@@ -183,7 +188,16 @@ fn share_out(draft: &mut Draft, survey: &Survey, count: i64) -> Result<()> {
 fn columns(draft: &mut Draft, survey: &Survey, fastest: &Axis, terms: &Axis) -> Result<()> {
     let (on, lanes) = (&survey.statements, survey.line_lanes());
     let strip = (group_elements(survey) / 16).min(round_up(fastest.typical)).max(lanes);
-    let tiled = draft.tile(on, fastest, Group(0), &[(strip / lanes, For), (lanes, Vector)])?;
+    // Groups that read the same rows follow one another, while those are in the cache.
+    let shares_rows = |other: &&Axis| {
+        let mut rows = survey.accesses.iter().filter(|access| access.runs_along(fastest.var));
+        other.var != fastest.var
+            && rows.all(|row| !row.moves_with(terms.var) || !row.moves_with(other.var))
+    };
+    let first = survey.long.iter().rfind(shares_rows);
+    let strips = u8::from(first.is_some());
+    draft.tag(on, first.map(|axis| (axis.name.clone(), Group(0))).as_slice())?;
+    let tiled = draft.tile(on, fastest, Group(strips), &[(strip / lanes, For), (lanes, Vector)])?;
     let mut name = terms.name.clone();
     if survey.parallel.len() == 1
         && terms.typical > 4 * SHARED_TERMS
@@ -196,7 +210,8 @@ fn columns(draft: &mut Draft, survey: &Survey, fastest: &Axis, terms: &Axis) -> 
     if let Some(vectors) = &tiled.parts[0] {
         draft.prioritize(on, &[&rounds, vectors, &rows])?;
     }
-    survey.spread_rest(draft, &[fastest], u8::from(tiled.outer.is_some()))
+    let taken = Vec::from_iter(first.into_iter().chain([fastest]));
+    survey.spread_rest(draft, &taken, strips + u8::from(tiled.outer.is_some()))
 }
 
 /// Results in the order of memory, in vectors where the accesses allow.
@@ -264,8 +279,29 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
             [_, name] = draft.split(on, &name, HINTED_POINTS, For, For)?;
         }
         draft.split(on, &name, 8, For, Unroll)?;
+    } else if kept.is_empty() {
+        gathered_rows(draft, survey)?;
     }
     copies.map_or(Ok(()), |copies| copies.keep(draft, survey))
+}
+
+/// Makes a vector of a statement's own short loop, if its sum gathers rows along that: the lanes
+/// share each row's subscripts and checks.
+fn gathered_rows(draft: &mut Draft, survey: &Survey) -> Result<()> {
+    let row = |sum: &Sum| {
+        let (statement, axis) =
+            (survey.statements[sum.statement], survey.own[sum.statement].last()?);
+        let stage = statement.stage(&draft.plan);
+        let own = || survey.accesses.iter().filter(|access| access.stage == stage);
+        let fits = (3..=SHORT).contains(&axis.length())
+            && own().any(|load| sum.has(load) && load.is_checked() && load.runs_along(axis.var))
+            && own().all(|access| has_vectors(access, axis));
+        fits.then(|| (statement, vec![(axis.name.clone(), Vector)]))
+    };
+    let mut rows =
+        Vec::from_iter(survey.sums.iter().filter(|_| allows_vectors(survey)).filter_map(row));
+    rows.dedup_by_key(|(statement, _)| *statement);
+    draft.tag_each(rows)
 }
 
 /// Leaves a launch with atomic updates in order, on a CPU of few cores.

@@ -80,8 +80,34 @@ fn fitted(axis: &Axis, most: i64) -> i64 {
     .max(1)
 }
 
+/// The width and the height of the tile of one panel.
+///
+/// The sums take up to three quarters of the registers, in rows of at least two vectors and a whole
+/// cache line. Where several loops share the rows, each is short, and a low tile wastes less of it.
+fn register_tile(
+    survey: &Survey,
+    product: &Product,
+    [columns, rows]: [&Axis; 2],
+    has_short_rows: bool,
+) -> (i64, i64) {
+    let Machine { vector_bytes, cache_line_bytes, register_bytes, .. } = survey.machine;
+    let (registers, bytes) = (register_bytes / vector_bytes, product.sum.ty.bytes() as i64);
+    let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
+    let width = match columns.extent {
+        Some(extent) if extent * bytes <= 2 * row_bytes => extent,
+        _ => {
+            let rows = if has_short_rows && registers > 16 { 2 } else { 1 };
+            (rows * row_bytes / bytes).clamp(2, 32).min(round_up(columns.typical))
+        }
+    };
+    let vectors = (width - 1) / (vector_bytes / bytes).max(1) + 1;
+    let room =
+        registers * if vectors > 2 && !has_short_rows || registers <= 16 { 3 } else { 2 } / 4;
+    (width, fitted(rows, (room / vectors / product.accumulators).clamp(1, 8)))
+}
+
 fn schedule(draft: &mut Draft, survey: &Survey, product: &Product, panels: Panels) -> Drafted {
-    let Machine { vector_bytes, cache_line_bytes, register_bytes, processors, .. } = survey.machine;
+    let Machine { vector_bytes, register_bytes, processors, .. } = survey.machine;
     let (on, axes, bytes) = (&survey.statements, &product.axes, product.sum.ty.bytes() as i64);
     let is_reused =
         |at: &usize| product.operands.iter().any(|operand| !operand.depends_on(axes[*at].var));
@@ -102,25 +128,13 @@ fn schedule(draft: &mut Draft, survey: &Survey, product: &Product, panels: Panel
         return Ok(None);
     }
 
-    // The sums take up to three quarters of the registers, in rows of at least two vectors and a whole
-    // cache line. Where several loops share the rows, each is short, and a low tile wastes less of it.
-    let (registers, has_short_rows) =
-        (register_bytes / vector_bytes, rows.len() > 1 && axes[rows[0]].extent.is_none());
-    let row_bytes = (2 * vector_bytes).max(cache_line_bytes);
-    let width = match axes[columns].extent {
-        _ if is_wide => registers * 3 / 4 / WIDE_HEIGHT * lanes,
-        Some(extent) if extent * bytes <= 2 * row_bytes => extent,
-        _ => {
-            let rows = if has_short_rows && registers > 16 { 2 } else { 1 };
-            (rows * row_bytes / bytes).clamp(2, 32).min(round_up(axes[columns].typical))
+    let (first_row, has_short_rows) =
+        (axes[rows[0]], rows.len() > 1 && axes[rows[0]].extent.is_none());
+    let (width, height) = match panels {
+        Panels::Several => {
+            (register_bytes / vector_bytes * 3 / 4 / WIDE_HEIGHT * lanes, WIDE_HEIGHT)
         }
-    };
-    let vectors = (width - 1) / lanes + 1;
-    let room =
-        registers * if vectors > 2 && !has_short_rows || registers <= 16 { 3 } else { 2 } / 4;
-    let height = match is_wide {
-        true => WIDE_HEIGHT,
-        false => fitted(axes[rows[0]], (room / vectors / product.accumulators).clamp(1, 8)),
+        Panels::One => register_tile(survey, product, [axes[columns], first_row], has_short_rows),
     };
     draft.register_bytes = register_bytes;
     let mut parts = vec![[(1, For), (1, For)]; axes.len()];

@@ -76,6 +76,15 @@ impl Lowering<'_> {
 
     /// Emits the checks of an access. `terms` are its checked subscripts, then its cell's.
     pub(super) fn address(&mut self, access: &Access, terms: &[Term]) -> Address {
+        let address = self.tentative_address(access, terms);
+        if let Some(valid) = &address.valid {
+            self.fault_unless(valid.clone(), self.out_of_bounds(access.array));
+        }
+        address
+    }
+
+    /// As [`address`](Self::address), but the caller sees to it that a failed check is a fault.
+    pub(super) fn tentative_address(&mut self, access: &Access, terms: &[Term]) -> Address {
         let array = &self.tree.arrays[access.array.0];
         let storage = self.tree.storage.get(&access.array);
         let (mut terms, mut checks) = (terms.iter(), Vec::<(usize, Checked)>::new());
@@ -106,9 +115,6 @@ impl Lowering<'_> {
         }
         let valid = checks.into_iter().filter_map(|check| check.1.valid);
         let valid = valid.reduce(|all, one| all.binary(Op::And, one));
-        if let Some(valid) = &valid {
-            self.fault_unless(valid.clone(), self.out_of_bounds(access.array));
-        }
 
         let mut affine = self.frame.rings.get(&access.array).cloned().unwrap_or(Aff::ZERO);
         let mut scaled = Vec::new();

@@ -1,6 +1,7 @@
 //! The host's steps, and each launch as an entry point with its record of faults.
 
 use super::exits::leaves_loop;
+use super::invariants;
 use super::movable::movable;
 use super::privates::Privates;
 use super::state::{Frame, Lowering};
@@ -54,7 +55,7 @@ impl<'a> Lowering<'a> {
         self.frame.has_teams = launch.body.iter().any(Node::holds_team);
         let groups = launch.groups.iter().map(|axis| self.bound(&axis.end)).collect();
         let items = self.bound(&launch.items);
-        let (body, ()) = self.scope(|this| {
+        let (mut body, ()) = self.scope(|this| {
             this.context.extend(repeats.iter().map(|each| each.set()));
             for (axis, each) in (0..).zip(&launch.groups) {
                 let id = this.emit_let(this.tree.vars.name(each.var), Expr::group(axis));
@@ -68,6 +69,9 @@ impl<'a> Lowering<'a> {
             }
             this.nodes(&launch.body, &launch.items);
         });
+        if self.module.for_cpu {
+            invariants::hoist(&mut self.module, &mut body);
+        }
 
         let Frame { mut params, locals, private_bytes, per_item, tables, registers, .. } =
             std::mem::take(&mut self.frame);

@@ -79,11 +79,11 @@ impl Lowering<'_> {
             && !offsets.into_iter().any(moves)
     }
 
-    /// One load, if both ends of the run are in bounds.
+    /// One load, if both ends of the run are in bounds. If not, each lane records its own fault.
     pub(super) fn shifted_run(&mut self, access: &Access, term: &Term, ty: Type) -> Expr {
         let lanes = ty.lanes() as u8;
         let [first, last] = [0, lanes - 1]
-            .map(|lane| self.in_lane(lane, |this| this.address(access, &term.children)));
+            .map(|lane| self.in_lane(lane, |this| this.tentative_address(access, &term.children)));
         let ends = first.valid.clone().into_iter().chain(last.valid);
         let test = ends.reduce(Expr::and).unwrap_or(Expr::bool(true));
         let whole = self.scope(|this| Expr::load(this.place(&first, lanes), ty));

@@ -11,6 +11,7 @@ mod exits;
 mod gather;
 mod indices;
 mod instance;
+mod invariants;
 mod items;
 mod lanes;
 mod leaves;
