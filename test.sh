@@ -31,8 +31,25 @@ under_oclgrind() {
     rm -f "$log"
 }
 
+simulated=(--skip large:: --skip native::)
+
 oclgrind() {
-    OCLGRIND_UNINITIALIZED=1 under_oclgrind cargo test "$@" -- --skip large:: --skip native::
+    OCLGRIND_UNINITIALIZED=1 under_oclgrind cargo test "$@" -- "${simulated[@]}"
+}
+
+# A suite, and then tests of it.
+oclgrind-batch() {
+    OCLGRIND_UNINITIALIZED=1 under_oclgrind \
+        cargo test --workspace --all-features --quiet --test "$1" -- --exact "${@:2}"
+}
+
+# Oclgrind's tests take one core each, so they go in batches, two at a time.
+oclgrind_on_two_cores() {
+    local suite
+    for suite; do
+        cargo test --workspace --all-features --quiet --test "$suite" -- --list "${simulated[@]}" |
+            sed -n 's/: test$//p' | xargs -n 16 echo "$suite"
+    done | xargs -P 2 -L 1 ./test.sh oclgrind-batch
 }
 
 aborting() {
@@ -66,10 +83,8 @@ case "${1-all}" in
 all)
     native --workspace --all-features
     aborting
-    # Oclgrind's tests take one core each, so two run at a time, the longest first.
-    printf '%s\n' schedules kernels targets guarantees |
-        xargs -P 2 -n 1 ./test.sh oclgrind --workspace --all-features --quiet --test
+    oclgrind_on_two_cores guarantees schedules kernels targets
     ;;
-native | oclgrind | aborting | bless | questions | soak | soak-oclgrind) "$@" ;;
+native | oclgrind | oclgrind-batch | aborting | bless | questions | soak | soak-oclgrind) "$@" ;;
 *) fail "usage: ./test.sh [native | oclgrind | aborting | bless | questions | soak | soak-oclgrind] [arguments]" ;;
 esac
