@@ -93,7 +93,7 @@ fn halves_are_loaded_in_blocks_whichever_way_they_lie() {
 #[test]
 fn teams_go_on_while_the_next_tiles_arrive() {
     let script = in_teams(32) + "pipeline_loop(k_outer, 4);";
-    let sizes: &[usize] = if test_support::is_simulated() { &[70] } else { &[70, 168] };
+    let sizes: &[usize] = if test_support::is_simulated() { &[33] } else { &[70, 168] };
     let case = checked(&product("f16", "f32", "b[k, j]"), &script, sizes).case;
     assert!(case.source(Target::Cuda).contains("wgmma.wait_group.sync.aligned 1;"));
     let opencl = case.source(Target::OpenCl);

@@ -12,7 +12,8 @@ const PRODUCT: &str = "kernel Product(a: [f32; p, n], b: [f32; p, m]) -> (c: [f3
 
 #[test]
 fn every_variant_is_right_at_sizes_that_are_not_its_own() {
-    for (n, m) in [(1, 700), (300, 3)] {
+    let rows = if test_support::is_simulated() { 9 } else { 300 };
+    for (n, m) in [(1, 700), (rows, 3)] {
         Case::new(ROWS).on_own_targets().size("n", n).size("m", m).check_random();
     }
 }
@@ -73,4 +74,17 @@ mod native {
             }
         }
     }
+}
+
+#[test]
+fn a_sum_that_a_condition_keeps_in_bounds_is_not_made_in_parts() {
+    let case = Case::new(
+        "kernel Shifted(a: [i32; n, m]) -> (y: [i32; n + 1]);
+        domain { [i, j]: 0 <= i <= n and 0 <= j < m };
+        y[i] = if i < n { sum(j, a[i, j]) } else { 7 };",
+    );
+    assert_eq!(case.warnings, []);
+    assert!(!case.report.contains("would leave an array"), "{}", case.report);
+    let case = case.on_own_targets().size("n", 1).size("m", 3).array("a", &[1, 2, 3]);
+    assert_eq!(case.run().get::<i32>("y"), [6, 7]);
 }

@@ -20,9 +20,20 @@ pub fn can_be_parted(draft: &Draft, survey: &Survey, sum: &Sum) -> bool {
     let (mut in_rule, first) = (false, sum.axes[0].var);
     let is_divided =
         |expr: &Expr| matches!(&expr.kind, ExprKind::Reduce(r) if r.domain.vars().contains(&first));
-    let mut indices = Vec::new();
+    let (mut indices, mut is_guarded) = (Vec::new(), false);
     for expr in stage.work.exprs() {
         expr.walk(&mut |expr| {
+            // The parts would be made also where the condition keeps the sum inside its arrays.
+            if let ExprKind::If(parts) = &expr.kind
+                && let ExprKind::Holds(cond) = &parts[0].kind
+            {
+                expr.walk(&mut |inner| {
+                    is_guarded |= is_divided(inner)
+                        && free_vars(inner, &draft.plan.program.sizes)
+                            .iter()
+                            .any(|own| cond.any_var(|var| var == *own));
+                });
+            }
             if is_divided(expr) {
                 indices.push(free_vars(expr, &draft.plan.program.sizes));
             }
@@ -33,7 +44,7 @@ pub fn can_be_parted(draft: &Draft, survey: &Survey, sum: &Sum) -> bool {
     let are_alike = indices.windows(2).all(|pair| pair[0] == pair[1]);
     let is_bound =
         stage.domain.reads.is_empty() && stage.shared_loops.len() <= survey.launch.host.len();
-    !sum.by_data && !in_rule && are_alike && is_bound && stage.work.guards.is_empty()
+    !sum.by_data && !in_rule && !is_guarded && are_alike && is_bound && stage.work.guards.is_empty()
 }
 
 /// Gives the sums of about `terms` terms each a launch and scratch memory, and returns that launch.

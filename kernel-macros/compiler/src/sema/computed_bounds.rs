@@ -136,7 +136,7 @@ impl Context<'_> {
     }
 
     /// Copies each of a statement's or a block's bounds that the kernel writes, as it starts.
-    /// The copy never changes, and is 0 where an `if` round it fails.
+    /// The copy never changes, and is 0 where an `if` round it fails or the sizes leave nothing to run.
     pub fn snapshot_bounds(&mut self, outer: &Frame, own: &mut Domain) {
         for at in 0..own.reads.len() {
             let value = own.reads[at].value.clone();
@@ -155,17 +155,21 @@ impl Context<'_> {
             let known = self.solver().project(&Cond::all(known.cloned()), &is_later);
             frame.domain.loops.extend_from_slice(kept);
             frame.domain.reads.extend(own.reads.iter().filter(|read| is_needed(read.var)).cloned());
-            frame.domain.cond = frame.domain.cond & known;
+            frame.domain.cond = frame.domain.cond & known.clone();
             let name = format!("{}_bound", self.name_of(own.reads[at].var));
-            let target = self.hidden_temporary(&name, Type::INDEX, &frame, span);
+            // The bound is read even where the loops inside are empty.
+            let is_kept = |var| kept.iter().any(|each| each.var == var);
+            let limits = known.conjuncts().iter().filter(|part| part.any_var(is_kept));
+            let mut always = Frame { guards: Vec::new(), ..frame.clone() };
+            always.domain.cond = outer.domain.cond.clone() & Cond::all(limits.cloned());
+            let target = self.hidden_temporary(&name, Type::INDEX, &always, span);
             let store = |frame: &Frame, value| {
                 frame.statement(
                     vec![Assignment { target: target.clone(), value, atomic: None }],
                     span,
                 )
             };
-            if !frame.guards.is_empty() {
-                let always = Frame { guards: Vec::new(), ..frame.clone() };
+            if !frame.guards.is_empty() || always.domain.cond != frame.domain.cond {
                 self.program.statements.push(store(&always, Expr::index(Aff::ZERO, span)));
             }
             self.program.statements.push(store(&frame, value));
