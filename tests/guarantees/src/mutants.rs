@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use kernel_compiler::tree::{Node, Role, Space, Step, Tree};
-use kernel_ir::{Access, Aff, ArrayId, Bound, ExprKind, Literal, Manner, Subscript, Tag, Type};
+use kernel_ir::{Access, Aff, Bound, ExprKind, Literal, Manner, Subscript, Tag};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mutation {
@@ -82,11 +82,7 @@ impl Mutation {
             Mutation::ReuseStorage => {
                 let shared = || tree.storage.iter().filter(|(_, s)| s.space != Space::Private);
                 let (id, own) = rng.choice(shared().collect::<Vec<_>>())?;
-                // The machine keeps values, not bytes, and cannot read a ranked one as a number.
-                let is_ranked = |id: &ArrayId| matches!(tree.arrays[id.0].ty, Type::Ranked(_));
-                let others = shared().filter(|(other, s)| {
-                    s.space == own.space && s.slot != own.slot && is_ranked(other) == is_ranked(id)
-                });
+                let others = shared().filter(|(_, s)| s.space == own.space && s.slot != own.slot);
                 mutant.storage.get_mut(id)?.slot = rng.choice(others.collect::<Vec<_>>())?.1.slot;
             }
             Mutation::NarrowSpace => {

@@ -7,8 +7,8 @@ use crate::{Form, Outcome};
 use kernel_compiler::code::{
     Entry, Expr, ExprKind, For, Id, MemoryLocation, Module, Stmt, SymbolKind, Ty,
 };
-use kernel_ir::reference::{Value, apply, combine};
-use kernel_ir::{Literal, Op, ReduceOp, Type};
+use kernel_ir::reference::{Value, apply};
+use kernel_ir::{Literal, Op, Type};
 
 /// What a symbol is to one work item.
 #[derive(Clone)]
@@ -59,14 +59,6 @@ pub fn iterations(each: &For, start: i64, end: i64) -> impl Iterator<Item = Outc
 
 fn same_type(found: Ty, expected: Ty, what: &dyn std::fmt::Debug) -> Outcome<()> {
     if found == expected { Ok(()) } else { Err(format!("{what:?} has {found:?} for {expected:?}")) }
-}
-
-fn combined(op: Op, left: Value, right: Value, ty: Type) -> Value {
-    match (op, ty) {
-        (Op::Min, Type::Ranked(_)) => combine(ReduceOp::ArgMin, left, right, ty),
-        (Op::Max, Type::Ranked(_)) => combine(ReduceOp::ArgMax, left, right, ty),
-        _ => apply(op, &[left, right], ty, &mut false),
-    }
 }
 
 impl Group<'_> {
@@ -440,7 +432,7 @@ impl Group<'_> {
             return Err(format!("{op:?} of the negative index {result:?}"));
         }
         for value in values {
-            result = combined(op, result, value, ty.value());
+            result = apply(op, &[result, value], ty.value(), &mut false);
             let computed = ty == Ty::Index && !matches!(op, Op::Min | Op::Max);
             if computed && result.to_i128().abs() > self.magnitude.into() {
                 return Err(format!(

@@ -20,6 +20,8 @@ pub fn apply(op: Op, operands: &[Value], ty: Type, divided_by_zero: &mut bool) -
         (Op::RankedValue, [Value::Ranked(value, _)], _) => (**value).clone(),
         (Op::RankedPosition, [Value::Ranked(_, NO_POSITION)], _) => Value::Signed(-1),
         (Op::RankedPosition, [Value::Ranked(_, position)], _) => Value::Signed(*position),
+        (Op::Min, [a, b], Type::Ranked(_)) => combine(ReduceOp::ArgMin, a.clone(), b.clone(), ty),
+        (Op::Max, [a, b], Type::Ranked(_)) => combine(ReduceOp::ArgMax, a.clone(), b.clone(), ty),
         (Op::Philox, [counter, key], _) => vector(random::philox(words(counter), words(key))),
         (Op::Threefry, [counter, key], _) => vector(random::threefry(words(counter), words(key))),
         (_, _, Type::Vector(scalar, _)) => {
