@@ -151,6 +151,17 @@ fn a_gathered_row_is_one_vector() {
     case.run_each(|out| assert_eq!(out.get::<i32>("out"), [9 + 25 + 100, 16 + 16]));
 }
 
+#[test]
+fn short_rows_of_unknown_length_are_summed_side_by_side() {
+    let (case, _) = automatic(
+        "kernel Totals(a: [i32; n, m]) -> (out: [i32; n]);
+        domain { [i, j]: 0 <= i < n and 0 <= j < m };
+        out[i] = sum(j, a[i, j]);",
+    );
+    assert!(case.report.contains("split_iname(i_inner, 4, inner_tag = ilp)"), "{}", case.report);
+    case.size("n", 7).size("m", 5).check_random();
+}
+
 mod large {
     use kernel_runtime::{Schedules, kernel};
 

@@ -279,6 +279,9 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
             [_, name] = draft.split(on, &name, HINTED_POINTS, For, For)?;
         }
         draft.split(on, &name, 8, For, Unroll)?;
+    } else if kept.is_empty() && has_brief_sums(survey) && fastest.typical >= lanes {
+        // A few points share the cost of starting a loop, and their additions overlap.
+        draft.split(on, &name, 4, For, Ilp)?;
     } else if kept.is_empty() {
         gathered_rows(draft, survey)?;
     }
@@ -338,6 +341,16 @@ fn has_dense_points(survey: &Survey, fastest: &Axis) -> bool {
     let is_dense = survey.fastest().is_some() && is_vectorised(survey, fastest)
         || survey.longest_sum().is_some_and(is_sum_dense);
     is_dense && !survey.has_recurrences && fastest.typical >= survey.line_lanes() / 2
+}
+
+/// Whether each point is one plain sum of too few terms for vectors, whose length the code does not know.
+fn has_brief_sums(survey: &Survey) -> bool {
+    let is_brief = |sum: &Sum| sum.is_long() && points(&sum.axes) < 2 * survey.line_lanes();
+    allows_vectors(survey)
+        && survey.statements.len() == 1
+        && !survey.has_recurrences
+        && survey.longest_sum().is_some_and(is_brief)
+        && survey.accesses.iter().all(|access| !access.is_checked() && !access.atomic)
 }
 
 /// Whether each point is a recurrence, whose steps would wait for each other unless several points
