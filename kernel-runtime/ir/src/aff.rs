@@ -66,13 +66,6 @@ pub struct Aff {
     pub constant: i64,
 }
 
-fn exact(result: Option<i64>) -> i64 {
-    match result {
-        Some(value) => value,
-        None => Limit::exceeded("index arithmetic does not fit in 64 bits"),
-    }
-}
-
 impl Aff {
     pub const ZERO: Aff = Aff { terms: Vec::new(), constant: 0 };
 
@@ -157,9 +150,9 @@ impl Aff {
                 l += 1;
                 continue;
             }
-            let mut coefficient = exact(right[r].1.checked_mul(factor));
+            let mut coefficient = Limit::exact(right[r].1.checked_mul(factor));
             if let Ordering::Equal = order {
-                coefficient = exact(coefficient.checked_add(left[l].1));
+                coefficient = Limit::exact(coefficient.checked_add(left[l].1));
                 l += 1;
             }
             if coefficient != 0 {
@@ -167,7 +160,9 @@ impl Aff {
             }
             r += 1;
         }
-        let constant = exact(self.constant.checked_add(exact(other.constant.checked_mul(factor))));
+        let constant = Limit::exact(
+            self.constant.checked_add(Limit::exact(other.constant.checked_mul(factor))),
+        );
         Aff { terms, constant }
     }
 

@@ -21,3 +21,7 @@ pub fn cast(expr: Expr, ty: Type) -> Expr {
     let span = expr.span;
     if expr.ty == ty { expr } else { op(Op::Cast, vec![expr], ty, span) }
 }
+
+pub fn conditional(test: Expr, then: Expr, otherwise: Expr, span: Span) -> Expr {
+    Expr { ty: then.ty, kind: ExprKind::If([test, then, otherwise].into()), span }
+}

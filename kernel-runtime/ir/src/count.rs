@@ -50,10 +50,6 @@ impl Count {
         self.as_aff()?.as_constant()
     }
 
-    pub fn product(factors: impl IntoIterator<Item = Count>) -> Count {
-        factors.into_iter().fold(Count::constant(1), |product, factor| product.times(&factor))
-    }
-
     /// The value, or `None` where it does not fit in 64 bits.
     pub fn eval(&self, value: &dyn Fn(Var) -> i64) -> Option<i64> {
         match self {

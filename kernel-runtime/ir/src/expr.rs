@@ -261,6 +261,11 @@ impl Domain {
     pub fn vars(&self) -> Vec<Var> {
         self.loops.iter().map(|each| each.var).collect()
     }
+
+    /// Its variables, as subscripts.
+    pub fn point(&self) -> Vec<Aff> {
+        self.loops.iter().map(|each| each.var.into()).collect()
+    }
 }
 
 impl Loop {

@@ -49,6 +49,14 @@ impl Limit {
         std::panic::resume_unwind(Box::new(Limit(message)))
     }
 
+    /// The result of checked arithmetic on indices.
+    pub fn exact<T>(result: Option<T>) -> T {
+        match result {
+            Some(value) => value,
+            None => Limit::exceeded("index arithmetic does not fit in 64 bits"),
+        }
+    }
+
     /// Runs `work`, turning a limit that it meets into an error.
     pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Limit> {
         RUN.with_borrow_mut(|run| run.as_mut().map_or(Ok(()), Run::enter))?;

@@ -4,14 +4,16 @@ use fastrand::Rng;
 use std::ops::Range;
 
 /// Words that can stand for others of their own row.
-const WORDS: [&str; 8] = [
+const WORDS: [&str; 9] = [
     "0 1 2 3 -1 8 64 0.5 1e30 1j 255u8 4294967296 9223372036854775807 18446744073709551615 true",
     "bool i8 u8 i16 i32 u32 i64 u64 usize f16 bf16 f32 f64 c32 c64 f32x4 u32x4 u32x2 i64x3 NAN PI",
-    "sum product reduce_min reduce_max argmin argmax any all einsum",
+    "sum product reduce_min reduce_max argmin argmax any all einsum reduce",
     "min max clamp abs floor ceil pow sqrt fma dot conj real imag arg complex isnan isfinite \
      div_floor mod_floor bessel_jn philox4x32 philox4x32_f32 threefry4x32_f64",
     "+ - * / % & | ^ << >> && || < <= > >= == != = += := , ; : as and or mod",
-    "let for if else atomic gbarrier assume domain const fn extern mut constant exists not kernel",
+    "let for if else atomic gbarrier assume domain const fn extern mut constant exists not kernel \
+     while break unique struct",
+    "vjp jvp batch",
     "s0 s3 re im MAX MIN _",
     "i j k n",
 ];

@@ -348,12 +348,7 @@ impl Machine<'_> {
     }
 
     fn reduction_in(&self, array: ArrayId) -> Option<&Reduction> {
-        match &self.tree.buffers.get(&array)?.holds {
-            Holds::Value { value: Expr { kind: ExprKind::Reduce(reduction), .. }, .. } => {
-                Some(reduction)
-            }
-            _ => None,
-        }
+        self.tree.buffers.get(&array)?.holds.reduction()
     }
 
     /// Records an access, and gives what the cell held.

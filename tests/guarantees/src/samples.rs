@@ -69,6 +69,14 @@ fn same(a: &Value, b: &Value, slack: f64) -> bool {
 }
 
 impl Sample {
+    /// For a fused program, which does not check the subscripts of elements that nothing reads.
+    pub fn once_fused(&self, fused: &Program) -> Result<Sample, String> {
+        let expected = match &self.expected {
+            None => evaluate(fused, &self.data, self.may_fail)?,
+            some => some.clone(),
+        };
+        Ok(Sample { data: self.data.clone(), expected, may_fail: self.may_fail })
+    }
     /// How results differ from those expected, if they do.
     pub fn difference(&self, program: &Program, got: &Results) -> Option<String> {
         let (what, detail) = match (&self.expected, got) {

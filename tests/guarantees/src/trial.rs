@@ -169,12 +169,21 @@ impl Subject<'_> {
             return Err(fail(format!("no automatic schedule suits {}", machine.name)));
         }
         let scheduled = outcome.program.as_ref().unwrap_or(self.program);
+        let fused = if self.program.intermediates.is_empty() { &[] } else { self.samples };
+        let fused: Result<Vec<_>, _> =
+            fused.iter().map(|each| each.once_fused(scheduled)).collect();
+        let fused = fused.map_err(fail)?;
+        let samples = if fused.is_empty() { self.samples } else { &fused };
         for (position, schedule) in outcome.schedules.iter().enumerate() {
-            self.check(schedule, serves, (position == 0).then_some(scheduled))?;
+            Subject { samples, ..*self }.check(
+                schedule,
+                serves,
+                (position == 0).then_some(scheduled),
+            )?;
         }
         let tree = outcome.schedules[0].verified.tree();
         match self.depth.mutants {
-            true => mutate([self.program, scheduled], tree, self.solver, self.samples),
+            true => mutate([self.program, scheduled], tree, self.solver, samples),
             false => Ok(Vec::new()),
         }
     }

@@ -185,7 +185,7 @@ impl Algebra<'_> {
             Domain { cond: Cond::all(loops.iter().map(Loop::set)), loops, reads: Vec::new() }
         };
         let sum = |domain: Domain, inside: Vec<(Expr, Vec<Var>)>| {
-            let origin = domain.vars().into_iter().map(Aff::from).collect();
+            let origin = domain.point();
             let body = product_of(inside.into_iter().map(|each| each.0).collect(), like);
             Expr {
                 kind: ExprKind::Reduce(Box::new(Reduction {

@@ -1,5 +1,6 @@
 //! A statement in the form that its accesses are listed from, however deep its rules go.
 
+use super::loaded;
 use kernel_ir::{
     Aff, ArrayId, Expr, ExprKind, INLINED_SIZE, Literal, RuleKey, Work, too_many_uses,
 };
@@ -50,10 +51,6 @@ impl Opener<'_> {
     }
 
     fn reads_wanted(&self, body: &Expr) -> bool {
-        let mut found = false;
-        body.walk(&mut |expr| {
-            found |= matches!(&expr.kind, ExprKind::Load(access) if (self.wanted)(access.array));
-        });
-        found
+        loaded([body]).into_iter().any(|id| (self.wanted)(id))
     }
 }

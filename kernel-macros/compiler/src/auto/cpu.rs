@@ -247,7 +247,7 @@ fn points_in_turn(draft: &mut Draft, survey: &Survey) -> Result<()> {
         }
     }
     // Atomic updates of shared memory cannot overlap.
-    let is_locked = copies.is_none() && survey.accesses.iter().any(|access| access.atomic);
+    let is_locked = copies.is_none() && survey.has_updates();
     let is_dense = has_dense_points(survey, fastest);
     let row = short_row(survey).filter(|_| !is_dense);
     let mut kept = survey.kept_in_item();
@@ -309,8 +309,7 @@ fn gathered_rows(draft: &mut Draft, survey: &Survey) -> Result<()> {
 
 /// Leaves a launch with atomic updates in order, on a CPU of few cores.
 pub fn on_one_core(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    let has_updates = survey.accesses.iter().any(|access| access.atomic);
-    if form > 0 || !has_updates || survey.shape.processors.is_none() {
+    if form > 0 || !survey.has_updates() || survey.shape.processors.is_none() {
         return Ok(None);
     }
     if let ([long], [short]) = (&survey.long[..], &survey.short[..])
@@ -350,7 +349,7 @@ fn has_brief_sums(survey: &Survey) -> bool {
         && survey.statements.len() == 1
         && !survey.has_recurrences
         && survey.longest_sum().is_some_and(is_brief)
-        && survey.accesses.iter().all(|access| !access.is_checked() && !access.atomic)
+        && survey.is_regular()
 }
 
 /// Whether each point is a recurrence, whose steps would wait for each other unless several points
@@ -359,7 +358,7 @@ fn is_long_chain(survey: &Survey) -> bool {
     survey.ambition == Ambition::Full
         && survey.steps_in_order >= CHAIN
         && !survey.has_long_own_loops()
-        && survey.accesses.iter().all(|access| !access.is_checked() && !access.atomic)
+        && survey.is_regular()
 }
 
 /// The fastest loop, if it is short and its iterations can be the lanes of vectors.

@@ -111,16 +111,6 @@ struct Run {
 }
 
 impl Dependences<'_> {
-    fn carries(&self, first: usize, second: usize, var: Var, fixed: &[Var]) -> bool {
-        let meets = |a, b| self.plan.may_meet_across(a, b, var, fixed);
-        let (first, second) = (&self.accesses[first], &self.accesses[second]);
-        let stores = Vec::from_iter(second.iter().filter(|access| access.writes));
-        first.iter().any(|a| match a.writes {
-            true => second.iter().any(|b| meets(a, b)),
-            false => stores.iter().any(|b| meets(a, b)),
-        })
-    }
-
     /// Which of the run's parallel loops stay so if it takes in a stage.
     fn survivors(&self, run: &Run, parallel: &[Var], at: usize) -> Vec<Var> {
         let earlier =
@@ -152,7 +142,9 @@ impl Dependences<'_> {
         let stays = |var: &Var| {
             outside.contains(var)
                 && !by_data(*var)
-                && !others.iter().any(|other| self.carries(*other, at, *var, &run.host))
+                && !others.iter().any(|other| {
+                    self.plan.carries([&self.accesses[*other], &self.accesses[at]], *var, &run.host)
+                })
         };
         parallel.iter().copied().filter(stays).collect()
     }

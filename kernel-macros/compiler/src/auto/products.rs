@@ -2,7 +2,7 @@
 //! that a tile of results reuses them.
 
 use super::accesses::StridedAccess;
-use super::axes::{Axis, extent, is_long, points};
+use super::axes::{Axis, extent, points};
 use super::draft::{Argument, Draft, Tiled};
 use super::survey::{Contraction, Sum, Survey};
 use crate::diagnostics::Result;
@@ -113,7 +113,7 @@ impl<'s> Product<'s> {
     }
 
     pub fn is_long(&self) -> bool {
-        self.sum.axes.iter().any(|axis| is_long(axis.extent))
+        self.sum.is_long()
     }
 
     /// Whether a tile of it can be copied: nothing changes it, and data does not pick its elements.

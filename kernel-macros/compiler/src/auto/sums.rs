@@ -17,34 +17,34 @@ const BLOCK: i64 = 256;
 pub fn can_be_parted(draft: &Draft, survey: &Survey, sum: &Sum) -> bool {
     let [statement] = survey.statements[..] else { return false };
     let stage = &draft.plan.stages[statement.stage(&draft.plan)];
-    let (mut in_rule, first) = (false, sum.axes[0].var);
-    let is_divided =
-        |expr: &Expr| matches!(&expr.kind, ExprKind::Reduce(r) if r.domain.vars().contains(&first));
-    let (mut indices, mut is_guarded) = (Vec::new(), false);
-    for expr in stage.work.exprs() {
+    let first = sum.axes[0].var;
+    let divided = |expr: &Expr| {
+        let mut indices = Vec::new();
         expr.walk(&mut |expr| {
-            // The parts would be made also where the condition keeps the sum inside its arrays.
-            if let ExprKind::If(parts) = &expr.kind
-                && let ExprKind::Holds(cond) = &parts[0].kind
-            {
-                expr.walk(&mut |inner| {
-                    is_guarded |= is_divided(inner)
-                        && free_vars(inner, &draft.plan.program.sizes)
-                            .iter()
-                            .any(|own| cond.any_var(|var| var == *own));
-                });
-            }
-            if is_divided(expr) {
+            if matches!(&expr.kind, ExprKind::Reduce(own) if own.domain.vars().contains(&first)) {
                 indices.push(free_vars(expr, &draft.plan.program.sizes));
             }
-            let ExprKind::Rule(rule) = &expr.kind else { return };
-            rule.body.walk(&mut |inner| in_rule |= is_divided(inner));
+        });
+        indices
+    };
+    let mut is_enclosed = false;
+    for expr in stage.work.exprs() {
+        expr.walk(&mut |expr| {
+            is_enclosed |= match &expr.kind {
+                ExprKind::Rule(rule) => !divided(&rule.body).is_empty(),
+                // The parts would be made also where the condition keeps the sum inside its arrays.
+                ExprKind::If(parts) if let ExprKind::Holds(cond) = &parts[0].kind => {
+                    divided(expr).concat().iter().any(|own| cond.any_var(|var| var == *own))
+                }
+                _ => false,
+            }
         });
     }
+    let indices = Vec::from_iter(stage.work.exprs().into_iter().flat_map(divided));
     let are_alike = indices.windows(2).all(|pair| pair[0] == pair[1]);
     let is_bound =
         stage.domain.reads.is_empty() && stage.shared_loops.len() <= survey.launch.host.len();
-    !sum.by_data && !in_rule && !is_guarded && are_alike && is_bound && stage.work.guards.is_empty()
+    !sum.by_data && !is_enclosed && are_alike && is_bound && stage.work.guards.is_empty()
 }
 
 /// Gives the sums of about `terms` terms each a launch and scratch memory, and returns that launch.

@@ -239,13 +239,19 @@ impl<'s> Survey<'s> {
         (self.machine.cache_line_bytes / self.element_bytes()).clamp(1, 16)
     }
 
+    pub fn has_updates(&self) -> bool {
+        self.accesses.iter().any(|access| access.atomic)
+    }
+
+    /// Whether no access is checked or atomic.
+    pub fn is_regular(&self) -> bool {
+        !self.has_updates() && !self.accesses.iter().any(StridedAccess::is_checked)
+    }
+
     /// Whether every access stands still or steps one element along the loop.
     pub fn is_dense(&self, var: Var) -> bool {
-        self.accesses.iter().all(|access| {
-            !access.is_checked()
-                && !access.atomic
-                && (access.runs_along(var) || !access.moves_with(var))
-        })
+        self.is_regular()
+            && self.accesses.iter().all(|access| access.runs_along(var) || !access.moves_with(var))
     }
 
     /// The long loop that the stores step along.

@@ -38,10 +38,7 @@ fn free_blocks(plan: &Plan, survey: &Survey, at: usize) -> Vec<Axis> {
             .iter()
             .filter(|other| plan.stages[**other].sharing(**var) == stage.sharing(**var));
         let accesses = Vec::from_iter(members.flat_map(|member| plan.accesses(*member)));
-        let meets = |store| {
-            accesses.iter().any(|other| plan.may_meet_across(store, other, **var, &vars[..*depth]))
-        };
-        !accesses.iter().filter(|access| access.writes).any(meets)
+        !plan.carries([&accesses; 2], **var, &vars[..*depth])
     };
     let inner = vars
         .iter()
@@ -91,7 +88,7 @@ pub fn on_gpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
 }
 
 pub fn on_cpu(draft: &mut Draft, survey: &Survey, form: usize) -> Drafted {
-    let has_vectors = survey.accesses.iter().all(|access| !access.is_checked() && !access.atomic);
+    let has_vectors = survey.is_regular();
     if form > usize::from(has_vectors) || !applies(draft, survey) {
         return Ok(None);
     }

@@ -89,9 +89,7 @@ impl MemoryLocation {
 }
 
 pub fn negated(value: i64) -> i64 {
-    value
-        .checked_neg()
-        .unwrap_or_else(|| Limit::exceeded("index arithmetic does not fit in 64 bits"))
+    Limit::exact(value.checked_neg())
 }
 
 impl Expr {

@@ -172,7 +172,7 @@ impl<'p> Editor<'p> {
     pub fn value_over(&mut self, stem: &str, ty: Type, domain: &Domain) -> Access {
         let shape = self.extents(domain);
         let id = self.temporary(stem, ty, shape, domain.loops.len());
-        Access::new(id, super::values::points(domain), self.span)
+        Access::new(id, domain.point(), self.span)
     }
 
     /// One more than the greatest value of each loop, which data may leave unlimited.

@@ -3,7 +3,7 @@
 pub use crate::analysis::{has_reduction, loaded, size};
 use kernel_ir::build::{self, holds};
 use kernel_ir::{
-    Aff, Cond, Domain, Expr, ExprKind, Literal, Math, Op, ReduceOp, Reduction, Scalar, Span, Type,
+    Cond, Domain, Expr, ExprKind, Literal, Math, Op, ReduceOp, Reduction, Scalar, Span, Type,
 };
 
 pub fn operation(op: Op, operands: Vec<Expr>, ty: Type) -> Expr {
@@ -156,10 +156,6 @@ pub fn reduce(op: ReduceOp, domain: Domain, body: Expr) -> Expr {
     if domain.loops.is_empty() {
         return body;
     }
-    let (ty, span, origin) = (body.ty, body.span, points(&domain));
+    let (ty, span, origin) = (body.ty, body.span, domain.point());
     Expr { kind: ExprKind::Reduce(Reduction { op, domain, origin, body }.into()), ty, span }
-}
-
-pub fn points(domain: &Domain) -> Vec<Aff> {
-    domain.vars().into_iter().map(Aff::from).collect()
 }

@@ -7,8 +7,8 @@ use super::state::Lowering;
 use super::terms::{Mode, Term};
 use super::values::zero;
 use crate::code::{self, Expr, MemoryLocation, Module, Stmt, SymbolKind};
-use crate::tree::{Holds, Leaf, Role};
-use kernel_ir::{ArrayId, ExprKind, Manner, Op, ReduceOp, Type};
+use crate::tree::{Leaf, Role};
+use kernel_ir::{ArrayId, Manner, Op, ReduceOp, Type};
 
 /// Moves what `stream_if_large` made to the end of a body, as far as the arrays' other uses allow.
 /// A device's compiler shares little between the statements on either side of one.
@@ -192,11 +192,7 @@ impl Lowering<'_> {
     }
 
     fn reduction_of(&self, buffer: ArrayId) -> ReduceOp {
-        match &self.tree.buffers[&buffer].holds {
-            Holds::Value { value, .. } if let ExprKind::Reduce(reduction) = &value.kind => {
-                reduction.op
-            }
-            _ => unreachable!("only a buffer that names a reduction is accumulated"),
-        }
+        let reduction = self.tree.buffers[&buffer].holds.reduction();
+        reduction.expect("only a buffer that names a reduction is accumulated").op
     }
 }

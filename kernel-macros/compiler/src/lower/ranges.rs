@@ -21,10 +21,6 @@ fn exactly(value: i128) -> IndexRange {
     between(value, value)
 }
 
-fn exact(offset: Option<i128>) -> i128 {
-    offset.unwrap_or_else(|| Limit::exceeded("index arithmetic does not fit in 64 bits"))
-}
-
 /// All that a type holds.
 fn of_type(ty: Ty) -> IndexRange {
     let Type::Scalar(scalar) = ty.value() else { return ANY };
@@ -267,7 +263,7 @@ impl Walk<'_> {
             (left, right) => self.formula(Formula::Sum(left, right)).formula,
         };
         let (low, high) = (left.low.checked_add(right.low), left.high.checked_add(right.high));
-        IndexRange { formula, low: exact(low), high: exact(high) }
+        IndexRange { formula, low: Limit::exact(low), high: Limit::exact(high) }
     }
 
     fn product(&mut self, left: IndexRange, right: IndexRange) -> IndexRange {
@@ -281,7 +277,8 @@ impl Walk<'_> {
             _ => return self.formula(Formula::Product(left, right)),
         };
         let (low, high) = interval_product((factor.low, factor.high), (other.low, other.high));
-        let unsaturated = |end: i128| exact(Some(end).filter(|end| end.unsigned_abs() < 1 << 126));
+        let unsaturated =
+            |end: i128| Limit::exact(Some(end).filter(|end| end.unsigned_abs() < 1 << 126));
         IndexRange { formula, low: unsaturated(low), high: unsaturated(high) }
     }
 

@@ -80,6 +80,21 @@ impl Plan<'_> {
             ]))
     }
 
+    /// Whether that holds for any of the first accesses with any of the second.
+    pub fn carries(
+        &self,
+        [first, second]: [&[StatementAccess]; 2],
+        var: Var,
+        fixed: &[Var],
+    ) -> bool {
+        let meets = |a, b| self.may_meet_across(a, b, var, fixed);
+        let stores = Vec::from_iter(second.iter().filter(|access| access.writes));
+        first.iter().any(|a| match a.writes {
+            true => second.iter().any(|b| meets(a, b)),
+            false => stores.iter().any(|b| meets(a, b)),
+        })
+    }
+
     /// The loop of each block round a stage that can end early.
     pub fn exited_loops(&self, at: usize) -> Vec<Var> {
         let is_exited = |sharing: Sharing| matches!(sharing, Sharing::Together(block) if self.exited_blocks.contains(&block));

@@ -88,7 +88,7 @@ impl Frame {
     }
 
     fn point(&self) -> Vec<Aff> {
-        self.domain.vars().into_iter().map(Aff::from).collect()
+        self.domain.point()
     }
 
     fn store(&self, arrays: &[ArrayId], point: &[Aff], values: Vec<Expr>) -> Statement {

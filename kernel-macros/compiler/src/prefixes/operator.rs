@@ -1,7 +1,7 @@
 //! How two values of a reduction combine, as expressions.
 
 pub use kernel_ir::build::{cast, op as operation};
-use kernel_ir::build::{holds, literal};
+use kernel_ir::build::{conditional, holds, literal};
 use kernel_ir::{
     Cond, Expr, ExprKind, Literal, NO_POSITION, Op, ReduceOp, Reduction, Scalar, Span, Type,
 };
@@ -15,7 +15,8 @@ pub struct Operator {
 }
 
 pub fn choose(test: Expr, then: Expr, otherwise: Expr) -> Expr {
-    Expr { ty: then.ty, span: then.span, kind: ExprKind::If([test, then, otherwise].into()) }
+    let span = then.span;
+    conditional(test, then, otherwise, span)
 }
 
 /// `then` where the condition holds.

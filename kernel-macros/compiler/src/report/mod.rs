@@ -11,10 +11,10 @@ pub use outline::outline;
 pub use strides::uncoalesced;
 pub use variants::{Choice, variants};
 
-use crate::tree::{Holds, Space, Tree};
+use crate::tree::{Space, Tree};
 use counts::Tally;
 use kernel_ir::spec::{Launches, Serves};
-use kernel_ir::{ArrayId, Expr, ExprKind, Program, ReduceOp};
+use kernel_ir::{ArrayId, Program, ReduceOp};
 use std::collections::BTreeSet;
 
 pub fn report(
@@ -49,12 +49,7 @@ pub fn report(
 
 /// How terms are combined into an array, if it is a buffer that holds a reduction.
 fn reduction_of(tree: &Tree, id: ArrayId) -> Option<ReduceOp> {
-    match &tree.buffers.get(&id)?.holds {
-        Holds::Value { value: Expr { kind: ExprKind::Reduce(reduction), .. }, .. } => {
-            Some(reduction.op)
-        }
-        _ => None,
-    }
+    Some(tree.buffers.get(&id)?.holds.reduction()?.op)
 }
 
 fn space_name(space: Space) -> &'static str {

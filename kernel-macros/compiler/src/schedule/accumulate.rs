@@ -183,7 +183,7 @@ pub fn open(plan: &mut Plan, at: usize) -> Result<bool> {
         Domain { loops: own.clone(), cond: cond.clone(), reads: stage.domain.reads.clone() };
     let reads = [&stage.domain.reads[..], &terms.reads].concat();
     let updated = Domain { loops, cond: cond & terms.cond.clone(), reads };
-    let term = terms.vars().into_iter().map(Aff::from).collect();
+    let term = terms.point();
 
     let name = format!("{}_acc", stage.targets().next().map_or("sum", |id| plan.name(id)));
     let (span, priorities, mut params) =

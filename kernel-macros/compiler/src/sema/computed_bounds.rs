@@ -3,9 +3,9 @@
 use super::blocks::Frame;
 use super::context::{Context, Reported};
 use super::ranges::BoundRead;
-use crate::analysis::free_vars;
+use crate::analysis::{free_vars, loaded};
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Ast, Name};
-use kernel_ir::{Aff, Assignment, Cond, Domain, Expr, ExprKind, Type, Var};
+use kernel_ir::{Aff, Assignment, Cond, Domain, Expr, Type, Var};
 use std::ops::Range;
 
 /// A constraint that holds only while the temporaries that it names are in scope.
@@ -117,11 +117,7 @@ impl Context<'_> {
     }
 
     fn any_source(&self, value: &Expr, test: impl Fn(&kernel_ir::Array) -> bool) -> bool {
-        let mut found = false;
-        value.walk(&mut |expr| {
-            found |= matches!(&expr.kind, ExprKind::Load(access) if test(self.program.array(access.array)));
-        });
-        found
+        loaded([value]).into_iter().any(|id| test(self.program.array(id)))
     }
 
     /// The reads, of which those that may change no longer equal any other.

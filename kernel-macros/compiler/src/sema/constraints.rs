@@ -98,10 +98,8 @@ impl From<Aff> for Fraction {
 
 impl Fraction {
     fn over(above: Aff, below: i64, and: i64) -> Fraction {
-        match below.checked_mul(and).filter(|below| *below != i64::MIN) {
-            Some(below) => Fraction { above: above * below.signum(), below: below.abs() },
-            None => Limit::exceeded("index arithmetic does not fit in 64 bits"),
-        }
+        let below = Limit::exact(below.checked_mul(and).filter(|below| *below != i64::MIN));
+        Fraction { above: above * below.signum(), below: below.abs() }
     }
 
     /// Both numerators, over the product of the denominators.

@@ -4,6 +4,7 @@ use super::context::{Context, Res};
 use super::index_math::{compare, is_modest};
 use super::values::{Kind, Value, as_cond, cast, holds, literal, op, with_scalar, wrap};
 use crate::syntax::ast::{BinaryOp, Comparison};
+use kernel_ir::build::conditional;
 use kernel_ir::{Cond, Expr, ExprKind, Literal, Op, Scalar, Span, Type};
 
 /// The operation that both operands of `operator` are read for.
@@ -42,10 +43,6 @@ fn fold(operation: Op, a: i128, b: i128) -> Option<i128> {
         Op::Shr if (0..64).contains(&b) => Some(a >> b),
         _ => None,
     }
-}
-
-fn conditional(test: Expr, then: Expr, otherwise: Expr, span: Span) -> Expr {
-    Expr { ty: then.ty, kind: ExprKind::If([test, then, otherwise].into()), span }
 }
 
 /// `left && right`, or `left || right`, whose outcome is `decisive` as soon as one operand's is.

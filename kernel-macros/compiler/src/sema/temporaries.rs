@@ -279,7 +279,7 @@ impl Context<'_> {
 
     /// A temporary that no name reaches, with a value for each point of the frame.
     pub fn hidden_temporary(&mut self, name: &str, ty: Type, frame: &Frame, span: Span) -> Access {
-        let point: Vec<Aff> = frame.domain.vars().into_iter().map(Aff::from).collect();
+        let point = frame.domain.point();
         self.allocate(name, ty, point, frame.domain.loops.len(), frame, span)
     }
 

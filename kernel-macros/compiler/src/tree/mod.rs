@@ -14,8 +14,8 @@ pub use subgroups::{Exchange, Rows, SUBGROUP_ITEMS};
 pub use team::{SWIZZLE_ROWS, Team, TeamFactor};
 
 use kernel_ir::{
-    Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, Literal, Loop, Op, Scalar, Span, Type, Var,
-    Vars, Work,
+    Aff, Array, ArrayId, Bound, Cond, DataRead, Expr, ExprKind, Literal, Loop, Op, Reduction,
+    Scalar, Span, Type, Var, Vars, Work,
 };
 use std::collections::BTreeMap;
 
@@ -59,6 +59,14 @@ pub enum Holds {
 }
 
 impl Holds {
+    pub fn reduction(&self) -> Option<&Reduction> {
+        match self {
+            Holds::Value { value, .. } if let ExprKind::Reduce(reduction) = &value.kind => {
+                Some(reduction)
+            }
+            _ => None,
+        }
+    }
     /// The argument whose subscripts the buffer has, and which its transfers reach.
     pub fn argument(&self) -> Option<ArrayId> {
         match self {

@@ -6,6 +6,7 @@ use super::explain::bug;
 use super::form::require;
 use super::order::{ahead, not_before, races};
 use super::{Checker, Outcome};
+use crate::analysis::loaded;
 use crate::tree::{Holds, Role};
 use kernel_ir::{Aff, ArrayId, Cond, Expr, ExprKind, Reduction, Var};
 
@@ -216,13 +217,7 @@ impl<'a> Checker<'a> {
         if !matches!(load.role(), Role::Fill | Role::Accumulate { .. }) {
             return Vec::new();
         }
-        let feeds = |value: &Expr| {
-            let mut found = false;
-            value.walk(&mut |expr| {
-                found |= matches!(&expr.kind, ExprKind::Load(other) if other.array == load.array());
-            });
-            found
-        };
+        let feeds = |value: &Expr| loaded([value]).contains(&load.array());
         let fed = load
             .nest
             .leaf

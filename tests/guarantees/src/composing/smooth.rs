@@ -160,7 +160,11 @@ impl Generator<'_> {
         free.extend([&["e"][..], &["r"]].into_iter().filter(|_| scope.contains(&"i")));
         free.retain(|indices| indices.iter().all(|index| !scope.contains(index)));
         let Some(indices) = self.rng.choice(free) else { return self.value(scope, 0) };
-        let (list, term) = (indices.join(", "), self.value(&with(scope, indices), depth));
+        let (list, mut term) = (indices.join(", "), self.value(&with(scope, indices), depth));
+        // Every corrupt row must give one result, so each has to leave an array.
+        if indices == ["r"] {
+            term = format!("({term} * b[r])");
+        }
         match self.pick(&["sum", "sum", "sum", "product", "reduce_max", "reduce_min"]) {
             "sum" => format!("(0.5 * sum([{list}], {term}))"),
             "product" => format!("product([{list}], sin({term}))"),

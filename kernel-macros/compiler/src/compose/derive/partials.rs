@@ -4,7 +4,7 @@ use super::special::digamma;
 use crate::compose::editor::{Editor, is_long};
 use crate::compose::values::{
     add, apply, as_constant, cast, choose, compare, constant, div, like, math, mul, neg, operation,
-    or_zero, points, reduce, select, sub, wide,
+    or_zero, reduce, select, sub, wide,
 };
 use kernel_ir::{Cond, Expr, ExprKind, Math, Op, ReduceOp, Reduction, Type};
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
@@ -269,7 +269,7 @@ impl Editor<'_> {
         }
         assert_eq!(own.op, ReduceOp::Product, "the other reductions have been rewritten");
         let Reduction { domain, body, .. } = self.rebound(reduction);
-        let is_own = Cond::all_equal(&points(&domain), &points(&own.domain));
+        let is_own = Cond::all_equal(&domain.point(), &own.domain.point());
         let one = constant(1.0, whole.ty, whole.span);
         let others = reduce(ReduceOp::Product, domain, choose(is_own, one, body));
         if !is_long(reduction) {

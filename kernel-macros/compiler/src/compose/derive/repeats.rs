@@ -3,7 +3,7 @@
 use super::flows::is_brief;
 use crate::compose::blocks::{Nest, is_exit};
 use crate::compose::editor::{Editor, exprs_mut, is_long, renaming, writes};
-use crate::compose::values::{add, points, wide};
+use crate::compose::values::{add, wide};
 use kernel_ir::{Expr, ExprKind, Manner, ReduceOp, Reduction, Statement};
 
 /// The long reductions that a statement's value is sure to make.
@@ -28,7 +28,7 @@ impl Editor<'_> {
         let (ExprKind::Reduce(mine), ExprKind::Reduce(theirs)) = (&a.kind, &b.kind) else {
             return false;
         };
-        let pairs = Vec::from_iter(mine.domain.vars().into_iter().zip(points(&theirs.domain)));
+        let pairs = Vec::from_iter(mine.domain.vars().into_iter().zip(theirs.domain.point()));
         let Reduction { op, mut body, domain, .. } = Reduction::clone(mine);
         body.substitute(&renaming(&pairs));
         let cond = domain.cond.substitute(&renaming(&pairs));
@@ -107,7 +107,7 @@ impl Editor<'_> {
         let array = self.program.array(store.target.array).clone();
         let is_stored = array.is_temporary()
             && store.value == sum
-            && store.target.point() == Some(points(&nest.domain))
+            && store.target.point() == Some(nest.domain.point())
             && statements.iter().filter(|each| writes(each, store.target.array)).count() == 1;
         let held = match is_stored {
             true => store.target,
