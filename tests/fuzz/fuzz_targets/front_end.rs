@@ -9,9 +9,9 @@ use kernel_compiler::{limits, sema, syntax};
 use libfuzzer_sys::{Corpus, fuzz_mutator, fuzz_target};
 
 fn check(text: &str) {
-    let syntax::Parsed { kernels, errors, .. } = syntax::parse_text(text);
+    let syntax::Parsed { kernels, exports, errors, .. } = syntax::parse_text(text);
     proc_macro2::extra::invalidate_current_thread_spans();
-    assert!(!kernels.is_empty() || !errors.is_empty());
+    assert!(!kernels.is_empty() || !exports.is_empty() || !errors.is_empty());
     let analyse = || {
         for kernel in &kernels {
             for instance in sema::instances(kernel).unwrap_or_default().iter().take(4) {
