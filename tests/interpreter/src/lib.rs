@@ -93,8 +93,8 @@ pub fn run(
         memories.push(memory);
     }
     for each in &launches.scratch {
-        // A launch could not allocate more either.
-        let len = each.len.eval(&size).filter(|len| *len < 1 << 48);
+        // A failed allocation would end the whole run.
+        let len = each.len.eval(&size).filter(|len| *len < 1 << 28);
         let len = len.ok_or(Failure::Defect(OVERFLOW.into()))?;
         memories.push(Memory::new(len.max(0) as usize));
     }

@@ -6,7 +6,7 @@ use super::swizzles::PIECE_BYTES;
 use super::tables::Gathered;
 use super::terms::{Mode, Term};
 use crate::code::{Expr, ExprKind, MemoryLocation, SymbolKind};
-use kernel_ir::{Access, Aff, Op, Type};
+use kernel_ir::{Access, Aff, Bound, Op, Type};
 
 /// How far each lane is from the first, if those are constants.
 fn distances(addresses: &[Address]) -> Option<Vec<i64>> {
@@ -133,6 +133,11 @@ impl Lowering<'_> {
             return None;
         }
         let len = self.layout(access.array).len.as_aff()?.as_constant()?;
+        // A table can take in more than the loops read, which must not be a layout's gaps.
+        let elements = |count: i64, extent: &Bound| count.checked_mul(extent.as_constant()?);
+        if array.shape.iter().try_fold(1, elements)? < len {
+            return None;
+        }
         let (corner, moving) = first.split(|_| true);
         let inner = &self.frame.loops;
         if !corner.is_affine() || inner.iter().all(|var| moving.mentions(*var)) {
