@@ -191,6 +191,17 @@ fn a_loop_that_ends_early_is_neither_split_nor_spread() {
 }
 
 #[test]
+fn spare_work_items_cannot_be_kept_in_a_while() {
+    let halving = "kernel Halve(a: mut [f32; n]);
+        domain { [i]: 0 <= i < n };
+        for i { while a[i] > 0.1 { a[i] *= 0.5; } }";
+    let split = "split_iname(i, 4, outer_tag = g.0, inner_tag = l.0);";
+    let fetch = |options| format!("{split} add_prefetch(a[4 * i_outer + i_inner]{options});");
+    checked(halving, &fetch(""), &[6]);
+    refused(halving, &fetch(", pad = true"), "add_prefetch", &["never leave", "pad = true"]);
+}
+
+#[test]
 fn a_fetch_that_may_fault_stays_behind_the_break() {
     let kernel = "kernel Chase(a: [f32; n], at: [i32; 8]) -> (s: f32);
         domain { [k]: 0 <= k < 8 };

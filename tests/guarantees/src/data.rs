@@ -78,10 +78,10 @@ impl Data {
 
     fn draw(program: &Program, sizes: RangeInclusive<i64>, round: u64) -> Option<Data> {
         let mut rng = rng_for(program, "", round);
-        let mut size =
-            |var: &Var| rng.i64(if is_far(program, *var) { 0..=3 } else { sizes.clone() });
+        let mut size = |var| rng.i64(if is_far(program, var) { 0..=3 } else { sizes.clone() });
         (0..50).find_map(|_| {
-            Data::with_sizes(program, program.sizes.iter().map(&mut size).collect(), round)
+            let given = Vec::from_iter(program.given_sizes().map(&mut size));
+            Data::with_sizes(program, program.all_sizes(&given), round)
         })
     }
 
@@ -144,7 +144,10 @@ impl Data {
             Array(usize),
         }
         let is_index = |name: &str| name.starts_with("ix") || name.starts_with("rows");
-        let fars = (0..program.sizes.len()).filter(|at| is_far(program, program.sizes[*at]));
+        // A prefix's work grows with the offset of its moving end.
+        let has_prefix = kernel_compiler::prefixes::needs(program).is_some();
+        let fars = (0..program.sizes.len())
+            .filter(|at| !has_prefix && is_far(program, program.sizes[*at]));
         let scalars = (0..program.scalars.len()).filter(|at| is_index(&program.scalars[*at].name));
         let arrays = (0..program.arrays.len()).filter(|at| is_index(&program.arrays[*at].name));
         let sites =

@@ -51,7 +51,7 @@ impl<'a> Checker<'a> {
                     && self.keeps_its_buffers(each, nest.path.loops.len() - 1)
             });
         if is_sound {
-            return Ok(());
+            return self.every_runner_can_leave(nest);
         }
         let inside = self.nests.iter().filter(|other| other.shares_launch(nest));
         let blames = inside.flat_map(|other| {
@@ -64,6 +64,32 @@ impl<'a> Checker<'a> {
             Diagnostic::error(span, message).note(nest.leaf.span, "it can end here").help(
                 "spread only the loops round it, or put a `gbarrier` in it for the host to run it",
             );
+        Err(Refusal { diagnostic, conflict: None }.into())
+    }
+
+    /// A work item that enters a `while` must come to its test, as nothing else would end it.
+    fn every_runner_can_leave(&self, exit: &LeafNest) -> Outcome {
+        let is_test = exit.stretch.is_some_and(|own| own.of.is_while() && own.exits_before == 0);
+        if !is_test || exit.path.loops.len() == exit.path.repeats {
+            return Ok(());
+        }
+        let (entered, inside) = exit.path.conds.split_at(Self::first_cond(exit) + 1);
+        let [entered, inside] = [entered, inside].map(|conds| Cond::all(conds.iter().cloned()));
+        if self.solver.implies(&entered, &inside) {
+            return Ok(());
+        }
+        let staging =
+            self.nests.iter().filter(|other| other.stretch.is_some() && other.shares_launch(exit));
+        let targets = staging.flat_map(|other| &other.leaf.work.assignments);
+        let blames =
+            targets.filter_map(|each| Some(self.tree.buffers.get(&each.target.array)?.blame));
+        let span = blames.max_by_key(|span| span.first).unwrap_or(exit.leaf.span);
+        let diagnostic = Diagnostic::error(
+            span,
+            "work items past the end of the domain would never leave a `while`",
+        )
+        .note(exit.leaf.span, "they would not come to this test")
+        .help("stage nothing with `pad = true` inside the loop");
         Err(Refusal { diagnostic, conflict: None }.into())
     }
 
